@@ -1,0 +1,1 @@
+//! Runs Kubernetes controllers as sandboxed WebAssembly components.

@@ -1,0 +1,1 @@
+//! Caches, queues, reconciles and swaps plugins.

@@ -1,0 +1,1 @@
+//! An in-memory cluster, scenarios, faults and replay.

@@ -1,0 +1,1 @@
+//! The engine's view of a real Kubernetes API server.

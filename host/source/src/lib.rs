@@ -1,0 +1,1 @@
+//! Where components come from and are kept.
