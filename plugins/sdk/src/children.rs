@@ -1,0 +1,63 @@
+//! Questions about children that most controllers ask.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Context, Metadata, Resource, Result};
+
+/// Who holds the name that a child needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Claim<T> {
+    /// Nobody: applying creates the child.
+    Free,
+    /// The primary.
+    Owned(T),
+    /// An object that a person offered for adoption: applying takes it over.
+    Adoptable(T),
+    /// Somebody else: applying would fail with `NameConflict`.
+    Foreign(T),
+}
+
+impl Context<'_> {
+    /// Metadata for a child with this name, in the primary's namespace.
+    pub fn child(&self, name: impl Into<String>) -> Metadata {
+        Metadata::new(self.namespace(), name)
+    }
+
+    /// Whether the object has an owner reference to the primary.
+    pub fn owns<T: Resource>(&self, object: &T) -> bool {
+        object.meta().is_owned_by(&self.uid)
+    }
+
+    /// Who holds this name in the primary's namespace. The kind needs `Read` access.
+    pub fn claim<T: Resource + DeserializeOwned>(&self, name: &str) -> Result<Claim<T>> {
+        Ok(match self.get::<T>(name)? {
+            None => Claim::Free,
+            Some(object) if self.owns(&object) => Claim::Owned(object),
+            Some(object) if object.meta().is_adoptable() => Claim::Adoptable(object),
+            Some(object) => Claim::Foreign(object),
+        })
+    }
+
+    /// Applies the child that `make` returns if the primary has none of this name, and otherwise
+    /// keeps the existing one as it is: for a generated password, or a Job.
+    ///
+    /// `make` is given the child's metadata. Returns the existing child, or else the new one.
+    pub fn apply_once<T: Resource + Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        make: impl FnOnce(Metadata) -> T,
+    ) -> Result<T> {
+        if let Some(child) = self
+            .owned::<T>()?
+            .into_iter()
+            .find(|child| child.meta().name == name)
+        {
+            self.keep(&child);
+            return Ok(child);
+        }
+        let child = make(self.child(name));
+        self.apply(&child);
+        Ok(child)
+    }
+}

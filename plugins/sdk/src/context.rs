@@ -1,0 +1,184 @@
+//! What a plugin can read and record during one call.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::host::{Event, Host, Step};
+use crate::json::{decode_object, encode, encode_object};
+use crate::{Level, Metadata, ObjectRef, Query, Resource, Result, Severity, Timestamp};
+
+/// One call: reads from the host's cache, and the plan being recorded.
+///
+/// Every read also subscribes, so the plugin is called again when its answer changes. Nothing is
+/// written until `reconcile` returns `Ok`; the steps then run in the order recorded.
+pub struct Context<'a> {
+    host: &'a dyn Host,
+    namespace: String,
+    pub(crate) uid: String,
+    pub(crate) generation: i64,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(host: &'a dyn Host, primary: &Metadata) -> Self {
+        Self {
+            host,
+            namespace: primary.namespace.clone(),
+            uid: primary.uid.clone(),
+            generation: primary.generation,
+        }
+    }
+
+    /// The primary's namespace; empty if it has none.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The object with this name, in the primary's namespace unless the kind is cluster-scoped.
+    pub fn get<T: Resource + DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.get_in(&self.namespace, name)
+    }
+
+    /// The object with this namespace and name.
+    pub fn get_in<T: Resource + DeserializeOwned>(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let text = self.host.get(&ObjectRef::new(T::KIND, namespace, name));
+        text.as_deref().map(decode_object).transpose()
+    }
+
+    /// The objects that match, by namespace and name.
+    pub fn find<T: Resource + DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+        decode_all(self.host.find(T::KIND.api_version, T::KIND.kind, query))
+    }
+
+    /// Like [`find`](Self::find), but an object that does not fit `T` spoils only its own entry.
+    pub fn find_each<T: Resource + DeserializeOwned>(&self, query: &Query) -> Vec<Result<T>> {
+        let texts = self.host.find(T::KIND.api_version, T::KIND.kind, query);
+        texts.into_iter().map(|text| decode_object(&text)).collect()
+    }
+
+    /// How many objects match. Cheaper than [`find`](Self::find), as none is copied.
+    pub fn count<T: Resource>(&self, query: &Query) -> u32 {
+        self.host.count(T::KIND.api_version, T::KIND.kind, query)
+    }
+
+    /// The objects with an owner reference to the primary, by namespace and name.
+    pub fn owned<T: Resource + DeserializeOwned>(&self) -> Result<Vec<T>> {
+        decode_all(self.host.owned(T::KIND.api_version, T::KIND.kind))
+    }
+
+    /// Makes a child of the primary exist with these fields. Fields that others set are left alone.
+    pub fn apply<T: Resource + Serialize>(&self, child: &T) {
+        self.host.record(Step::Apply(encode_object(child)));
+    }
+
+    /// Spares a child from [`prune`](Self::prune) without changing it.
+    pub fn keep<T: Resource>(&self, child: &T) {
+        self.host.record(Step::Keep(child.reference()));
+    }
+
+    /// Deletes every child that no step of this plan, earlier or later, applies or keeps.
+    pub fn prune(&self) {
+        self.host.record(Step::Prune);
+    }
+
+    /// Creates an object exactly as given, once. The host never updates or prunes it.
+    pub fn create<T: Resource + Serialize>(&self, object: &T) {
+        self.host.record(Step::Create(encode_object(object)));
+    }
+
+    /// Sends a JSON merge patch to an object that this call read, provided it is still the same.
+    pub fn patch<T: Resource>(&self, object: &T, merge_patch: &impl Serialize) {
+        self.host
+            .record(Step::Patch(object.reference(), encode(merge_patch)));
+    }
+
+    /// Sets one annotation on an object that this call read, with a [`patch`](Self::patch).
+    pub fn annotate<T: Resource>(&self, object: &T, key: &str, value: &str) {
+        self.patch(
+            object,
+            &crate::json!({"metadata": {"annotations": {key: value}}}),
+        );
+    }
+
+    /// Deletes an object that this call read, and never a successor of the same name.
+    pub fn delete<T: Resource>(&self, object: &T) {
+        self.host.record(Step::Delete(object.reference()));
+    }
+
+    /// Replaces the primary's status. Record it last, so that it never claims a write that failed.
+    pub fn set_status(&self, status: &impl Serialize) {
+        self.host.record(Step::SetStatus(encode(status)));
+    }
+
+    /// Takes the manifest's finalizer before every other step, or releases it after them all.
+    pub fn set_finalizer(&self, held: bool) {
+        self.host.record(Step::SetFinalizer(held));
+    }
+
+    /// Reports an Event about the primary. Repeats are merged.
+    pub fn event(&self, severity: Severity, reason: &str, note: impl Into<String>) {
+        let (reason, note) = (reason.into(), note.into());
+        self.host.record(Step::Event(Event {
+            severity,
+            reason,
+            note,
+            regarding: None,
+        }));
+    }
+
+    /// Reports an Event about another object.
+    pub fn event_about<T: Resource>(
+        &self,
+        object: &T,
+        severity: Severity,
+        reason: &str,
+        note: impl Into<String>,
+    ) {
+        let (reason, note, regarding) = (reason.into(), note.into(), Some(object.reference()));
+        self.host.record(Step::Event(Event {
+            severity,
+            reason,
+            note,
+            regarding,
+        }));
+    }
+
+    /// Calls the plugin again after this long, even if nothing has changed.
+    pub fn requeue_after(&self, delay: Duration) {
+        self.host.record(Step::RequeueAfter(delay));
+    }
+
+    /// The time, which stands still during a call.
+    pub fn now(&self) -> Timestamp {
+        self.host.now()
+    }
+
+    /// Unpredictable bytes, fit for a password, and different on every call. To keep the first
+    /// ones, use [`apply_once`](Self::apply_once).
+    pub fn random_bytes(&self, length: u32) -> Vec<u8> {
+        self.host.random_bytes(length)
+    }
+
+    /// Writes a line to the host's log.
+    pub fn log(&self, level: Level, message: impl AsRef<str>) {
+        self.host.log(level, message.as_ref());
+    }
+
+    /// The untyped contract.
+    pub fn host(&self) -> &dyn Host {
+        self.host
+    }
+}
+
+fn decode_all<T: Resource + DeserializeOwned>(texts: Vec<String>) -> Result<Vec<T>> {
+    let mut objects = Vec::with_capacity(texts.len());
+    for text in texts {
+        objects.push(decode_object(&text)?);
+    }
+    Ok(objects)
+}

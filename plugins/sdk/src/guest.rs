@@ -1,0 +1,184 @@
+//! Joins a plugin to the generated bindings. No other module knows them.
+
+use std::marker::PhantomData;
+
+use self::bindings::exports::windlass::reconcile::reconciler;
+use self::bindings::windlass::reconcile::{cluster, context, plan, types};
+use crate::host::{Event, Host, RawPlugin, Step};
+use crate::{Error, LabelTest, Level, ObjectRef, Query, Result};
+use crate::{Severity, Timestamp, WriteFailure};
+
+#[allow(unsafe_code, missing_docs)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "plugin",
+        pub_export_macro: true,
+        export_macro_name: "export_bindings",
+    });
+}
+
+pub struct Adapter<P>(PhantomData<P>);
+
+/// A trap carries no message, so the host shows this log line with it.
+fn log_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        context::log(
+            context::Level::Error,
+            &panic.to_string().replacen(":\n", ": ", 1),
+        );
+    }));
+}
+
+impl<P: RawPlugin> Adapter<P> {
+    fn run(primary: Option<String>, failures: Option<&[WriteFailure]>) -> Result {
+        log_panics();
+        P::call(&Imports, &context::settings(), primary.as_deref(), failures)
+    }
+}
+
+impl<P: RawPlugin> reconciler::Guest for Adapter<P> {
+    fn describe() -> std::result::Result<String, String> {
+        log_panics();
+        P::describe(&Imports, &context::settings()).map_err(|error| error.to_string())
+    }
+
+    fn reconcile(primary: Option<String>) -> std::result::Result<(), reconciler::Failure> {
+        Self::run(primary, None).map_err(|error| match error {
+            Error::Retry(message) => reconciler::Failure::Retry(message),
+            Error::Permanent(message) => reconciler::Failure::Permanent(message),
+        })
+    }
+
+    fn report_failure(primary: Option<String>, failures: Vec<reconciler::WriteFailure>) {
+        let failures: Vec<_> = failures.into_iter().map(write_failure).collect();
+        if let Err(error) = Self::run(primary, Some(&failures)) {
+            context::log(
+                context::Level::Warn,
+                &format!("cannot report the failure: {error}"),
+            );
+        }
+    }
+}
+
+struct Imports;
+
+impl Host for Imports {
+    fn get(&self, target: &ObjectRef) -> Option<String> {
+        cluster::get(&object_ref(target.clone()))
+    }
+
+    fn find(&self, api_version: &str, kind: &str, query: &Query) -> Vec<String> {
+        cluster::find(&query_of(api_version, kind, query))
+    }
+
+    fn count(&self, api_version: &str, kind: &str, query: &Query) -> u32 {
+        cluster::count(&query_of(api_version, kind, query))
+    }
+
+    fn owned(&self, api_version: &str, kind: &str) -> Vec<String> {
+        cluster::owned(&types::Kind {
+            api_version: api_version.into(),
+            kind: kind.into(),
+        })
+    }
+
+    fn record(&self, step: Step) {
+        match step {
+            Step::Apply(child) => plan::apply(&child),
+            Step::Keep(child) => plan::keep(&object_ref(child)),
+            Step::Prune => plan::prune(),
+            Step::Create(object) => plan::create(&object),
+            Step::Patch(target, patch) => plan::patch(&object_ref(target), &patch),
+            Step::Delete(target) => plan::delete(&object_ref(target)),
+            Step::SetStatus(status) => plan::set_status(&status),
+            Step::SetFinalizer(held) => plan::set_finalizer(held),
+            Step::Event(Event {
+                severity,
+                reason,
+                note,
+                regarding,
+            }) => {
+                let severity = match severity {
+                    Severity::Normal => plan::Severity::Normal,
+                    Severity::Warning => plan::Severity::Warning,
+                };
+                plan::event(severity, &reason, &note, regarding.map(object_ref).as_ref());
+            }
+            Step::RequeueAfter(delay) => {
+                plan::requeue_after(delay.as_millis().try_into().unwrap_or(u64::MAX));
+            }
+        }
+    }
+
+    fn now(&self) -> Timestamp {
+        Timestamp::from_millis(context::now().try_into().unwrap_or(i64::MAX))
+    }
+
+    fn random_bytes(&self, length: u32) -> Vec<u8> {
+        context::random_bytes(length)
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        let level = match level {
+            Level::Debug => context::Level::Debug,
+            Level::Info => context::Level::Info,
+            Level::Warn => context::Level::Warn,
+            Level::Error => context::Level::Error,
+        };
+        context::log(level, message);
+    }
+}
+
+fn object_ref(
+    ObjectRef {
+        api_version,
+        kind,
+        namespace,
+        name,
+    }: ObjectRef,
+) -> types::ObjectRef {
+    types::ObjectRef {
+        kind: types::Kind { api_version, kind },
+        namespace,
+        name,
+    }
+}
+
+fn query_of(api_version: &str, kind: &str, query: &Query) -> cluster::Query {
+    let requirement = |(key, test)| cluster::LabelRequirement {
+        key,
+        test: match test {
+            LabelTest::OneOf(values) => cluster::LabelTest::OneOf(values),
+            LabelTest::NoneOf(values) => cluster::LabelTest::NoneOf(values),
+            LabelTest::Present => cluster::LabelTest::Present,
+            LabelTest::Absent => cluster::LabelTest::Absent,
+        },
+    };
+    cluster::Query {
+        kind: types::Kind {
+            api_version: api_version.into(),
+            kind: kind.into(),
+        },
+        namespace: query.namespace.clone(),
+        labels: query.labels.iter().cloned().map(requirement).collect(),
+    }
+}
+
+fn write_failure(failure: reconciler::WriteFailure) -> WriteFailure {
+    let types::ObjectRef {
+        kind: types::Kind { api_version, kind },
+        namespace,
+        name,
+    } = failure.target;
+    WriteFailure {
+        target: ObjectRef {
+            api_version,
+            kind,
+            namespace,
+            name,
+        },
+        reason: failure.reason,
+        message: failure.message,
+    }
+}

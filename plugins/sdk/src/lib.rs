@@ -1,0 +1,85 @@
+//! Write a Kubernetes controller as one function, for the Windlass host.
+//!
+//! A plugin reads the cluster and records a plan through its [`Context`]. The host does the
+//! watching, the writing and the retrying.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use windlass_sdk::Access::{Own, Read};
+//! use windlass_sdk::{Context, Manifest, Metadata, Plugin, Result, StringMap, export, resource};
+//!
+//! #[derive(Deserialize)]
+//! pub struct Namespace {
+//!     metadata: Metadata,
+//! }
+//! resource!(Namespace, "v1", "Namespace", "namespaces", cluster_scoped);
+//!
+//! #[derive(Serialize)]
+//! struct ConfigMap {
+//!     metadata: Metadata,
+//!     data: StringMap,
+//! }
+//! resource!(ConfigMap, "v1", "ConfigMap", "configmaps");
+//!
+//! /// The plugin's fields are its settings.
+//! #[derive(Deserialize)]
+//! pub struct Contacts {
+//!     pager: String,
+//! }
+//!
+//! impl Plugin for Contacts {
+//!     type Primary = Namespace;
+//!
+//!     fn manifest(&self) -> Result<Manifest> {
+//!         Ok(Manifest::new("contacts", "0.1.0")
+//!             .primary::<Namespace>(&[Read])
+//!             .uses::<ConfigMap>(&[Own]))
+//!     }
+//!
+//!     fn reconcile(&self, cx: &Context, namespace: Namespace) -> Result {
+//!         cx.apply(&ConfigMap {
+//!             metadata: Metadata::new(&namespace.metadata.name, "contacts"),
+//!             data: [("pager".into(), self.pager.clone())].into(),
+//!         });
+//!         Ok(())
+//!     }
+//! }
+//! export!(Contacts);
+//! ```
+
+mod children;
+mod condition;
+mod context;
+mod error;
+mod int_or_string;
+mod json;
+mod manifest;
+mod metadata;
+mod plugin;
+mod query;
+mod resource;
+mod time;
+
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub mod guest;
+pub mod host;
+#[cfg(feature = "k8s-openapi")]
+mod openapi;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+pub mod validate;
+
+pub use children::Claim;
+pub use condition::Condition;
+pub use context::Context;
+pub use error::{Error, Result};
+pub use host::{Level, Severity};
+pub use int_or_string::IntOrString;
+pub use manifest::{Access, KindUse, Manifest, Rule, Serialization};
+pub use metadata::{ADOPT_ANNOTATION, MANAGED_BY_LABEL, Metadata, OwnerReference, StringMap};
+pub use plugin::{Plugin, Primary, WholeCluster, WriteFailure};
+pub use query::{LabelTest, Query};
+pub use resource::{Kind, ObjectRef, Resource};
+pub use serde_json::{Value, json};
+pub use time::Timestamp;

@@ -1,0 +1,44 @@
+//! The manifest, and what it says about the kinds that a script names.
+
+use windlass_sdk::{Value, json};
+
+pub fn from_settings(settings: &Value) -> Value {
+    let mut manifest = json!({
+        "name": "puppet",
+        "version": "0.1.0",
+        "primary": {
+            "apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "plural": "puppets",
+            "access": ["status"],
+        },
+        "uses": [
+            {"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "access": ["read", "own"]},
+        ],
+    });
+    if let (Some(manifest), Some(changes)) =
+        (manifest.as_object_mut(), settings["manifest"].as_object())
+    {
+        manifest.extend(changes.clone());
+        manifest.retain(|_, value| !value.is_null());
+    }
+    manifest
+}
+
+pub struct KnownKind {
+    pub api_version: String,
+    pub cluster_scoped: bool,
+}
+
+/// A kind that the manifest lacks counts as core and namespaced, so that a script can overreach.
+pub fn look_up(manifest: &Value, kind: &str) -> KnownKind {
+    let uses = manifest["uses"].as_array().into_iter().flatten();
+    let entry = uses
+        .chain([&manifest["primary"]])
+        .find(|entry| entry["kind"] == kind);
+    KnownKind {
+        api_version: entry
+            .and_then(|entry| entry["apiVersion"].as_str())
+            .unwrap_or("v1")
+            .into(),
+        cluster_scoped: entry.is_some_and(|entry| entry["clusterScoped"] == true),
+    }
+}
