@@ -1,0 +1,34 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deploymenttargets.scheduler.kalypso.io
+spec:
+  group: scheduler.kalypso.io
+  names: {kind: DeploymentTarget, plural: deploymenttargets, singular: deploymenttarget}
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    additionalPrinterColumns:
+    - {name: Workload, type: string, jsonPath: .metadata.labels.workload}
+    - {name: Workspace, type: string, jsonPath: .metadata.labels.workspace}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    schema:
+      openAPIV3Schema:
+        description: One deployment of a Workload, for a scheduler to place.
+        type: object
+        properties:
+          spec:
+            type: object
+            required: [environment, manifests]
+            properties:
+              environment: {type: string}
+              manifests:
+                type: object
+                additionalProperties: {type: string}
+              configSchemas:
+                type: array
+                items: {type: string}
+          status: {type: object}
