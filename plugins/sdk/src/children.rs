@@ -48,10 +48,7 @@ impl Context<'_> {
         name: &str,
         make: impl FnOnce(Metadata) -> T,
     ) -> Result<T> {
-        if let Some(child) = self
-            .owned::<T>()?
-            .into_iter()
-            .find(|child| child.meta().name == name)
+        if let Some(child) = self.owned::<T>()?.into_iter().find(|child| child.meta().name == name)
         {
             self.keep(&child);
             return Ok(child);

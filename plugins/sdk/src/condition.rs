@@ -42,10 +42,7 @@ impl Condition {
 
     /// A condition that is `Unknown`.
     pub fn unknown(type_: &str, reason: &str, message: impl Into<String>) -> Self {
-        Self {
-            status: "Unknown".into(),
-            ..Self::new(type_, false, reason, message)
-        }
+        Self { status: "Unknown".into(), ..Self::new(type_, false, reason, message) }
     }
 
     /// The condition of this type.
@@ -68,9 +65,7 @@ impl Context<'_> {
         if let Some((end, _)) = condition.message.char_indices().nth(MAX_MESSAGE_CHARACTERS) {
             condition.message.truncate(end);
         }
-        let previous = conditions
-            .iter_mut()
-            .find(|other| other.type_ == condition.type_);
+        let previous = conditions.iter_mut().find(|other| other.type_ == condition.type_);
         let unchanged_since = previous
             .as_ref()
             .filter(|previous| previous.status == condition.status)

@@ -93,16 +93,12 @@ impl<'a> Context<'a> {
 
     /// Sends a JSON merge patch to an object that this call read, provided it is still the same.
     pub fn patch<T: Resource>(&self, object: &T, merge_patch: &impl Serialize) {
-        self.host
-            .record(Step::Patch(object.reference(), encode(merge_patch)));
+        self.host.record(Step::Patch(object.reference(), encode(merge_patch)));
     }
 
     /// Sets one annotation on an object that this call read, with a [`patch`](Self::patch).
     pub fn annotate<T: Resource>(&self, object: &T, key: &str, value: &str) {
-        self.patch(
-            object,
-            &crate::json!({"metadata": {"annotations": {key: value}}}),
-        );
+        self.patch(object, &crate::json!({"metadata": {"annotations": {key: value}}}));
     }
 
     /// Deletes an object that this call read, and never a successor of the same name.
@@ -123,12 +119,7 @@ impl<'a> Context<'a> {
     /// Reports an Event about the primary. Repeats are merged.
     pub fn event(&self, severity: Severity, reason: &str, note: impl Into<String>) {
         let (reason, note) = (reason.into(), note.into());
-        self.host.record(Step::Event(Event {
-            severity,
-            reason,
-            note,
-            regarding: None,
-        }));
+        self.host.record(Step::Event(Event { severity, reason, note, regarding: None }));
     }
 
     /// Reports an Event about another object.
@@ -140,12 +131,7 @@ impl<'a> Context<'a> {
         note: impl Into<String>,
     ) {
         let (reason, note, regarding) = (reason.into(), note.into(), Some(object.reference()));
-        self.host.record(Step::Event(Event {
-            severity,
-            reason,
-            note,
-            regarding,
-        }));
+        self.host.record(Step::Event(Event { severity, reason, note, regarding }));
     }
 
     /// Calls the plugin again after this long, even if nothing has changed.

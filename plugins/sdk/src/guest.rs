@@ -23,10 +23,7 @@ pub struct Adapter<P>(PhantomData<P>);
 /// A trap carries no message, so the host shows this log line with it.
 fn log_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        context::log(
-            context::Level::Error,
-            &panic.to_string().replacen(":\n", ": ", 1),
-        );
+        context::log(context::Level::Error, &panic.to_string().replacen(":\n", ": ", 1));
     }));
 }
 
@@ -53,10 +50,7 @@ impl<P: RawPlugin> reconciler::Guest for Adapter<P> {
     fn report_failure(primary: Option<String>, failures: Vec<reconciler::WriteFailure>) {
         let failures: Vec<_> = failures.into_iter().map(write_failure).collect();
         if let Err(error) = Self::run(primary, Some(&failures)) {
-            context::log(
-                context::Level::Warn,
-                &format!("cannot report the failure: {error}"),
-            );
+            context::log(context::Level::Warn, &format!("cannot report the failure: {error}"));
         }
     }
 }
@@ -77,10 +71,7 @@ impl Host for Imports {
     }
 
     fn owned(&self, api_version: &str, kind: &str) -> Vec<String> {
-        cluster::owned(&types::Kind {
-            api_version: api_version.into(),
-            kind: kind.into(),
-        })
+        cluster::owned(&types::Kind { api_version: api_version.into(), kind: kind.into() })
     }
 
     fn record(&self, step: Step) {
@@ -93,12 +84,7 @@ impl Host for Imports {
             Step::Delete(target) => plan::delete(&object_ref(target)),
             Step::SetStatus(status) => plan::set_status(&status),
             Step::SetFinalizer(held) => plan::set_finalizer(held),
-            Step::Event(Event {
-                severity,
-                reason,
-                note,
-                regarding,
-            }) => {
+            Step::Event(Event { severity, reason, note, regarding }) => {
                 let severity = match severity {
                     Severity::Normal => plan::Severity::Normal,
                     Severity::Warning => plan::Severity::Warning,
@@ -130,19 +116,8 @@ impl Host for Imports {
     }
 }
 
-fn object_ref(
-    ObjectRef {
-        api_version,
-        kind,
-        namespace,
-        name,
-    }: ObjectRef,
-) -> types::ObjectRef {
-    types::ObjectRef {
-        kind: types::Kind { api_version, kind },
-        namespace,
-        name,
-    }
+fn object_ref(ObjectRef { api_version, kind, namespace, name }: ObjectRef) -> types::ObjectRef {
+    types::ObjectRef { kind: types::Kind { api_version, kind }, namespace, name }
 }
 
 fn query_of(api_version: &str, kind: &str, query: &Query) -> cluster::Query {
@@ -156,28 +131,17 @@ fn query_of(api_version: &str, kind: &str, query: &Query) -> cluster::Query {
         },
     };
     cluster::Query {
-        kind: types::Kind {
-            api_version: api_version.into(),
-            kind: kind.into(),
-        },
+        kind: types::Kind { api_version: api_version.into(), kind: kind.into() },
         namespace: query.namespace.clone(),
         labels: query.labels.iter().cloned().map(requirement).collect(),
     }
 }
 
 fn write_failure(failure: reconciler::WriteFailure) -> WriteFailure {
-    let types::ObjectRef {
-        kind: types::Kind { api_version, kind },
-        namespace,
-        name,
-    } = failure.target;
+    let types::ObjectRef { kind: types::Kind { api_version, kind }, namespace, name } =
+        failure.target;
     WriteFailure {
-        target: ObjectRef {
-            api_version,
-            kind,
-            namespace,
-            name,
-        },
+        target: ObjectRef { api_version, kind, namespace, name },
         reason: failure.reason,
         message: failure.message,
     }

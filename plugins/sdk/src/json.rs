@@ -20,15 +20,7 @@ fn with_kind(kind: Kind, text: String) -> String {
         Some(fields) if !fields.starts_with(r#""apiVersion":"#) => {
             let (api_version, kind) = (encode(kind.api_version), encode(kind.kind));
             let comma = if fields == "}" { "" } else { "," };
-            [
-                r#"{"apiVersion":"#,
-                &api_version,
-                r#","kind":"#,
-                &kind,
-                comma,
-                fields,
-            ]
-            .concat()
+            [r#"{"apiVersion":"#, &api_version, r#","kind":"#, &kind, comma, fields].concat()
         }
         _ => text,
     }
@@ -100,9 +92,7 @@ impl Misfit {
     /// It is permanent, since the same text would fail again and a new one brings a new call.
     fn explain(&self, subject: &str, secret: bool) -> Error {
         let message = self.error.to_string();
-        let mut cause = message
-            .rsplit_once(" at line ")
-            .map_or(&*message, |(cause, _)| cause);
+        let mut cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         // serde quotes the value that it did not expect.
         if secret && !cause.starts_with("missing field") {
             cause = "the value does not fit the plugin's type";

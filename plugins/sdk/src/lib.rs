@@ -3,49 +3,8 @@
 //! A plugin reads the cluster and records a plan through its [`Context`]. The host does the
 //! watching, the writing and the retrying.
 //!
-//! ```
-//! use serde::{Deserialize, Serialize};
-//! use windlass_sdk::Access::{Own, Read};
-//! use windlass_sdk::{Context, Manifest, Metadata, Plugin, Result, StringMap, export, resource};
-//!
-//! #[derive(Deserialize)]
-//! pub struct Namespace {
-//!     metadata: Metadata,
-//! }
-//! resource!(Namespace, "v1", "Namespace", "namespaces", cluster_scoped);
-//!
-//! #[derive(Serialize)]
-//! struct ConfigMap {
-//!     metadata: Metadata,
-//!     data: StringMap,
-//! }
-//! resource!(ConfigMap, "v1", "ConfigMap", "configmaps");
-//!
-//! /// The plugin's fields are its settings.
-//! #[derive(Deserialize)]
-//! pub struct Contacts {
-//!     pager: String,
-//! }
-//!
-//! impl Plugin for Contacts {
-//!     type Primary = Namespace;
-//!
-//!     fn manifest(&self) -> Result<Manifest> {
-//!         Ok(Manifest::new("contacts", "0.1.0")
-//!             .primary::<Namespace>(&[Read])
-//!             .uses::<ConfigMap>(&[Own]))
-//!     }
-//!
-//!     fn reconcile(&self, cx: &Context, namespace: Namespace) -> Result {
-//!         cx.apply(&ConfigMap {
-//!             metadata: Metadata::new(&namespace.metadata.name, "contacts"),
-//!             data: [("pager".into(), self.pager.clone())].into(),
-//!         });
-//!         Ok(())
-//!     }
-//! }
-//! export!(Contacts);
-//! ```
+//! Start at [`Plugin`]. [`resource!`] ties a type to a kind, [`export!`] makes the crate a
+//! component, and [`testing`] runs decisions in `cargo test`.
 
 mod children;
 mod condition;
@@ -83,3 +42,7 @@ pub use query::{LabelTest, Query};
 pub use resource::{Kind, ObjectRef, Resource};
 pub use serde_json::{Value, json};
 pub use time::Timestamp;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExample;

@@ -58,16 +58,8 @@ pub struct KindUse {
 impl KindUse {
     /// The kind of `T`.
     pub fn of<T: Resource>(access: &[Access]) -> Self {
-        let Kind {
-            api_version,
-            kind,
-            plural,
-            cluster_scoped,
-        } = T::KIND;
-        Self {
-            cluster_scoped,
-            ..Self::named(api_version, kind, plural, access)
-        }
+        let Kind { api_version, kind, plural, cluster_scoped } = T::KIND;
+        Self { cluster_scoped, ..Self::named(api_version, kind, plural, access) }
     }
 
     /// A kind that has no Rust type, such as one named in the settings.
@@ -87,37 +79,25 @@ impl KindUse {
     /// Says that a [`named`](Self::named) kind lives outside namespaces.
     #[must_use]
     pub fn cluster_scoped(self) -> Self {
-        Self {
-            cluster_scoped: true,
-            ..self
-        }
+        Self { cluster_scoped: true, ..self }
     }
 
     /// Says that the primary's CRD has no status subresource.
     #[must_use]
     pub fn without_status_subresource(self) -> Self {
-        Self {
-            status_subresource: Some(false),
-            ..self
-        }
+        Self { status_subresource: Some(false), ..self }
     }
 
     /// Narrows the watch to a label selector, such as `tier=web,!canary`.
     #[must_use]
     pub fn selector(self, selector: impl Into<String>) -> Self {
-        Self {
-            selector: Some(selector.into()),
-            ..self
-        }
+        Self { selector: Some(selector.into()), ..self }
     }
 
     /// Allows `create`, `patch` and `delete` outside the primary's namespace.
     #[must_use]
     pub fn cross_namespace(self) -> Self {
-        Self {
-            cross_namespace: true,
-            ..self
-        }
+        Self { cross_namespace: true, ..self }
     }
 }
 
@@ -161,11 +141,7 @@ pub struct Manifest {
 impl Manifest {
     /// A manifest with no kinds yet.
     pub fn new(name: &str, version: &str) -> Self {
-        Self {
-            name: name.into(),
-            version: version.into(),
-            ..Self::default()
-        }
+        Self { name: name.into(), version: version.into(), ..Self::default() }
     }
 
     /// Names the kind that is reconciled one object at a time. It is always readable.
@@ -175,10 +151,7 @@ impl Manifest {
 
     /// Names the primary kind, with options.
     pub fn primary_with(self, kind: KindUse) -> Self {
-        Self {
-            primary: Some(kind),
-            ..self
-        }
+        Self { primary: Some(kind), ..self }
     }
 
     /// Adds a kind that the plugin reads or writes.
@@ -194,34 +167,22 @@ impl Manifest {
 
     /// Widens the set of reconciles that never overlap, for a plugin that shares out something.
     pub fn serialize(self, scope: Serialization) -> Self {
-        Self {
-            serialize: Some(scope),
-            ..self
-        }
+        Self { serialize: Some(scope), ..self }
     }
 
     /// Lets writes to other objects go on after one fails.
     pub fn independent_writes(self) -> Self {
-        Self {
-            independent_writes: true,
-            ..self
-        }
+        Self { independent_writes: true, ..self }
     }
 
     /// Names the one finalizer that the plugin may hold.
     pub fn finalizer(self, finalizer: &str) -> Self {
-        Self {
-            finalizer: Some(finalizer.into()),
-            ..self
-        }
+        Self { finalizer: Some(finalizer.into()), ..self }
     }
 
     /// Asks for a call about this often, in whole seconds, even if nothing changes.
     pub fn resync(self, period: Duration) -> Self {
-        Self {
-            resync_seconds: Some(period.as_secs()),
-            ..self
-        }
+        Self { resync_seconds: Some(period.as_secs()), ..self }
     }
 
     /// Asks for a right beyond those that follow from the kinds.

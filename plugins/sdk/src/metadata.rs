@@ -57,11 +57,7 @@ pub struct Metadata {
 impl Metadata {
     /// Metadata for an object to write. Leave `namespace` empty for a cluster-scoped kind.
     pub fn new(namespace: &str, name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            namespace: namespace.into(),
-            ..Self::default()
-        }
+        Self { name: name.into(), namespace: namespace.into(), ..Self::default() }
     }
 
     /// Adds a label.
@@ -106,10 +102,7 @@ impl Metadata {
     /// Whether the host would adopt the object: a person offered it, and it has no controller.
     pub fn is_adoptable(&self) -> bool {
         self.annotation(ADOPT_ANNOTATION) == Some("true")
-            && !self
-                .owner_references
-                .iter()
-                .any(|owner| owner.controller == Some(true))
+            && !self.owner_references.iter().any(|owner| owner.controller == Some(true))
     }
 }
 

@@ -34,18 +34,14 @@ impl<T: k8s_openapi::Metadata<Ty = ObjectMeta, Scope: Scope>> Resource for T {
 
 fn convert(meta: ObjectMeta) -> Metadata {
     let timestamp = |time: Time| Timestamp::from_millis(time.0.as_millisecond());
-    let owners = meta
-        .owner_references
-        .into_iter()
-        .flatten()
-        .map(|owner| OwnerReference {
-            api_version: owner.api_version,
-            kind: owner.kind,
-            name: owner.name,
-            uid: owner.uid,
-            controller: owner.controller,
-            block_owner_deletion: owner.block_owner_deletion,
-        });
+    let owners = meta.owner_references.into_iter().flatten().map(|owner| OwnerReference {
+        api_version: owner.api_version,
+        kind: owner.kind,
+        name: owner.name,
+        uid: owner.uid,
+        controller: owner.controller,
+        block_owner_deletion: owner.block_owner_deletion,
+    });
     Metadata {
         name: meta.name.unwrap_or_default(),
         generate_name: meta.generate_name.unwrap_or_default(),

@@ -57,9 +57,7 @@ impl<T: Resource + DeserializeOwned> Primary for T {
     fn decode(text: Option<&str>) -> Result<Self> {
         decode_object(text.ok_or_else(|| {
             let kind = T::KIND.kind;
-            Error::permanent(format!(
-                "the manifest names no primary; add .primary::<{kind}>(..)"
-            ))
+            Error::permanent(format!("the manifest names no primary; add .primary::<{kind}>(..)"))
         })?)
     }
 

@@ -28,18 +28,12 @@ pub struct Query {
 impl Query {
     /// Objects in every namespace that the plugin may use, or of a cluster-scoped kind.
     pub fn everywhere() -> Self {
-        Self {
-            namespace: None,
-            labels: Vec::new(),
-        }
+        Self { namespace: None, labels: Vec::new() }
     }
 
     /// Objects in one namespace.
     pub fn within(namespace: impl Into<String>) -> Self {
-        Self {
-            namespace: Some(namespace.into()),
-            labels: Vec::new(),
-        }
+        Self { namespace: Some(namespace.into()), labels: Vec::new() }
     }
 
     /// Requires a label to have this value.
@@ -51,9 +45,7 @@ impl Query {
     /// Requires each of these labels, as a `matchLabels` does.
     #[must_use]
     pub fn match_labels(self, labels: &StringMap) -> Self {
-        labels
-            .iter()
-            .fold(self, |query, (key, value)| query.label(key, value))
+        labels.iter().fold(self, |query, (key, value)| query.label(key, value))
     }
 
     /// Requires a label to have one of these values.
@@ -63,10 +55,7 @@ impl Query {
         key: impl Into<String>,
         values: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        self.require(
-            key,
-            LabelTest::OneOf(values.into_iter().map(Into::into).collect()),
-        )
+        self.require(key, LabelTest::OneOf(values.into_iter().map(Into::into).collect()))
     }
 
     /// Requires a label to be absent or to have none of these values.
@@ -76,10 +65,7 @@ impl Query {
         key: impl Into<String>,
         values: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        self.require(
-            key,
-            LabelTest::NoneOf(values.into_iter().map(Into::into).collect()),
-        )
+        self.require(key, LabelTest::NoneOf(values.into_iter().map(Into::into).collect()))
     }
 
     /// Requires a label to be present.
@@ -101,13 +87,11 @@ impl Query {
 
     /// Whether these labels pass every test.
     pub fn matches(&self, labels: &StringMap) -> bool {
-        self.labels
-            .iter()
-            .all(|(key, test)| match (test, labels.get(key)) {
-                (LabelTest::OneOf(values), Some(value)) => values.contains(value),
-                (LabelTest::NoneOf(values), Some(value)) => !values.contains(value),
-                (LabelTest::OneOf(_) | LabelTest::Present, value) => value.is_some(),
-                (LabelTest::NoneOf(_) | LabelTest::Absent, value) => value.is_none(),
-            })
+        self.labels.iter().all(|(key, test)| match (test, labels.get(key)) {
+            (LabelTest::OneOf(values), Some(value)) => values.contains(value),
+            (LabelTest::NoneOf(values), Some(value)) => !values.contains(value),
+            (LabelTest::OneOf(_) | LabelTest::Present, value) => value.is_some(),
+            (LabelTest::NoneOf(_) | LabelTest::Absent, value) => value.is_none(),
+        })
     }
 }

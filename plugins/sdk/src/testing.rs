@@ -53,11 +53,7 @@ impl Head {
 
 impl Default for FakeCluster {
     fn default() -> Self {
-        Self {
-            objects: BTreeMap::new(),
-            now: START,
-            random_state: Cell::new(0),
-        }
+        Self { objects: BTreeMap::new(), now: START, random_state: Cell::new(0) }
     }
 }
 
@@ -69,32 +65,16 @@ impl FakeCluster {
 
     /// Adds an object, or replaces the one of its name.
     pub fn with(mut self, object: Value) -> Self {
-        let Head {
-            api_version,
-            kind,
-            metadata,
-        } = Head::of(&object);
-        let key = [
-            api_version,
-            kind,
-            metadata.namespace.clone(),
-            metadata.name.clone(),
-        ];
+        let Head { api_version, kind, metadata } = Head::of(&object);
+        let key = [api_version, kind, metadata.namespace.clone(), metadata.name.clone()];
         self.objects.insert(key, (metadata, object.to_string()));
         self
     }
 
     /// Adds an object as the host would have applied it for `primary`, which needs a `uid`.
     pub fn with_child(self, primary: &Value, mut child: Value) -> Self {
-        let Head {
-            api_version,
-            kind,
-            metadata: Metadata { name, uid, .. },
-        } = Head::of(primary);
-        assert!(
-            !uid.is_empty(),
-            "{kind} {name} needs a metadata.uid to own a child"
-        );
+        let Head { api_version, kind, metadata: Metadata { name, uid, .. } } = Head::of(primary);
+        assert!(!uid.is_empty(), "{kind} {name} needs a metadata.uid to own a child");
         child["metadata"]["ownerReferences"] = crate::json!([
             {"apiVersion": api_version, "kind": kind, "name": name, "uid": uid, "controller": true}
         ]);
@@ -138,12 +118,7 @@ impl FakeCluster {
             owner: primary.map(|primary| Head::of(primary).metadata.uid),
             plan: RefCell::default(),
         };
-        let outcome = call(
-            plugin,
-            &host,
-            primary.map(Value::to_string).as_deref(),
-            failures,
-        );
+        let outcome = call(plugin, &host, primary.map(Value::to_string).as_deref(), failures);
         self.random_state.set(host.cluster.random_state.get());
         outcome.map(|()| host.plan.into_inner())
     }
@@ -159,14 +134,8 @@ struct FakeHost {
 impl FakeHost {
     fn may_read(&self, api_version: &str, kind: &str) -> bool {
         let primary = self.manifest.primary.iter();
-        let readable = self
-            .manifest
-            .uses
-            .iter()
-            .filter(|used| used.access != [Access::Own]);
-        primary
-            .chain(readable)
-            .any(|used| used.api_version == api_version && used.kind == kind)
+        let readable = self.manifest.uses.iter().filter(|used| used.access != [Access::Own]);
+        primary.chain(readable).any(|used| used.api_version == api_version && used.kind == kind)
     }
 
     fn select(
@@ -183,10 +152,7 @@ impl FakeHost {
     }
 
     fn read(&self, api_version: &str, kind: &str, pick: impl Fn(&Metadata) -> bool) -> Vec<String> {
-        assert!(
-            self.may_read(api_version, kind),
-            "the manifest gives no read access to {kind}"
-        );
+        assert!(self.may_read(api_version, kind), "the manifest gives no read access to {kind}");
         self.select(api_version, kind, pick)
     }
 }
@@ -200,19 +166,13 @@ impl Host for FakeHost {
 
     fn find(&self, api_version: &str, kind: &str, query: &Query) -> Vec<String> {
         self.read(api_version, kind, |meta| {
-            query
-                .namespace
-                .as_ref()
-                .is_none_or(|namespace| *namespace == meta.namespace)
+            query.namespace.as_ref().is_none_or(|namespace| *namespace == meta.namespace)
                 && query.matches(&meta.labels)
         })
     }
 
     fn count(&self, api_version: &str, kind: &str, query: &Query) -> u32 {
-        self.find(api_version, kind, query)
-            .len()
-            .try_into()
-            .unwrap_or(u32::MAX)
+        self.find(api_version, kind, query).len().try_into().unwrap_or(u32::MAX)
     }
 
     fn owned(&self, api_version: &str, kind: &str) -> Vec<String> {
@@ -237,12 +197,8 @@ impl Host for FakeHost {
     fn random_bytes(&self, length: u32) -> Vec<u8> {
         let state = &self.cluster.random_state;
         let next = |_| {
-            state.set(
-                state
-                    .get()
-                    .wrapping_mul(6_364_136_223_846_793_005)
-                    .wrapping_add(1 << 60 | 1),
-            );
+            state
+                .set(state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1 << 60 | 1));
             state.get().to_be_bytes()[0]
         };
         (0..length).map(next).collect()

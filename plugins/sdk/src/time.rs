@@ -34,12 +34,7 @@ impl Timestamp {
 
     /// How long after `earlier` this is, or zero if it is not after it.
     pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis(
-            self.millis
-                .saturating_sub(earlier.millis)
-                .max(0)
-                .unsigned_abs(),
-        )
+        Duration::from_millis(self.millis.saturating_sub(earlier.millis).max(0).unsigned_abs())
     }
 }
 
@@ -80,11 +75,7 @@ fn date_from_days(days: i64) -> (i64, i64, i64) {
     let months_from_march = (5 * day_of_year + 2) / 153;
     let month = (months_from_march + 2) % 12 + 1;
     let year = days.div_euclid(DAYS_PER_ERA) * 400 + year_of_era + i64::from(month <= 2);
-    (
-        year,
-        month,
-        day_of_year - (153 * months_from_march + 2) / 5 + 1,
-    )
+    (year, month, day_of_year - (153 * months_from_march + 2) / 5 + 1)
 }
 
 impl fmt::Display for Timestamp {
@@ -93,32 +84,20 @@ impl fmt::Display for Timestamp {
         let (year, month, day) = date_from_days(seconds.div_euclid(SECONDS_PER_DAY));
         let time = seconds.rem_euclid(SECONDS_PER_DAY);
         let (hour, minute, second) = (time / 3600, time / 60 % 60, time % 60);
-        write!(
-            f,
-            "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z"
-        )
+        write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z")
     }
 }
 
 fn number(digits: &[u8], range: RangeInclusive<i64>) -> Option<i64> {
     let value = digits.iter().try_fold(0, |value, digit| {
-        digit
-            .is_ascii_digit()
-            .then(|| value * 10 + i64::from(digit - b'0'))
+        digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0'))
     })?;
     range.contains(&value).then_some(value)
 }
 
 fn parse(text: &str) -> Option<Timestamp> {
     let (head, mut rest) = text.as_bytes().split_at_checked(19)?;
-    if [
-        head[4],
-        head[7],
-        head[10].to_ascii_uppercase(),
-        head[13],
-        head[16],
-    ] != *b"--T::"
-    {
+    if [head[4], head[7], head[10].to_ascii_uppercase(), head[13], head[16]] != *b"--T::" {
         return None;
     }
     let year = number(&head[..4], 0..=9999)?;
@@ -146,9 +125,7 @@ fn parse(text: &str) -> Option<Timestamp> {
         }
         _ => return None,
     };
-    Some(Timestamp::from_millis(
-        (days * SECONDS_PER_DAY + time - offset) * 1000 + millis,
-    ))
+    Some(Timestamp::from_millis((days * SECONDS_PER_DAY + time - offset) * 1000 + millis))
 }
 
 const EXPECTED: &str = "a time such as 2026-01-31T12:00:00Z";

@@ -17,11 +17,7 @@ fn is_word(text: &str, outer: fn(&u8) -> bool, inner: &[u8]) -> bool {
 }
 
 fn is_dns_word(text: &str) -> bool {
-    is_word(
-        text,
-        |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(),
-        b"-",
-    )
+    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
 }
 
 /// Whether this is an RFC 1123 label: fit to name a Namespace or a container.

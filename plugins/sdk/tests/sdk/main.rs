@@ -1,0 +1,74 @@
+//! The SDK as an author meets it, on the fake cluster.
+
+mod children;
+mod decoding;
+mod manifest;
+mod values;
+
+use serde::{Deserialize, Serialize};
+use windlass_sdk::testing::{FakeCluster, Plan};
+use windlass_sdk::{Access, Context, IntOrString, Manifest, Metadata, Plugin, Result, StringMap};
+use windlass_sdk::{Value, json, resource};
+
+#[derive(Debug, Deserialize)]
+struct App {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: AppSpec,
+}
+resource!(App, "example.com/v1", "App", "apps");
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+struct AppSpec {
+    ports: Vec<Port>,
+    env: StringMap,
+    signed: i64,
+    unsigned: u64,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Port {
+    port: IntOrString,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct Secret {
+    metadata: Metadata,
+    #[serde(default)]
+    data: std::collections::BTreeMap<String, Vec<u8>>,
+}
+resource!(Secret, "v1", "Secret", "secrets");
+
+/// A plugin whose decision is a test's closure.
+#[derive(Deserialize)]
+struct Probe {
+    #[serde(skip)]
+    decide: Option<fn(&Context, App) -> Result>,
+}
+
+impl Plugin for Probe {
+    type Primary = App;
+
+    fn manifest(&self) -> Result<Manifest> {
+        let manifest = Manifest::new("probe", "1").primary::<App>(&[Access::Status]);
+        Ok(manifest.uses::<Secret>(&[Access::Read, Access::Own]))
+    }
+
+    fn reconcile(&self, cx: &Context, app: App) -> Result {
+        self.decide.unwrap()(cx, app)
+    }
+}
+
+fn app(spec: Value) -> Value {
+    let metadata = json!({"namespace": "shop", "name": "web", "uid": "u1", "generation": 7});
+    json!({"apiVersion": "example.com/v1", "kind": "App", "metadata": metadata, "spec": spec})
+}
+
+fn secret(namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}})
+}
+
+fn run(cluster: &FakeCluster, app: &Value, decide: fn(&Context, App) -> Result) -> Result<Plan> {
+    cluster.reconcile(&Probe { decide: Some(decide) }, app)
+}

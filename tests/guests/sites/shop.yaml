@@ -1,0 +1,3 @@
+apiVersion: test.windlass.dev/v1
+kind: Site
+metadata: {name: shop}
