@@ -1,0 +1,137 @@
+//! Finds the Kubernetes objects in a document, and checks what every kind has in common.
+
+use serde_json::Value;
+
+use super::{Document, Error, Node, nearest};
+
+const METADATA_KEYS: &[&str] = &[
+    "name",
+    "generateName",
+    "namespace",
+    "labels",
+    "annotations",
+    "finalizers",
+    "ownerReferences",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
+pub(super) fn collect(node: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> {
+    match node.value() {
+        Value::Null => Ok(()),
+        Value::Array(_) => node.items().try_for_each(|item| collect(item, found)),
+        Value::Object(_) if is_list(node) => collect_list(node, found),
+        Value::Object(_) => {
+            required_text(node, "apiVersion")?;
+            required_text(node, "kind")?;
+            check_metadata(node)?;
+            found.push(node.to_document());
+            Ok(())
+        }
+        _ => Err(node
+            .error("expected a Kubernetes object: a map with `apiVersion`, `kind` and `metadata`")),
+    }
+}
+
+/// A custom kind may be called `AllowList` and have `items`, but then it also has a name.
+fn is_list(node: Node<'_>) -> bool {
+    let value = node.value();
+    let kind = value["kind"].as_str().unwrap_or_default();
+    kind == "List"
+        || (kind.ends_with("List")
+            && value.get("items").is_some()
+            && value["metadata"]["name"].is_null())
+}
+
+fn collect_list(list: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> {
+    list.check_keys(&["apiVersion", "kind", "metadata", "items"])?;
+    let Some(items) = list.get("items") else {
+        return Ok(());
+    };
+    if !items.value().is_array() && !items.value().is_null() {
+        return Err(items.error("expected a list of objects, each starting with `- `"));
+    }
+    let kind = required_text(list, "kind")?
+        .strip_suffix("List")
+        .unwrap_or_default();
+    for item in items.items() {
+        // The server leaves the type off the items of a typed list, such as a PodList.
+        if kind.is_empty() || !item.value().is_object() || item.get("kind").is_some() {
+            collect(item, found)?;
+            continue;
+        }
+        check_metadata(item)?;
+        let mut object = item.to_document();
+        object.value_mut()["apiVersion"] = required_text(list, "apiVersion")?.into();
+        object.value_mut()["kind"] = kind.into();
+        found.push(object);
+    }
+    Ok(())
+}
+
+fn check_metadata(object: Node<'_>) -> Result<(), Error> {
+    let metadata = required(object, "metadata")?;
+    expect(metadata, Value::is_object, "a map with `name`")?;
+    metadata.check_keys(METADATA_KEYS)?;
+    if metadata.get("generateName").is_none() {
+        required_text(metadata, "name")?;
+    }
+    for (key, field) in metadata
+        .entries()
+        .filter(|(_, field)| !field.value().is_null())
+    {
+        match key {
+            "labels" | "annotations" => {
+                expect(field, Value::is_object, "a map")?;
+                field
+                    .entries()
+                    .try_for_each(|(_, entry)| entry.decode::<Option<String>>().map(drop))?;
+            }
+            "finalizers" => field.decode::<Vec<String>>().map(drop)?,
+            "ownerReferences" | "managedFields" => {
+                field.decode::<Vec<serde_json::Map<_, _>>>().map(drop)?
+            }
+            "generation" | "deletionGracePeriodSeconds" => field.decode::<i64>().map(drop)?,
+            _ => field.decode::<String>().map(drop)?,
+        }
+    }
+    Ok(())
+}
+
+fn expect(node: Node<'_>, fits: fn(&Value) -> bool, what: &str) -> Result<(), Error> {
+    if fits(node.value()) {
+        Ok(())
+    } else {
+        Err(node.error(format!("expected {what}")))
+    }
+}
+
+fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
+    map.get(key).ok_or_else(|| {
+        let misspelt = nearest(key, map.entries().map(|(written, _)| written));
+        match misspelt.and_then(|written| Some((written, map.get(written)?))) {
+            Some((written, entry)) => {
+                map.error_on(entry.line(), super::unknown("key", written, &[key]))
+            }
+            None => map.error(format!(
+                "missing key `{key}`, which every Kubernetes object has"
+            )),
+        }
+    })
+}
+
+fn required_text<'a>(map: Node<'a>, key: &str) -> Result<&'a str, Error> {
+    let field = required(map, key)?;
+    field.decode::<String>()?;
+    field
+        .value()
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .ok_or_else(|| field.error("must not be empty"))
+}

@@ -1,0 +1,108 @@
+//! YAML syntax: feeds the parser's events to the tree builder, and explains its errors.
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use serde_json::Value;
+
+use super::tree::{Builder, Position, Tree, too_deep};
+use super::{Problem, scalar};
+
+const CORE_TAGS: &str = "tag:yaml.org,2002:";
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
+    let mut builder = Builder::default();
+    let options = granit_parser::options! { emit_comments: false };
+    for next in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = next.map_err(|error| explain(text, &error))?;
+        let position = Position {
+            line: span.start.line(),
+            column: span.start.col(),
+        };
+        let here = |cause: String| Problem::at(position.line, cause);
+        match event {
+            Event::Scalar(content, ScalarStyle::Plain, _, None)
+                if content == "<<" && builder.expects_key() =>
+            {
+                builder.merge_key(position);
+            }
+            Event::Scalar(content, style, anchor, tag) => {
+                if style == ScalarStyle::Plain
+                    && builder.expects_key()
+                    && content.starts_with(NO_BREAK_SPACE)
+                {
+                    return Err(here(NO_BREAK_ADVICE.into()));
+                }
+                let value = scalar_value(&content, style, tag.as_deref()).map_err(here)?;
+                builder.scalar(value, position, anchor)?;
+            }
+            Event::SequenceStart(_, anchor, tag) => {
+                check_collection_tag(tag.as_deref(), "seq").map_err(here)?;
+                builder.open_list(position, anchor)?;
+            }
+            Event::MappingStart(_, anchor, tag) => {
+                check_collection_tag(tag.as_deref(), "map").map_err(here)?;
+                builder.open_map(position, anchor)?;
+            }
+            Event::SequenceEnd | Event::MappingEnd => builder.close()?,
+            Event::Alias(anchor) => builder.alias(anchor, position)?,
+            _ => {}
+        }
+    }
+    Ok(builder.finish())
+}
+
+fn scalar_value(content: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
+    match tag {
+        Some(tag) => scalar::tagged(&core_name(tag)?, content),
+        None if style == ScalarStyle::Plain => scalar::plain(content),
+        None => Ok(content.into()),
+    }
+}
+
+fn check_collection_tag(tag: Option<&Tag>, expected: &str) -> Result<(), String> {
+    match tag.map(core_name).transpose()? {
+        Some(name) if name != expected => Err(format!(
+            "the tag `!!{name}` is not supported here; remove it"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// kubectl drops other tags in silence, and with them the first word of `!important note`.
+fn core_name(tag: &Tag) -> Result<String, String> {
+    tag.suffix_in_namespace(CORE_TAGS)
+        .map(Into::into)
+        .ok_or_else(|| "`!` starts a YAML tag, and custom tags are not supported; put the value in quotes if it is text".into())
+}
+
+const NO_BREAK_ADVICE: &str = "this line has no-break spaces (U+00A0), as text copied from a web page does; replace them with ordinary spaces";
+
+fn explain(text: &str, error: &ScanError) -> Problem {
+    // An error at the very end is reported on the line after the last.
+    let line = error.marker().line().clamp(1, text.lines().count().max(1));
+    let source = text.lines().nth(line - 1).unwrap_or_default();
+    let indentation = &source[..source.len() - source.trim_start().len()];
+    let advice = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep(line),
+        _ if indentation.contains('\t') => "indent with spaces, not tabs",
+        _ if source.contains(NO_BREAK_SPACE) => NO_BREAK_ADVICE,
+        _ if text.lines().any(|line| line.starts_with("<<<<<<< ")) => {
+            "the file has an unresolved merge conflict"
+        }
+        _ if source.starts_with("```") => "remove the Markdown fence",
+        _ if source.contains("{{") => "if this is a template, render it first",
+        ErrorKind::UnknownAnchor => {
+            "`*` starts an alias, so define the anchor above it or put the value in quotes"
+        }
+        ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
+            "check the indentation, and put a value that contains `: ` in quotes"
+        }
+        ErrorKind::SimpleKeyExpected => "a key needs a colon and a space after it",
+        ErrorKind::UnknownQuotedScalarEscape => "double the backslash, or use single quotes",
+        ErrorKind::UnexpectedCharacter { .. } | ErrorKind::MissingAnchorOrAliasName => {
+            "put the value in quotes"
+        }
+        _ => "check the indentation, quotes and brackets here and just above",
+    };
+    Problem::at(line, format!("not valid YAML: {}; {advice}", error.info()))
+}
