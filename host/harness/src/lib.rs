@@ -1,1 +1,4 @@
 //! An in-memory cluster, scenarios, faults and replay.
+
+pub mod files;
+pub mod memory;

@@ -1,0 +1,183 @@
+//! A Kubernetes API server in memory.
+//!
+//! Custom objects are pruned, defaulted and validated by their CRD, CEL rules included. Built-in
+//! kinds have no schema here: only their metadata is checked, they get no defaults, and their lists
+//! are atomic. Garbage is collected, and deleted namespaces and CRDs are emptied, before the write
+//! that caused it returns. No other controller runs.
+
+mod admission;
+mod builtin;
+mod deletion;
+mod errors;
+mod field_set;
+mod kinds;
+mod openapi;
+mod ownership;
+mod rbac;
+mod schema;
+mod store;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt as _;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use windlass_engine::ports::{
+    ApiError, Clock, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream,
+    Written,
+};
+use windlass_model::{Key, Kind, Resource};
+
+use kinds::{KindInfo, Kinds};
+use rbac::Attempt;
+use store::{Id, Store};
+
+const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
+
+/// The kinds that are served with no CRD installed.
+pub fn built_in_kinds() -> impl Iterator<Item = Served> {
+    builtin::KINDS.iter().map(builtin::BuiltIn::served)
+}
+
+/// A handle on the server, as its administrator unless it came from [`Cluster::impersonate`].
+#[derive(Clone)]
+pub struct MemoryCluster {
+    server: Arc<Mutex<Server>>,
+    user: Option<Arc<str>>,
+}
+
+struct Server {
+    clock: Arc<dyn Clock>,
+    kinds: Kinds,
+    store: Store,
+}
+
+impl MemoryCluster {
+    /// A server that holds only the namespaces that every cluster has.
+    pub fn new(clock: Arc<dyn Clock>) -> Self {
+        let mut server = Server { clock, kinds: Kinds::built_in(), store: Store::default() };
+        for name in INITIAL_NAMESPACES {
+            let namespace =
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+            let request =
+                Request::new(kinds::namespaces(), Key::new("", name), Verb::Create(namespace));
+            server.write(None, &request).expect("the initial namespaces are valid");
+        }
+        Self { server: Arc::new(Mutex::new(server)), user: None }
+    }
+
+    /// The resourceVersion of the latest change to anything.
+    pub fn revision(&self) -> u64 {
+        self.server.lock().store.revision()
+    }
+
+    /// Every object, `managedFields` included, ordered by resource, namespace and name.
+    pub fn objects(&self) -> Vec<Value> {
+        self.server.lock().store.all().map(|(_, stored)| stored.value.clone()).collect()
+    }
+
+    /// Forgets the history of changes and closes every watch, as a server's restart does. A watch
+    /// that resumes from before the latest change is told that it is too old.
+    pub fn compact(&self) {
+        self.server.lock().store.compact();
+    }
+}
+
+impl Server {
+    /// The kind, if `user` may use `verb` on it.
+    fn access(
+        &self,
+        user: Option<&str>,
+        verb: &str,
+        resource: &Resource,
+        key: &Key,
+    ) -> Result<Arc<KindInfo>, ApiError> {
+        self.authorize(user, &Attempt::on(verb, resource, key))?;
+        self.kinds.at(resource, key)
+    }
+
+    fn read_collection(
+        &self,
+        user: Option<&str>,
+        verb: &str,
+        collection: &Collection,
+    ) -> Result<Arc<KindInfo>, ApiError> {
+        let scope = Key::new(collection.namespace.clone().unwrap_or_default(), "");
+        self.access(user, verb, &collection.resource, &scope)
+    }
+}
+
+#[async_trait]
+impl Cluster for MemoryCluster {
+    fn impersonate(&self, user: &str) -> Arc<dyn Cluster> {
+        Arc::new(Self { server: self.server.clone(), user: Some(user.into()) })
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
+        let found = self.server.lock().kinds.find(kind);
+        Ok(found.map(|info| Served {
+            resource: info.resource.clone(),
+            status_subresource: info.has_status,
+        }))
+    }
+
+    async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
+        let scope = Key::new(permission.namespace.clone().unwrap_or_default(), "");
+        let attempt = Attempt::on(permission.verb, &permission.resource, &scope)
+            .subresource(permission.subresource);
+        Ok(self.server.lock().authorize(self.user.as_deref(), &attempt).is_ok())
+    }
+
+    async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
+        let server = self.server.lock();
+        let info = server.read_collection(self.user.as_deref(), "list", collection)?;
+        let stored = server.store.within(&info.stored_as, collection.namespace.as_deref());
+        let matching = stored.filter(|(_, stored)| collection.selector.matches(&stored.object));
+        let objects = matching.map(|(_, stored)| stored.object_as(&info.resource.kind)).collect();
+        Ok(Listing { objects, resource_version: server.store.revision() })
+    }
+
+    async fn watch(
+        &self,
+        collection: &Collection,
+        resource_version: u64,
+    ) -> Result<WatchStream, ApiError> {
+        let server = self.server.lock();
+        let info = server.read_collection(self.user.as_deref(), "watch", collection)?;
+        let watch =
+            server.store.watch(info.stored_as.clone(), collection.clone(), resource_version);
+        // Weak, so that a forgotten watch does not keep the whole cluster alive.
+        let state = Some((Arc::downgrade(&self.server), watch));
+        let events = futures::stream::unfold(state, |state| async move {
+            let (server, mut watch) = state?;
+            loop {
+                let next = server.upgrade()?.lock().store.next_event(&mut watch);
+                match next {
+                    store::Next::Event(event) => return Some((Ok(event), Some((server, watch)))),
+                    store::Next::Expired(error) => return Some((Err(error), None)),
+                    store::Next::Closed => return None,
+                    store::Next::Pending => watch.changed().await?,
+                }
+            }
+        });
+        Ok(events.boxed())
+    }
+
+    async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError> {
+        let server = self.server.lock();
+        let info = match server.access(self.user.as_deref(), "get", resource, key) {
+            Err(error) if error.is_not_found() => return Ok(None),
+            other => other?,
+        };
+        Ok(server
+            .store
+            .get(&Id::of(&info, key))
+            .map(|stored| stored.value_as(&resource.kind).to_string()))
+    }
+
+    async fn write(&self, request: Request) -> Result<Written, ApiError> {
+        self.server.lock().write(self.user.as_deref(), &request)
+    }
+}

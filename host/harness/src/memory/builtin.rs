@@ -1,0 +1,102 @@
+//! The kinds that a Kubernetes 1.34 server has with no CRD installed.
+
+use windlass_engine::ports::Served;
+use windlass_model::Resource;
+
+pub(super) struct BuiltIn {
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+    traits: u8,
+}
+
+impl BuiltIn {
+    pub fn served(&self) -> Served {
+        let resource = Resource {
+            cluster_scoped: self.traits & NAMESPACED == 0,
+            ..Resource::namespaced(self.api_version, self.kind, self.plural)
+        };
+        Served { resource, status_subresource: self.traits & STATUS != 0 }
+    }
+
+    pub fn has_generation(&self) -> bool {
+        self.traits & GENERATION != 0
+    }
+}
+
+const NAMESPACED: u8 = 1;
+const STATUS: u8 = 2;
+/// The server counts `metadata.generation`.
+const GENERATION: u8 = 4;
+const WORKLOAD: u8 = NAMESPACED | STATUS | GENERATION;
+
+const fn kind(
+    api_version: &'static str,
+    kind: &'static str,
+    plural: &'static str,
+    traits: u8,
+) -> BuiltIn {
+    BuiltIn { api_version, kind, plural, traits }
+}
+
+#[rustfmt::skip]
+pub(super) const KINDS: &[BuiltIn] = &[
+    kind("v1", "ConfigMap", "configmaps", NAMESPACED),
+    kind("v1", "Endpoints", "endpoints", NAMESPACED),
+    kind("v1", "Event", "events", NAMESPACED),
+    kind("v1", "LimitRange", "limitranges", NAMESPACED),
+    kind("v1", "Namespace", "namespaces", STATUS),
+    kind("v1", "Node", "nodes", STATUS),
+    kind("v1", "PersistentVolume", "persistentvolumes", STATUS),
+    kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", NAMESPACED | STATUS),
+    kind("v1", "Pod", "pods", WORKLOAD),
+    kind("v1", "PodTemplate", "podtemplates", NAMESPACED | GENERATION),
+    kind("v1", "ReplicationController", "replicationcontrollers", WORKLOAD),
+    kind("v1", "ResourceQuota", "resourcequotas", NAMESPACED | STATUS),
+    kind("v1", "Secret", "secrets", NAMESPACED),
+    kind("v1", "Service", "services", NAMESPACED | STATUS),
+    kind("v1", "ServiceAccount", "serviceaccounts", NAMESPACED),
+    kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", GENERATION),
+    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", STATUS | GENERATION),
+    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", GENERATION),
+    kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GENERATION),
+    kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", STATUS | GENERATION),
+    kind("apiregistration.k8s.io/v1", "APIService", "apiservices", STATUS),
+    kind("apps/v1", "ControllerRevision", "controllerrevisions", NAMESPACED),
+    kind("apps/v1", "DaemonSet", "daemonsets", WORKLOAD),
+    kind("apps/v1", "Deployment", "deployments", WORKLOAD),
+    kind("apps/v1", "ReplicaSet", "replicasets", WORKLOAD),
+    kind("apps/v1", "StatefulSet", "statefulsets", WORKLOAD),
+    kind("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", NAMESPACED | STATUS),
+    kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", NAMESPACED | STATUS),
+    kind("batch/v1", "CronJob", "cronjobs", WORKLOAD),
+    kind("batch/v1", "Job", "jobs", WORKLOAD),
+    kind("certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests", STATUS),
+    kind("coordination.k8s.io/v1", "Lease", "leases", NAMESPACED),
+    kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", NAMESPACED | GENERATION),
+    kind("events.k8s.io/v1", "Event", "events", NAMESPACED),
+    kind("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "flowschemas", STATUS | GENERATION),
+    kind("flowcontrol.apiserver.k8s.io/v1", "PriorityLevelConfiguration", "prioritylevelconfigurations", STATUS | GENERATION),
+    kind("networking.k8s.io/v1", "IPAddress", "ipaddresses", 0),
+    kind("networking.k8s.io/v1", "Ingress", "ingresses", WORKLOAD),
+    kind("networking.k8s.io/v1", "IngressClass", "ingressclasses", GENERATION),
+    kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", NAMESPACED | GENERATION),
+    kind("networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", STATUS),
+    kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", 0),
+    kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", WORKLOAD),
+    kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", 0),
+    kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", 0),
+    kind("rbac.authorization.k8s.io/v1", "Role", "roles", NAMESPACED),
+    kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings", NAMESPACED),
+    kind("resource.k8s.io/v1", "DeviceClass", "deviceclasses", GENERATION),
+    kind("resource.k8s.io/v1", "ResourceClaim", "resourceclaims", NAMESPACED | STATUS),
+    kind("resource.k8s.io/v1", "ResourceClaimTemplate", "resourceclaimtemplates", NAMESPACED),
+    kind("resource.k8s.io/v1", "ResourceSlice", "resourceslices", GENERATION),
+    kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", GENERATION),
+    kind("storage.k8s.io/v1", "CSIDriver", "csidrivers", 0),
+    kind("storage.k8s.io/v1", "CSINode", "csinodes", 0),
+    kind("storage.k8s.io/v1", "CSIStorageCapacity", "csistoragecapacities", NAMESPACED),
+    kind("storage.k8s.io/v1", "StorageClass", "storageclasses", 0),
+    kind("storage.k8s.io/v1", "VolumeAttachment", "volumeattachments", STATUS),
+    kind("storage.k8s.io/v1", "VolumeAttributesClass", "volumeattributesclasses", 0),
+];

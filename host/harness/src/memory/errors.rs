@@ -1,0 +1,104 @@
+//! The server's refusals, with its codes, reasons and wording.
+
+use std::fmt::Display;
+
+use windlass_engine::ports::ApiError;
+use windlass_model::{Kind, Resource};
+
+pub(super) fn no_such_resource() -> ApiError {
+    ApiError::new(404, "NotFound", "the server could not find the requested resource")
+}
+
+pub(super) fn not_found(resource: &Resource, name: &str) -> ApiError {
+    ApiError::new(404, "NotFound", format!("{} {name:?} not found", resource.qualified()))
+}
+
+pub(super) fn already_exists(resource: &Resource, name: &str, is_terminating: bool) -> ApiError {
+    let prefix = if is_terminating { "object is being deleted: " } else { "" };
+    ApiError::new(
+        409,
+        "AlreadyExists",
+        format!("{prefix}{} {name:?} already exists", resource.qualified()),
+    )
+}
+
+pub(super) fn conflict(resource: &Resource, name: &str, cause: impl Display) -> ApiError {
+    ApiError::new(
+        409,
+        "Conflict",
+        format!("Operation cannot be fulfilled on {} {name:?}: {cause}", resource.qualified()),
+    )
+}
+
+pub(super) fn stale(resource: &Resource, name: &str) -> ApiError {
+    conflict(
+        resource,
+        name,
+        "the object has been modified; please apply your changes to the latest version and try again",
+    )
+}
+
+pub(super) fn precondition(
+    resource: &Resource,
+    name: &str,
+    what: &str,
+    wanted: impl Display,
+    found: impl Display,
+) -> ApiError {
+    conflict(
+        resource,
+        name,
+        format!(
+            "Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}"
+        ),
+    )
+}
+
+pub(super) fn bad_request(message: impl Into<String>) -> ApiError {
+    ApiError::new(400, "BadRequest", message)
+}
+
+pub(super) fn internal(message: impl Into<String>) -> ApiError {
+    ApiError::new(500, "", message)
+}
+
+pub(super) fn forbidden(qualified: &str, name: &str, cause: impl Display) -> ApiError {
+    let name = if name.is_empty() { String::new() } else { format!(" {name:?}") };
+    ApiError::new(403, "Forbidden", format!("{qualified}{name} is forbidden: {cause}"))
+}
+
+pub(super) fn namespace_terminating(resource: &Resource, name: &str, namespace: &str) -> ApiError {
+    let cause = format!(
+        "unable to create new content in namespace {namespace} because it is being terminated"
+    );
+    let causes = vec![("NamespaceTerminating".into(), "metadata.namespace".into())];
+    ApiError { causes, ..forbidden(&resource.qualified(), name, cause) }
+}
+
+/// Each fault reads `field: Type of fault: detail`.
+pub(super) fn invalid(kind: &Kind, name: &str, faults: &[String]) -> ApiError {
+    let subject = [kind.kind.as_str(), kind.group()].join(".");
+    let listed =
+        if let [only] = faults { only.clone() } else { format!("[{}]", faults.join(", ")) };
+    let message = format!("{} {name:?} is invalid: {listed}", subject.trim_end_matches('.'));
+    ApiError {
+        causes: faults.iter().map(|fault| cause(fault)).collect(),
+        ..ApiError::new(422, "Invalid", message)
+    }
+}
+
+fn cause(fault: &str) -> (String, String) {
+    let mut parts = fault.split(": ");
+    let field = parts.next().unwrap_or_default();
+    let reason = match parts.next() {
+        Some("Required value") => "FieldValueRequired",
+        Some("Unsupported value") => "FieldValueNotSupported",
+        Some("Duplicate value") => "FieldValueDuplicate",
+        Some("Forbidden") => "FieldValueForbidden",
+        Some("Too long") => "FieldValueTooLong",
+        Some("Too many") => "FieldValueTooMany",
+        _ if fault.contains("in body must be of type") => "FieldValueTypeInvalid",
+        _ => "FieldValueInvalid",
+    };
+    (reason.into(), field.into())
+}

@@ -1,0 +1,142 @@
+//! Which kinds are served: the built-in ones, and those of the stored CRDs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use windlass_engine::ports::ApiError;
+use windlass_model::{Key, Kind, Resource};
+
+use super::schema::Schema;
+use super::{builtin, errors};
+
+pub(super) const NAMESPACES: &str = "namespaces";
+pub(super) const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+
+pub(super) fn namespaces() -> Resource {
+    Resource::cluster_scoped("v1", "Namespace", NAMESPACES)
+}
+
+/// One version of one kind.
+pub(super) struct KindInfo {
+    pub resource: Resource,
+    /// Such as `deployments.apps`. All versions of a kind share it, and it is the name of a CRD.
+    pub stored_as: Arc<str>,
+    pub has_status: bool,
+    pub has_generation: bool,
+    /// Only custom kinds have one.
+    pub schema: Option<Schema>,
+}
+
+pub(super) struct Kinds(HashMap<Kind, Arc<KindInfo>>);
+
+impl Kinds {
+    pub fn built_in() -> Self {
+        let mut kinds = Self(HashMap::new());
+        for entry in builtin::KINDS {
+            let served = entry.served();
+            kinds.add(served.resource, served.status_subresource, entry.has_generation(), None);
+        }
+        kinds
+    }
+
+    fn add(
+        &mut self,
+        resource: Resource,
+        has_status: bool,
+        has_generation: bool,
+        schema: Option<Schema>,
+    ) {
+        let info = KindInfo {
+            stored_as: resource.qualified().into(),
+            resource,
+            has_status,
+            has_generation,
+            schema,
+        };
+        self.0.entry(info.resource.kind.clone()).or_insert(Arc::new(info));
+    }
+
+    pub fn find(&self, kind: &Kind) -> Option<Arc<KindInfo>> {
+        self.0.get(kind).cloned()
+    }
+
+    /// The kind behind the URL that this resource and key would make.
+    pub fn at(&self, resource: &Resource, key: &Key) -> Result<Arc<KindInfo>, ApiError> {
+        let has_route = |info: &Arc<KindInfo>| {
+            let in_scope = match key.namespace() {
+                Some(_) => !info.resource.cluster_scoped,
+                None => info.resource.cluster_scoped || key.name.is_empty(),
+            };
+            info.resource.plural == resource.plural && in_scope
+        };
+        self.find(&resource.kind).filter(has_route).ok_or_else(errors::no_such_resource)
+    }
+
+    pub fn install(&mut self, crd: &Value) {
+        let text = |pointer: &str| crd.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        self.uninstall(text("/metadata/name"));
+        for version in crd["spec"]["versions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|version| version["served"] == true)
+        {
+            let api_version =
+                format!("{}/{}", text("/spec/group"), version["name"].as_str().unwrap_or_default());
+            let resource = Resource {
+                cluster_scoped: text("/spec/scope") == "Cluster",
+                ..Resource::namespaced(
+                    &api_version,
+                    text("/spec/names/kind"),
+                    text("/spec/names/plural"),
+                )
+            };
+            let schema = Schema::new(version["schema"]["openAPIV3Schema"].clone());
+            self.add(resource, version["subresources"]["status"].is_object(), true, Some(schema));
+        }
+    }
+
+    pub fn uninstall(&mut self, crd_name: &str) {
+        self.0.retain(|_, info| info.schema.is_none() || &*info.stored_as != crd_name);
+    }
+}
+
+/// What is wrong with a CRD, as far as serving it depends on it.
+pub(super) fn crd_faults(crd: &Value) -> Vec<String> {
+    let spec = &crd["spec"];
+    let mut faults = Vec::new();
+    for field in ["group", "scope", "names.kind", "names.plural"] {
+        if !field.split('.').fold(spec, |value, name| &value[name]).is_string() {
+            faults.push(format!("spec.{field}: Required value"));
+        }
+    }
+    let name = [&spec["names"]["plural"], &spec["group"]]
+        .map(|part| part.as_str().unwrap_or_default())
+        .join(".");
+    if crd["metadata"]["name"] != name {
+        faults.push(format!(
+            r#"metadata.name: Invalid value: {}: must be spec.names.plural+"."+spec.group"#,
+            crd["metadata"]["name"]
+        ));
+    }
+    if spec["scope"].as_str().is_some_and(|scope| scope != "Cluster" && scope != "Namespaced") {
+        faults.push(format!(
+            r#"spec.scope: Unsupported value: {}: supported values: "Cluster", "Namespaced""#,
+            spec["scope"]
+        ));
+    }
+    let versions = spec["versions"].as_array().map_or(&[][..], Vec::as_slice);
+    if versions.iter().filter(|version| version["storage"] == true).count() != 1 {
+        faults.push(
+            "spec.versions: Invalid value: must have exactly one version marked as storage version"
+                .into(),
+        );
+    }
+    for (index, version) in versions.iter().enumerate() {
+        if !version["schema"]["openAPIV3Schema"].is_object() {
+            faults.push(format!("spec.versions[{index}].schema.openAPIV3Schema: Required value"));
+        }
+    }
+    faults
+}

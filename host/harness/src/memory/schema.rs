@@ -1,0 +1,174 @@
+//! A CRD version's schema: prunes, defaults and validates custom objects.
+
+use std::sync::OnceLock;
+
+use kube_cel::{CompiledSchema, ErrorKind, Validator};
+use serde_json::Value;
+
+use super::openapi;
+
+const TYPE_AND_METADATA: [&str; 3] = ["apiVersion", "kind", "metadata"];
+
+pub(super) struct Schema {
+    openapi: Value,
+    /// Compiled on first use, as most CRDs of a scenario never get an object. `None` without rules.
+    rules: OnceLock<Option<CompiledSchema>>,
+}
+
+impl Schema {
+    pub fn new(openapi: Value) -> Self {
+        Self { openapi, rules: OnceLock::new() }
+    }
+
+    pub fn openapi(&self) -> &Value {
+        &self.openapi
+    }
+
+    /// Drops the fields that the schema does not declare, and returns their paths.
+    pub fn prune(&self, object: &mut Value) -> Vec<String> {
+        let mut unknown = Vec::new();
+        prune(&self.openapi, object, "", false, &mut unknown);
+        unknown
+    }
+
+    pub fn set_defaults(&self, object: &mut Value) {
+        set_defaults(&self.openapi, object);
+    }
+
+    /// Why server-side apply could not even read `config`: a wrong type, or a repeated list key.
+    pub fn misfit(&self, config: &Value) -> Option<String> {
+        let mut faults = Vec::new();
+        openapi::validate(&self.openapi, config, "", &mut faults);
+        let is_wrong_type = |fault: &str| {
+            ["string", "boolean", "object", "array", "integer", "number"]
+                .iter()
+                .any(|name| fault.contains(&format!("in body must be of type {name}:")))
+                && !fault.ends_with(r#": "null""#)
+                && !fault.ends_with(r#"integer: "number""#)
+        };
+        faults
+            .into_iter()
+            .find(|fault| is_wrong_type(fault) || fault.contains(": Duplicate value: "))
+    }
+
+    /// The faults of `object`, in the server's words. Like the server, it lets an update keep the
+    /// faults that were there before.
+    pub fn validate(&self, object: &Value, old: Option<&Value>) -> Vec<String> {
+        let mut faults = self.faults(object, old);
+        if let (false, Some(old)) = (faults.is_empty(), old) {
+            let before = self.faults(old, None);
+            faults.retain(|fault| !before.contains(fault));
+        }
+        faults
+    }
+
+    fn faults(&self, object: &Value, old: Option<&Value>) -> Vec<String> {
+        let mut faults = Vec::new();
+        openapi::validate(&self.openapi, object, "", &mut faults);
+        // Rules assume that types and required fields are right.
+        if !faults.is_empty() {
+            return faults;
+        }
+        let rules = self.rules.get_or_init(|| {
+            has_rules(&self.openapi).then(|| kube_cel::compile_schema(&self.openapi))
+        });
+        let Some(Err(errors)) =
+            rules.as_ref().map(|rules| Validator::new().validate_compiled(rules, object, old))
+        else {
+            return faults;
+        };
+        for error in errors.into_vec() {
+            match error.kind {
+                ErrorKind::ValidationFailure
+                | ErrorKind::EvaluationError
+                | ErrorKind::InvalidResult => {
+                    let path =
+                        if error.field_path.is_empty() { "<nil>" } else { &error.field_path };
+                    faults.push(format!("{path}: Invalid value: {}", error.message));
+                }
+                // A gap in the offline evaluator must not refuse an object that a server would take.
+                _ => tracing::warn!(
+                    rule = error.rule,
+                    cause = error.message,
+                    "a CEL rule cannot be checked offline"
+                ),
+            }
+        }
+        faults
+    }
+}
+
+fn has_rules(schema: &Value) -> bool {
+    schema.as_object().is_some_and(|map| {
+        map.contains_key("x-kubernetes-validations") || map.values().any(has_rules)
+    })
+}
+
+pub(super) fn child_path(path: &str, name: &str) -> String {
+    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+/// The schema of a map's entry, if it has one.
+pub(super) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+    schema["properties"]
+        .get(name)
+        .or(schema.get("additionalProperties").filter(|extra| **extra != false))
+}
+
+fn prune(
+    schema: &Value,
+    value: &mut Value,
+    path: &str,
+    list_preserves: bool,
+    unknown: &mut Vec<String>,
+) {
+    let preserves = list_preserves || schema["x-kubernetes-preserve-unknown-fields"] == true;
+    let is_resource = path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
+    match value {
+        Value::Object(map) => map.retain(|name, entry| match entry_schema(schema, name) {
+            _ if is_resource && TYPE_AND_METADATA.contains(&name.as_str()) => true,
+            Some(inner) => {
+                prune(inner, entry, &child_path(path, name), false, unknown);
+                true
+            }
+            None => {
+                unknown.extend((!preserves).then(|| child_path(path, name)));
+                preserves
+            }
+        }),
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                prune(&schema["items"], item, &format!("{path}[{index}]"), preserves, unknown);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A null where the schema allows none counts as absent.
+fn set_defaults(schema: &Value, value: &mut Value) {
+    if value.is_null() && schema["nullable"] != true {
+        *value = schema["default"].clone();
+    }
+    match value {
+        Value::Object(map) => {
+            for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = inner.get("default") {
+                    map.entry(name).or_insert_with(|| default.clone());
+                }
+            }
+            map.retain(|name, entry| {
+                let Some(inner) = entry_schema(schema, name).filter(|inner| inner.is_object())
+                else {
+                    return true;
+                };
+                set_defaults(inner, entry);
+                !entry.is_null() || inner["nullable"] == true
+            });
+        }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| set_defaults(&schema["items"], item))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,419 @@
+//! Create, replace, patch and apply: each makes the wanted object, which is then checked and stored.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_engine::ports::{ApiError, Request, Verb, Written};
+use windlass_model::{Key, fingerprint, time};
+
+use super::field_set::Shape;
+use super::kinds::{self, KindInfo};
+use super::ownership::{Part, Writer};
+use super::rbac::Attempt;
+use super::store::{Id, Stored};
+use super::{Server, admission, errors};
+
+/// What etcd accepts by default.
+const MAX_OBJECT_BYTES: usize = 3 << 19;
+
+/// One request, once it is authorised and its kind and object have been looked up.
+struct Operation<'a> {
+    request: &'a Request,
+    key: Key,
+    info: Arc<KindInfo>,
+    live: Option<Value>,
+    now: String,
+    warnings: Vec<String>,
+}
+
+impl Server {
+    pub(super) fn write(
+        &mut self,
+        user: Option<&str>,
+        request: &Request,
+    ) -> Result<Written, ApiError> {
+        let resource = &request.resource;
+        let (verb, key) = match &request.verb {
+            Verb::Create(body) => {
+                ("create", Key::new(request.key.namespace.clone(), self.name_for(body)))
+            }
+            Verb::Replace(_) => ("update", request.key.clone()),
+            Verb::Delete { .. } => ("delete", request.key.clone()),
+            _ => ("patch", request.key.clone()),
+        };
+        self.authorize(
+            user,
+            &Attempt::on(verb, resource, &key).subresource(request.status.then_some("status")),
+        )?;
+        let info = self.kinds.at(resource, &key)?;
+        if request.status && !info.has_status {
+            return Err(errors::not_found(resource, &key.name));
+        }
+        let id = Id::of(&info, &key);
+        if let Verb::Delete { uid, resource_version } = &request.verb {
+            return self.delete(&info, &id, uid.as_deref(), *resource_version, request.dry_run);
+        }
+
+        let live = self
+            .store
+            .get(&id)
+            .filter(|_| verb != "create")
+            .map(|stored| stored.value_as(&resource.kind));
+        let mut operation = Operation {
+            request,
+            key,
+            info,
+            live,
+            now: time::format(self.clock.now()),
+            warnings: Vec::new(),
+        };
+        let wanted = operation.wanted()?;
+        let object = match &operation.live {
+            Some(live) => operation.updated(wanted, live)?,
+            None => {
+                self.authorize(user, &Attempt::on("create", resource, &operation.key))?;
+                self.check_room(&operation)?;
+                operation.created(wanted, self.store.next_uid(&id))?
+            }
+        };
+        self.refuse_escalation(user, resource, &operation.key, &object)?;
+        admission::validate(&operation.info, &object, operation.live.as_ref())?;
+        let stored = self.commit(&id, &operation, object)?;
+        Ok(Written { object: Some(stored.object_as(&resource.kind)), warnings: operation.warnings })
+    }
+
+    fn name_for(&self, body: &Value) -> String {
+        const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+        let text = |field: &str| body["metadata"][field].as_str().unwrap_or_default();
+        if !text("name").is_empty() || text("generateName").is_empty() {
+            return text("name").to_owned();
+        }
+        let letter = |index: u8| {
+            char::from(
+                ALPHABET[fingerprint((self.store.revision(), index)) as usize % ALPHABET.len()],
+            )
+        };
+        text("generateName").chars().take(58).chain((0..5).map(letter)).collect()
+    }
+
+    /// Whether the namespace and the CRD still take new objects.
+    fn check_room(&self, operation: &Operation) -> Result<(), ApiError> {
+        let Operation { info, key, .. } = operation;
+        if self
+            .store
+            .get(&Id::new(kinds::CRDS, "", &info.stored_as))
+            .is_some_and(|crd| crd.object.terminating)
+        {
+            return Err(errors::forbidden(
+                &info.stored_as,
+                "",
+                "create not allowed while custom resource definition is terminating",
+            ));
+        }
+        let Some(namespace) = key.namespace() else { return Ok(()) };
+        match self.store.get(&Id::new(kinds::NAMESPACES, "", namespace)) {
+            None => Err(errors::not_found(&kinds::namespaces(), namespace)),
+            Some(stored) if stored.object.terminating => {
+                Err(errors::namespace_terminating(&info.resource, &key.name, namespace))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn commit(
+        &mut self,
+        id: &Id,
+        operation: &Operation,
+        object: Value,
+    ) -> Result<Arc<Stored>, ApiError> {
+        if let Some(existing) = self.store.get(id) {
+            let Some(live) = &operation.live else {
+                return Err(errors::already_exists(
+                    &operation.info.resource,
+                    &id.key.name,
+                    existing.object.terminating,
+                ));
+            };
+            if without_times(live) == without_times(&object) {
+                return Ok(existing);
+            }
+        }
+        if object.to_string().len() > MAX_OBJECT_BYTES {
+            return Err(errors::internal("etcdserver: request is too large"));
+        }
+        if operation.request.dry_run {
+            return Stored::new(object).map(Arc::new);
+        }
+        let stored = if self.may_go(id, &object) {
+            // The reply has the old resourceVersion, and watchers never see the finalizer leave.
+            let reply = Arc::new(Stored::new(object)?);
+            self.erase(id);
+            reply
+        } else {
+            if &*id.resource == kinds::CRDS {
+                self.kinds.install(&object);
+            }
+            let stored = self.store.put(id, object)?;
+            self.collect_garbage([id.clone()].into());
+            stored
+        };
+        Ok(stored)
+    }
+}
+
+/// The server stores nothing when only the times in `managedFields` would change.
+fn without_times(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
+        entries.iter_mut().for_each(|entry| set(entry, "time", Value::Null));
+        entries.sort_by_cached_key(Value::to_string);
+    }
+    object
+}
+
+/// Sets an entry of a map, or removes it for null.
+fn set(map: &mut Value, key: &str, value: Value) {
+    if let Some(map) = map.as_object_mut() {
+        match value {
+            Value::Null => map.remove(key),
+            value => map.insert(key.to_owned(), value),
+        };
+    }
+}
+
+impl Operation<'_> {
+    fn part(&self) -> Part {
+        match (self.request.status, self.info.has_status) {
+            (true, _) => Part::Status,
+            (false, true) => Part::AllButStatus,
+            (false, false) => Part::Whole,
+        }
+    }
+
+    fn writer(&self) -> Writer<'_> {
+        Writer {
+            manager: &self.request.manager,
+            api_version: &self.info.resource.kind.api_version,
+            part: self.part(),
+            time: &self.now,
+            shape: Shape::of_object(
+                self.info.schema.as_ref().map_or(&Value::Null, |schema| schema.openapi()),
+            ),
+        }
+    }
+
+    fn live_copy(&self) -> Result<Value, ApiError> {
+        self.live.clone().ok_or_else(|| errors::not_found(&self.info.resource, &self.key.name))
+    }
+
+    /// The whole object as the client wants it, with its fields' new owners.
+    fn wanted(&mut self) -> Result<Value, ApiError> {
+        let mut object = match &self.request.verb {
+            Verb::Apply(config) => return self.applied(config.clone()),
+            Verb::Create(body) | Verb::Replace(body) => body.clone(),
+            Verb::MergePatch(patch) => {
+                let mut object = self.live_copy()?;
+                json_patch::merge(&mut object, patch);
+                object
+            }
+            Verb::JsonPatch(patch) => {
+                let patch: json_patch::Patch = serde_json::from_value(patch.clone())
+                    .map_err(|error| errors::bad_request(error.to_string()))?;
+                let mut object = self.live_copy()?;
+                json_patch::patch(&mut object, &patch).map_err(|_| {
+                    ApiError::new(
+                        422,
+                        "Invalid",
+                        "the server rejected our request due to an error in our request",
+                    )
+                })?;
+                object
+            }
+            Verb::Delete { .. } => self.live_copy()?,
+        };
+        if matches!(self.request.verb, Verb::Create(_)) && object["metadata"].is_object() {
+            object["metadata"]["name"] = self.key.name.as_str().into();
+        }
+        admission::check_identity(&self.info, &self.key, &mut object)?;
+        self.decode(&mut object)?;
+        self.writer().record_update(self.live.as_ref(), &mut object);
+        Ok(object)
+    }
+
+    fn decode(&mut self, object: &mut Value) -> Result<(), ApiError> {
+        let kind = &self.info.resource.kind;
+        let refuse = |cause: String| match self.request.verb {
+            Verb::MergePatch(_) | Verb::JsonPatch(_) => {
+                errors::invalid(kind, &self.key.name, &[format!("patch: Invalid value: {cause}")])
+            }
+            _ => errors::bad_request(format!(
+                "{0} in version {1:?} cannot be handled as a {0}: {cause}",
+                kind.kind,
+                kind.api_version.rsplit('/').next().unwrap_or_default()
+            )),
+        };
+        let unknown = admission::decode(&self.info, object).map_err(refuse)?;
+        let warnings: Vec<String> =
+            unknown.iter().map(|path| format!("unknown field {path:?}")).collect();
+        if self.request.strict && !warnings.is_empty() {
+            return Err(refuse(format!("strict decoding error: {}", warnings.join(", "))));
+        }
+        self.warnings = warnings;
+        Ok(())
+    }
+
+    fn applied(&self, mut config: Value) -> Result<Value, ApiError> {
+        if self.request.status {
+            self.live_copy()?;
+        }
+        admission::check_identity(&self.info, &self.key, &mut config)?;
+        if !config["metadata"]["managedFields"].is_null() {
+            return Err(errors::bad_request("metadata.managedFields must be nil"));
+        }
+        let misfit = |cause: String| {
+            errors::internal(format!(
+                "failed to create typed patch object ({}; {}): {cause}",
+                self.key, self.info.resource.kind
+            ))
+        };
+        if let Some(path) =
+            admission::decode(&self.info, &mut config.clone()).map_err(misfit)?.first()
+        {
+            return Err(misfit(format!(".{path}: field not declared in schema")));
+        }
+        if let Some(cause) = self.info.schema.as_ref().and_then(|schema| schema.misfit(&config)) {
+            return Err(misfit(cause));
+        }
+        let mut object = self.writer().apply(self.live.as_ref(), &config);
+        admission::decode(&self.info, &mut object).map_err(misfit)?;
+        Ok(object)
+    }
+
+    fn created(&self, mut object: Value, uid: String) -> Result<Value, ApiError> {
+        let metadata = &mut object["metadata"];
+        match self.request.verb {
+            Verb::Create(_)
+                if metadata["resourceVersion"].as_str().is_some_and(|version| version != "0") =>
+            {
+                return Err(errors::internal(
+                    "resourceVersion should not be set on objects to be created",
+                ));
+            }
+            Verb::Apply(_) if metadata["uid"].is_string() => {
+                let cause = format!(
+                    "uid mismatch: the provided object specified UID {}, and no existing object was found",
+                    metadata["uid"]
+                );
+                return Err(errors::conflict(&self.info.resource, &self.key.name, cause));
+            }
+            Verb::Replace(_) => drop(self.live_copy()?),
+            _ => {}
+        }
+        for field in
+            ["resourceVersion", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"]
+        {
+            set(metadata, field, Value::Null);
+        }
+        metadata["uid"] = uid.into();
+        metadata["creationTimestamp"] = self.now.as_str().into();
+        set(metadata, "generation", self.info.has_generation.then_some(1).into());
+        if self.info.has_status {
+            set(
+                &mut object,
+                "status",
+                if self.info.schema.is_some() { Value::Null } else { json!({}) },
+            );
+        }
+        self.complete(&mut object);
+        Ok(object)
+    }
+
+    fn updated(&self, mut object: Value, live: &Value) -> Result<Value, ApiError> {
+        self.check_preconditions(&object["metadata"], &live["metadata"])?;
+        match self.part() {
+            Part::Whole => {}
+            Part::AllButStatus => set(&mut object, "status", live["status"].clone()),
+            Part::Status => {
+                let mut wanted = std::mem::replace(&mut object, live.clone());
+                set(&mut object, "status", wanted["status"].take());
+                object["metadata"]["managedFields"] = wanted["metadata"]["managedFields"].take();
+            }
+        }
+        let (metadata, old) = (&mut object["metadata"], &live["metadata"]);
+        for field in [
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "deletionGracePeriodSeconds",
+            "selfLink",
+        ] {
+            set(metadata, field, old[field].clone());
+        }
+        if metadata["uid"].is_null() {
+            metadata["uid"] = old["uid"].clone();
+        }
+        if old["deletionTimestamp"].is_string() {
+            metadata["deletionTimestamp"] = old["deletionTimestamp"].clone();
+        }
+        self.complete(&mut object);
+        if let Some(generation) =
+            old["generation"].as_i64().filter(|_| self.is_new_generation(&object, live))
+        {
+            object["metadata"]["generation"] = (generation + 1).into();
+        }
+        Ok(object)
+    }
+
+    fn check_preconditions(&self, wanted: &Value, live: &Value) -> Result<(), ApiError> {
+        let (resource, name) = (&self.info.resource, &self.key.name);
+        let is_replace = matches!(self.request.verb, Verb::Replace(_));
+        if is_replace && wanted["uid"].is_string() && wanted["uid"] != live["uid"] {
+            return Err(errors::precondition(resource, name, "UID", &wanted["uid"], &live["uid"]));
+        }
+        match wanted["resourceVersion"].as_str() {
+            None | Some("0") if self.info.schema.is_some() => {
+                let fault =
+                    "metadata.resourceVersion: Invalid value: 0: must be specified for an update";
+                Err(errors::invalid(&resource.kind, name, &[fault.into()]))
+            }
+            None | Some("0") => Ok(()),
+            Some(version) if live["resourceVersion"] == version => Ok(()),
+            Some(_) => Err(errors::stale(resource, name)),
+        }
+    }
+
+    fn is_new_generation(&self, object: &Value, live: &Value) -> bool {
+        let is_spec =
+            |field: &&String| *field != "metadata" && !(*field == "status" && self.info.has_status);
+        let fields =
+            [object, live].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+        fields.filter(is_spec).any(|field| object.get(field) != live.get(field))
+            || (&*self.info.stored_as == "deployments.apps"
+                && object["metadata"]["annotations"] != live["metadata"]["annotations"])
+    }
+
+    /// Adds what the server itself keeps on an object.
+    fn complete(&self, object: &mut Value) {
+        admission::drop_empty_metadata(object);
+        match (&self.info.schema, &*self.info.stored_as) {
+            (Some(schema), _) => schema.set_defaults(object),
+            (None, kinds::NAMESPACES) => {
+                let phase = if object["metadata"]["deletionTimestamp"].is_null() {
+                    "Active"
+                } else {
+                    "Terminating"
+                };
+                object["metadata"]["labels"]["kubernetes.io/metadata.name"] =
+                    self.key.name.as_str().into();
+                object["spec"] = json!({"finalizers": ["kubernetes"]});
+                object["status"] = json!({"phase": phase});
+            }
+            (None, kinds::CRDS) => {
+                let since = &object["metadata"]["creationTimestamp"];
+                let condition = |name: &str| json!({"type": name, "status": "True", "lastTransitionTime": since});
+                object["status"] = json!({"acceptedNames": object["spec"]["names"], "conditions": [condition("NamesAccepted"), condition("Established")]});
+            }
+            _ => {}
+        }
+    }
+}
