@@ -1,0 +1,111 @@
+//! A compiled plugin, and one call of it from a fresh instance to its result.
+
+use std::sync::Arc;
+
+use wasmtime::{Engine, Store, UpdateDeadline};
+use windlass_model::text::clip;
+use windlass_model::{Call, Guest, GuestError, WriteFailure};
+
+use crate::contract::{Failure, Reconciler};
+use crate::engine::SLOTS;
+use crate::slots::Slots;
+use crate::state::State;
+use crate::ticker::Ticker;
+use crate::trap;
+use crate::world::Linked;
+
+/// The most kept of a failure that a plugin returns. It ends up in statuses and Events.
+const MAX_FAILURE_BYTES: usize = 4096;
+/// Streams and timers that a guest may hold at once.
+const MAX_HANDLES: usize = 10_000;
+
+/// What all components of a sandbox share.
+pub struct Runtime {
+    pub engine: Engine,
+    slots: Slots,
+    ticker: Ticker,
+}
+
+impl Runtime {
+    pub fn start(engine: Engine) -> std::io::Result<Self> {
+        Ok(Self { ticker: Ticker::start(engine.clone())?, slots: Slots::new(SLOTS), engine })
+    }
+}
+
+/// Its methods may be called from any thread with 2 MiB of stack, and need no async runtime.
+pub struct Component {
+    runtime: Arc<Runtime>,
+    linked: Linked,
+    /// A component's share of the pool, so that one that spins cannot take it all.
+    share: Slots,
+}
+
+impl Component {
+    pub(crate) fn new(runtime: Arc<Runtime>, linked: Linked) -> Self {
+        Self { runtime, linked, share: Slots::new(SLOTS / 2) }
+    }
+
+    /// The names of the interfaces that it imports.
+    pub fn imports(&self) -> &[String] {
+        &self.linked.imports
+    }
+
+    pub fn exports(&self) -> &[String] {
+        &self.linked.exports
+    }
+
+    fn run<T>(
+        &self,
+        call: &mut Call,
+        export: impl FnOnce(&Reconciler, &mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, GuestError> {
+        let _share = self.share.take(self.linked.slots);
+        let _slots = self.runtime.slots.take(self.linked.slots);
+        let _ticking = self.runtime.ticker.keep_ticking();
+
+        let mut store = Store::new(&self.runtime.engine, State::new(std::mem::take(call)));
+        store.limiter(|state| &mut state.budget);
+        store.set_max_component_handles(MAX_HANDLES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().budget.check_time()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        let result = self
+            .linked
+            .plugin
+            .instantiate(&mut store)
+            .and_then(|plugin| export(plugin.windlass_reconcile_reconciler(), &mut store));
+
+        let stderr;
+        (*call, stderr) = store.into_data().finish();
+        result.map_err(|error| trap::explain(&error, call, &stderr))
+    }
+}
+
+impl Guest for Component {
+    fn describe(&self, call: &mut Call) -> Result<String, GuestError> {
+        self.run(call, |reconciler, store| reconciler.call_describe(store))?
+            .map_err(|reason| GuestError::Permanent(clip(&reason, MAX_FAILURE_BYTES)))
+    }
+
+    fn reconcile(&self, call: &mut Call) -> Result<(), GuestError> {
+        let primary = call.primary().map(|primary| primary.json().to_owned());
+        self.run(call, |reconciler, store| reconciler.call_reconcile(store, primary.as_ref()))?.map_err(
+            |failure| match failure {
+                Failure::Retry(reason) => GuestError::Retry(clip(&reason, MAX_FAILURE_BYTES)),
+                Failure::Permanent(reason) => {
+                    GuestError::Permanent(clip(&reason, MAX_FAILURE_BYTES))
+                }
+            },
+        )
+    }
+
+    fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError> {
+        let primary = call.primary().map(|primary| primary.json().to_owned());
+        let failures: Vec<_> = failures.iter().map(Into::into).collect();
+        self.run(call, |reconciler, store| {
+            reconciler.call_report_failure(store, primary.as_ref(), &failures)
+        })
+    }
+}

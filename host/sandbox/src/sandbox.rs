@@ -1,0 +1,145 @@
+//! Turns bytes into components, compiling each at most once while it is in use.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use anyhow::{Context, Result};
+use parking_lot::Mutex;
+use wasmtime::component::Linker;
+use windlass_model::{CompileError, Compiler, Digest, Guest};
+
+use crate::child::{self, CompileLimits};
+use crate::component::{Component, Runtime};
+use crate::disk_cache::DiskCache;
+use crate::slots::Slots;
+use crate::state::State;
+use crate::{contract, engine, format, wasi, world};
+
+/// Two, so that one slow component holds up no other, at twice the memory limit.
+const COMPILES_AT_ONCE: u32 = 2;
+
+/// Where the compiler runs.
+#[derive(Clone, Debug, Default)]
+pub enum Compilation {
+    /// In a child of the running executable, whose `main` must call [`crate::serve_compiler`].
+    #[default]
+    InChild,
+    /// In a child that runs this executable.
+    InChildOf(PathBuf),
+    /// Here, with no bound on memory or time. Only for components that you trust.
+    InProcess,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub compilation: Compilation,
+    pub compile_limits: CompileLimits,
+    /// A private folder that keeps compiled code between runs.
+    pub disk_cache: Option<PathBuf>,
+}
+
+impl Options {
+    /// For tests, whose executable cannot serve as the compiler.
+    pub fn in_process() -> Self {
+        Self { compilation: Compilation::InProcess, ..Self::default() }
+    }
+}
+
+/// Make one per process: it reserves address space for the instances of all its components.
+pub struct Sandbox {
+    runtime: Arc<Runtime>,
+    linker: Linker<State>,
+    compilation: Compilation,
+    compile_limits: CompileLimits,
+    compiles: Slots,
+    disk_cache: Option<DiskCache>,
+    /// An entry is locked while its component compiles, so that a second request waits for it.
+    in_use: Mutex<HashMap<Digest, Arc<Mutex<Weak<Component>>>>>,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> Result<Self> {
+        let engine = engine::pooled().or_else(|error| {
+            tracing::warn!(
+                "calls will be slower, as there is no room for an instance pool: {error:#}"
+            );
+            engine::on_demand()
+        })?;
+        let mut linker = Linker::new(&engine);
+        wasi::add_to_linker(&mut linker)?;
+        contract::add_to_linker(&mut linker)?;
+        let disk_cache = options.disk_cache.and_then(|folder| {
+            DiskCache::open(folder, &engine)
+                .inspect_err(|error| tracing::warn!("not caching compiled components: {error}"))
+                .ok()
+        });
+        Ok(Self {
+            runtime: Arc::new(Runtime::start(engine).context("starting the sandbox's timer")?),
+            linker,
+            compilation: options.compilation,
+            compile_limits: options.compile_limits,
+            compiles: Slots::new(COMPILES_AT_ONCE),
+            disk_cache,
+            in_use: Mutex::default(),
+        })
+    }
+
+    /// Compiles a component and checks it against the contract. It blocks.
+    pub fn load(&self, bytes: &[u8]) -> Result<Arc<Component>, CompileError> {
+        format::check(bytes).map_err(CompileError::Invalid)?;
+        let digest = Digest::of(bytes);
+        let entry = {
+            let mut in_use = self.in_use.lock();
+            in_use
+                .retain(|_, entry| Arc::strong_count(entry) > 1 || entry.lock().strong_count() > 0);
+            in_use.entry(digest).or_default().clone()
+        };
+        let mut entry = entry.lock();
+        if let Some(component) = entry.upgrade() {
+            return Ok(component);
+        }
+        let component = Arc::new(self.build(bytes, &digest)?);
+        *entry = Arc::downgrade(&component);
+        Ok(component)
+    }
+
+    fn build(&self, bytes: &[u8], digest: &Digest) -> Result<Component, CompileError> {
+        if let Some(compiled) = self.disk_cache.as_ref().and_then(|cache| cache.get(digest)) {
+            return self.link(&compiled);
+        }
+        let _turn = self.compiles.take(1);
+        let compiled = match &self.compilation {
+            Compilation::InChild => {
+                child::compile(&child::own_executable()?, bytes, &self.compile_limits)
+            }
+            Compilation::InChildOf(program) => child::compile(program, bytes, &self.compile_limits),
+            Compilation::InProcess => {
+                child::precompile(&self.runtime.engine, bytes).map_err(CompileError::Invalid)
+            }
+        }?;
+        let component = self.link(&compiled)?;
+        if let Some(Err(error)) = self.disk_cache.as_ref().map(|cache| cache.put(digest, &compiled))
+        {
+            tracing::warn!("not caching the compiled component: {error}");
+        }
+        Ok(component)
+    }
+
+    fn link(&self, compiled: &[u8]) -> Result<Component, CompileError> {
+        // SAFETY: the bytes are wasmtime's own output: from this process, from its child, or from
+        // a folder that only this user can write, under a checksum.
+        #[allow(unsafe_code)]
+        let code =
+            unsafe { wasmtime::component::Component::deserialize(&self.runtime.engine, compiled) }
+                .map_err(|error| world::unloadable(&error))?;
+        let linked = world::link(&self.linker, &code).map_err(CompileError::Invalid)?;
+        Ok(Component::new(self.runtime.clone(), linked))
+    }
+}
+
+impl Compiler for Sandbox {
+    fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError> {
+        Ok(self.load(component)?)
+    }
+}
