@@ -1,0 +1,249 @@
+//! The least RBAC that a plugin's account needs, as rules and as objects.
+
+mod danger;
+mod install;
+
+pub use danger::Danger;
+pub use install::{Install, Objects};
+
+use crate::{ExtraRule, Manifest, Reach};
+use serde::Deserialize;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Where the API server wants the Events about cluster-scoped objects.
+const CLUSTER_EVENTS_NAMESPACE: &str = "default";
+
+/// Where rules hold: a ClusterRole or a Role.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Cluster,
+    Namespace(String),
+}
+
+impl Scope {
+    /// The scope of a role or binding.
+    pub fn of(object: &Value) -> Self {
+        match object["metadata"]["namespace"].as_str() {
+            None | Some("") => Self::Cluster,
+            Some(namespace) => Self::Namespace(namespace.to_owned()),
+        }
+    }
+}
+
+/// A rule less its verbs, so that rules about the same objects merge.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Target {
+    api_groups: Vec<String>,
+    resources: Vec<String>,
+    resource_names: Vec<String>,
+}
+
+impl Target {
+    fn new(group: &str, resource: &str) -> Self {
+        Self {
+            api_groups: vec![group.into()],
+            resources: vec![resource.into()],
+            resource_names: Vec::new(),
+        }
+    }
+
+    fn of(rule: &ExtraRule) -> Self {
+        let ExtraRule { api_groups, resources, resource_names, .. } = rule.clone();
+        Self { api_groups, resources, resource_names }
+    }
+
+    fn names(&self, group: &str, resource: &str) -> bool {
+        includes(&self.api_groups, group) && includes(&self.resources, resource)
+    }
+}
+
+fn includes<'a>(patterns: impl IntoIterator<Item = &'a String>, word: &str) -> bool {
+    patterns.into_iter().any(|pattern| pattern == word || pattern == "*")
+}
+
+type Rules = BTreeMap<Target, BTreeSet<String>>;
+
+/// What one account may do, and where.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rights(BTreeMap<Scope, Rules>);
+
+impl Rights {
+    /// The least that the host needs to run this manifest within `reach`.
+    pub fn of(manifest: &Manifest, reach: &Reach) -> Self {
+        let mut rights = Self::default();
+        let scopes = |cluster_scoped: bool| match &reach.namespaces {
+            Some(names) if !cluster_scoped => {
+                names.iter().map(|name| Scope::Namespace(name.to_string())).collect()
+            }
+            _ => vec![Scope::Cluster],
+        };
+        for right in manifest.rights() {
+            let plural = &right.resource.plural;
+            let resource = right
+                .subresource
+                .map_or_else(|| plural.to_string(), |sub| format!("{plural}/{sub}"));
+            let target = Target::new(right.resource.kind.group(), &resource);
+            rights.grant(scopes(right.resource.cluster_scoped), &target, &right.verbs);
+        }
+
+        let events = Target::new("events.k8s.io", "events");
+        if manifest.kinds().any(|used| !used.cluster_scoped) {
+            rights.grant(scopes(false), &events, &["create", "patch"]);
+        }
+        if manifest.kinds().any(|used| used.cluster_scoped)
+            && !rights.allows("create", "events.k8s.io", "events", None)
+        {
+            rights.grant(
+                [Scope::Namespace(CLUSTER_EVENTS_NAMESPACE.into())],
+                &events,
+                &["create", "patch"],
+            );
+        }
+
+        for rule in &manifest.extra_rules {
+            rights.grant(
+                scopes(is_about_cluster_scoped_kinds(rule, manifest)),
+                &Target::of(rule),
+                &rule.verbs,
+            );
+        }
+        rights
+    }
+
+    /// What these Roles and ClusterRoles grant. Other objects add nothing.
+    pub fn granted_by<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut rights = Self::default();
+        for role in objects {
+            for rule in role["rules"].as_array().into_iter().flatten() {
+                if let (Ok(target), Ok(verbs)) =
+                    (Target::deserialize(rule), Vec::<String>::deserialize(&rule["verbs"]))
+                    && !target.resources.is_empty()
+                {
+                    rights.grant([Scope::of(role)], &target, &verbs);
+                }
+            }
+        }
+        rights
+    }
+
+    fn grant(
+        &mut self,
+        scopes: impl IntoIterator<Item = Scope>,
+        target: &Target,
+        verbs: &[impl ToString],
+    ) {
+        for scope in scopes {
+            let granted = self.0.entry(scope).or_default().entry(target.clone()).or_default();
+            granted.extend(verbs.iter().map(ToString::to_string));
+        }
+    }
+
+    fn rules(&self) -> impl Iterator<Item = (&Scope, &Target, &BTreeSet<String>)> {
+        self.0.iter().flat_map(|(scope, rules)| {
+            rules.iter().map(move |(target, verbs)| (scope, target, verbs))
+        })
+    }
+
+    /// These rights and those.
+    pub fn and(mut self, other: &Self) -> Self {
+        for (scope, target, verbs) in other.rules() {
+            self.grant([scope.clone()], target, &Vec::from_iter(verbs));
+        }
+        self
+    }
+
+    /// These rights less the very rules that `other` has.
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = Self::default();
+        for (scope, target, verbs) in self.rules() {
+            let theirs = other.0.get(scope).and_then(|rules| rules.get(target));
+            let verbs: Vec<_> = verbs
+                .iter()
+                .filter(|verb| !theirs.is_some_and(|theirs| theirs.contains(*verb)))
+                .collect();
+            if !verbs.is_empty() {
+                rest.grant([scope.clone()], target, &verbs);
+            }
+        }
+        rest
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.0.keys()
+    }
+
+    /// Whether the verb is allowed on every object of a resource, such as `deployments/status`,
+    /// in one namespace or, given none, in all.
+    pub fn allows(&self, verb: &str, group: &str, resource: &str, namespace: Option<&str>) -> bool {
+        self.rules().any(|(scope, target, verbs)| {
+            let in_scope = match scope {
+                Scope::Cluster => true,
+                Scope::Namespace(own) => namespace == Some(own),
+            };
+            in_scope
+                && target.resource_names.is_empty()
+                && target.names(group, resource)
+                && includes(verbs, verb)
+        })
+    }
+
+    /// One line per rule, such as `create, patch deployments.apps in shop, staging`.
+    pub fn describe(&self) -> Vec<String> {
+        let mut places: BTreeMap<_, Vec<&Scope>> = BTreeMap::new();
+        for (scope, target, verbs) in self.rules() {
+            places.entry((target, verbs)).or_default().push(scope);
+        }
+        places
+            .into_iter()
+            .map(|((target, verbs), scopes)| describe_rule(target, verbs, &scopes))
+            .collect()
+    }
+}
+
+/// A rule does not say whether its resources have namespaces, so it stays within the plugin's
+/// unless the manifest shows that it could not work there.
+fn is_about_cluster_scoped_kinds(rule: &ExtraRule, manifest: &Manifest) -> bool {
+    rule.resources.iter().all(|resource| {
+        let plural = resource.split('/').next().unwrap_or_default();
+        manifest.kinds().filter(|used| used.cluster_scoped).any(|used| {
+            let binds_cluster_wide =
+                plural == "clusterroles" && used.plural == "clusterrolebindings";
+            (used.plural == plural || binds_cluster_wide)
+                && rule.api_groups == [used.kind().group()]
+        })
+    })
+}
+
+fn describe_rule<'a>(
+    target: &Target,
+    verbs: impl IntoIterator<Item = &'a String>,
+    scopes: &[&Scope],
+) -> String {
+    let verbs: Vec<&str> = verbs.into_iter().map(String::as_str).collect();
+    let mut text = format!("{} {}", verbs.join(", "), target.resources.join(", "));
+    match target.api_groups.as_slice() {
+        [core] if core.is_empty() => {}
+        [group] if target.resources.len() == 1 && !text.contains(['/', '*']) && group != "*" => {
+            text += &format!(".{group}")
+        }
+        groups => text += &format!(" of {groups:?}"),
+    }
+    if !target.resource_names.is_empty() {
+        text += &format!(" named {}", target.resource_names.join(", "));
+    }
+    let namespaces = scopes.iter().map(|scope| match scope {
+        Scope::Cluster => None,
+        Scope::Namespace(name) => Some(name.as_str()),
+    });
+    match namespaces.collect::<Option<Vec<_>>>() {
+        Some(names) => text += &format!(" in {}", names.join(", ")),
+        None => text += " in the whole cluster",
+    }
+    crate::text::one_line(&crate::text::clip(&text, 400))
+}
