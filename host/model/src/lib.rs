@@ -1,1 +1,51 @@
 //! Objects, manifests, plans and their checks, free of I/O.
+//!
+//! ```text
+//! Program + View + Moment ──► Call ──► Guest ──► Steps ──► check ──► Plan
+//! ```
+
+mod call;
+mod check;
+mod config;
+mod custody;
+mod decide;
+pub mod diff;
+mod digest;
+mod equivalence;
+pub mod fields;
+mod guest;
+pub mod input;
+mod limits;
+mod manifest;
+pub mod marks;
+pub mod names;
+mod object;
+mod plan;
+mod program;
+pub mod rbac;
+pub mod redact;
+mod selector;
+pub mod status;
+mod step;
+pub mod text;
+pub mod time;
+mod view;
+
+
+pub use call::{Call, Level, Log, LogLine, Moment};
+pub use check::MAX_EVENT_NOTE;
+pub use config::{PluginConfig, Rollout, Source};
+pub use custody::{Custody, name_conflict};
+pub use decide::{Decision, Skip, decide, decide_report, primary_of};
+pub use digest::{Digest, fingerprint};
+pub use guest::{CompileError, Compiler, Guest, GuestError, Refusal, TrapCause, WriteFailure};
+pub use limits::Limits;
+pub use manifest::{Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization};
+pub use names::{Key, Kind, ObjectRef, Resource};
+pub use object::{HeldFields, Object, ObjectError, Owner};
+pub use plan::{Action, Event, Plan, Write, finalizers_with};
+pub use program::{DEFAULT_HOST_NAMESPACE, DescribeError, Program, Reach, Setup};
+pub use redact::Redactor;
+pub use selector::{LabelTest, Query, Requirement, Selector};
+pub use step::{Severity, Step};
+pub use view::{Read, Search, View};
