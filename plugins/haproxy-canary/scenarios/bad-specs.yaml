@@ -1,0 +1,80 @@
+version: 1
+name: a bad spec is reported by field, and the proxy is left as it was
+steps:
+- apply: [fixtures/two-routes.yaml]
+- patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 80, backend: {serviceName: a, servicePort: http}}
+        - {weight: 30, backend: {serviceName: b, servicePort: http}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: ErrWeightRoutes, message: {$contains: "110"}}]}}
+    events: {$unordered: [{regarding: Kanary/k, type: Warning, reason: ErrWeightRoutes}]}
+- patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 120, backend: {serviceName: a, servicePort: http}}
+        - {weight: -20, backend: {serviceName: b, servicePort: http}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: ErrWeightRoutes, message: {$contains: "spec.routes[0].weight"}}]}}
+    events: []
+- patch:
+    Kanary/k: {spec: {routes: []}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.routes"}}]}}
+- patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 100, backend: {serviceName: "an  server x 203.0.113.1", servicePort: http}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.routes[0].backend.serviceName"}}]}}
+- patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 100, backend: {serviceName: a, servicePort: 70000}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.routes[0].backend.servicePort"}}]}}
+- patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 50, backend: {serviceName: a, servicePort: http}}
+        - {weight: 50, backend: {serviceName: app, servicePort: http}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.routes[1].backend.serviceName"}}]}}
+- patch:
+    Kanary/k: {spec: null}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.routes"}}]}}
+---
+version: 1
+name: a new Kanary with bad weights gets no children
+steps:
+- apply: [fixtures/two-routes.yaml]
+  patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 80, backend: {serviceName: a, servicePort: http}}
+        - {weight: 30, backend: {serviceName: b, servicePort: http}}
+  expect:
+    writes: [status Kanary/k]
+    absent: [ConfigMap/k-config, Deployment/k-haproxy, Service/app]

@@ -1,0 +1,102 @@
+//! Runs HAProxy in front of several Services, sending each its percentage of the connections.
+
+mod backends;
+mod config;
+mod kanary;
+mod proxy;
+mod spec;
+mod status;
+mod weights;
+
+use serde::Deserialize;
+use windlass_sdk::Access::{Own, Read, Status};
+use windlass_sdk::{
+    Claim, Context, Error, Manifest, Plugin, Resource, Result, WriteFailure, export,
+};
+
+use backends::{Backend, EndpointSlice, Service};
+use config::{Config, MAX_SERVERS};
+use kanary::{Kanary, KanaryStatus};
+use proxy::{ConfigMap, Deployment, Proxy};
+use status::{Reason, Verdict};
+
+/// The plugin and its settings.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HaproxyCanary {
+    /// The proxy's container image.
+    image: String,
+}
+
+impl Default for HaproxyCanary {
+    fn default() -> Self {
+        Self { image: "haproxy:3.2".into() }
+    }
+}
+
+impl Plugin for HaproxyCanary {
+    type Primary = Kanary;
+
+    fn manifest(&self) -> Result<Manifest> {
+        if self.image.is_empty() || self.image.contains(char::is_whitespace) {
+            return Err(Error::permanent("image must name a container image, such as haproxy:3.2"));
+        }
+        Ok(Manifest::new("haproxy-canary", env!("CARGO_PKG_VERSION"))
+            .primary::<Kanary>(&[Status])
+            .uses::<ConfigMap>(&[Own])
+            .uses::<Deployment>(&[Own])
+            .uses::<Service>(&[Read, Own])
+            .uses::<EndpointSlice>(&[Read]))
+    }
+
+    fn reconcile(&self, cx: &Context, kanary: Kanary) -> Result {
+        let (status, verdict) = self.run_proxy(cx, &kanary)?;
+        status::report(cx, &kanary, status, &verdict);
+        Ok(())
+    }
+
+    fn report_failure(&self, cx: &Context, kanary: Kanary, failures: &[WriteFailure]) -> Result {
+        if let Some(failure) = failures.iter().find(|failure| failure.target != kanary.reference())
+        {
+            status::set(cx, &kanary, kanary.status.clone(), &Verdict::of_failure(failure));
+        }
+        Ok(())
+    }
+}
+
+export!(HaproxyCanary);
+
+impl HaproxyCanary {
+    /// Applies the proxy, or stops and leaves both it and the rest of the status as they are.
+    fn run_proxy(&self, cx: &Context, kanary: &Kanary) -> Result<(KanaryStatus, Verdict)> {
+        let stop = |verdict| Ok((kanary.status.clone(), verdict));
+
+        let routes = match spec::validate(kanary) {
+            Ok(routes) => routes,
+            Err(verdict) => return stop(verdict),
+        };
+        let destination = &kanary.spec.destination;
+        if let Claim::Foreign(_) = cx.claim::<Service>(destination)? {
+            let message = format!("Service {destination} exists and is not this Kanary's");
+            return stop(Reason::NameConflict.because(message));
+        }
+        let backends = routes.iter().map(|route| Backend::find(cx, route));
+        let backends = backends.collect::<Result<Vec<_>>>()?;
+        let servers: usize = backends.iter().map(|backend| backend.addresses.len()).sum();
+        if servers > MAX_SERVERS {
+            let message =
+                format!("spec.routes lead to more than HAProxy's {MAX_SERVERS} addresses");
+            return stop(Reason::TooManyEndpoints.because(message));
+        }
+
+        let proxy = Proxy::new(kanary, Config::render(&backends));
+        cx.apply(&proxy.config_map());
+        cx.apply(&proxy.deployment(&self.image));
+        cx.apply(&proxy.service());
+        // Last, so that an earlier destination goes only once the new one exists.
+        cx.prune();
+
+        let status = status::describe(kanary, &proxy, &backends);
+        Ok((status, Verdict::of_proxy(&backends, proxy.is_rolled_out(cx)?)))
+    }
+}
