@@ -1,0 +1,35 @@
+//! `windlass build`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::build::{OUTPUT, build};
+
+/// Compile a plugin's source to a component
+///
+/// The language is taken from the folder's files. For Rust, a missing Wasm target is installed
+/// with micromamba, mamba, conda or rustup, whichever is found first.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  windlass build
+  windlass build greeter --output dist/greeter.wasm")]
+pub struct Args {
+    /// The plugin's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+
+    /// Where to write the component [default: DIR/plugin.wasm]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let output = args.output.unwrap_or_else(|| args.dir.join(OUTPUT));
+    tokio::task::spawn_blocking(move || {
+        build(&args.dir, &output)?;
+        let kibibytes = output.metadata()?.len().div_ceil(1024);
+        println!("Built {} ({kibibytes} KiB)", output.display());
+        Ok(ExitCode::SUCCESS)
+    })
+    .await?
+}

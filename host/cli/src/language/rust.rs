@@ -1,0 +1,112 @@
+//! Plugins in Rust: Cargo builds a core module, which is then wrapped as a component.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::Toolkit;
+
+/// Runs a command with a toolchain that has the Wasm target, getting one if need be.
+const WITH_TOOLCHAIN: &str = include_str!("../../../../scripts/wasm-toolchain");
+
+/// The exported function by which a module shows that it holds a plugin.
+const DESCRIBE_EXPORT: &[u8] = b"#describe";
+
+macro_rules! template {
+    ($path:literal, $file:literal) => {
+        ($path, include_str!(concat!("../../templates/rust/", $file)))
+    };
+}
+
+macro_rules! sdk {
+    ($path:literal) => {
+        (
+            concat!("windlass/rust/sdk/", $path),
+            include_str!(concat!("../../../../plugins/sdk/", $path)),
+        )
+    };
+}
+
+pub const TOOLKIT: Toolkit = Toolkit {
+    marker: "Cargo.toml",
+    // Under their own names, these two would take effect in this repository.
+    templates: &[
+        template!("Cargo.toml", "Cargo.toml.in"),
+        template!(".gitignore", "gitignore"),
+        template!("README.md", "README.md"),
+        template!("src/lib.rs", "src/lib.rs"),
+    ],
+    // The SDK looks for the contract two folders up.
+    vendored: &[
+        ("windlass/wit/reconcile.wit", include_str!("../../../../wit/reconcile.wit")),
+        sdk!("Cargo.toml"),
+        sdk!("README.md"),
+        sdk!("src/children.rs"),
+        sdk!("src/condition.rs"),
+        sdk!("src/context.rs"),
+        sdk!("src/error.rs"),
+        sdk!("src/guest.rs"),
+        sdk!("src/host.rs"),
+        sdk!("src/int_or_string.rs"),
+        sdk!("src/json.rs"),
+        sdk!("src/lib.rs"),
+        sdk!("src/manifest.rs"),
+        sdk!("src/metadata.rs"),
+        sdk!("src/openapi.rs"),
+        sdk!("src/plugin.rs"),
+        sdk!("src/query.rs"),
+        sdk!("src/resource.rs"),
+        sdk!("src/testing.rs"),
+        sdk!("src/time.rs"),
+        sdk!("src/validate.rs"),
+    ],
+    compile,
+};
+
+fn compile(dir: &Path) -> Result<Vec<u8>> {
+    let path = build_module(dir)?;
+    let module = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        module.windows(DESCRIBE_EXPORT.len()).any(|bytes| bytes == DESCRIBE_EXPORT),
+        "the crate in {} exports no plugin; add `windlass_sdk::export!(YourPlugin);` to its lib.rs",
+        dir.display()
+    );
+    let mut encoder = wit_component::ComponentEncoder::default();
+    encoder.validate(true).module(&module).and_then(|encoder| encoder.encode()).with_context(|| {
+        format!(
+            "cannot make a component of {}; a plugin can import nothing but the contract, so look \
+             for a dependency that needs JavaScript or an operating system",
+            path.display()
+        )
+    })
+}
+
+/// The part of a line of Cargo's JSON output that says what was built.
+#[derive(Deserialize)]
+struct Artifact {
+    filenames: Vec<PathBuf>,
+}
+
+fn build_module(dir: &Path) -> Result<PathBuf> {
+    // Asking for `cdylib` here lets the crate be a plain library, which its tests can link, and
+    // still get link-time optimisation, which Cargo drops for a crate that is both.
+    let cargo = Command::new("/bin/sh")
+        .args(["-c", WITH_TOOLCHAIN, "wasm-toolchain"])
+        .args(["cargo", "rustc", "--lib", "--crate-type=cdylib", "--release"])
+        .args(["--target=wasm32-unknown-unknown", "--message-format=json-render-diagnostics"])
+        .current_dir(dir)
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot start /bin/sh to run Cargo")?;
+    ensure!(cargo.status.success(), "cannot build {}; the cause is above", dir.display());
+    // The plugin is built after everything that it depends on.
+    let lines = cargo.stdout.split(|&byte| byte == b'\n').rev();
+    lines
+        .filter_map(|line| serde_json::from_slice::<Artifact>(line).ok())
+        .flat_map(|artifact| artifact.filenames)
+        .find(|file| file.extension().is_some_and(|extension| extension == "wasm"))
+        .with_context(|| format!("Cargo built no Wasm module in {}", dir.display()))
+}

@@ -1,0 +1,3 @@
+# Goes to the cluster with the component: windlass push plugin.wasm --config plugin.yaml
+settings:
+  salutation: Hello

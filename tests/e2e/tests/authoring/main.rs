@@ -1,0 +1,28 @@
+//! What a plugin's author meets: `new`, `build`, the SDK, the tutorial, and a harness that finds bugs.
+
+mod scaffold;
+mod sdk;
+mod tutorial;
+mod wrong_plugins;
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use windlass_e2e::repo;
+
+/// Gives a new project the dependencies that the plugins were built with, already compiled.
+fn share_dependencies<'a>(command: &'a mut Command, project: &Path) -> &'a mut Command {
+    let lock = project.join("Cargo.lock");
+    if project.join("Cargo.toml").exists() && !lock.exists() {
+        fs::copy(repo("plugins/Cargo.lock"), lock).unwrap();
+    }
+    command.current_dir(project).env("CARGO_TARGET_DIR", repo("target/wasm"))
+}
+
+#[track_caller]
+fn replace_in_file(path: &Path, old: &str, new: &str) {
+    let text = fs::read_to_string(path).unwrap();
+    assert_eq!(text.matches(old).count(), 1, "occurrences in {} of:\n{old}", path.display());
+    fs::write(path, text.replace(old, new)).unwrap();
+}

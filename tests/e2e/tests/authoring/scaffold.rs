@@ -1,0 +1,121 @@
+//! `windlass new` and `windlass build`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use windlass_e2e::{Output, Run, repo, scratch_dir, windlass};
+
+use crate::{replace_in_file, share_dependencies};
+
+fn new_project(name: &str) -> PathBuf {
+    let project = scratch_dir().join("a folder's name").join(name);
+    windlass().arg("new").arg(&project).run().success();
+    project
+}
+
+fn inside(project: &Path, args: &[&str]) -> Output {
+    share_dependencies(windlass().args(args), project).run()
+}
+
+fn file_names(dir: &Path) -> Vec<String> {
+    let entries = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn new_copies_the_whole_sdk() {
+    let copy = new_project("whole").join("windlass/rust/sdk/src");
+    assert_eq!(file_names(&copy), file_names(&repo("plugins/sdk/src")));
+}
+
+#[test]
+fn new_fills_a_folder_that_exists_but_overwrites_nothing() {
+    let project = scratch_dir();
+    fs::write(project.join("README.md"), "mine").unwrap();
+    inside(&project, &["new", "."]).failure().says("README.md already exists");
+    assert_eq!(file_names(&project), ["README.md"]);
+
+    fs::rename(project.join("README.md"), project.join("NOTES.md")).unwrap();
+    inside(&project, &["new", ".", "--name", "chosen"]).success();
+    assert!(fs::read_to_string(project.join("README.md")).unwrap().starts_with("# chosen\n"));
+    assert_eq!(fs::read_to_string(project.join("NOTES.md")).unwrap(), "mine");
+}
+
+#[test]
+fn new_refuses_a_name_that_a_plugin_cannot_have() {
+    let dir = scratch_dir();
+    for name in ["My_Plugin", "9lives", "dash-", "a\"b", &"n".repeat(64)] {
+        inside(&dir, &["new", name]).failure().says("cannot name a plugin").says("--name");
+    }
+    assert_eq!(file_names(&dir), [""; 0]);
+}
+
+#[test]
+fn build_outside_a_project_says_how_to_start_one() {
+    inside(&scratch_dir(), &["build"]).failure().says("Cargo.toml").says("windlass new");
+}
+
+#[test]
+fn a_failed_build_says_why_and_leaves_the_last_component() {
+    let project = new_project("test");
+    let (source, component) = (project.join("src/lib.rs"), project.join("plugin.wasm"));
+    fs::write(&component, "the last good one").unwrap();
+
+    replace_in_file(&source, "export!(Greeter);", "export!(Nobody);");
+    inside(&project, &["build"]).failure().says("src/lib.rs").says("`Nobody`");
+    replace_in_file(&source, "export!(Nobody);", "");
+    inside(&project, &["build"]).failure().says("exports no plugin");
+    assert_eq!(fs::read_to_string(component).unwrap(), "the last good one");
+}
+
+#[test]
+fn a_panic_reaches_the_author_with_its_message_and_place() {
+    let project = new_project("panicky");
+    replace_in_file(
+        &project.join("src/lib.rs"),
+        r#"unwrap_or("Hello")"#,
+        r#"expect("no manners")"#,
+    );
+    inside(&project, &["build", "-o", "out/new/p.wasm"]).success();
+    let plan = inside(&project, &["plan", "out/new/p.wasm", "-f", "examples"]);
+    plan.failure().says("panicked at src/lib.rs:").says("no manners");
+}
+
+/// Builds on a machine that has no toolchain, and no programs but these.
+fn build_with_only(programs: &[(&str, &str)]) -> Output {
+    let (project, bin) = (new_project("bare"), scratch_dir());
+    for utility in ["cat", "chmod", "ln", "mkdir", "rm"] {
+        symlink(Path::new("/bin").join(utility), bin.join(utility)).unwrap();
+    }
+    for (name, script) in programs {
+        fs::write(bin.join(name), format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(bin.join(name), Permissions::from_mode(0o755)).unwrap();
+    }
+    let cache = scratch_dir().join("a cache");
+    windlass().arg("build").arg(project).env("PATH", bin).env("XDG_CACHE_HOME", cache).run()
+}
+
+#[test]
+fn build_without_a_toolchain_says_how_to_get_one() {
+    for programs in [&[][..], &[("conda", "exit 1"), ("rustup", "exit 1")]] {
+        build_with_only(programs).failure().says("run: rustup target add wasm32-unknown-unknown");
+    }
+}
+
+#[test]
+fn build_adds_a_missing_target_with_rustup() {
+    let programs = [("rustup", r#"echo "rustup: $*""#), ("cargo", "echo cargo ran >&2; exit 1")];
+    build_with_only(&programs).says("rustup: target add wasm32-unknown-unknown").says("cargo ran");
+}
+
+#[test]
+fn build_uses_the_toolchain_that_it_installed_from_conda() {
+    let install = r#"while [ "$1" != --prefix ]; do shift; done
+        mkdir -p "$2/bin"
+        printf '#!/bin/sh\necho new cargo ran >&2; exit 1\n' > "$2/bin/cargo"
+        chmod +x "$2/bin/cargo""#;
+    build_with_only(&[("micromamba", install)]).says("Installing Rust").says("new cargo ran");
+}
