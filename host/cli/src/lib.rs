@@ -1,1 +1,16 @@
 //! Runs Kubernetes controllers as sandboxed WebAssembly components.
+
+pub mod build;
+pub mod commands;
+pub mod component;
+pub mod connect;
+pub mod control_plane;
+pub mod decision;
+pub mod endpoints;
+pub mod install;
+pub mod language;
+pub mod logging;
+pub mod output;
+pub mod process_metrics;
+pub mod signals;
+pub mod version;

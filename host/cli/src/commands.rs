@@ -1,0 +1,74 @@
+//! The command line. A command's help is the doc comment of its `Args`.
+
+pub mod build;
+pub mod cluster;
+pub mod completions;
+pub mod crd;
+pub mod new;
+pub mod pack;
+pub mod plan;
+pub mod push;
+pub mod reference;
+pub mod remove;
+pub mod rollback;
+pub mod status;
+pub mod wait;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+
+/// Runs Kubernetes controllers as sandboxed WebAssembly components
+#[derive(clap::Parser)]
+#[command(name = "windlass", version, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Plan(plan::Args),
+    Crd(crd::Args),
+    Pack(pack::Args),
+    Push(push::Args),
+    Wait(wait::Args),
+    Status(status::Args),
+    Rollback(rollback::Args),
+    Remove(remove::Args),
+    New(new::Args),
+    Build(build::Args),
+    Cluster(cluster::Args),
+    Completions(completions::Args),
+    #[command(hide = true)]
+    Reference(reference::Args),
+}
+
+impl Cli {
+    /// Exits after a usage error, `--help` or `--version`.
+    pub fn from_arguments() -> Self {
+        let program = std::env::args_os().next().unwrap_or_default();
+        let is_kubectl_plugin = std::path::Path::new(&program).ends_with("kubectl-windlass");
+        let command = Self::command().bin_name(if is_kubectl_plugin { "kubectl windlass" } else { "windlass" });
+        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
+    pub async fn run(self) -> Result<ExitCode> {
+        match self.command {
+            Command::Plan(args) => plan::run(args).await,
+            Command::Crd(args) => crd::run(args).await,
+            Command::Pack(args) => pack::run(args).await,
+            Command::Push(args) => push::run(args).await,
+            Command::Wait(args) => wait::run(args).await,
+            Command::Status(args) => status::run(args).await,
+            Command::Rollback(args) => rollback::run(args).await,
+            Command::Remove(args) => remove::run(args).await,
+            Command::New(args) => new::run(args).await,
+            Command::Build(args) => build::run(args).await,
+            Command::Cluster(args) => cluster::run(args).await,
+            Command::Completions(args) => completions::run(args).await,
+            Command::Reference(args) => reference::run(args).await,
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! `windlass crd`: the one CRD that the host needs.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use windlass_model::{input, status};
+
+use crate::output;
+
+/// Print the PluginStatus CRD
+///
+/// The host needs it to report on plugins. The Helm chart installs it for you.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass crd | kubectl apply -f -")]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<ExitCode> {
+    output::print(&input::to_yaml(&status::crd()))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,173 @@
+//! `windlass remove`: unloads a plugin and takes its rights away.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use windlass_model::Reach;
+use windlass_model::rbac::Rights;
+use windlass_model::status::Phase;
+use windlass_source::{Sources, config_maps};
+
+use crate::connect::ConnectArgs;
+use crate::install::finalizers::Finalizer;
+use crate::install::grants::Grants;
+use crate::install::verdict::parse_duration;
+use crate::install::{HostArgs, Installation, Pulse, parse_plugin_name};
+use crate::output::{self, OutputArgs, count, progress};
+
+const POLL: Duration = Duration::from_millis(200);
+/// How long a host that holds no Lease gets to show that it is there.
+const UNELECTED_HOST_GRACE: Duration = Duration::from_secs(15);
+/// How long the host gets to delete its own records.
+const TIDY_GRACE: Duration = Duration::from_secs(2);
+
+/// Unload a plugin, and delete its ConfigMaps, account and roles
+///
+/// No child is deleted. While objects hold the plugin's finalizer they cannot be deleted, and the
+/// plugin's rights are kept so that the host can count them; run the command again once they are
+/// released.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass remove workload-fanout")]
+pub struct Args {
+    /// The plugin
+    #[arg(value_parser = parse_plugin_name)]
+    name: String,
+
+    /// Also take the plugin's finalizer off its primaries; the clean-up that it stands for will not happen
+    #[arg(long)]
+    release_finalizers: bool,
+
+    /// How long to wait for the host to stop the plugin
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    host: HostArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Removal {
+    plugin: String,
+    finalizer: Option<String>,
+    released: usize,
+    /// The objects that still hold the finalizer. The plugin keeps its rights unless it is empty.
+    holders: Vec<String>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let installation =
+        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let plugin = args.name.as_str();
+    let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
+    let finalizer = finalizer_of(&installation, plugin).await?;
+    if installation.config_map(plugin).await?.is_some() {
+        installation.delete(config_maps(), installation.key(plugin)).await?;
+        progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
+    } else if grants.is_empty() && installation.status(plugin).await?.is_none() {
+        return Err(installation.unknown_plugin(plugin).await);
+    }
+    installation.store().prune_chunks(plugin, &[]).await?;
+    wait_until_stopped(&installation, plugin, args.timeout).await?;
+
+    let mut removal = Removal { plugin: plugin.to_owned(), ..Removal::default() };
+    if let Some(finalizer) = finalizer {
+        let holders = finalizer.holders(&installation, plugin).await?;
+        if args.release_finalizers {
+            removal.released = holders.len();
+            finalizer.release(&installation, holders).await?;
+        } else {
+            removal.holders = holders
+                .iter()
+                .map(|holder| format!("{} {}", finalizer.primary.kind, holder.key))
+                .collect();
+        }
+        removal.finalizer = Some(finalizer.name);
+    }
+    if removal.holders.is_empty() {
+        tidy(&installation, plugin).await?;
+        grants.delete().await?;
+    }
+    args.output.show(&removal, || removal.text())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn finalizer_of(installation: &Installation, plugin: &str) -> Result<Option<Finalizer>> {
+    let active = installation.store().saved(plugin).await?.map(|saved| saved.active);
+    Ok(active.and_then(|active| {
+        Finalizer::of(
+            &active.manifest,
+            Reach::new(&installation.namespace, active.namespaces.as_deref()),
+        )
+    }))
+}
+
+/// A plugin that still ran would take its finalizers back, and fail for want of its rights.
+async fn wait_until_stopped(
+    installation: &Installation,
+    plugin: &str,
+    timeout: Duration,
+) -> Result<()> {
+    let started = Instant::now();
+    while installation.status(plugin).await?.is_some_and(|status| status.phase != Phase::Removed) {
+        let pulse = installation.pulse().await;
+        if pulse == Pulse::Stopped
+            || (pulse == Pulse::NoLease && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
+        {
+            output::warn(format!(
+                "no host seems to be running in {}, so there is nothing to stop",
+                installation.namespace
+            ));
+            break;
+        }
+        if started.elapsed() >= timeout {
+            bail!(
+                "the host has not stopped plugin {plugin} within {timeout:?}; see its log, then run this command again"
+            );
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// Deletes the host's records of the plugin if the host does not, being down or unable to count.
+async fn tidy(installation: &Installation, plugin: &str) -> Result<()> {
+    let started = Instant::now();
+    while installation.status(plugin).await?.is_some() {
+        if started.elapsed() >= TIDY_GRACE {
+            installation.store().forget(plugin).await?;
+            return installation.delete_status(plugin).await;
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(())
+}
+
+impl Removal {
+    fn text(&self) -> String {
+        let (plugin, finalizer) = (&self.plugin, self.finalizer.as_deref().unwrap_or_default());
+        let Some(first) = self.holders.first() else {
+            let released =
+                format!(" Released {finalizer} from {}.", count(self.released, "object"));
+            return format!(
+                "plugin {plugin} is removed, with its rights. Its children stay.{}",
+                if self.released > 0 { &released } else { "" }
+            );
+        };
+        format!(
+            "plugin {plugin} is unloaded, but its finalizer {finalizer} is held by {}, such as {first}.\n\
+             Holders cannot be deleted, and the plugin keeps its rights. To finish, do one of these:\n  \
+             push the plugin again, delete the holders, and remove it then\n  \
+             windlass remove {plugin} --release-finalizers",
+            count(self.holders.len(), "object")
+        )
+    }
+}

@@ -1,0 +1,86 @@
+//! `windlass rollback`: writes the version before back into the ConfigMap.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use windlass_model::Reach;
+use windlass_model::rbac::Rights;
+use windlass_source::{Payload, config_of, package};
+
+use crate::connect::ConnectArgs;
+use crate::install::deploy::{DeployArgs, Release, deploy};
+use crate::install::{HostArgs, Installation, parse_plugin_name};
+use crate::output::{OutputArgs, progress};
+use crate::version::{ApproveArgs, Config};
+
+/// Write a plugin's previous version back into its ConfigMap, and wait for the verdict
+///
+/// If the ConfigMap's version never became active, the one that still runs is written back. Either
+/// way it gets its own plugin.yaml and rights, and is shadowed like any other. Under GitOps, revert
+/// the commit instead, or the next sync will undo this.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass rollback workload-fanout")]
+pub struct Args {
+    /// The plugin
+    #[arg(value_parser = parse_plugin_name)]
+    name: String,
+
+    #[command(flatten)]
+    host: HostArgs,
+
+    #[command(flatten)]
+    approve: ApproveArgs,
+
+    #[command(flatten)]
+    deploy: DeployArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let installation =
+        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let (plugin, namespace, store) = (args.name, &installation.namespace, installation.store());
+    let Some(config_map) = installation.config_map(&plugin).await? else {
+        return Err(installation.unknown_plugin(&plugin).await);
+    };
+    let Some(target) = store.rollback_target(&plugin, &config_map).await? else {
+        bail!(
+            "plugin {plugin} has no earlier version to go back to; push the one that you want, or `windlass remove {plugin}`"
+        );
+    };
+    progress(format!(
+        "{plugin}: going back to version {} ({})",
+        target.digest.short(),
+        target.manifest.version
+    ));
+
+    let stored = store.open(&plugin, &target).await?;
+    let mut config = Config { parsed: stored.config, text: stored.config_text };
+    config.approve(&args.approve, target.digest)?;
+    // Pausing is no part of a version, so going back neither pauses nor resumes.
+    if let Some((current, _)) =
+        config_of(&config_map).ok().filter(|(current, _)| current.paused != config.parsed.paused)
+    {
+        config.edit(|content| content["paused"] = current.paused.into())?;
+    }
+    let in_registry = config.parsed.source.as_ref().filter(|source| source.oci.is_some());
+    let package = package(
+        namespace,
+        &plugin,
+        in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci),
+        Some(&config.text),
+    )?;
+    let rights = Rights::of(&target.manifest, &Reach::new(namespace, target.namespaces.as_deref()));
+    deploy(
+        &installation,
+        &Release { plugin, version: target.digest, package, rights },
+        &args.deploy,
+    )
+    .await?
+    .conclude(args.output)
+}

@@ -1,0 +1,147 @@
+//! `windlass status`: what runs, and what fails.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+use windlass_model::status::{Phase, PluginStatus};
+
+use crate::connect::ConnectArgs;
+use crate::install::summary::{describe, short};
+use crate::install::{HostArgs, Installation, Pulse, parse_plugin_name};
+use crate::output::{self, OutputArgs};
+
+/// Show which plugins run, and what fails
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  windlass status\n  windlass status workload-fanout -o json")]
+pub struct Args {
+    /// Show this plugin in full [default: a line for each]
+    #[arg(value_parser = parse_plugin_name)]
+    name: Option<String>,
+
+    #[command(flatten)]
+    host: HostArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    plugin: String,
+    /// Whether the status is about the ConfigMap as it is now.
+    current: bool,
+    status: Option<PluginStatus>,
+}
+
+impl Entry {
+    fn new(plugin: String, config_map: Option<Value>, status: Option<PluginStatus>) -> Self {
+        let current = status.as_ref().is_some_and(|status| match &config_map {
+            Some(config_map) => status.is_about(config_map),
+            None => status.phase == Phase::Removed,
+        });
+        Self { plugin, current, status }
+    }
+
+    fn details(&self) -> String {
+        match &self.status {
+            None => format!("plugin {} is Pending: no host has reported on it", self.plugin),
+            Some(status) if self.current => describe(&self.plugin, status),
+            Some(status) => {
+                describe(&self.plugin, status)
+                    + "The ConfigMap has changed since, and no host has reported on that yet."
+            }
+        }
+    }
+
+    fn row(&self) -> Vec<String> {
+        let status = self.status.clone().unwrap_or_default();
+        let yes_no = |holds: bool| if holds { "yes" } else { "no" }.to_owned();
+        vec![
+            self.plugin.clone(),
+            if self.current { status.phase.to_string() } else { "Pending".to_owned() },
+            yes_no(status.is_ready()),
+            yes_no(status.is_up_to_date() && self.current),
+            status.active.as_ref().map_or_else(
+                || "-".to_owned(),
+                |active| format!("{} ({})", short(&active.digest), active.version),
+            ),
+            status.counts.primaries.to_string(),
+            status.counts.failing.to_string(),
+            status.counts.throttled.to_string(),
+        ]
+    }
+
+    fn needs_attention(&self) -> bool {
+        let fine = |status: &PluginStatus| {
+            status.is_ready() && status.is_up_to_date() && status.failures.is_empty()
+        };
+        self.current && !self.status.as_ref().is_some_and(fine)
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let installation =
+        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let entries = match &args.name {
+        Some(name) => vec![one(&installation, name).await?],
+        None => all(&installation).await?,
+    };
+    // A status outlives its host, and would go on saying that all is well.
+    match installation.pulse().await {
+        Pulse::Stopped => {
+            output::warn(format!("this may be out of date, as {}", installation.no_host()))
+        }
+        Pulse::NoLease if !entries.iter().any(|entry| entry.current) => {
+            output::warn(installation.no_host())
+        }
+        _ => {}
+    }
+    match (&args.name, entries.as_slice()) {
+        (Some(_), [entry]) => args.output.show(entry, || entry.details())?,
+        (_, []) => args.output.show(&entries, || {
+            format!(
+                "There are no plugins in {}. Add one with `windlass push`.",
+                installation.namespace
+            )
+        })?,
+        _ => args.output.show(&entries, || overview(&entries))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn one(installation: &Installation, plugin: &str) -> Result<Entry> {
+    match (installation.status(plugin).await?, installation.config_map(plugin).await?) {
+        (None, None) => Err(installation.unknown_plugin(plugin).await),
+        (status, config_map) => Ok(Entry::new(plugin.to_owned(), config_map, status)),
+    }
+}
+
+async fn all(installation: &Installation) -> Result<Vec<Entry>> {
+    let mut plugins: BTreeMap<String, (Option<Value>, Option<PluginStatus>)> = BTreeMap::new();
+    for (plugin, status) in installation.statuses().await? {
+        plugins.entry(plugin).or_default().1 = Some(status);
+    }
+    for config_map in installation.config_maps().await? {
+        plugins.entry(config_map.key.name.to_string()).or_default().0 = Some(config_map.value());
+    }
+    Ok(plugins
+        .into_iter()
+        .map(|(plugin, (config_map, status))| Entry::new(plugin, config_map, status))
+        .collect())
+}
+
+fn overview(entries: &[Entry]) -> String {
+    let header =
+        ["NAME", "PHASE", "READY", "UP-TO-DATE", "VERSION", "PRIMARIES", "FAILING", "THROTTLED"];
+    let rows: Vec<Vec<String>> = std::iter::once(header.map(String::from).into())
+        .chain(entries.iter().map(Entry::row))
+        .collect();
+    let troubles = entries.iter().filter(|entry| entry.needs_attention());
+    troubles.fold(output::table(&rows), |text, entry| text + "\n" + &entry.details())
+}

@@ -1,0 +1,207 @@
+//! One installation of Windlass as its operator sees it: the host's namespace and what is in it.
+
+pub mod deploy;
+pub mod finalizers;
+pub mod grants;
+pub mod summary;
+pub mod verdict;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use windlass_engine::ports::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
+use windlass_model::status::{self, PluginStatus};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Object, Resource, input, names, time};
+use windlass_source::{Registries, Sources, Store, config_maps, is_plugin};
+
+const LEASE_NAME: &str = "windlass";
+/// Several times a Lease's duration, so that a skewed clock does not make a live host look dead.
+const LEASE_STALE_MILLIS: u64 = 60_000;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct HostArgs {
+    /// The namespace that the host runs in
+    #[arg(short = 'n', long, alias = "host-namespace", value_name = "NAME")]
+    #[arg(env = "WINDLASS_NAMESPACE", default_value = DEFAULT_HOST_NAMESPACE, value_parser = parse_namespace)]
+    pub namespace: String,
+}
+
+pub fn parse_namespace(text: &str) -> Result<String, &'static str> {
+    let problem = "a namespace has at most 63 lower-case letters, digits and dashes";
+    if names::is_dns_label(text) { Ok(text.to_owned()) } else { Err(problem) }
+}
+
+pub fn parse_plugin_name(text: &str) -> Result<String, windlass_source::Error> {
+    windlass_source::check_plugin_name(text).map(|()| text.to_owned())
+}
+
+/// What the Lease says about the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pulse {
+    Alive,
+    Stopped,
+    /// No host has run here, or one runs without leader election.
+    NoLease,
+    /// The caller may not see Leases.
+    Unknown,
+}
+
+impl Pulse {
+    pub fn is_absent(self) -> bool {
+        matches!(self, Self::Stopped | Self::NoLease)
+    }
+}
+
+#[derive(Clone)]
+pub struct Installation {
+    pub cluster: Arc<dyn Cluster>,
+    pub namespace: String,
+}
+
+fn plugin_statuses() -> Resource {
+    Resource::namespaced(status::API_VERSION, status::KIND, status::PLURAL)
+}
+
+impl Installation {
+    /// Fails unless the cluster serves `PluginStatus`, without which no host can answer.
+    pub async fn open(cluster: Arc<dyn Cluster>, namespace: &str) -> Result<Self> {
+        let served = cluster
+            .discover(&plugin_statuses().kind)
+            .await
+            .context("cannot ask the cluster for its kinds")?;
+        if served.is_none() {
+            bail!(
+                "the cluster has no PluginStatus CRD; install it with `windlass crd | kubectl apply -f -`, or install the Helm chart"
+            );
+        }
+        Ok(Self { cluster, namespace: namespace.to_owned() })
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(self.cluster.clone(), &self.namespace, Registries::default())
+    }
+
+    pub fn key(&self, name: &str) -> Key {
+        Key::new(&self.namespace, name)
+    }
+
+    /// The ConfigMap of this name, even if it is no plugin.
+    pub async fn any_config_map(&self, name: &str) -> Result<Option<Value>> {
+        let found = self.cluster.get(&config_maps(), &self.key(name)).await;
+        Ok(found
+            .with_context(|| format!("cannot read ConfigMap {}", self.key(name)))?
+            .map(|object| object.value()))
+    }
+
+    pub async fn config_map(&self, plugin: &str) -> Result<Option<Value>> {
+        Ok(self.any_config_map(plugin).await?.filter(is_plugin))
+    }
+
+    pub async fn config_maps(&self) -> Result<Vec<Arc<Object>>> {
+        let listing = self.cluster.list(&self.store().plugins()).await;
+        Ok(listing
+            .with_context(|| format!("cannot list the plugins in {}", self.namespace))?
+            .objects)
+    }
+
+    pub async fn status(&self, plugin: &str) -> Result<Option<PluginStatus>> {
+        let found = self.cluster.get(&plugin_statuses(), &self.key(plugin)).await;
+        found
+            .with_context(|| format!("cannot read PluginStatus {}", self.key(plugin)))?
+            .as_ref()
+            .map(read_status)
+            .transpose()
+    }
+
+    /// Each plugin that the host reports on, by name.
+    pub async fn statuses(&self) -> Result<Vec<(String, PluginStatus)>> {
+        let listing =
+            self.cluster.list(&Collection::within(plugin_statuses(), &self.namespace)).await;
+        let objects = listing
+            .with_context(|| format!("cannot list PluginStatuses in {}", self.namespace))?
+            .objects;
+        objects
+            .iter()
+            .map(|object| Ok((object.key.name.to_string(), read_status(object)?)))
+            .collect()
+    }
+
+    pub async fn delete_status(&self, plugin: &str) -> Result<()> {
+        self.delete(plugin_statuses(), self.key(plugin)).await
+    }
+
+    /// Deletes an object unless it is gone already.
+    pub async fn delete(&self, resource: Resource, key: Key) -> Result<()> {
+        let action = format!("cannot delete {} {key}", resource.kind.kind);
+        match self
+            .cluster
+            .write(Request::new(resource, key, Verb::Delete { uid: None, resource_version: None }))
+            .await
+        {
+            Err(error) if !error.is_not_found() => Err(error).context(action),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn pulse(&self) -> Pulse {
+        let leases = Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases");
+        let lease = match self.cluster.get(&leases, &self.key(LEASE_NAME)).await {
+            Ok(Some(lease)) => lease.value(),
+            Ok(None) => return Pulse::NoLease,
+            Err(_) => return Pulse::Unknown,
+        };
+        let held =
+            lease["spec"]["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty());
+        let renewed = lease["spec"]["renewTime"].as_str().and_then(time::parse).unwrap_or(0);
+        if held && SystemClock.now() < renewed + LEASE_STALE_MILLIS {
+            Pulse::Alive
+        } else {
+            Pulse::Stopped
+        }
+    }
+
+    pub fn no_host(&self) -> String {
+        format!(
+            "no host seems to be running in {0}; start one with `windlass run --namespace {0}` or the Helm chart, or name the host's namespace with --namespace",
+            self.namespace
+        )
+    }
+
+    /// The error for a name that is no plugin here, with the names that are.
+    pub async fn unknown_plugin(&self, plugin: &str) -> anyhow::Error {
+        let known = self.config_maps().await.unwrap_or_default();
+        let hint = match input::nearest(plugin, known.iter().map(|object| object.key.name.as_str()))
+        {
+            Some(nearest) => format!("did you mean {nearest}?"),
+            None if known.is_empty() => {
+                "there are none, so check that this is the host's namespace".to_owned()
+            }
+            None => "`windlass status` lists them".to_owned(),
+        };
+        anyhow!("there is no plugin {plugin} in {}; {hint}", self.namespace)
+    }
+}
+
+fn read_status(object: &Object) -> Result<PluginStatus> {
+    PluginStatus::from_object(&object.value()).with_context(|| {
+        format!(
+            "cannot read PluginStatus {}; use the same version of windlass as the host",
+            object.key
+        )
+    })
+}
+
+/// The API server's answer behind an error, if it has one.
+pub fn api_error(error: &anyhow::Error) -> Option<&ApiError> {
+    error.downcast_ref()
+}
+
+pub fn is_forbidden(error: &anyhow::Error) -> bool {
+    api_error(error).is_some_and(|error| error.code == 403)
+}
+
+pub fn key_of(object: &Value) -> Key {
+    let part = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
+    Key::new(part("namespace"), part("name"))
+}

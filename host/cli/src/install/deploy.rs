@@ -1,0 +1,194 @@
+//! Puts a version in its ConfigMap, in an order that never leaves a running version short of
+//! rights: widen them, write, wait for the verdict, narrow them.
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Map, Value, json};
+use windlass_engine::ports::{Clock, Request, SystemClock, Verb};
+use windlass_model::rbac::Rights;
+use windlass_model::status::Phase;
+use windlass_model::{Digest, time};
+use windlass_source::{Package, config_maps, is_plugin};
+
+use super::grants::Grants;
+use super::summary::Report;
+use super::verdict::{self, Awaited, WaitArgs, same_contents};
+use super::{Installation, is_forbidden, key_of};
+use crate::output::{progress, warn};
+
+/// Changing it makes the host look at a ConfigMap afresh.
+const RETRY_ANNOTATION: &str = "windlass.dev/retry";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct DeployArgs {
+    /// Write the plugin's ConfigMap alone, and leave its rights as they are
+    #[arg(long)]
+    pub code_only: bool,
+
+    /// Try the version again although the host has rolled it back
+    #[arg(long)]
+    pub retry: bool,
+
+    /// Return once it is written; rights that the version does not need are then not dropped
+    #[arg(long, conflicts_with = "through_probation")]
+    pub no_wait: bool,
+
+    #[command(flatten)]
+    pub wait: WaitArgs,
+}
+
+/// A version, ready to write.
+pub struct Release {
+    pub plugin: String,
+    pub version: Digest,
+    pub package: Package,
+    pub rights: Rights,
+}
+
+pub async fn deploy(
+    installation: &Installation,
+    release: &Release,
+    args: &DeployArgs,
+) -> Result<Report> {
+    let Release { plugin, rights, .. } = release;
+    let existing = installation.any_config_map(plugin).await?;
+    if existing.as_ref().is_some_and(|existing| !is_plugin(existing)) {
+        let key = installation.key(plugin);
+        bail!(
+            "ConfigMap {key} exists and is no plugin; choose another name with --name, or delete that ConfigMap"
+        );
+    }
+    let mut report =
+        Report { plugin: plugin.clone(), version: Some(release.version), ..Report::default() };
+
+    let mut grants =
+        if args.code_only { None } else { Some(Grants::read(installation, plugin, rights).await?) };
+    if let Some(grants) = &mut grants {
+        report.rights_added = rights.without(&grants.rights()).describe();
+        grants.set(&grants.rights().and(rights)).await?;
+        report.rights_added.iter().for_each(|right| progress(format!("{plugin}: granted {right}")));
+    }
+    let surplus = grants.as_ref().map(|grants| grants.rights().without(rights)).unwrap_or_default();
+
+    let written = write(installation, release, existing, args).await?;
+    if args.no_wait {
+        return Ok(report);
+    }
+
+    // An automatic rollback needs the old version's rights until probation is over.
+    let wait = WaitArgs {
+        through_probation: args.wait.through_probation || !surplus.is_empty(),
+        ..args.wait
+    };
+    if !surplus.is_empty() {
+        progress(format!(
+            "{plugin}: rights that this version does not need go once it has passed its probation"
+        ));
+    }
+    report.status = match verdict::wait(installation, plugin, Awaited::Written(&written), &wait)
+        .await
+    {
+        Err(error) if args.code_only && is_forbidden(&error) && !args.wait.through_probation => {
+            warn(format!(
+                "the verdict is unknown, as you may not read PluginStatus {}; ask for `get` on it",
+                installation.key(plugin)
+            ));
+            return Ok(report);
+        }
+        verdict => Some(verdict?),
+    };
+
+    if let Some(grants) = grants.as_mut().filter(|_| report.succeeded() && !surplus.is_empty()) {
+        let granted = grants.rights();
+        grants.refresh().await?;
+        if grants.rights().without(&granted).is_empty() {
+            grants
+                .set(rights)
+                .await
+                .context("the version is active, but its surplus rights remain")?;
+            report.rights_dropped = surplus.describe();
+            report
+                .rights_dropped
+                .iter()
+                .for_each(|right| progress(format!("{plugin}: dropped {right}")));
+        } else {
+            warn(
+                "someone else has added rights meanwhile, perhaps for a newer version, so none were dropped",
+            );
+        }
+    }
+    Ok(report)
+}
+
+/// Writes the chunks and then the ConfigMap, and returns the latter.
+async fn write(
+    installation: &Installation,
+    release: &Release,
+    existing: Option<Value>,
+    args: &DeployArgs,
+) -> Result<Value> {
+    let Release { plugin, package: Package { config_map, chunks }, .. } = release;
+    let send = |object: &Value, verb| {
+        installation.cluster.write(Request::new(config_maps(), key_of(object), verb))
+    };
+    for (index, chunk) in chunks.iter().enumerate() {
+        progress(format!("{plugin}: writing chunk {} of {}", index + 1, chunks.len()));
+        match send(chunk, Verb::Create(chunk.clone())).await {
+            Err(error) if error.code == 403 => {
+                bail!(
+                    "the component needs chunk ConfigMaps, which you may not create ({error}); publish it with --oci instead"
+                )
+            }
+            // A chunk is named after its content, so one that exists is the right one.
+            Err(error) if !error.is_conflict() => {
+                return Err(error)
+                    .with_context(|| format!("cannot create ConfigMap {}", key_of(chunk)));
+            }
+            _ => {}
+        }
+    }
+
+    let verb = match &existing {
+        None => Some(Verb::Create(config_map.clone())),
+        Some(existing) if !same_contents(existing, config_map) => {
+            Some(Verb::MergePatch(replacement(existing, config_map)))
+        }
+        Some(_) => {
+            let status = installation.status(plugin).await.ok().flatten();
+            let again = args.retry || status.is_some_and(|status| status.phase == Phase::Blocked);
+            let nudge = json!({"metadata": {"annotations": {RETRY_ANNOTATION: time::format_micro(SystemClock.now())}}});
+            again.then_some(Verb::MergePatch(nudge))
+        }
+    };
+    let (key, version) = (key_of(config_map), release.version.short());
+    match verb {
+        None => progress(format!("{plugin}: ConfigMap {key} holds version {version} already")),
+        Some(verb) => {
+            send(config_map, verb).await.map_err(|error| match error.code {
+                409 => anyhow!("someone else changed ConfigMap {key} meanwhile; see `windlass status {plugin}`, then try again"),
+                _ => anyhow!(error).context(format!("cannot write ConfigMap {key}")),
+            })?;
+            progress(format!("{plugin}: wrote version {version} to ConfigMap {key}"));
+        }
+    }
+
+    // The host has its own copy of every version that it may still need.
+    if let Err(error) = installation.store().prune_chunks(plugin, chunks).await
+        && !args.code_only
+    {
+        warn(format!("the chunks of earlier versions remain: {error}"));
+    }
+    Ok(config_map.clone())
+}
+
+/// A merge patch that leaves exactly the wanted keys, whoever wrote the others, and keeps other
+/// people's labels and annotations.
+fn replacement(existing: &Value, wanted: &Value) -> Value {
+    let mut patch =
+        json!({"metadata": {"resourceVersion": existing["metadata"]["resourceVersion"]}});
+    for field in ["data", "binaryData"] {
+        let entries = |object: &Value| object[field].as_object().cloned().unwrap_or_default();
+        let removals = entries(existing).into_iter().map(|(key, _)| (key, Value::Null));
+        patch[field] = removals.chain(entries(wanted)).collect::<Map<_, _>>().into();
+    }
+    patch
+}

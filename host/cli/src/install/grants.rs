@@ -1,0 +1,176 @@
+//! A plugin's account, roles and bindings in the cluster.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+use windlass_engine::ports::{ApiError, Collection, Request, Verb};
+use windlass_model::rbac::{Install, Objects, Rights, Scope};
+use windlass_model::{Key, Reach, Resource};
+
+use super::{Installation, key_of};
+
+pub struct Grants<'a> {
+    installation: &'a Installation,
+    install: Install<'a>,
+    /// Where to look, for a caller who may not list roles across the cluster.
+    likely: BTreeSet<Scope>,
+    found: Objects,
+}
+
+impl<'a> Grants<'a> {
+    /// Finds what `pack` or `push` made for the plugin. Rights granted by other means are not ours.
+    pub async fn read(
+        installation: &'a Installation,
+        plugin: &'a str,
+        wanted: &Rights,
+    ) -> Result<Self> {
+        let mut likely: BTreeSet<Scope> =
+            wanted.scopes().cloned().chain([Scope::Cluster]).collect();
+        if let Ok(Some(saved)) = installation.store().saved(plugin).await {
+            for version in saved.previous.iter().chain([&saved.active]) {
+                let reach = Reach::new(&installation.namespace, version.namespaces.as_deref());
+                likely.extend(Rights::of(&version.manifest, &reach).scopes().cloned());
+            }
+        }
+        let install = Install { host_namespace: &installation.namespace, plugin };
+        let mut grants = Self { installation, install, likely, found: Objects::new() };
+        grants.refresh().await?;
+        Ok(grants)
+    }
+
+    pub async fn refresh(&mut self) -> Result<()> {
+        let (account, object) = self.install.account();
+        let mut found: Objects = self
+            .get(&account, &key_of(&object))
+            .await?
+            .map(|object| (account, object))
+            .into_iter()
+            .collect();
+        for scope in [Scope::Cluster, Scope::Namespace(String::new())] {
+            for resource in [scope.role(), scope.binding()] {
+                found.extend(
+                    self.find(&resource)
+                        .await?
+                        .into_iter()
+                        .map(|object| (resource.clone(), object)),
+                );
+            }
+        }
+        self.found = found;
+        Ok(())
+    }
+
+    async fn find(&self, resource: &Resource) -> Result<Vec<Value>> {
+        let name = self.install.role_name();
+        match self
+            .installation
+            .cluster
+            .list(&Collection::all(resource.clone()).matching(self.install.selector()))
+            .await
+        {
+            Ok(listing) => Ok(listing
+                .objects
+                .iter()
+                .filter(|object| object.key.name == name)
+                .map(|object| object.value())
+                .collect()),
+            Err(error) if error.code == 403 => {
+                let mut found = Vec::new();
+                for scope in self
+                    .likely
+                    .iter()
+                    .filter(|scope| scope.role().cluster_scoped == resource.cluster_scoped)
+                {
+                    found.extend(self.get(resource, &Key::new(scope.namespace(), &name)).await?);
+                }
+                Ok(found)
+            }
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot list {}", resource.qualified()))
+            }
+        }
+    }
+
+    /// None also if it is hidden from the caller, who then could not change it either.
+    async fn get(&self, resource: &Resource, key: &Key) -> Result<Option<Value>> {
+        match self.installation.cluster.get(resource, key).await {
+            Ok(object) => Ok(object
+                .filter(|object| self.install.selector().matches(object))
+                .map(|object| object.value())),
+            Err(error) if error.code == 403 => Ok(None),
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot read {} {key}", resource.kind.kind))
+            }
+        }
+    }
+
+    pub fn rights(&self) -> Rights {
+        Rights::granted_by(self.found.iter().map(|(_, object)| object))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    /// Makes the plugin's rights exactly these, writing only what differs.
+    pub async fn set(&mut self, rights: &Rights) -> Result<()> {
+        self.replace(self.install.objects(rights)).await
+    }
+
+    /// Deletes the account too.
+    pub async fn delete(&mut self) -> Result<()> {
+        self.replace(Objects::new()).await
+    }
+
+    async fn replace(&mut self, wanted: Objects) -> Result<()> {
+        for (resource, object) in &wanted {
+            let same = |found: &Value| {
+                ["rules", "roleRef", "subjects"].iter().all(|field| found[field] == object[field])
+            };
+            if !counterpart(&self.found, resource, object).is_some_and(same) {
+                let request =
+                    Request::new(resource.clone(), key_of(object), Verb::Apply(object.clone()));
+                self.installation
+                    .cluster
+                    .write(request)
+                    .await
+                    .map_err(|error| self.refused(resource, &key_of(object), error))?;
+            }
+        }
+        for (resource, object) in self.found.iter().rev() {
+            if counterpart(&wanted, resource, object).is_none() {
+                self.installation.delete(resource.clone(), key_of(object)).await?;
+            }
+        }
+        self.found = wanted;
+        Ok(())
+    }
+
+    fn refused(&self, resource: &Resource, key: &Key, error: ApiError) -> anyhow::Error {
+        let action = format!("cannot write {} {key}", resource.kind.kind);
+        match (error.code, key.namespace()) {
+            (404, Some(namespace)) if namespace == self.installation.namespace => {
+                anyhow!(
+                    "the host's namespace {namespace} does not exist; install Windlass first, or name its namespace with --namespace"
+                )
+            }
+            (404, Some(namespace)) => {
+                anyhow!(
+                    "the namespace {namespace} does not exist; create it, or take it out of `namespaces` in plugin.yaml"
+                )
+            }
+            (403, _) if !error.has_cause("NamespaceTerminating") => anyhow!(
+                "{action}: {error}\nYou can grant only rights that you hold. Have an administrator apply what `windlass pack` prints; after that, --code-only changes the plugin without touching its rights."
+            ),
+            _ => anyhow!(error).context(action),
+        }
+    }
+}
+
+fn counterpart<'a>(objects: &'a Objects, resource: &Resource, object: &Value) -> Option<&'a Value> {
+    objects
+        .iter()
+        .find(|(other, found)| other == resource && key_of(found) == key_of(object))
+        .map(|(_, found)| found)
+}

@@ -1,0 +1,151 @@
+//! A `PluginStatus` in words.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+use windlass_model::Digest;
+use windlass_model::status::{ObjectNote, Phase, PluginStatus, ShadowSummary};
+use windlass_model::text::one_line;
+
+use super::verdict::is_success;
+use crate::output::{self, OutputArgs};
+
+/// What a command has to say about one plugin. With `-o json`, it is printed as it is.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub plugin: String,
+    /// The version that the command wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<Digest>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rights_added: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rights_dropped: Vec<String>,
+    /// None if the command did not wait for the host.
+    pub status: Option<PluginStatus>,
+}
+
+impl Report {
+    /// False if the host's verdict is anything but that the version is active.
+    pub fn succeeded(&self) -> bool {
+        self.status.as_ref().is_none_or(is_success)
+    }
+
+    pub fn text(&self) -> String {
+        match &self.status {
+            Some(status) => describe(&self.plugin, status),
+            None => format!(
+                "plugin {0} is written; `windlass wait {0}` gives the host's verdict\n",
+                self.plugin
+            ),
+        }
+    }
+
+    /// Prints the report, a bad verdict on standard error, and gives the exit code for it.
+    pub fn conclude(&self, output: OutputArgs) -> Result<ExitCode> {
+        if self.succeeded() || output.is_json() {
+            output.show(self, || self.text())?;
+        } else {
+            self.text().lines().for_each(output::progress);
+        }
+        Ok(if self.succeeded() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+/// The first digits of a digest, as people compare them.
+pub fn short(digest: &str) -> String {
+    digest.parse::<Digest>().map_or_else(|_| digest.to_owned(), |digest| digest.short())
+}
+
+pub fn describe(plugin: &str, status: &PluginStatus) -> String {
+    let mut lines = vec![format!("plugin {plugin} is {}: {}", status.phase, status.message)];
+    let mut field = |label: &str, text: String| lines.push(format!("  {label:<12}{text}"));
+    match &status.active {
+        Some(active) => {
+            let place = if active.namespaces.is_empty() {
+                "all namespaces".to_owned()
+            } else {
+                active.namespaces.join(", ")
+            };
+            field(
+                "Active:",
+                format!(
+                    "{} ({}) since {}, in {place}",
+                    short(&active.digest),
+                    active.version,
+                    active.since
+                ),
+            );
+            let counts = status.counts;
+            field(
+                "Primaries:",
+                format!(
+                    "{}, of which {} failing and {} throttled",
+                    counts.primaries, counts.failing, counts.throttled
+                ),
+            );
+        }
+        None => field("Active:", "no version".to_owned()),
+    }
+    if let Some(ready) = status
+        .condition(windlass_model::status::READY)
+        .filter(|ready| !ready.is_true() && status.active.is_some())
+    {
+        field("Not ready:", ready.message.clone());
+    }
+    notes(
+        &mut field,
+        "Failing:",
+        &status.failures,
+        status.counts.failing + status.counts.throttled,
+    );
+    for (label, digest) in [("Candidate:", &status.candidate), ("Rejected:", &status.rejected)] {
+        digest.iter().for_each(|digest| field(label, digest.clone()));
+    }
+    if let Some(shadow) = &status.shadow {
+        field("Shadow:", shadow_line(shadow));
+        notes(&mut field, "Changes:", &shadow.changes, shadow.changed);
+        notes(&mut field, "Breaks:", &shadow.failures, shadow.broken);
+    }
+    if let Some(ends) = status.probation_ends.as_ref().filter(|_| status.phase == Phase::Probation)
+    {
+        field("Probation:", format!("until {ends}"));
+    }
+    if let Some(leftover) = &status.leftover {
+        let holders = leftover.holders.map_or_else(
+            || "an unknown number of objects".to_owned(),
+            |count| output::count(count, "object"),
+        );
+        field("Finalizer:", format!("{} is held by {holders}", leftover.finalizer));
+    }
+    status.next_step.iter().for_each(|step| field("Next:", step.clone()));
+    lines.iter().map(|line| one_line(line) + "\n").collect()
+}
+
+fn shadow_line(shadow: &ShadowSummary) -> String {
+    let against = shadow
+        .against
+        .as_ref()
+        .map(|digest| format!(" against {}", short(digest)))
+        .unwrap_or_default();
+    let ShadowSummary { compared, changed, deleted, broken, .. } = shadow;
+    format!(
+        "{compared} compared{against}: {changed} to change, {deleted} to delete, {broken} newly failing"
+    )
+}
+
+fn notes(field: &mut impl FnMut(&str, String), label: &str, notes: &[ObjectNote], total: usize) {
+    for (index, note) in notes.iter().enumerate() {
+        let detail =
+            if note.message.is_empty() { String::new() } else { format!(": {}", note.message) };
+        field(
+            if index == 0 { label } else { "" },
+            format!("{}: {}{detail}", note.object, note.reason),
+        );
+    }
+    if !notes.is_empty() && total > notes.len() {
+        field("", format!("and {} more", total - notes.len()));
+    }
+}

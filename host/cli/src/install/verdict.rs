@@ -1,0 +1,177 @@
+//! Waits for the host's verdict on a plugin ConfigMap.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+use windlass_engine::ports::{Clock, SystemClock};
+use windlass_model::status::{Phase, PluginStatus};
+use windlass_model::{Digest, time};
+
+use super::{Installation, api_error};
+use crate::output::progress;
+
+const FIRST_POLL: Duration = Duration::from_millis(50);
+const SLOWEST_POLL: Duration = Duration::from_secs(1);
+/// A host notices a ConfigMap in milliseconds, so this much silence deserves a word.
+const SILENCE_NOTED: Duration = Duration::from_secs(5);
+/// Longer than a failover.
+const SILENCE_FINAL: Duration = Duration::from_secs(30);
+/// Time for new roles and CRDs to take effect, and for the host to try again.
+const BLOCKED_FINAL: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct WaitArgs {
+    /// How long to wait for the host's verdict, such as 90s or 10m; a probation comes on top
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    pub timeout: Duration,
+
+    /// Succeed only once the version has also passed its probation
+    #[arg(long)]
+    pub through_probation: bool,
+}
+
+impl Default for WaitArgs {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(300), through_probation: false }
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed =
+        text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    parsed.ok_or("give a number and a unit, such as 90s or 10m")
+}
+
+/// Which version the verdict must be about.
+#[derive(Clone, Copy)]
+pub enum Awaited<'a> {
+    /// This ConfigMap, just written with all that it needs, so there is no point in waiting for a
+    /// host to start or for a cure.
+    Written(&'a Value),
+    /// Whatever the ConfigMap holds.
+    Current,
+    /// This version, which may have yet to reach the ConfigMap.
+    Version(Digest),
+}
+
+/// Whether two revisions of a ConfigMap hold the same.
+pub fn same_contents(one: &Value, other: &Value) -> bool {
+    ["data", "binaryData"].iter().all(|field| one[field] == other[field])
+}
+
+pub fn is_success(status: &PluginStatus) -> bool {
+    matches!(status.phase, Phase::Probation | Phase::Active)
+}
+
+/// The digest of the version that the status's phase is about.
+fn subject(status: &PluginStatus) -> Option<Digest> {
+    let active =
+        status.active.as_ref().filter(|_| status.phase.is_running()).map(|active| &active.digest);
+    active.or(status.candidate.as_ref()).or(status.rejected.as_ref())?.parse().ok()
+}
+
+enum Sight {
+    /// The ConfigMap does not hold the awaited version yet.
+    Early,
+    /// The host has not reported on this revision.
+    Silence,
+    Report(Box<PluginStatus>),
+}
+
+async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -> Result<Sight> {
+    // In this order, a status that is about the ConfigMap is about its newest revision.
+    let status = installation.status(plugin).await?;
+    let config_map = match (installation.config_map(plugin).await?, awaited) {
+        (None, Awaited::Version(_)) => return Ok(Sight::Early),
+        (None, Awaited::Current) => return Err(installation.unknown_plugin(plugin).await),
+        (None, Awaited::Written(_)) => {
+            bail!("plugin {plugin} was removed while waiting for its verdict")
+        }
+        (Some(found), Awaited::Written(written)) if !same_contents(&found, written) => {
+            bail!(
+                "someone else changed plugin {plugin} meanwhile, so this version is superseded; see `windlass status {plugin}`"
+            )
+        }
+        (Some(found), _) => found,
+    };
+    Ok(match (status.filter(|status| status.is_about(&config_map)), awaited) {
+        (None, _) => Sight::Silence,
+        (Some(status), Awaited::Version(digest)) if subject(&status) != Some(digest) => {
+            Sight::Early
+        }
+        (Some(status), _) => Sight::Report(Box::new(status)),
+    })
+}
+
+/// The status that settles the matter, good or bad. It is an error if there is none in time.
+pub async fn wait(
+    installation: &Installation,
+    plugin: &str,
+    awaited: Awaited<'_>,
+    args: &WaitArgs,
+) -> Result<PluginStatus> {
+    let just_written = matches!(awaited, Awaited::Written(_));
+    let (started, mut allowed, mut poll) = (Instant::now(), args.timeout, FIRST_POLL);
+    // The phase last seen, or none for silence, and since when.
+    let (mut phase, mut since) = (None, started);
+    let mut said = String::new();
+    loop {
+        let sight = look(installation, plugin, awaited).await;
+        let seen = if let Ok(Sight::Report(status)) = &sight { Some(status.phase) } else { None };
+        if seen != phase || sight.is_err() {
+            (phase, since) = (seen, Instant::now());
+        }
+        if let Ok(Sight::Report(status)) = &sight
+            && status.phase == Phase::Probation
+        {
+            let ends = status.probation_ends.as_deref().and_then(time::parse).unwrap_or(0);
+            let left = Duration::from_millis(ends.saturating_sub(SystemClock.now()));
+            if !left.is_zero() {
+                allowed = (started.elapsed() + left).saturating_add(args.timeout);
+            }
+        }
+        let late = started.elapsed() >= allowed;
+        let news = match sight {
+            Err(error) if api_error(&error).is_some_and(|error| error.is_outage()) => {
+                format!("{error:#}")
+            }
+            Err(error) => return Err(error),
+            Ok(Sight::Early) => "the ConfigMap does not hold that version yet".to_owned(),
+            Ok(Sight::Silence) if since.elapsed() < SILENCE_NOTED && !late => String::new(),
+            Ok(Sight::Silence) if installation.pulse().await.is_absent() => {
+                if late || (just_written && since.elapsed() >= SILENCE_FINAL) {
+                    bail!("plugin {plugin} is in its ConfigMap, but {}", installation.no_host());
+                }
+                format!("no host seems to be running in {}", installation.namespace)
+            }
+            Ok(Sight::Silence) => {
+                "the host has not reported on this version yet; see its log if that lasts"
+                    .to_owned()
+            }
+            Ok(Sight::Report(status)) => {
+                let settled = match status.phase {
+                    Phase::Blocked => late || (just_written && since.elapsed() >= BLOCKED_FINAL),
+                    Phase::Probation => !args.through_probation,
+                    phase => !phase.is_in_progress(),
+                };
+                if settled {
+                    return Ok(*status);
+                }
+                format!("{}: {}", status.phase, status.message)
+            }
+        };
+        if late {
+            bail!(
+                "no verdict on plugin {plugin} within {:?} ({news}); go on waiting with `windlass wait {plugin}`",
+                args.timeout
+            );
+        }
+        if !news.is_empty() && news != said {
+            progress(format!("{plugin}: {news}"));
+            said = news;
+        }
+        tokio::time::sleep(poll).await;
+        poll = (poll * 5 / 4).min(SLOWEST_POLL);
+    }
+}

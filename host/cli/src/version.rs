@@ -1,0 +1,263 @@
+//! The flags that name a version of a plugin, and the version that they name.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use windlass_harness::files;
+use windlass_model::rbac::{Danger, Rights};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source, input};
+use windlass_source::oci::{self, Credentials, Publish};
+use windlass_source::{Payload, Stored, config_of, package};
+
+use crate::component;
+use crate::install::deploy::Release;
+use crate::install::{HostArgs, Installation, parse_plugin_name};
+use crate::output::{progress, warn};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct VersionArgs {
+    /// The component: a .wasm or .wasm.gz file
+    #[arg(value_name = "FILE")]
+    pub file: PathBuf,
+
+    /// The plugin's name in the cluster [default: the one in its manifest]
+    #[arg(long, value_parser = parse_plugin_name)]
+    pub name: Option<String>,
+
+    /// A plugin.yaml with settings, namespaces and limits; without it, a plugin in the cluster keeps the one that it has
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub host: HostArgs,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ApproveArgs {
+    /// Let this version through although it exceeds the limits of `rollout`; `diff` and a held version's status give the digest
+    #[arg(long, value_name = "DIGEST")]
+    pub approve: Option<Digest>,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct RegistryArgs {
+    /// Publish the component under this reference, with your Docker credentials, and point the ConfigMap to it
+    #[arg(long, value_name = "REFERENCE", help_heading = "Registry")]
+    pub oci: Option<String>,
+
+    /// The Secret, in the host's namespace, with which the host pulls it
+    #[arg(long, value_name = "NAME", requires = "oci", help_heading = "Registry")]
+    pub pull_secret: Option<String>,
+
+    /// Publish over HTTP rather than HTTPS
+    #[arg(long, requires = "oci", help_heading = "Registry")]
+    pub plain_http: bool,
+}
+
+/// A `plugin.yaml`, and the text that it was read from.
+#[derive(Clone, Default)]
+pub struct Config {
+    pub parsed: PluginConfig,
+    pub text: String,
+}
+
+impl Config {
+    pub fn read(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            return Ok(Self::default());
+        };
+        let (name, bytes) = (files::name(path), files::read(path)?);
+        let parsed = PluginConfig::parse(&name, &bytes)?;
+        let text = match String::from_utf8(bytes) {
+            Ok(text) => text,
+            Err(other) => input::to_yaml(input::document(&name, other.as_bytes())?.value()),
+        };
+        Ok(Self { parsed, text })
+    }
+
+    /// Changes the file's content, at the price of its comments.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Value)) -> Result<()> {
+        let mut content = input::document(PluginConfig::FILE, self.text.as_bytes())?.into_value();
+        change(&mut content);
+        self.text = input::to_yaml(&content);
+        self.parsed = PluginConfig::parse(PluginConfig::FILE, self.text.as_bytes())?;
+        Ok(())
+    }
+
+    pub fn approve(&mut self, args: &ApproveArgs, version: Digest) -> Result<()> {
+        match args.approve {
+            Some(approved) if approved != version => {
+                bail!(
+                    "--approve names {approved}, but this version is {version}; check that the component, settings and namespaces are those that you reviewed"
+                )
+            }
+            Some(_) if self.parsed.rollout.approve != Some(version) => {
+                self.edit(|content| content["rollout"]["approve"] = json!(version))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Calls the plugin's `describe` with these settings. No host's ceilings apply here.
+    pub async fn describe(
+        &self,
+        guest: Arc<dyn Guest>,
+        name: Option<&str>,
+        host_namespace: &str,
+    ) -> Result<Arc<Program>> {
+        let setup = self.parsed.setup(name, host_namespace, &self.parsed.limits);
+        Ok(tokio::task::spawn_blocking(move || Program::describe(guest, setup)).await??)
+    }
+}
+
+/// Compiles and describes a version that the cluster holds.
+pub async fn open_stored(
+    stored: Stored,
+    plugin: &str,
+    host_namespace: &str,
+) -> Result<Arc<Program>> {
+    let Stored { component, config, config_text } = stored;
+    let guest = tokio::task::spawn_blocking(move || {
+        anyhow::Ok(component::compiler()?.load(&component)?)
+    })
+    .await??;
+    Config { parsed: config, text: config_text }.describe(guest, Some(plugin), host_namespace).await
+}
+
+/// A component from a file, with its configuration.
+pub struct Version {
+    pub component: component::Loaded,
+    pub config: Config,
+    pub program: Arc<Program>,
+    /// The user named the configuration, so its `source` is meant for this component.
+    config_is_given: bool,
+}
+
+impl VersionArgs {
+    /// For a host in the default namespace.
+    pub fn new(file: PathBuf, config: Option<PathBuf>) -> Self {
+        Self {
+            file,
+            name: None,
+            config,
+            host: HostArgs { namespace: DEFAULT_HOST_NAMESPACE.to_owned() },
+        }
+    }
+
+    /// Without `--config`, a plugin that `installation` has keeps its `plugin.yaml`: forgetting the
+    /// flag must not set it loose in every namespace.
+    pub async fn load(&self, installation: Option<&Installation>) -> Result<Version> {
+        let mut config = Config::read(self.config.as_deref())?;
+        let file = self.file.clone();
+        let component = tokio::task::spawn_blocking(move || component::load(&file)).await??;
+        let describe = async |config: &Config| {
+            config
+                .describe(component.guest.clone(), self.name.as_deref(), &self.host.namespace)
+                .await
+        };
+
+        if let Some(installation) = installation.filter(|_| self.config.is_none()) {
+            let plugin = match &self.name {
+                Some(name) => name.clone(),
+                None => describe(&config)
+                    .await
+                    .with_context(|| {
+                        format!("{}, with no --config or --name", self.file.display())
+                    })?
+                    .name
+                    .to_string(),
+            };
+            if let Some(config_map) = installation.config_map(&plugin).await? {
+                let (parsed, text) = config_of(&config_map).with_context(|| {
+                    format!(
+                        "plugin {plugin} cannot keep its plugin.yaml, so give one with --config"
+                    )
+                })?;
+                config = Config { parsed, text };
+                if !config.text.is_empty() {
+                    progress(format!(
+                        "{plugin}: keeping the plugin.yaml in its ConfigMap; --config replaces it"
+                    ));
+                }
+            }
+        }
+        let program = describe(&config).await.with_context(|| self.file.display().to_string())?;
+        Ok(Version { component, config, program, config_is_given: self.config.is_some() })
+    }
+}
+
+impl Version {
+    pub fn digest(&self) -> Digest {
+        self.config.parsed.version(self.component.digest)
+    }
+
+    pub fn warn_of_dangers(&self) {
+        let Program { name, manifest, reach, .. } = &*self.program;
+        for danger in Danger::all_in(manifest, reach) {
+            warn(format!("plugin {name} asks to {danger}"));
+        }
+        if self
+            .config
+            .parsed
+            .namespaces
+            .iter()
+            .flatten()
+            .any(|namespace| reach.host_namespace == *namespace)
+        {
+            warn(format!(
+                "`namespaces` lists {}, which is the host's own and which no plugin may use",
+                reach.host_namespace
+            ));
+        }
+    }
+
+    /// The objects to write for this version. With `--oci`, publishes the component first.
+    pub async fn release(&self, registry: &RegistryArgs) -> Result<Release> {
+        let Program { name, manifest, reach, .. } = &*self.program;
+        let source = self.registry_source(registry).await?;
+        let (bytes, text) = (&self.component.bytes, Some(self.config.text.as_str()));
+        let package = package(
+            &reach.host_namespace,
+            name,
+            source.as_ref().map_or(Payload::Bytes(bytes), Payload::Oci),
+            text,
+        )?;
+        Ok(Release {
+            plugin: name.to_string(),
+            version: self.digest(),
+            package,
+            rights: Rights::of(manifest, reach),
+        })
+    }
+
+    async fn registry_source(&self, registry: &RegistryArgs) -> Result<Option<Source>> {
+        let (digest, configured) =
+            (self.component.digest, self.config.parsed.source.clone().unwrap_or_default());
+        let Some(reference) = &registry.oci else {
+            return match (&configured.oci, configured.sha256) {
+                (None, _) => Ok(None),
+                (Some(_), other) if other != Some(digest) && !self.config_is_given => Ok(None),
+                (Some(reference), Some(other)) if other != digest => {
+                    bail!(
+                        "`source` in plugin.yaml points to {reference}, which is {other}, but the file is {digest}; remove `source`, or publish the file with --oci"
+                    )
+                }
+                (Some(_), _) => Ok(Some(Source { sha256: Some(digest), ..configured })),
+            };
+        };
+        progress(format!("{}: publishing to {reference}", self.program.name));
+        let options = Publish {
+            plain_http: registry.plain_http,
+            credentials: Credentials::of_user(reference)?,
+            imports: self.component.guest.imports().to_vec(),
+            exports: self.component.guest.exports().to_vec(),
+        };
+        let published = oci::publish(reference, &self.component.bytes, &options).await?;
+        Ok(Some(Source {
+            pull_secret: registry.pull_secret.clone().or(configured.pull_secret),
+            ..published
+        }))
+    }
+}
