@@ -1,1 +1,21 @@
-//! The engine's view of a real Kubernetes API server.
+//! The engine's view of a real Kubernetes API server, and the Lease that picks one writer.
+//!
+//! kube supplies the kubeconfig, TLS and credentials. Requests go through a client of our own,
+//! which hands the reply's bytes straight to the object parser and never logs a body.
+
+mod cluster;
+mod config;
+mod gate;
+mod lease;
+mod metrics;
+mod reply;
+mod request;
+mod session;
+mod transport;
+mod watch;
+
+pub use cluster::HttpCluster;
+pub use config::load_config;
+pub use lease::{Election, LEASE_NAME, Term};
+pub use metrics::ClientMetrics;
+pub use transport::ClientOptions;

@@ -1,0 +1,161 @@
+//! [`Cluster`] over HTTP.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde_json::Value;
+use tokio::time::Instant;
+use windlass_engine::ports::{
+    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
+};
+use windlass_model::{Key, Kind, Resource};
+
+use crate::gate::GateSlot;
+use crate::metrics::ClientMetrics;
+use crate::reply::{self, Page};
+use crate::request::{Call, Path};
+use crate::transport::{Caller, ClientOptions, Transport};
+use crate::watch::Events;
+
+/// As in client-go.
+const PAGE_SIZE: &str = "500";
+
+/// Clones share connections, credentials and the bound on concurrency.
+#[derive(Clone)]
+pub struct HttpCluster {
+    transport: Arc<Transport>,
+    caller: Caller,
+}
+
+impl HttpCluster {
+    /// Sends no request, but blocks while a credential helper runs.
+    pub fn new(config: kube::Config, options: ClientOptions) -> anyhow::Result<Self> {
+        Ok(Self {
+            transport: Arc::new(Transport::new(config, options)?),
+            caller: Caller::default(),
+        })
+    }
+
+    /// The server's URL.
+    pub fn server(&self) -> String {
+        self.transport.server()
+    }
+
+    pub fn metrics(&self) -> &ClientMetrics {
+        &self.transport.metrics
+    }
+
+    /// The body at a fixed path, such as `/version`.
+    pub async fn get_path(&self, path: &'static str) -> Result<Bytes, ApiError> {
+        self.read(Path::fixed(path)).await
+    }
+
+    pub(crate) fn urgent(&self) -> Self {
+        self.as_caller(Caller { urgent: true, ..self.caller.clone() })
+    }
+
+    pub(crate) fn behind(&self, gate: GateSlot) -> Self {
+        self.as_caller(Caller { gate: Some(gate), ..self.caller.clone() })
+    }
+
+    fn as_caller(&self, caller: Caller) -> Self {
+        Self { transport: self.transport.clone(), caller }
+    }
+
+    async fn read(&self, path: Path) -> Result<Bytes, ApiError> {
+        Ok(self.transport.fetch(&self.caller, &Call::get(path)).await?.1)
+    }
+
+    async fn read_if_present(&self, path: Path) -> Result<Option<Bytes>, ApiError> {
+        match self.read(path).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+#[async_trait]
+impl Cluster for HttpCluster {
+    fn impersonate(&self, user: &str) -> Arc<dyn Cluster> {
+        Arc::new(self.as_caller(Caller { impersonated: Some(user.into()), ..self.caller.clone() }))
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
+        match self.read_if_present(Path::of_group(kind)?).await? {
+            Some(body) => reply::served(reply::text(&body)?, kind),
+            None => Ok(None),
+        }
+    }
+
+    async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
+        let (_, body) =
+            self.transport.fetch(&self.caller, &Call::access_review(permission)).await?;
+        let review: Value = reply::decode(reply::text(&body)?, "an access review")?;
+        Ok(review["status"]["allowed"] == true)
+    }
+
+    async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
+        let mut first_page = Path::of_collection(collection)?;
+        first_page.query("limit", PAGE_SIZE);
+        let mut path = first_page.clone();
+        let mut objects = Vec::new();
+        loop {
+            let body = self.read(path).await?;
+            let page: Page = reply::decode(reply::text(&body)?, "a list")?;
+            for item in page.items.unwrap_or_default() {
+                objects.push(reply::object(item.get(), &collection.resource.kind)?);
+            }
+            if page.metadata.next_page.is_empty() {
+                return Ok(Listing {
+                    objects,
+                    resource_version: page.metadata.resource_version()?,
+                });
+            }
+            path = first_page.clone();
+            path.query("continue", &page.metadata.next_page);
+        }
+    }
+
+    async fn watch(
+        &self,
+        collection: &Collection,
+        resource_version: u64,
+    ) -> Result<WatchStream, ApiError> {
+        let limit = self.transport.options.watch_timeout;
+        // At random, so that watches which began together do not all reconnect together.
+        let seconds = limit.mul_f64(rand::random_range(0.6..0.9)).as_secs().max(1);
+        let mut path = Path::of_collection(collection)?;
+        path.query("watch", "true");
+        path.query("allowWatchBookmarks", "true");
+        path.query("resourceVersion", &resource_version.to_string());
+        path.query("timeoutSeconds", &seconds.to_string());
+        let body = self.transport.open(&self.caller, &Call::get(path)).await?.response.into_body();
+        let silent_watches = self.transport.metrics.silent_watches.clone();
+        Ok(Box::pin(Events::new(
+            body,
+            collection.resource.kind.clone(),
+            Instant::now() + limit,
+            silent_watches,
+        )))
+    }
+
+    async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError> {
+        let body = self.read_if_present(Path::of_object(resource, key)?).await?;
+        body.map(|body| reply::text(&body).map(str::to_owned)).transpose()
+    }
+
+    async fn write(&self, request: Request) -> Result<Written, ApiError> {
+        let call = Call::write(&request)?;
+        let (headers, body) = self.transport.fetch(&self.caller, &call).await?;
+        let object =
+            reply::text(&body).and_then(|json| reply::object(json, &request.resource.kind));
+        let object = match (object, &request.verb) {
+            (Ok(object), _) => Some(object),
+            // The reply to a delete may be a Status instead.
+            (Err(_), Verb::Delete { .. }) => None,
+            (Err(error), _) => return Err(ApiError { outcome_unknown: call.mutates, ..error }),
+        };
+        Ok(Written { object, warnings: reply::warnings(&headers) })
+    }
+}

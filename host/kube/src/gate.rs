@@ -1,0 +1,112 @@
+//! Lets writes start only while the Lease is held, and knows whether any may still be under way.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+/// What one renewal of the Lease allows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Window {
+    /// No write starts after this.
+    pub start_by: Instant,
+    /// The server is told to give a write up by this time, before a successor starts.
+    pub end_by: Instant,
+}
+
+/// One term's gate. Once it has shut, by a missed deadline or by request, it stays shut.
+#[derive(Clone, Debug)]
+pub(crate) struct WriteGate(Arc<Mutex<State>>);
+
+#[derive(Debug)]
+struct State {
+    window: Option<Window>,
+    in_flight: usize,
+    /// Until when a write that got no answer could still take effect.
+    doubtful_until: Option<Instant>,
+}
+
+impl WriteGate {
+    pub fn open(window: Window) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            window: Some(window),
+            in_flight: 0,
+            doubtful_until: None,
+        })))
+    }
+
+    /// False if the gate has shut already.
+    pub fn extend(&self, window: Window) -> bool {
+        let mut state = self.0.lock();
+        state.window = state.open_window().map(|_| window);
+        state.window.is_some()
+    }
+
+    pub fn shut(&self) {
+        self.0.lock().window = None;
+    }
+
+    fn admit(&self) -> Option<Admission> {
+        let mut state = self.0.lock();
+        let end_by = state.open_window()?.end_by;
+        state.in_flight += 1;
+        Some(Admission { gate: self.clone(), end_by, settled: false })
+    }
+
+    /// True if every admitted write has been answered, or can no longer take effect.
+    pub fn is_quiet(&self) -> bool {
+        let state = self.0.lock();
+        state.in_flight == 0 && state.doubtful_until.is_none_or(|until| until <= Instant::now())
+    }
+}
+
+impl State {
+    fn open_window(&self) -> Option<Window> {
+        self.window.filter(|window| Instant::now() < window.start_by)
+    }
+}
+
+/// Whichever term's gate is in it. While it is empty, no write passes.
+#[derive(Clone, Default)]
+pub(crate) struct GateSlot(Arc<Mutex<Option<WriteGate>>>);
+
+impl GateSlot {
+    pub fn holding(gate: WriteGate) -> Self {
+        Self(Arc::new(Mutex::new(Some(gate))))
+    }
+
+    pub fn get(&self) -> Option<WriteGate> {
+        self.0.lock().clone()
+    }
+
+    pub fn set(&self, gate: WriteGate) {
+        *self.0.lock() = Some(gate);
+    }
+
+    pub fn admit(&self) -> Option<Admission> {
+        self.0.lock().as_ref()?.admit()
+    }
+}
+
+/// One write. Dropped without [`Admission::settle`], its outcome counts as unknown.
+pub(crate) struct Admission {
+    gate: WriteGate,
+    pub end_by: Instant,
+    settled: bool,
+}
+
+impl Admission {
+    pub fn settle(mut self) {
+        self.settled = true;
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        let mut state = self.gate.0.lock();
+        state.in_flight -= 1;
+        if !self.settled {
+            state.doubtful_until = state.doubtful_until.max(Some(self.end_by));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads the server's replies. No error made here quotes a body that it could not decode.
+
+use http::HeaderMap;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use std::sync::Arc;
+use windlass_engine::ports::{ApiError, Served, WatchEvent};
+use windlass_model::{Kind, Object, Resource};
+
+pub(crate) fn text(body: &[u8]) -> Result<&str, ApiError> {
+    str::from_utf8(body).map_err(|_| ApiError::unreachable("the server's reply is not UTF-8"))
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a str, what: &str) -> Result<T, ApiError> {
+    let undecodable =
+        |_| format!("the reply is not {what}; is the server a Kubernetes API server?");
+    serde_json::from_str(json).map_err(undecodable).map_err(ApiError::unreachable)
+}
+
+pub(crate) fn object(json: &str, kind: &Kind) -> Result<Arc<Object>, ApiError> {
+    let unreadable = |error| ApiError::unreachable(format!("a {kind} from the server is {error}"));
+    Object::parse(json, kind).map(Arc::new).map_err(unreadable)
+}
+
+/// A reply whose status is not a success.
+pub(crate) fn refusal(code: u16, body: &[u8]) -> ApiError {
+    let status: Value = serde_json::from_slice(body).unwrap_or_default();
+    let field = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let mut error = ApiError::new(code, field(&status["reason"]), field(&status["message"]));
+    let causes = status["details"]["causes"].as_array().into_iter().flatten();
+    error.causes = causes.map(|cause| (field(&cause["reason"]), field(&cause["field"]))).collect();
+    if error.message.is_empty() {
+        let name = http::StatusCode::from_u16(code).ok().and_then(|code| code.canonical_reason());
+        error.reason = name.unwrap_or_default().replace(' ', "");
+        error.message = format!("the server answered {code} {}", name.unwrap_or_default());
+    }
+    error
+}
+
+/// Whether a write that got this refusal may still have been stored.
+pub(crate) fn leaves_outcome_open(refusal: &ApiError) -> bool {
+    let stopped_at_admission = refusal.message.contains("failed calling webhook");
+    refusal.code >= 500 && refusal.is_outage() && !stopped_at_admission
+}
+
+/// Each header is `299 - "text"`.
+pub(crate) fn warnings(headers: &HeaderMap) -> Vec<String> {
+    let quoted = headers
+        .get_all(http::header::WARNING)
+        .iter()
+        .filter_map(|header| str::from_utf8(header.as_bytes()).ok()?.strip_prefix("299 - "));
+    quoted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.to_owned())).collect()
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Page<'a> {
+    #[serde(default)]
+    pub metadata: Position,
+    #[serde(borrow)]
+    pub items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Position {
+    #[serde(rename = "resourceVersion")]
+    resource_version: String,
+    #[serde(rename = "continue")]
+    pub next_page: String,
+}
+
+impl Position {
+    pub fn resource_version(&self) -> Result<u64, ApiError> {
+        match self.resource_version.as_str() {
+            "" => Ok(0),
+            digits => digits
+                .parse()
+                .map_err(|_| ApiError::unreachable("the server's resourceVersion is not a number")),
+        }
+    }
+}
+
+pub(crate) fn served(discovery: &str, kind: &Kind) -> Result<Option<Served>, ApiError> {
+    #[derive(Deserialize)]
+    struct Group {
+        resources: Option<Vec<Entry>>,
+    }
+    #[derive(Deserialize)]
+    struct Entry {
+        name: String,
+        kind: String,
+        namespaced: bool,
+    }
+
+    let entries = decode::<Group>(discovery, "a list of resources")?.resources.unwrap_or_default();
+    let found = entries.iter().find(|entry| entry.kind == kind.kind && !entry.name.contains('/'));
+    Ok(found.map(|found| Served {
+        resource: Resource {
+            kind: kind.clone(),
+            plural: found.name.as_str().into(),
+            cluster_scoped: !found.namespaced,
+        },
+        status_subresource: entries
+            .iter()
+            .any(|entry| entry.name.strip_suffix("/status") == Some(&found.name)),
+    }))
+}
+
+/// One line of a watch.
+pub(crate) fn watch_event(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiError> {
+    #[derive(Deserialize)]
+    struct Event<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+
+    let line = text(line)?;
+    // Cutting the envelope off, where it is spelt as the API server spells it, saves a pass.
+    let applied = [r#"{"type":"MODIFIED","object":"#, r#"{"type":"ADDED","object":"#]
+        .iter()
+        .find_map(|envelope| line.strip_prefix(envelope)?.strip_suffix("}\n"));
+    if let Some(Ok(object)) = applied.map(|json| object(json, kind)) {
+        return Ok(WatchEvent::Applied(object));
+    }
+
+    let event: Event = decode(line, "a watch event")?;
+    let json = event.object.get();
+    match event.r#type {
+        "ADDED" | "MODIFIED" => object(json, kind).map(WatchEvent::Applied),
+        "DELETED" => object(json, kind).map(WatchEvent::Deleted),
+        "BOOKMARK" => decode::<Page>(json, "a bookmark")?
+            .metadata
+            .resource_version()
+            .map(WatchEvent::Bookmark),
+        _ => {
+            let code = decode::<Value>(json, "a status")?["code"]
+                .as_u64()
+                .and_then(|code| code.try_into().ok());
+            Err(refusal(code.unwrap_or(500), json.as_bytes()))
+        }
+    }
+}

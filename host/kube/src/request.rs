@@ -1,0 +1,185 @@
+//! The path, query and body of each request. Whatever a user named is escaped here.
+
+use std::fmt::Write as _;
+
+use bytes::Bytes;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use windlass_engine::ports::{ApiError, Collection, Permission, Request, Verb};
+use windlass_model::names::is_path_segment;
+use windlass_model::{Key, Kind, Resource};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const JSON: &str = "application/json";
+
+/// A request, before it has a server or credentials.
+pub(crate) struct Call {
+    pub method: &'static str,
+    pub path: Path,
+    pub body: Option<(&'static str, Bytes)>,
+    /// Whether it can change what the server stores.
+    pub mutates: bool,
+}
+
+impl Call {
+    pub fn get(path: Path) -> Self {
+        Self { method: "GET", path, body: None, mutates: false }
+    }
+
+    pub fn access_review(permission: &Permission) -> Self {
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SelfSubjectAccessReview",
+            "spec": {"resourceAttributes": {
+                "verb": permission.verb,
+                "group": permission.resource.kind.group(),
+                "resource": permission.resource.plural,
+                "subresource": permission.subresource,
+                "namespace": permission.namespace,
+            }},
+        });
+        let path = Path::fixed("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
+        Self { method: "POST", path, body: Some((JSON, review.to_string().into())), mutates: false }
+    }
+
+    pub fn write(request: &Request) -> Result<Self, ApiError> {
+        let Request { resource, key, verb, .. } = request;
+        let mut path = match verb {
+            Verb::Create(_) => Path::of_kind(resource, key.namespace())?,
+            _ => Path::of_object(resource, key)?,
+        };
+        if request.status {
+            path.segment("status")?;
+        }
+        let (method, content_type, body) = match verb {
+            Verb::Create(object) => ("POST", JSON, to_text(object)),
+            Verb::Replace(object) => ("PUT", JSON, to_text(object)),
+            Verb::Apply(object) => {
+                ("PATCH", "application/apply-patch+yaml", safe_as_yaml(to_text(object)))
+            }
+            Verb::MergePatch(patch) => ("PATCH", "application/merge-patch+json", to_text(patch)),
+            Verb::JsonPatch(patch) => ("PATCH", "application/json-patch+json", to_text(patch)),
+            Verb::Delete { uid, resource_version } => {
+                let options = json!({
+                    "propagationPolicy": "Background",
+                    "preconditions": {"uid": uid, "resourceVersion": resource_version.map(|version| version.to_string())},
+                    // With a body, the server takes a delete's options from there alone.
+                    "dryRun": request.dry_run.then_some(["All"]),
+                });
+                ("DELETE", JSON, to_text(&options))
+            }
+        };
+        if !matches!(verb, Verb::Delete { .. }) {
+            path.query("fieldManager", &request.manager);
+            if request.strict {
+                path.query("fieldValidation", "Strict");
+            }
+        }
+        if matches!(verb, Verb::Apply(_)) {
+            path.query("force", "true");
+        }
+        if request.dry_run {
+            path.query("dryRun", "All");
+        }
+        Ok(Self {
+            method,
+            path,
+            body: Some((content_type, body.into())),
+            mutates: !request.dry_run,
+        })
+    }
+}
+
+fn to_text(value: &Value) -> String {
+    // Faster than `Value::to_string`, and it cannot fail on a `Value`.
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+/// The server reads an apply as YAML, which refuses some characters that JSON leaves bare and
+/// takes others for line breaks. They can only be inside strings, where an escape means the same.
+fn safe_as_yaml(json: String) -> String {
+    let needs_escape = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    if !json.contains(needs_escape) {
+        return json;
+    }
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        match needs_escape(character) {
+            true => write!(safe, "\\u{:04x}", u32::from(character)).unwrap_or_default(),
+            false => safe.push(character),
+        }
+    }
+    safe
+}
+
+#[derive(Clone)]
+pub(crate) struct Path(String);
+
+impl Path {
+    /// For text that no user wrote.
+    pub fn fixed(path: &str) -> Self {
+        Self(path.to_owned())
+    }
+
+    pub fn of_group(kind: &Kind) -> Result<Self, ApiError> {
+        let mut path = Self(String::with_capacity(192));
+        path.0.push_str(if kind.api_version.contains('/') { "/apis" } else { "/api" });
+        kind.api_version.splitn(2, '/').try_for_each(|part| path.segment(part))?;
+        Ok(path)
+    }
+
+    pub fn of_collection(collection: &Collection) -> Result<Self, ApiError> {
+        let mut path = Self::of_kind(&collection.resource, collection.namespace.as_deref())?;
+        if !collection.selector.is_empty() {
+            path.query("labelSelector", &collection.selector.to_string());
+        }
+        Ok(path)
+    }
+
+    pub fn of_object(resource: &Resource, key: &Key) -> Result<Self, ApiError> {
+        let mut path = Self::of_kind(resource, Some(&key.namespace))?;
+        path.segment(&key.name)?;
+        Ok(path)
+    }
+
+    fn of_kind(resource: &Resource, namespace: Option<&str>) -> Result<Self, ApiError> {
+        let mut path = Self::of_group(&resource.kind)?;
+        if let Some(namespace) = namespace.filter(|_| !resource.cluster_scoped) {
+            path.segment("namespaces")?;
+            path.segment(namespace)?;
+        }
+        path.segment(&resource.plural)?;
+        Ok(path)
+    }
+
+    /// The server decodes a path before it splits it, so escaping alone would not keep `a/b` or
+    /// `..` to one segment. An empty name would turn a delete into one of the whole collection.
+    fn segment(&mut self, text: &str) -> Result<(), ApiError> {
+        if !is_path_segment(text) {
+            let rule = "a name or namespace has 1 to 253 characters, holds no '/' or '%', and is not '.' or '..'";
+            return Err(ApiError::new(
+                400,
+                "BadRequest",
+                format!("{text:?} cannot name anything: {rule}"),
+            ));
+        }
+        self.0.push('/');
+        self.0.extend(utf8_percent_encode(text, RESERVED));
+        Ok(())
+    }
+
+    pub fn query(&mut self, name: &str, value: &str) {
+        self.0.push(if self.0.contains('?') { '&' } else { '?' });
+        self.0.extend([name, "="]);
+        self.0.extend(utf8_percent_encode(value, RESERVED));
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}

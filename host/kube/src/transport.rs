@@ -1,0 +1,331 @@
+//! Sends one request: within a deadline and a bound on concurrency, past the write gate, and
+//! again when the server asks for that or the credentials have been renewed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::uri::{Authority, Scheme};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use kube::Config;
+use parking_lot::RwLock;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout, timeout_at};
+use windlass_engine::ports::{ApiError, WRITE_DEADLINE};
+
+use crate::gate::{Admission, GateSlot};
+use crate::metrics::ClientMetrics;
+use crate::reply;
+use crate::request::Call;
+use crate::session::Session;
+
+const READ_DEADLINE: Duration = Duration::from_secs(30);
+/// How much longer than the server we wait for a write, so that its own verdict arrives first.
+const REPLY_GRACE: Duration = Duration::from_secs(2);
+/// For a free slot and credentials together.
+const QUEUE_DEADLINE: Duration = Duration::from_secs(60);
+/// The sum of the pauses that one request will sit out at the server's request.
+const RETRY_AFTER_BUDGET: Duration = Duration::from_secs(60);
+const MAX_RETRIES: u32 = 10;
+/// Keeps a stream of 401s from running a credential helper for each.
+const MIN_SESSION_AGE: Duration = Duration::from_secs(5);
+/// A full page of objects of the largest size that etcd stores is 750 MiB.
+const MAX_REPLY_BYTES: usize = 1 << 30;
+const MAX_REFUSAL_BYTES: usize = 8 << 20;
+
+const AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("windlass/", env!("CARGO_PKG_VERSION")));
+const IMPERSONATE_USER: HeaderName = HeaderName::from_static("impersonate-user");
+
+#[derive(Clone, Copy, Debug)]
+pub struct ClientOptions {
+    /// Requests in flight at once. Open watches and the Lease do not count.
+    pub max_requests: usize,
+    /// The server is asked to end each watch before this long. One that it has not ended by then
+    /// has a dead connection, and is given up.
+    pub watch_timeout: Duration,
+}
+
+impl Default for ClientOptions {
+    /// Twice the highest concurrency that one plugin may have by default.
+    fn default() -> Self {
+        Self { max_requests: 128, watch_timeout: Duration::from_secs(60) }
+    }
+}
+
+/// On whose behalf a request is made.
+#[derive(Clone, Default)]
+pub(crate) struct Caller {
+    pub impersonated: Option<Arc<str>>,
+    pub gate: Option<GateSlot>,
+    /// Never waits behind other requests.
+    pub urgent: bool,
+}
+
+pub(crate) struct Transport {
+    pub options: ClientOptions,
+    pub metrics: ClientMetrics,
+    config: Config,
+    scheme: Scheme,
+    authority: Authority,
+    /// Some managed clusters serve the API below a path.
+    path_prefix: String,
+    session: RwLock<Arc<Session>>,
+    reopening: tokio::sync::Mutex<()>,
+    slots: Semaphore,
+}
+
+/// A reply whose head has arrived. It holds its slot until it is dropped.
+pub(crate) struct Exchange<'a> {
+    pub response: Response<Incoming>,
+    deadline: Instant,
+    admission: Option<Admission>,
+    credentials: Option<HeaderValue>,
+    _slot: Option<SemaphorePermit<'a>>,
+}
+
+impl Transport {
+    pub fn new(config: Config, options: ClientOptions) -> anyhow::Result<Self> {
+        let url = config.cluster_url.clone().into_parts();
+        let authority = url
+            .authority
+            .context("the kubeconfig's `server` must be a URL such as https://host:6443")?;
+        let host = authority.as_str().rsplit('@').next().unwrap_or_default();
+        Ok(Self {
+            options,
+            metrics: ClientMetrics::new(host.to_owned()),
+            scheme: url.scheme.unwrap_or(Scheme::HTTPS),
+            authority: host.parse()?,
+            path_prefix: config.cluster_url.path().trim_end_matches('/').to_owned(),
+            session: RwLock::new(Arc::new(Session::open(&config)?)),
+            reopening: tokio::sync::Mutex::default(),
+            slots: Semaphore::new(options.max_requests),
+            config,
+        })
+    }
+
+    pub fn server(&self) -> String {
+        format!("{}://{}{}", self.scheme, self.authority, self.path_prefix)
+    }
+
+    /// The headers and the whole body of a successful reply.
+    pub async fn fetch(
+        &self,
+        caller: &Caller,
+        call: &Call,
+    ) -> Result<(HeaderMap, Bytes), ApiError> {
+        let exchange = self.open(caller, call).await?;
+        let (head, body) = exchange.response.into_parts();
+        if let Some(admission) = exchange.admission {
+            admission.settle();
+        }
+        let body = read_body(body, MAX_REPLY_BYTES, exchange.deadline).await;
+        Ok((head.headers, body.map_err(|cause| no_reply(call, cause))?))
+    }
+
+    /// A successful reply, with its body still to be read.
+    pub async fn open(&self, caller: &Caller, call: &Call) -> Result<Exchange<'_>, ApiError> {
+        let (mut retries, mut paused) = (0, Duration::ZERO);
+        loop {
+            let exchange = self.send(caller, call).await?;
+            let status = exchange.response.status();
+            if status.is_success() {
+                return Ok(exchange);
+            }
+            let Exchange { response, deadline, admission, credentials, _slot } = exchange;
+            let pause = retry_after(&response, call);
+            let body = read_body(response.into_body(), MAX_REFUSAL_BYTES, deadline)
+                .await
+                .unwrap_or_default();
+            let mut refusal = reply::refusal(status.as_u16(), &body);
+            refusal.outcome_unknown =
+                call.mutates && pause.is_none() && reply::leaves_outcome_open(&refusal);
+            if let Some(admission) = admission.filter(|_| !refusal.outcome_unknown) {
+                admission.settle();
+            }
+            drop(_slot);
+
+            retries += 1;
+            match pause {
+                Some(pause) => {
+                    // Even before giving up, so that the caller's own retry does not come early.
+                    tokio::time::sleep(pause.min(RETRY_AFTER_BUDGET - paused)).await;
+                    paused = paused.saturating_add(pause);
+                    if retries > MAX_RETRIES || paused >= RETRY_AFTER_BUDGET {
+                        return Err(refusal);
+                    }
+                }
+                None if status == StatusCode::UNAUTHORIZED && retries <= MAX_RETRIES => {
+                    if !timeout(QUEUE_DEADLINE, self.renew_credentials(credentials))
+                        .await
+                        .unwrap_or(false)
+                    {
+                        return Err(refusal);
+                    }
+                }
+                None => return Err(refusal),
+            }
+        }
+    }
+
+    async fn send(&self, caller: &Caller, call: &Call) -> Result<Exchange<'_>, ApiError> {
+        let prepare = async {
+            let slot = if caller.urgent { None } else { self.slots.acquire().await.ok() };
+            let session = self.session.read().clone();
+            let headers = session.headers(&self.config).await;
+            (slot, session, headers)
+        };
+        let busy = |_| {
+            ApiError::unreachable(
+                "not sent: no credentials or free slot (--max-requests) within a minute",
+            )
+        };
+        let (slot, session, headers) = timeout(QUEUE_DEADLINE, prepare).await.map_err(busy)?;
+        let headers = headers.map_err(|error| ApiError::unreachable(format!("{error:#}")))?;
+        let credentials = headers.get(AUTHORIZATION).cloned();
+
+        // Nothing waits between the gate and the send.
+        let gate = caller.gate.as_ref().filter(|_| call.mutates);
+        let not_leader = || ApiError::unreachable("not sent: this replica does not hold the Lease");
+        let admission = gate.map(|gate| gate.admit().ok_or_else(not_leader)).transpose()?;
+        let started = Instant::now();
+        let server_deadline = call.mutates.then(|| match &admission {
+            Some(admission) => WRITE_DEADLINE.min(admission.end_by - started),
+            None => WRITE_DEADLINE,
+        });
+        let deadline =
+            started + server_deadline.map_or(READ_DEADLINE, |allowed| allowed + REPLY_GRACE);
+
+        let pool = if caller.urgent { &session.urgent } else { &session.ordinary };
+        let outcome = match self.build(caller, call, headers, server_deadline) {
+            Err(error) => {
+                Err(ApiError::new(400, "BadRequest", format!("cannot form the request: {error}")))
+            }
+            Ok(request) => match timeout_at(deadline, pool(request)).await {
+                Ok(Ok(response)) => Ok(response),
+                Ok(Err(error)) if error.is_connect() => {
+                    Err(ApiError::unreachable(root_cause(&error)))
+                }
+                Ok(Err(error)) => Err(no_reply(call, root_cause(&error))),
+                Err(_) => Err(no_reply(
+                    call,
+                    format!("no reply within {} s", (deadline - started).as_secs()),
+                )),
+            },
+        };
+        let code = outcome.as_ref().map_or(0, |response| response.status().as_u16());
+        self.metrics.record(call.method, code, started.elapsed());
+        tracing::trace!(method = call.method, path = call.path.as_str(), code, "request");
+        match outcome {
+            Ok(response) => {
+                Ok(Exchange { response, deadline, admission, credentials, _slot: slot })
+            }
+            Err(error) => {
+                if let Some(admission) = admission.filter(|_| !error.outcome_unknown) {
+                    admission.settle();
+                }
+                Err(error)
+            }
+        }
+    }
+
+    fn build(
+        &self,
+        caller: &Caller,
+        call: &Call,
+        mut headers: HeaderMap,
+        server_deadline: Option<Duration>,
+    ) -> http::Result<Request<Full<Bytes>>> {
+        let mut path = call.path.clone();
+        if let Some(allowed) = server_deadline {
+            // Zero would mean the server's default.
+            path.query("timeout", &format!("{}ms", allowed.as_millis().max(1)));
+        }
+        if let Some(user) = &caller.impersonated {
+            // The kubeconfig's own groups and extras belong to another user.
+            while let Some(name) =
+                headers.keys().find(|name| name.as_str().starts_with("impersonate-")).cloned()
+            {
+                headers.remove(name);
+            }
+            headers.insert(IMPERSONATE_USER, HeaderValue::from_str(user)?);
+        }
+        headers.insert(USER_AGENT, AGENT);
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        let mut request = Request::new(Full::default());
+        if let Some((content_type, body)) = &call.body {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+            *request.body_mut() = Full::new(body.clone());
+        }
+        *request.method_mut() = Method::from_bytes(call.method.as_bytes())?;
+        *request.headers_mut() = headers;
+        *request.uri_mut() = Uri::builder()
+            .scheme(self.scheme.clone())
+            .authority(self.authority.clone())
+            .path_and_query([&self.path_prefix, path.as_str()].concat())
+            .build()?;
+        Ok(request)
+    }
+
+    /// True if there is now something other than `refused` to try.
+    async fn renew_credentials(&self, refused: Option<HeaderValue>) -> bool {
+        let _alone = self.reopening.lock().await;
+        let session = self.session.read().clone();
+        if session
+            .fresh_headers(&self.config)
+            .await
+            .is_ok_and(|headers| headers.get(AUTHORIZATION) != refused.as_ref())
+        {
+            return true;
+        }
+        // A helper's token, or a client certificate, is only renewed with the whole session.
+        if self.config.auth_info.token_file.is_some() || session.opened.elapsed() < MIN_SESSION_AGE
+        {
+            return false;
+        }
+        let config = self.config.clone();
+        let Ok(Ok(session)) = tokio::task::spawn_blocking(move || Session::open(&config)).await
+        else {
+            return false;
+        };
+        *self.session.write() = Arc::new(session);
+        true
+    }
+}
+
+/// How long to pause before trying again, if the server asked and has not acted on the request.
+fn retry_after(response: &Response<Incoming>, call: &Call) -> Option<Duration> {
+    let asked = response
+        .headers()
+        .get(RETRY_AFTER)
+        .and_then(|header| header.to_str().ok()?.parse::<u32>().ok());
+    let seconds = match response.status().as_u16() {
+        429 => asked.unwrap_or(1),
+        503 => asked?,
+        500.. if !call.mutates => asked?,
+        _ => return None,
+    };
+    // Requests that were refused together should not return together.
+    Some(Duration::from_secs(seconds.into()) + Duration::from_millis(rand::random_range(0..250)))
+}
+
+async fn read_body(body: Incoming, limit: usize, deadline: Instant) -> Result<Bytes, String> {
+    match timeout_at(deadline, Limited::new(body, limit).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) => Err(format!("the reply broke off: {}", root_cause(&*error))),
+        Err(_) => Err("the reply did not end in time".to_owned()),
+    }
+}
+
+fn no_reply(call: &Call, cause: String) -> ApiError {
+    if call.mutates { ApiError::reply_lost(cause) } else { ApiError::unreachable(cause) }
+}
+
+/// The outer layers say only "client error".
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
