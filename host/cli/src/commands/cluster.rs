@@ -1,0 +1,69 @@
+//! `windlass cluster`: a local control plane in the foreground.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::control_plane::{ControlPlane, Options};
+use crate::signals::stop_requested;
+
+/// Run a throwaway Kubernetes control plane on this machine
+///
+/// Prints the path of an administrator's kubeconfig once the API server is ready, and runs until
+/// it is interrupted. There are no nodes, so Pods never start. Your own kubeconfig is not touched.
+///
+/// The programs come from $KUBEBUILDER_ASSETS or PATH, or else are installed from conda-forge.
+/// SIGUSR1 restarts the API server and prints the path again.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass cluster --audit-log audit.jsonl")]
+pub struct Args {
+    /// Record every request to the API server in this file, as JSON lines
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+
+    /// Also stop when standard input closes, so that it never outlives the program that started it
+    #[arg(long)]
+    until_stdin_closes: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let stop = stop_requested()?;
+    tokio::select! {
+        result = serve(Options { audit_log: args.audit_log, ..Options::default() }) => result?,
+        () = stop => {}
+        () = stdin_closed(), if args.until_stdin_closes => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(options: Options) -> Result<()> {
+    let mut restart = signal(SignalKind::user_defined1())?;
+    let mut plane = ControlPlane::start(options).await?;
+    println!("{}", plane.kubeconfig().display());
+    if std::io::stderr().is_terminal() {
+        eprintln!("In another terminal: export KUBECONFIG={}", plane.kubeconfig().display());
+    }
+    loop {
+        tokio::select! {
+            _ = restart.recv() => {
+                plane.restart_api_server().await?;
+                println!("{}", plane.kubeconfig().display());
+            }
+            () = tokio::time::sleep(Duration::from_secs(1)) => plane.ensure_running()?,
+        }
+    }
+}
+
+async fn stdin_closed() {
+    let (closed, wait) = tokio::sync::oneshot::channel::<()>();
+    // A thread of its own: the runtime would wait at exit for a blocking task that still reads.
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        drop(closed);
+    });
+    let _ = wait.await;
+}

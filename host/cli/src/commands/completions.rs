@@ -1,0 +1,25 @@
+//! `windlass completions`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Cli;
+use crate::output;
+
+/// Print a shell's completion script
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  source <(windlass completions bash)")]
+pub struct Args {
+    /// The shell to print it for
+    shell: Shell,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "windlass", &mut script);
+    output::print(String::from_utf8(script)?.trim_end())?;
+    Ok(ExitCode::SUCCESS)
+}
