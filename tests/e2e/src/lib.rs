@@ -1,1 +1,36 @@
 //! Fixtures for the tests that run the binary against a real API server.
+//!
+//! They are synchronous, and panic with what they were doing. Each test target shares one control
+//! plane, and each test works in namespaces of its own:
+//!
+//! ```text
+//! let cluster = cluster();
+//! let team = cluster.namespace("team");
+//! let install = cluster.install("example");
+//! let _host = install.host().start();
+//! install.push(plugin("workload-fanout"), "fanout", &format!("namespaces: [{team}]"));
+//! cluster.objects("v1", "configmaps", &team).wait("a", "its data", |map| map["data"]["k"] == "v");
+//! ```
+
+mod audit;
+mod cluster;
+mod command;
+mod host;
+mod install;
+mod objects;
+mod proxy;
+mod scratch;
+mod upstream;
+mod wait;
+
+pub use audit::{AuditEvent, AuditLog, AuditMark};
+pub use cluster::{TestCluster, cluster, parse_yaml};
+pub use command::{Output, Run, binary, guest, plugin, repo, tool, windlass};
+pub use host::{Host, HostBuilder, Metrics};
+pub use install::Install;
+pub use objects::{Objects, condition};
+pub use proxy::{Proxy, SeenRequest};
+pub use scratch::{Process, scratch_dir};
+pub use serde_json::{Value, json};
+pub use upstream::{Reply, block_on, http_get};
+pub use wait::{DEADLINE, wait_for, wait_until};

@@ -1,0 +1,220 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pluginstatuses.windlass.dev
+spec:
+  group: windlass.dev
+  names:
+    kind: PluginStatus
+    categories:
+    - windlass
+    listKind: PluginStatusList
+    plural: pluginstatuses
+    singular: pluginstatus
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    additionalPrinterColumns:
+    - name: Ready
+      jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      type: string
+    - name: Up-to-date
+      jsonPath: ".status.conditions[?(@.type==\"UpToDate\")].status"
+      type: string
+    - name: Phase
+      jsonPath: ".status.phase"
+      type: string
+    - name: Version
+      jsonPath: ".status.active.version"
+      type: string
+    - name: Objects
+      jsonPath: ".status.counts.primaries"
+      type: integer
+    - name: Failing
+      jsonPath: ".status.counts.failing"
+      type: integer
+    - name: Age
+      jsonPath: ".metadata.creationTimestamp"
+      type: date
+    - name: Digest
+      jsonPath: ".status.active.digest"
+      priority: 1
+      type: string
+    - name: Message
+      jsonPath: ".status.message"
+      priority: 1
+      type: string
+    schema:
+      openAPIV3Schema:
+        description: The state of one Windlass plugin. Only the host writes it.
+        properties:
+          status:
+            description: What the host says about the plugin ConfigMap of the same name.
+            properties:
+              active:
+                description: The version that reconciles.
+                properties:
+                  component:
+                    description: The digest of the component alone.
+                    type: string
+                  digest:
+                    description: The digest of the component together with its settings and namespaces.
+                    type: string
+                  manifest:
+                    description: Its manifest, as `describe` returned it.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  namespaces:
+                    description: Where it works. Absent means everywhere.
+                    items:
+                      type: string
+                    type: array
+                  since:
+                    description: When it took over.
+                    type: string
+                  version:
+                    description: The version that the manifest states.
+                    type: string
+                type: object
+              candidate:
+                description: The digest of the ConfigMap's version while it is being tried, blocked or held.
+                type: string
+              conditions:
+                description: "`Ready`: a version is reconciling. `UpToDate`: it is the one in the ConfigMap."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: "`True` or `False`."
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+              counts:
+                properties:
+                  failing:
+                    description: Those whose last reconcile failed.
+                    minimum: 0
+                    type: integer
+                  primaries:
+                    description: The objects that the active version reconciles.
+                    minimum: 0
+                    type: integer
+                  throttled:
+                    description: Those that are slowed down because they never settle.
+                    minimum: 0
+                    type: integer
+                type: object
+              failures:
+                description: The first objects that fail or are throttled; `counts` has the totals.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    object:
+                      description: Kind, namespace and name.
+                      type: string
+                    reason:
+                      description: What happens to it, in one word.
+                      type: string
+                  type: object
+                type: array
+              leftover:
+                description: After a removal, the finalizer that objects still hold.
+                properties:
+                  finalizer:
+                    type: string
+                  holders:
+                    description: How many objects hold it. Absent if they cannot be listed.
+                    minimum: 0
+                    type: integer
+                type: object
+              message:
+                description: The cause of `phase` in full.
+                type: string
+              nextStep:
+                description: What a person should do about it, if anything.
+                type: string
+              observed:
+                description: The revision of the ConfigMap that `phase` is about. Absent once the ConfigMap is gone.
+                properties:
+                  resourceVersion:
+                    type: string
+                  uid:
+                    type: string
+                type: object
+              phase:
+                description: |-
+                  How far the ConfigMap's version has got: Loading, Shadowing, Blocked, Held, Rejected,
+                  Probation, Active, RolledBack, Failing or Removed.
+                type: string
+              probationEnds:
+                description: When the active version's probation ends.
+                type: string
+              reason:
+                description: The cause of `phase` in one word, such as `InvalidComponent`.
+                type: string
+              rejected:
+                description: The digest of the ConfigMap's version if it was rejected or rolled back.
+                type: string
+              shadow:
+                description: What the ConfigMap's version did when it was tried on live objects without writing.
+                properties:
+                  against:
+                    description: The digest of the version that it was compared with. Absent on a first install.
+                    type: string
+                  broken:
+                    description: How many primaries it fails on although the old version does not.
+                    minimum: 0
+                    type: integer
+                  changed:
+                    description: How many objects it would create, change or delete beyond what the old version would.
+                    minimum: 0
+                    type: integer
+                  changes:
+                    description: The first of the changes, deletions first.
+                    items:
+                      properties:
+                        message:
+                          type: string
+                        object:
+                          description: Kind, namespace and name.
+                          type: string
+                        reason:
+                          description: What happens to it, in one word.
+                          type: string
+                      type: object
+                    type: array
+                  compared:
+                    description: How many primaries it was called on.
+                    minimum: 0
+                    type: integer
+                  deleted:
+                    description: How many of those it would delete.
+                    minimum: 0
+                    type: integer
+                  failures:
+                    description: The first of the broken primaries.
+                    items:
+                      properties:
+                        message:
+                          type: string
+                        object:
+                          description: Kind, namespace and name.
+                          type: string
+                        reason:
+                          description: What happens to it, in one word.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true

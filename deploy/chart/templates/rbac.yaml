@@ -1,0 +1,48 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "windlass.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "windlass.metadata" . | nindent 2 }}
+rules:
+  # Plugins are read from ConfigMaps; saved versions are created and deleted, never edited.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, delete]
+  # Pull secrets that a plugin.yaml names.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  # Everything that a plugin reads or writes goes through its own account.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+  - apiGroups: [windlass.dev]
+    resources: [pluginstatuses]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [windlass]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "windlass.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: windlass
+subjects:
+  - kind: ServiceAccount
+    name: windlass
+    namespace: {{ .Release.Namespace | quote }}

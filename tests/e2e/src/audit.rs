@@ -1,0 +1,144 @@
+//! The API server's own record of who asked for what.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+
+use serde_json::Value;
+
+use crate::cluster::TestCluster;
+use crate::scratch::unique;
+use crate::wait::wait_for;
+
+/// A point in the audit log.
+pub struct AuditMark<'a> {
+    cluster: &'a TestCluster,
+    offset: u64,
+}
+
+impl TestCluster {
+    /// Marks the present end of the audit log.
+    pub fn audit(&self) -> AuditMark<'_> {
+        let end = std::fs::metadata(&self.audit_log).expect("finding the audit log").len();
+        let flushed = self.read_audit_log(end);
+        AuditMark { cluster: self, offset: end + flushed.len() as u64 }
+    }
+
+    /// The server logs a request just after answering it, so this reads up to a request of its own.
+    fn read_audit_log(&self, offset: u64) -> String {
+        let marker = format!("{}-end", unique("audit-marker"));
+        self.request("GET", &format!("/api/v1/namespaces/{marker}"), None);
+        wait_for("the audit log to catch up", || {
+            let mut file = File::open(&self.audit_log).ok()?;
+            let mut bytes = Vec::new();
+            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(&mut bytes)).ok()?;
+            let mut log = String::from_utf8_lossy(&bytes).into_owned();
+            let found = log.find(&marker)?;
+            log.truncate(found + log[found..].find('\n')? + 1);
+            Some(log)
+        })
+    }
+}
+
+impl AuditMark<'_> {
+    /// Every request since the mark. A watch counts when it opens.
+    pub fn since(&self) -> AuditLog {
+        let log = self.cluster.read_audit_log(self.offset);
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let counted =
+            entries.filter(|entry| entry["verb"] != "watch" || entry["stage"] == "ResponseStarted");
+        AuditLog(counted.map(|entry| AuditEvent::from_entry(&entry)).collect())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct AuditEvent {
+    /// The impersonated user, if there is one.
+    pub user: String,
+    pub verb: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+    pub uri: String,
+    pub code: u64,
+    pub received: jiff::Timestamp,
+}
+
+impl AuditEvent {
+    fn from_entry(entry: &Value) -> Self {
+        let field = |pointer| entry.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        let or_empty = |pointer| field(pointer).unwrap_or_default();
+        Self {
+            user: field("/impersonatedUser/username").unwrap_or_else(|| or_empty("/user/username")),
+            verb: or_empty("/verb"),
+            resource: or_empty("/objectRef/resource"),
+            subresource: or_empty("/objectRef/subresource"),
+            namespace: or_empty("/objectRef/namespace"),
+            name: or_empty("/objectRef/name"),
+            uri: or_empty("/requestURI"),
+            code: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
+            received: or_empty("/requestReceivedTimestamp")
+                .parse()
+                .expect("an audit entry has a time"),
+        }
+    }
+
+    /// Access reviews are posted, but store nothing.
+    fn is_mutation(&self) -> bool {
+        matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
+            && !self.resource.ends_with("reviews")
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.uri.contains("dryRun=")
+    }
+}
+
+/// Requests, narrowed step by step: `log.by(user).on("deployments").writes()`.
+#[derive(Clone, Debug)]
+pub struct AuditLog(Vec<AuditEvent>);
+
+impl AuditLog {
+    pub fn by(&self, user: &str) -> Self {
+        Self(self.matching(|event| event.user == user))
+    }
+
+    /// A plural, such as `deployments`. Its subresources are included.
+    pub fn on(&self, resource: &str) -> Self {
+        Self(self.matching(|event| event.resource == resource))
+    }
+
+    pub fn except(&self, resource: &str) -> Self {
+        Self(self.matching(|event| event.resource != resource))
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self(self.matching(|event| event.namespace == namespace))
+    }
+
+    /// Attempts too, but no dry runs.
+    pub fn writes(&self) -> Vec<AuditEvent> {
+        self.matching(|event| event.is_mutation() && !event.is_dry_run())
+    }
+
+    pub fn dry_runs(&self) -> Vec<AuditEvent> {
+        self.matching(|event| event.is_mutation() && event.is_dry_run())
+    }
+
+    /// One for each page.
+    pub fn lists(&self) -> Vec<AuditEvent> {
+        self.matching(|event| event.verb == "list")
+    }
+
+    pub fn watches(&self) -> Vec<AuditEvent> {
+        self.matching(|event| event.verb == "watch")
+    }
+
+    pub fn all(&self) -> &[AuditEvent] {
+        &self.0
+    }
+
+    fn matching(&self, keep: impl Fn(&AuditEvent) -> bool) -> Vec<AuditEvent> {
+        self.0.iter().filter(|event| keep(event)).cloned().collect()
+    }
+}

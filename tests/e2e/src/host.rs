@@ -1,0 +1,187 @@
+//! A `windlass run` process that holds only its ServiceAccount's token.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use serde_json::json;
+
+use crate::command::windlass;
+use crate::install::{HOST_ACCOUNT, Install};
+use crate::proxy::Proxy;
+use crate::scratch::{Process, scratch_dir};
+use crate::upstream::{Reply, http_get};
+use crate::wait::{wait_for, wait_until};
+
+const LISTENING: &str = "serving health and metrics on http://";
+
+pub struct HostBuilder<'a> {
+    install: &'a Install<'a>,
+    args: Vec<OsString>,
+    env: Vec<(String, String)>,
+    server: Option<String>,
+    elect: bool,
+}
+
+impl<'a> Install<'a> {
+    pub fn host(&'a self) -> HostBuilder<'a> {
+        HostBuilder { install: self, args: Vec::new(), env: Vec::new(), server: None, elect: false }
+    }
+}
+
+impl HostBuilder<'_> {
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn through(mut self, proxy: &Proxy) -> Self {
+        self.server = Some(proxy.url());
+        self
+    }
+
+    /// Takes the Lease. Without this a host leads at once, so a restart after SIGKILL has no wait.
+    pub fn elect(mut self) -> Self {
+        self.elect = true;
+        self
+    }
+
+    /// Returns once `/readyz` passes.
+    #[track_caller]
+    pub fn start(self) -> Host {
+        let Install { cluster, namespace } = self.install;
+        let dir = scratch_dir();
+        let token_file = dir.join("token");
+        fs::write(&token_file, cluster.token(namespace, HOST_ACCOUNT)).expect("writing the token");
+        let kubeconfig =
+            cluster.write_kubeconfig(json!({"tokenFile": token_file}), self.server.as_deref());
+
+        let mut args: Vec<OsString> =
+            ["run", "--namespace", namespace, "--listen", "127.0.0.1:0"].map(Into::into).into();
+        args.extend(["--kubeconfig".into(), kubeconfig.into()]);
+        args.extend((!self.elect).then(|| "--no-leader-election".into()));
+        args.extend(self.args);
+        let launch = Launch { args, env: self.env, log: dir.join("host.log") };
+        let (process, address) = launch.start();
+        Host { process, address, launch, token_file }
+    }
+}
+
+struct Launch {
+    args: Vec<OsString>,
+    env: Vec<(String, String)>,
+    log: PathBuf,
+}
+
+impl Launch {
+    #[track_caller]
+    fn start(&self) -> (Process, String) {
+        let earlier = fs::read(&self.log).map_or(0, |log| String::from_utf8_lossy(&log).len());
+        let mut process = Process::spawn_logging_to(
+            windlass().args(&self.args).envs(self.env.clone()),
+            &self.log,
+        );
+        let address = wait_for("the host to be ready", || {
+            assert!(process.is_running(), "the host ended while starting");
+            let logs = process.logs();
+            let (_, rest) = logs[earlier..].split_once(LISTENING)?;
+            let (address, _) = rest.split_once(['"', ' ', '\n'])?;
+            http_get(&format!("http://{address}/readyz")).is_success().then(|| address.to_owned())
+        });
+        (process, address)
+    }
+}
+
+/// Also a [`Process`], whose logs span restarts.
+pub struct Host {
+    process: Process,
+    address: String,
+    launch: Launch,
+    token_file: PathBuf,
+}
+
+impl Host {
+    /// SIGTERM, and the exit that follows.
+    #[track_caller]
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.send_sigterm();
+        self.wait_for_exit()
+    }
+
+    /// Starts a new process with the same arguments, after SIGTERM if the old one still runs.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.terminate();
+        (self.process, self.address) = self.launch.start();
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_until(&format!("{text:?} in the host's log"), || self.logs().contains(text));
+    }
+
+    /// Where it serves health and metrics.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        http_get(&format!("http://{}{path}", self.address))
+    }
+
+    #[track_caller]
+    pub fn metrics(&self) -> Metrics {
+        let reply = self.get("/metrics");
+        assert!(reply.is_success(), "/metrics answered {reply:?}");
+        Metrics { text: reply.body }
+    }
+
+    #[track_caller]
+    pub fn is_leader(&self) -> bool {
+        self.metrics().sum("leader_election_master_status", &[]) == 1.0
+    }
+
+    pub fn token_file(&self) -> &Path {
+        &self.token_file
+    }
+}
+
+impl Deref for Host {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.process
+    }
+}
+
+impl DerefMut for Host {
+    fn deref_mut(&mut self) -> &mut Process {
+        &mut self.process
+    }
+}
+
+/// One scrape.
+pub struct Metrics {
+    pub text: String,
+}
+
+impl Metrics {
+    /// The total over the series of that name which carry all the given labels.
+    pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
+        let series = self.text.lines().filter_map(|line| line.strip_prefix(name));
+        series
+            .filter(|rest| rest.starts_with(['{', ' ']))
+            .filter(|rest| {
+                labels.iter().all(|(key, value)| rest.contains(&format!("{key}=\"{value}\"")))
+            })
+            .filter_map(|rest| rest.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
+    }
+}

@@ -1,0 +1,110 @@
+//! One install of Windlass: a namespace, and the account and rights that `deploy/` gives the host.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::cluster::{TestCluster, parse_yaml};
+use crate::command::{Output, Run, repo};
+use crate::objects::{Objects, condition};
+use crate::scratch::scratch_dir;
+use crate::wait::wait_until;
+
+pub(crate) const HOST_ACCOUNT: &str = "windlass";
+const INSTALLED_KINDS: [&str; 4] =
+    ["CustomResourceDefinition", "ServiceAccount", "Role", "RoleBinding"];
+
+pub struct Install<'a> {
+    pub cluster: &'a TestCluster,
+    /// The host's.
+    pub namespace: String,
+}
+
+impl TestCluster {
+    #[track_caller]
+    pub fn install(&self, prefix: &str) -> Install<'_> {
+        let namespace = self.namespace(&format!("{prefix}-host"));
+        let manifests = fs::read_to_string(repo("deploy/manifests.yaml"))
+            .expect("reading deploy/manifests.yaml");
+        for object in parse_yaml(&manifests.replace("windlass-system", &namespace)) {
+            if INSTALLED_KINDS.iter().any(|kind| object["kind"] == *kind) {
+                self.apply_value(&namespace, &object);
+            }
+        }
+        let token = self.token(&namespace, HOST_ACCOUNT);
+        let config_maps = format!("/api/v1/namespaces/{namespace}/configmaps");
+        wait_until("the host's rights to take effect", || {
+            self.request_as(&token, "GET", &config_maps, None).is_success()
+        });
+        Install { cluster: self, namespace }
+    }
+}
+
+impl Install<'_> {
+    /// `windlass`, as an administrator, aimed at this install.
+    pub fn command(&self) -> Command {
+        let mut command = self.cluster.windlass();
+        command.env("WINDLASS_NAMESPACE", &self.namespace);
+        command
+    }
+
+    #[track_caller]
+    pub fn windlass(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Output {
+        self.command().args(args).run()
+    }
+
+    /// Pushes a component, with the text of its `plugin.yaml`, and expects it to become active.
+    #[track_caller]
+    pub fn push(&self, component: impl AsRef<Path>, name: &str, config: &str) -> Output {
+        self.push_command(component, name, config).run().success()
+    }
+
+    pub fn push_command(&self, component: impl AsRef<Path>, name: &str, config: &str) -> Command {
+        let mut command = self.command();
+        command.arg("push").arg(component.as_ref()).args(["--name", name]);
+        if !config.is_empty() {
+            let file = scratch_dir().join("plugin.yaml");
+            fs::write(&file, config).expect("writing plugin.yaml");
+            command.arg("--config").arg(file);
+        }
+        command
+    }
+
+    pub fn statuses(&self) -> Objects<'_> {
+        self.cluster.objects("windlass.dev/v1alpha1", "pluginstatuses", &self.namespace)
+    }
+
+    pub fn config_maps(&self) -> Objects<'_> {
+        self.cluster.objects("v1", "configmaps", &self.namespace)
+    }
+
+    /// The plugin's `PluginStatus`, once there is one.
+    #[track_caller]
+    pub fn status(&self, plugin: &str) -> Value {
+        self.statuses().wait_exists(plugin)
+    }
+
+    /// Waits for a condition, such as `Ready`, to be true or false, and returns the condition.
+    #[track_caller]
+    pub fn wait_condition(&self, plugin: &str, kind: &str, holds: bool) -> Value {
+        let expected = if holds { "True" } else { "False" };
+        let what = format!("{kind} to be {expected}");
+        let status = self
+            .statuses()
+            .wait(plugin, &what, |status| condition(status, kind)["status"] == expected);
+        condition(&status, kind).clone()
+    }
+
+    /// The host's name in the audit log.
+    pub fn host_user(&self) -> String {
+        format!("system:serviceaccount:{}:{HOST_ACCOUNT}", self.namespace)
+    }
+
+    /// A plugin's name in the audit log.
+    pub fn plugin_user(&self, plugin: &str) -> String {
+        format!("system:serviceaccount:{}:plugin-{plugin}", self.namespace)
+    }
+}

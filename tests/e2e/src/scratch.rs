@@ -1,0 +1,135 @@
+//! Files and processes that go when the test process does, however it ends.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::wait::wait_for;
+
+const LOG_LINES_SHOWN: usize = 60;
+
+struct Scratch {
+    root: PathBuf,
+    /// Leads the process group. Statics are never dropped, so it cleans up when its input closes.
+    janitor: Child,
+}
+
+static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
+    let root = target_dir().join("e2e").join(std::process::id().to_string());
+    let _ = fs::remove_dir_all(&root);
+    fs::create_dir_all(&root).expect("creating the scratch directory");
+    let janitor = Command::new("/bin/sh")
+        .args(["-c", r#"read -r _; rm -rf -- "$0"; kill -KILL 0"#])
+        .arg(&root)
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("running /bin/sh");
+    Scratch { root, janitor }
+});
+
+/// Cargo's directory for the profile that the tests were built with, such as `target/debug`.
+pub(crate) fn target_dir() -> PathBuf {
+    let test = std::env::current_exe().expect("finding the test's own path");
+    let dir = test.parent().expect("an executable is in a directory");
+    let nested = dir.ends_with("deps") || dir.ends_with("examples");
+    dir.parent().filter(|_| nested).unwrap_or(dir).to_owned()
+}
+
+/// A name that no other caller in this process gets.
+pub(crate) fn unique(prefix: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    format!("{prefix}-{}", NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A new empty directory.
+pub fn scratch_dir() -> PathBuf {
+    let dir = SCRATCH.root.join(unique("dir"));
+    fs::create_dir(&dir).expect("creating a scratch directory");
+    dir
+}
+
+/// A background process. Dropping it kills it, and shows its output if the test is failing.
+pub struct Process {
+    name: String,
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_logging_to(command, &scratch_dir().join("output.log"))
+    }
+
+    pub(crate) fn spawn_logging_to(command: &mut Command, log: &Path) -> Self {
+        let name =
+            format!("{:?} {:?}", command.get_program(), command.get_args().collect::<Vec<_>>());
+        let output =
+            File::options().create(true).append(true).open(log).expect("opening a log file");
+        let child = command
+            .process_group(SCRATCH.janitor.id().cast_signed())
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().expect("sharing a log file"))
+            .stderr(output)
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot run {name}: {error}"));
+        Self { name, child, log: log.to_owned() }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Standard output and standard error so far.
+    pub fn logs(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.exit_status().is_none()
+    }
+
+    pub fn send_sigterm(&mut self) {
+        if self.is_running() {
+            signal(&self.child, Signal::TERM);
+        }
+    }
+
+    #[track_caller]
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        wait_for(&format!("{} to exit", self.name), || self.exit_status())
+    }
+
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
+    fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().expect("polling a child process")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if std::thread::panicking() {
+            let logs = self.logs();
+            let lines: Vec<&str> = logs.lines().collect();
+            let tail = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];
+            eprintln!("---- the output of {} ends:\n{}", self.name, tail.join("\n"));
+        }
+    }
+}
+
+pub(crate) fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).expect("signalling a child process");
+}

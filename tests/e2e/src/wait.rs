@@ -1,0 +1,36 @@
+//! Polling with a deadline that names what was awaited.
+
+use std::time::{Duration, Instant};
+
+/// Generous, because tests must pass on a heavily loaded machine.
+pub const DEADLINE: Duration = Duration::from_secs(180);
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
+    wait_for(what, || done().then_some(()));
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    match poll(probe) {
+        Some(found) => found,
+        None => panic!("gave up waiting for {what}"),
+    }
+}
+
+/// `WINDLASS_TEST_DEADLINE`, in seconds, makes a failing test fail sooner while it is worked on.
+pub(crate) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let seconds = std::env::var("WINDLASS_TEST_DEADLINE").ok().and_then(|text| text.parse().ok());
+    let deadline = Instant::now() + seconds.map_or(DEADLINE, Duration::from_secs);
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let found = probe();
+        if found.is_some() || Instant::now() > deadline {
+            return found;
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
