@@ -1,0 +1,271 @@
+//! The narrow traits through which everything reaches a cluster and the time.
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use serde_json::Value;
+use smol_str::SmolStr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use windlass_model::time::Millis;
+use windlass_model::{Key, Kind, Object, Resource, Selector};
+
+/// The longest that the server may work on one write. An implementation of [`Cluster`] tells the
+/// server so; after this long, a write whose outcome is unknown can no longer land.
+pub const WRITE_DEADLINE: Duration = Duration::from_secs(10);
+
+/// A Kubernetes API server, as one user sees it. Every method returns within a bounded time.
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// The same server, as another user.
+    fn impersonate(&self, user: &str) -> Arc<dyn Cluster>;
+
+    /// How the server serves this kind; none if it does not.
+    async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError>;
+
+    /// Whether this user has the right.
+    async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError>;
+
+    /// A consistent list, at least as new as every write that finished before the call.
+    async fn list(&self, collection: &Collection) -> Result<Listing, ApiError>;
+
+    /// The changes after `resource_version`. The stream ends when the server closes it or when it
+    /// has been silent for too long, and the caller resumes. An error ends it too.
+    async fn watch(
+        &self,
+        collection: &Collection,
+        resource_version: u64,
+    ) -> Result<WatchStream, ApiError>;
+
+    /// The object's JSON text, `managedFields` included; none if it does not exist.
+    async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError>;
+
+    /// Sends one write. It is repeated only when the server is known not to have acted on it.
+    async fn write(&self, request: Request) -> Result<Written, ApiError>;
+
+    async fn get(&self, resource: &Resource, key: &Key) -> Result<Option<Object>, ApiError> {
+        let text = self.get_text(resource, key).await?;
+        text.map(|text| Object::parse(&text, &resource.kind).map_err(ApiError::unreachable))
+            .transpose()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Served {
+    pub resource: Resource,
+    pub status_subresource: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Permission {
+    pub verb: &'static str,
+    pub resource: Resource,
+    pub subresource: Option<&'static str>,
+    /// None asks for all namespaces.
+    pub namespace: Option<SmolStr>,
+}
+
+/// Such as `list deployments.apps in shop`.
+impl std::fmt::Display for Permission {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource.qualified())?;
+        self.subresource.iter().try_for_each(|subresource| write!(f, "/{subresource}"))?;
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+    }
+}
+
+/// What a list or a watch covers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Collection {
+    pub resource: Resource,
+    /// None means all namespaces, or a cluster-scoped kind.
+    pub namespace: Option<SmolStr>,
+    pub selector: Selector,
+}
+
+impl Collection {
+    pub fn all(resource: Resource) -> Self {
+        Self { resource, namespace: None, selector: Selector::default() }
+    }
+
+    pub fn within(resource: Resource, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..Self::all(resource) }
+    }
+
+    pub fn matching(self, selector: Selector) -> Self {
+        Self { selector, ..self }
+    }
+
+    pub fn spans(&self, key: &Key) -> bool {
+        self.namespace.as_ref().is_none_or(|namespace| *namespace == key.namespace)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub objects: Vec<Arc<Object>>,
+    pub resource_version: u64,
+}
+
+pub type WatchStream = BoxStream<'static, Result<WatchEvent, ApiError>>;
+
+#[derive(Clone, Debug)]
+pub enum WatchEvent {
+    /// Added or modified.
+    Applied(Arc<Object>),
+    /// Deleted, or no longer matching the selector. It carries the deletion's resourceVersion.
+    Deleted(Arc<Object>),
+    Bookmark(u64),
+}
+
+#[derive(Clone)]
+pub enum Verb {
+    Create(Value),
+    /// PUT of the whole object.
+    Replace(Value),
+    /// Server-side apply, forced.
+    Apply(Value),
+    MergePatch(Value),
+    JsonPatch(Value),
+    /// Always propagates in the background.
+    Delete {
+        uid: Option<String>,
+        resource_version: Option<u64>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Request {
+    pub resource: Resource,
+    /// For a create, the name is also in the body.
+    pub key: Key,
+    pub verb: Verb,
+    pub manager: String,
+    /// Sent to the `status` subresource.
+    pub status: bool,
+    pub dry_run: bool,
+    /// An unknown field is an error rather than a warning.
+    pub strict: bool,
+}
+
+impl Request {
+    /// A plain write under the field manager `windlass`.
+    pub fn new(resource: Resource, key: Key, verb: Verb) -> Self {
+        Self {
+            resource,
+            key,
+            verb,
+            manager: "windlass".into(),
+            status: false,
+            dry_run: false,
+            strict: false,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Written {
+    /// The object afterwards. None after a delete, unless the server replied with the object.
+    pub object: Option<Arc<Object>>,
+    /// The server's warnings, such as `unknown field "status.phse"`. They may quote content.
+    pub warnings: Vec<String>,
+}
+
+/// A refusal by the server, or a failure to reach it. The message may quote what was sent.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    /// The HTTP status; zero if there was no reply.
+    pub code: u16,
+    /// The server's reason, such as `Invalid`, `Conflict` or `AlreadyExists`.
+    pub reason: String,
+    pub message: String,
+    /// The `reason` and `field` of each cause that the server gave.
+    pub causes: Vec<(String, String)>,
+    /// A write may have taken effect, or may yet.
+    pub outcome_unknown: bool,
+}
+
+impl ApiError {
+    /// The server's definite answer.
+    pub fn new(code: u16, reason: impl Into<String>, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            reason: reason.into(),
+            message: message.into(),
+            causes: Vec::new(),
+            outcome_unknown: false,
+        }
+    }
+
+    /// No usable reply to a request that changed nothing, or that was never sent.
+    pub fn unreachable(cause: impl std::fmt::Display) -> Self {
+        Self::new(0, "Unreachable", cause.to_string())
+    }
+
+    /// No usable reply to a write that was sent.
+    pub fn reply_lost(cause: impl std::fmt::Display) -> Self {
+        Self { outcome_unknown: true, ..Self::unreachable(cause) }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == 404
+    }
+
+    /// A stale precondition, or a name that is taken.
+    pub fn is_conflict(&self) -> bool {
+        self.code == 409
+    }
+
+    /// A watch's resourceVersion is too old.
+    pub fn is_gone(&self) -> bool {
+        self.code == 410
+    }
+
+    pub fn has_cause(&self, reason: &str) -> bool {
+        self.causes.iter().any(|(cause, _)| cause == reason)
+    }
+
+    /// Whether the fault lies with the server or the way to it, whatever was asked.
+    pub fn is_outage(&self) -> bool {
+        // An apply that does not fit the schema is answered with 500 too.
+        let misfit = self.message.contains("failed to create typed patch object");
+        matches!(self.code, 0 | 401 | 408 | 429) || (self.code >= 500 && !misfit)
+    }
+}
+
+#[async_trait]
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Millis;
+
+    /// Returns once [`Clock::now`] has reached `time`.
+    async fn sleep_until(&self, time: Millis);
+
+    /// Waits for the cluster rather than for a plugin's timer: before a reconnect, say. A virtual
+    /// clock may cut this short, as it does not move by itself.
+    async fn pause(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    /// A fresh secret: the seed of a call, and the source of jitter.
+    fn seed(&self) -> [u8; 32] {
+        rand::random()
+    }
+}
+
+pub struct SystemClock;
+
+#[async_trait]
+impl Clock for SystemClock {
+    fn now(&self) -> Millis {
+        SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |elapsed| elapsed.as_millis() as Millis)
+    }
+
+    async fn sleep_until(&self, time: Millis) {
+        // In steps, so that a clock that is set forward is noticed.
+        while let Some(left) = time.checked_sub(self.now()).filter(|left| *left > 0) {
+            tokio::time::sleep(Duration::from_millis(left.min(60_000))).await;
+        }
+    }
+}

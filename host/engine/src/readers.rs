@@ -1,0 +1,152 @@
+//! Which keys read what, so that a change finds the keys that it concerns without a scan.
+
+use crate::Change;
+use smol_str::SmolStr;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use windlass_model::{Key, KindIndex, Read, Search, fingerprint};
+
+/// Searches are filed under their kind, their namespace and one label that a match must carry.
+type Shelf = u64;
+
+fn shelf(kind: KindIndex, namespace: Option<&str>, label: Option<(&str, &str)>) -> Shelf {
+    fingerprint((kind, namespace, label))
+}
+
+fn get_term(kind: KindIndex, key: &Key) -> u64 {
+    fingerprint((kind, key))
+}
+
+#[derive(Default)]
+pub struct Readers {
+    subscribed: HashMap<Key, Subscribed>,
+    /// By fingerprint of kind and key. A collision would only cost a needless call.
+    gets: BTreeSet<(u64, Key)>,
+    searches: HashMap<Arc<Search>, Searchers>,
+    shelves: HashMap<Shelf, Vec<Arc<Search>>>,
+}
+
+#[derive(Default)]
+struct Subscribed {
+    gets: Vec<u64>,
+    searches: Vec<Arc<Search>>,
+}
+
+struct Searchers {
+    shelves: Vec<Shelf>,
+    keys: BTreeSet<Key>,
+}
+
+impl Readers {
+    /// Replaces the key's subscriptions. `Read::Owned` needs none: a child names its owner.
+    pub fn set<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
+        self.forget(key);
+        let mut subscribed = Subscribed::default();
+        for read in reads {
+            match read {
+                Read::Get(kind, target) => subscribed.gets.push(get_term(*kind, target)),
+                Read::Search(search) => subscribed.searches.push(self.join(key, search)),
+                Read::Owned(_) => {}
+            }
+        }
+        self.gets.extend(subscribed.gets.iter().map(|term| (*term, key.clone())));
+        if !subscribed.gets.is_empty() || !subscribed.searches.is_empty() {
+            self.subscribed.insert(key.clone(), subscribed);
+        }
+    }
+
+    fn join(&mut self, key: &Key, search: &Arc<Search>) -> Arc<Search> {
+        // Keys that ask the same question share one copy of it, and one test per change.
+        let search =
+            self.searches.get_key_value(search).map_or(search, |(shared, _)| shared).clone();
+        if !self.searches.contains_key(&search) {
+            let shelves = self.emptiest_shelves(&search);
+            shelves
+                .iter()
+                .for_each(|shelf| self.shelves.entry(*shelf).or_default().push(search.clone()));
+            self.searches.insert(search.clone(), Searchers { shelves, keys: BTreeSet::new() });
+        }
+        self.searches.get_mut(&search).map(|searchers| searchers.keys.insert(key.clone()));
+        search
+    }
+
+    /// Of the labels that the search requires, the one that sets it apart best from the others.
+    fn emptiest_shelves(&self, search: &Search) -> Vec<Shelf> {
+        let (kind, namespace) = (search.kind, search.namespace.as_deref());
+        let of_label = |(label, values): (&SmolStr, &[SmolStr])| -> Vec<Shelf> {
+            let shelves: BTreeSet<_> =
+                values.iter().map(|value| shelf(kind, namespace, Some((label, value)))).collect();
+            shelves.into_iter().collect()
+        };
+        let load = |shelves: &Vec<Shelf>| {
+            shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).map(Vec::len).sum::<usize>()
+        };
+        search
+            .selector
+            .anchors()
+            .map(of_label)
+            .min_by_key(load)
+            .unwrap_or_else(|| vec![shelf(kind, namespace, None)])
+    }
+
+    pub fn forget(&mut self, key: &Key) {
+        let Subscribed { gets, searches } = self.subscribed.remove(key).unwrap_or_default();
+        for term in gets {
+            self.gets.remove(&(term, key.clone()));
+        }
+        for search in searches {
+            let unread = self
+                .searches
+                .get_mut(&search)
+                .is_some_and(|searchers| searchers.keys.remove(key) && searchers.keys.is_empty());
+            if unread {
+                self.unshelve(&search);
+            }
+        }
+    }
+
+    fn unshelve(&mut self, search: &Arc<Search>) {
+        for shelf in
+            self.searches.remove(search).into_iter().flat_map(|searchers| searchers.shelves)
+        {
+            let Some(filed) = self.shelves.get_mut(&shelf) else { continue };
+            filed.retain(|other| !Arc::ptr_eq(other, search));
+            if filed.is_empty() {
+                self.shelves.remove(&shelf);
+            }
+        }
+    }
+
+    /// The keys for which the change alters the answer to a read. A key may come more than once.
+    pub fn concerned(&self, kind: KindIndex, change: &Change) -> Vec<Key> {
+        let Some(object) = change.sides().next() else {
+            return Vec::new();
+        };
+        let term = get_term(kind, &object.key);
+        let getters =
+            self.gets.range((term, Key::default())..).take_while(|(found, _)| *found == term);
+        let mut keys: Vec<Key> = getters.map(|(_, key)| key.clone()).collect();
+        if self.searches.is_empty() {
+            return keys;
+        }
+        let labels = change.sides().flat_map(|side| side.labels()).map(Some).chain([None]);
+        let shelves: BTreeSet<Shelf> = labels
+            .flat_map(|label| {
+                [shelf(kind, None, label), shelf(kind, object.key.namespace(), label)]
+            })
+            .collect();
+        for search in shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).flatten() {
+            let [was, is] = [&change.old, &change.new]
+                .map(|side| side.as_ref().is_some_and(|side| search.matches(side)));
+            if if search.count_only { was != is } else { was || is } {
+                keys.extend(
+                    self.searches
+                        .get(search)
+                        .into_iter()
+                        .flat_map(|searchers| searchers.keys.iter().cloned()),
+                );
+            }
+        }
+        keys
+    }
+}

@@ -1,0 +1,92 @@
+//! The request that carries each kind of write, with its precondition.
+
+use crate::ports::{Request, Verb};
+use serde_json::{Value, json};
+use windlass_model::{Action, Kind, Object, Program, Write, finalizers_with, marks};
+
+/// An apply with this resourceVersion creates, and conflicts if the object exists.
+const CREATE_ONLY: &str = "1";
+
+/// A create costs the server less than an apply, but it records a built-in object's fields only
+/// after defaulting them and dropping zero values, which would hide what the plugin set.
+fn is_built_in(kind: &Kind) -> bool {
+    !kind.group().contains('.') || kind.group().ends_with(".k8s.io")
+}
+
+/// `patch`, made to fail unless the object is still `current`.
+pub(super) fn provided(mut patch: Value, current: &Object) -> Value {
+    patch["metadata"]["resourceVersion"] = current.resource_version.to_string().into();
+    patch
+}
+
+/// A request about a child, under the manager that holds its fields.
+pub(super) fn about_child(program: &Program, write: &Write, verb: Verb) -> Request {
+    let resource = program.manifest.kind_at(write.kind).resource();
+    Request {
+        manager: marks::child_manager(&program.name),
+        ..Request::new(resource, write.target.key.clone(), verb)
+    }
+}
+
+/// `current` is the target as the call saw it, or as the plan's last write to it left it. There is
+/// no request for a write whose target is gone.
+pub(super) fn for_write(
+    program: &Program,
+    write: &Write,
+    current: Option<&Object>,
+) -> Option<Request> {
+    let child = |verb| about_child(program, write, verb);
+    let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
+    Some(match (&write.action, current) {
+        (Action::CreateChild(object), _) if is_built_in(&write.target.kind) => {
+            let mut object = object.clone();
+            object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
+            child(Verb::Apply(object))
+        }
+        // An apply refuses unknown fields too, so the first version of a child gets no grace.
+        (Action::CreateChild(object), _) => {
+            Request { strict: true, ..child(Verb::Create(object.clone())) }
+        }
+        (Action::Create(object), _) => direct(Verb::Create(object.clone())),
+        (Action::UpdateChild(object), Some(current)) => {
+            let mut object = provided(object.clone(), current);
+            // Without the uid, an apply would bring back an object that has been deleted.
+            object["metadata"]["uid"] = json!(current.uid);
+            child(Verb::Apply(object))
+        }
+        (Action::Patch(patch), Some(current)) => {
+            direct(Verb::MergePatch(provided(patch.clone(), current)))
+        }
+        (Action::Delete, Some(current)) => direct(Verb::Delete {
+            uid: Some(current.uid.to_string()),
+            resource_version: Some(current.resource_version),
+        }),
+        (Action::Status(status), Some(current)) => {
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": current.resource_version.to_string()},
+                {"op": "add", "path": "/status", "value": status},
+            ]);
+            Request {
+                status: program.manifest.kind_at(write.kind).has_status_subresource(),
+                ..direct(Verb::JsonPatch(patch))
+            }
+        }
+        (Action::Finalizer { name, held }, Some(current)) => {
+            let patch = json!({"metadata": {"finalizers": finalizers_with(&current.finalizers, name, *held)}});
+            direct(Verb::MergePatch(provided(patch, current)))
+        }
+        (Action::NameConflict(_), _) | (_, None) => return None,
+    })
+}
+
+/// The metadata that makes `live` the primary's child and brings it into the plugin's watch.
+pub(super) fn adoption(live: &Value, child: &Value) -> Value {
+    let owners = |object: &Value| {
+        object["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default()
+    };
+    let ours = owners(child);
+    let others =
+        owners(live).into_iter().filter(|owner| !ours.iter().any(|own| own["uid"] == owner["uid"]));
+    let owners: Vec<Value> = others.chain(ours.iter().cloned()).collect();
+    json!({"metadata": {"labels": child["metadata"]["labels"], "ownerReferences": owners}})
+}

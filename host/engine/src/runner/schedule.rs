@@ -1,0 +1,367 @@
+//! Which key runs next, and what becomes of it afterwards. Synchronous; the runner's lock guards it.
+
+use super::writer::{Mark, Settled, mark_of};
+use crate::churn::{Churn, Prompt, THROTTLE};
+use crate::metrics::{KindSample, PluginMetrics, Sample};
+use crate::{
+    Attached, Backoff, Change, Failing, Health, Outcome, Problem, Queue, Readers, Report, Sent,
+    Throttled, Urgency, Wait, jitter,
+};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+use windlass_model::time::Millis;
+use windlass_model::{Key, KindIndex, ObjectRef, Read};
+
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+/// Conflicts in a row that are retried at once, and the waits after those.
+const FREE_CONFLICTS: u32 = 3;
+const CONFLICT: Backoff =
+    Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(10) };
+/// A plugin's timer is never sooner, so that `requeue-after(0)` cannot spin.
+const SOONEST_TIMER: Millis = 100;
+
+pub(super) struct Job {
+    pub key: Key,
+    pub attached: Arc<Attached>,
+    pub waited: Millis,
+    /// None until the key has had a pass that succeeded.
+    pub settled: Option<Settled>,
+}
+
+/// How a pass in which the plugin was called ended.
+pub(super) struct Ending {
+    pub outcome: Outcome,
+    pub sent: Vec<Sent>,
+    pub requeue_after: Option<u64>,
+    /// The changes that its own writes made.
+    pub own: Vec<Mark>,
+    pub settled: Settled,
+}
+
+/// What is kept about a key between passes.
+#[derive(Default)]
+struct History {
+    prompt: Prompt,
+    failures: u32,
+    conflicts: u32,
+    settled: Option<Settled>,
+    churn: Churn,
+    /// The last pass's own changes, which the watch may still be announcing.
+    own: Vec<Mark>,
+}
+
+/// What happens to a key while it runs. Whether a change is its own is known only at the end.
+struct Run {
+    prompt: Prompt,
+    urgency: Urgency,
+    changes: Vec<(Mark, Prompt)>,
+}
+
+pub(super) struct Schedule {
+    pub attached: Arc<Attached>,
+    pub queue: Queue,
+    pub paused: bool,
+    problem: Option<Problem>,
+    /// The new version's scopes differ from the old one's, whose plans must end first.
+    draining: bool,
+    readers: Readers,
+    histories: HashMap<Key, History>,
+    runs: HashMap<Key, Run>,
+    failing: BTreeMap<Key, Failing>,
+    throttled: BTreeMap<Key, ObjectRef>,
+}
+
+impl Schedule {
+    pub fn new(attached: Arc<Attached>, paused: bool) -> Self {
+        Self {
+            attached,
+            queue: Queue::default(),
+            paused,
+            problem: None,
+            draining: true,
+            readers: Readers::default(),
+            histories: HashMap::new(),
+            runs: HashMap::new(),
+            failing: BTreeMap::new(),
+            throttled: BTreeMap::new(),
+        }
+    }
+
+    pub fn now(&self) -> Millis {
+        self.attached.engine.clock.now()
+    }
+
+    pub fn check_problem(&mut self) {
+        self.problem = self.attached.problem();
+    }
+
+    pub fn switch(&mut self, attached: Arc<Attached>) {
+        self.draining |=
+            self.attached.program.manifest.serialize != attached.program.manifest.serialize;
+        self.attached = attached;
+        self.check_problem();
+        self.readers = Readers::default();
+        self.throttled.clear();
+        let now = self.now();
+        let mut keys = self.attached.keys();
+        // Keys that the new version does not see get a turn too, in which they are forgotten.
+        for (key, history) in &mut self.histories {
+            *history = History { settled: history.settled.take(), ..History::default() };
+            keys.push(key.clone());
+        }
+        keys.iter().for_each(|key| self.queue.force(key, Urgency::Backlog, now));
+    }
+
+    /// Queues the keys that a change concerns. Returns whether there may be one to start.
+    pub fn changed(&mut self, kind: KindIndex, change: &Change) -> bool {
+        let (manifest, reach) = (&self.attached.program.manifest, &self.attached.program.reach);
+        let Some(object) =
+            change.sides().next().filter(|object| reach.sees(manifest.kind_at(kind), &object.key))
+        else {
+            return false;
+        };
+        let mut keys: Vec<(Key, Prompt)> = self
+            .readers
+            .concerned(kind, change)
+            .into_iter()
+            .map(|key| (key, Prompt::Change))
+            .collect();
+        if manifest.is_primary(kind) {
+            let same_spec = change
+                .old
+                .as_ref()
+                .zip(change.new.as_ref())
+                .is_some_and(|(old, new)| old.generation == new.generation);
+            keys.push((object.key.clone(), if same_spec { Prompt::Change } else { Prompt::Spec }));
+        }
+        if let Some(primary) = &manifest.primary {
+            let namespace = if primary.cluster_scoped { "" } else { &object.key.namespace };
+            let owners = change
+                .sides()
+                .flat_map(|side| &side.owners)
+                .filter(|owner| owner.kind == primary.kind);
+            keys.extend(
+                owners.map(|owner| (Key::new(namespace, owner.name.clone()), Prompt::Change)),
+            );
+        }
+        let (mark, now) = (mark_of(change), self.now());
+        keys.into_iter()
+            .fold(false, |queued, (key, prompt)| self.prompt(&key, prompt, mark, now) | queued)
+    }
+
+    fn prompt(&mut self, key: &Key, prompt: Prompt, mark: Mark, now: Millis) -> bool {
+        if let Some(run) = self.runs.get_mut(key) {
+            // Beyond the most that a plan can cause, one of them is certainly another's.
+            let room = 4 * self.attached.program.limits.plan_steps as usize;
+            if run.changes.last() != Some(&(mark, prompt)) && run.changes.len() < room {
+                run.changes.push((mark, prompt));
+            }
+            return false;
+        }
+        if let Some(history) = self.histories.get_mut(key) {
+            if history.own.contains(&mark) {
+                return false;
+            }
+            history.prompt = history.prompt.max(prompt);
+        }
+        self.queue.add(key, Urgency::Change, now);
+        true
+    }
+
+    /// Subscribes a running key to its reads. Changes from now on reach it.
+    pub fn subscribe<'a>(&mut self, job: &Job, reads: impl IntoIterator<Item = &'a Read>) {
+        if Arc::ptr_eq(&job.attached, &self.attached) {
+            self.readers.set(&job.key, reads);
+        }
+    }
+
+    /// Something that a running key read changed before it had subscribed.
+    pub fn missed_change(&mut self, key: &Key) {
+        self.prompt(key, Prompt::Change, Mark::default(), 0);
+    }
+
+    fn is_halted(&self) -> bool {
+        self.paused || self.problem.is_some()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let due = self.queue.depth() > 0
+            || self.queue.next_timer().is_some_and(|time| time <= self.now());
+        self.queue.running() == 0 && (self.is_halted() || !due)
+    }
+
+    pub fn next_job(&mut self) -> Option<Job> {
+        let now = self.now();
+        self.queue.release_due(now);
+        if self.draining && self.queue.running() == 0 {
+            self.queue.serialize(self.attached.program.manifest.serialize);
+            self.draining = false;
+        }
+        if self.is_halted()
+            || self.draining
+            || self.queue.running() >= self.attached.program.limits.concurrency as usize
+        {
+            return None;
+        }
+        let turn = self.queue.pop(now)?;
+        let history = self.histories.entry(turn.key.clone()).or_default();
+        let run = Run {
+            prompt: std::mem::take(&mut history.prompt),
+            urgency: turn.urgency,
+            changes: Vec::new(),
+        };
+        self.runs.insert(turn.key.clone(), run);
+        Some(Job {
+            key: turn.key,
+            attached: self.attached.clone(),
+            waited: turn.waited,
+            settled: history.settled.clone(),
+        })
+    }
+
+    /// Ends a key's turn; no ending means that it was not called. Returns whether the report changed.
+    pub fn finish(&mut self, key: &Key, attached: &Arc<Attached>, ending: Option<Ending>) -> bool {
+        let now = self.now();
+        let Some(mut run) = self.runs.remove(key) else {
+            return false;
+        };
+        let reported = |schedule: &Self| {
+            (schedule.failing.get(key).cloned(), schedule.throttled.get(key).cloned())
+        };
+        let before = reported(self);
+        self.throttled.remove(key);
+
+        let own = ending.as_ref().map_or(&[][..], |ending| &ending.own);
+        run.changes.retain(|(mark, _)| own.binary_search(mark).is_err());
+        let then = match ending {
+            // The switch has queued it for the new version, which starts with a clean slate.
+            _ if !Arc::ptr_eq(attached, &self.attached) => None,
+            Some(ending) => self.conclude(key, &run, ending, now),
+            None => self.forget(key),
+        };
+        if let Some(prompt) = run.changes.iter().map(|(_, prompt)| *prompt).max() {
+            self.histories.entry(key.clone()).and_modify(|history| history.prompt = prompt);
+            self.queue.add(key, Urgency::Change, now);
+        }
+        self.queue.finish(key, then, now);
+        reported(self) != before
+    }
+
+    fn forget(&mut self, key: &Key) -> Option<(Millis, Wait)> {
+        self.readers.forget(key);
+        self.histories.remove(key);
+        self.failing.remove(key);
+        None
+    }
+
+    /// Maps an outcome to what the key waits for next.
+    fn conclude(
+        &mut self,
+        key: &Key,
+        run: &Run,
+        ending: Ending,
+        now: Millis,
+    ) -> Option<(Millis, Wait)> {
+        let clock = &self.attached.engine.clock;
+        let after = |wait: Duration| now.saturating_add(wait.as_millis() as Millis);
+        let backoff = |backoff: Backoff, earlier| after(backoff.wait(earlier, clock.seed()[0]));
+        let resync = self.attached.program.manifest.resync_seconds.map(|seconds| {
+            (
+                after(jitter(Duration::from_secs(seconds.into()), clock.seed()[0])),
+                Wait::Timer(Urgency::Backlog),
+            )
+        });
+        let history = self.histories.entry(key.clone()).or_default();
+        history.own = ending.own;
+        match ending.outcome {
+            Outcome::Failed(failure) => {
+                let (permanent, since) =
+                    (failure.permanent, self.failing.get(key).map_or(now, |failing| failing.since));
+                self.failing.insert(key.clone(), Failing { key: key.clone(), failure, since });
+                history.failures = history.failures.saturating_add(1);
+                if permanent {
+                    resync
+                } else {
+                    Some((backoff(RETRY, history.failures - 1), Wait::Backoff))
+                }
+            }
+            Outcome::Conflicted => {
+                history.prompt = run.prompt;
+                history.conflicts = history.conflicts.saturating_add(1);
+                Some(match history.conflicts.checked_sub(FREE_CONFLICTS + 1) {
+                    Some(earlier) => (backoff(CONFLICT, earlier), Wait::Backoff),
+                    None => (now, Wait::Timer(run.urgency)),
+                })
+            }
+            Outcome::Succeeded => {
+                self.failing.remove(key);
+                (history.failures, history.conflicts, history.settled) =
+                    (0, 0, Some(ending.settled));
+                if ending.sent.is_empty() {
+                    let timer = ending.requeue_after.map(|wait| {
+                        (now.saturating_add(wait.max(SOONEST_TIMER)), Wait::Timer(Urgency::Change))
+                    });
+                    return timer.into_iter().chain(resync).min_by_key(|(time, _)| *time);
+                }
+                history.prompt = Prompt::OwnWrite;
+                let writes: Vec<u64> = ending.sent.iter().map(|sent| sent.fingerprint).collect();
+                let Some((earlier, blamed)) = history.churn.observe(&writes, run.prompt, now)
+                else {
+                    return Some((now, Wait::Timer(run.urgency)));
+                };
+                self.throttled.insert(key.clone(), ending.sent[blamed].target.clone());
+                if earlier == 0 {
+                    let (plugin, target) =
+                        (&self.attached.program.name, &ending.sent[blamed].target);
+                    tracing::warn!(%plugin, object = %key, %target, "throttled: it keeps writing and does not settle");
+                }
+                Some((backoff(THROTTLE, earlier), Wait::Throttle))
+            }
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            pending: self.queue.depth() + self.queue.running(),
+            failing: self.failing.values().cloned().collect(),
+            throttled: self
+                .throttled
+                .iter()
+                .map(|(key, target)| Throttled { key: key.clone(), target: target.clone() })
+                .collect(),
+            problem: self.problem.clone(),
+            paused: self.paused,
+        }
+    }
+
+    pub fn sample(&self, counted: PluginMetrics, dropped_events: u64) -> Sample {
+        let (program, now) = (&self.attached.program, self.now());
+        let kinds = program.manifest.kinds().enumerate().map(|(index, used)| {
+            let watches = self.attached.watches_of(index);
+            KindSample {
+                resource: used.resource().qualified(),
+                healthy: watches.iter().all(|watch| watch.health() == Health::Current),
+                objects: watches.iter().map(|watch| watch.store().len()).sum(),
+            }
+        });
+        Sample {
+            plugin: program.name.to_string(),
+            counted,
+            dropped_events,
+            concurrency: program.limits.concurrency,
+            depth: self.queue.depth(),
+            additions: self.queue.additions(),
+            running_seconds: self
+                .queue
+                .running_since()
+                .map(|since| now.saturating_sub(since) as f64 / 1000.0)
+                .collect(),
+            failing: self.failing.len(),
+            throttled: self.throttled.len(),
+            blocked: self.problem.is_some(),
+            kinds: kinds.collect(),
+        }
+    }
+}

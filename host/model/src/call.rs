@@ -1,0 +1,262 @@
+//! One call of a plugin: everything that its imports reach, and all that it leaves behind.
+
+use crate::text::clip;
+use crate::time::Millis;
+use crate::{
+    Access, Key, Kind, KindIndex, KindUse, LabelTest, Limits, Manifest, Object, ObjectRef, Program,
+    Query, Read, Refusal, Search, Step, View,
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::HashSet, sync::Arc};
+
+/// Each read is kept as a subscription until the key's next call. This is room for about a
+/// hundred thousand.
+const MAX_READ_BYTES: usize = 16 << 20;
+const READ_OVERHEAD: usize = 96;
+/// Charged per log line, so that empty lines count too.
+const LOG_LINE_OVERHEAD: usize = 64;
+/// The most kept of a call's last error line once its log is full.
+const MAX_LAST_ERROR: usize = 2048;
+
+/// The clock and the randomness of one call. With the same moment and view, a call repeats.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Moment {
+    pub now: Millis,
+    pub seed: [u8; 32],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogLine {
+    pub level: Level,
+    pub message: String,
+}
+
+/// What a call has logged, within its limit.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    pub lines: Vec<LogLine>,
+    /// Lines lost to the limit.
+    pub dropped: u64,
+    bytes: usize,
+    last_error: Option<String>,
+}
+
+impl Log {
+    /// The last line at level error, even if the log was full by then: a panic's message.
+    pub fn last_error(&self) -> Option<&str> {
+        self.last_error.as_deref()
+    }
+}
+
+/// What `describe` lacks.
+pub(crate) struct Scene {
+    pub program: Arc<Program>,
+    pub view: Arc<dyn View>,
+    pub primary: Option<Arc<Object>>,
+    /// This is `report-failure`.
+    pub reporting: bool,
+}
+
+#[derive(Default)]
+pub struct Call {
+    settings: Arc<str>,
+    limits: Limits,
+    moment: Moment,
+    scene: Option<Scene>,
+    read_bytes: usize,
+    plan_bytes: usize,
+    pub(crate) reads: HashSet<Read>,
+    pub steps: Vec<Step>,
+    pub logged: Log,
+    /// The most memory that the guest had, in bytes. The sandbox sets it.
+    pub peak_memory: usize,
+}
+
+impl Call {
+    /// A call that may use `context` only.
+    pub fn for_describe(settings: Arc<str>, limits: Limits, moment: Moment) -> Self {
+        Self { settings, limits, moment, ..Self::default() }
+    }
+
+    pub(crate) fn for_scene(scene: Scene, moment: Moment) -> Self {
+        let (settings, limits) = (scene.program.settings.clone(), scene.program.limits);
+        Self { scene: Some(scene), ..Self::for_describe(settings, limits, moment) }
+    }
+
+    pub fn settings(&self) -> &str {
+        &self.settings
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn now(&self) -> Millis {
+        self.moment.now
+    }
+
+    /// The source of all of the call's randomness.
+    pub fn seed(&self) -> [u8; 32] {
+        self.moment.seed
+    }
+
+    pub fn primary(&self) -> Option<&Arc<Object>> {
+        self.scene.as_ref()?.primary.as_ref()
+    }
+
+    pub fn log(&mut self, level: Level, message: &str) {
+        let log = &mut self.logged;
+        if level == Level::Error {
+            log.last_error = Some(clip(message, MAX_LAST_ERROR));
+        }
+        let room = ((self.limits.log_kib as usize) << 10).saturating_sub(log.bytes);
+        if room <= LOG_LINE_OVERHEAD {
+            log.dropped += 1;
+            return;
+        }
+        let message = clip(message, room - LOG_LINE_OVERHEAD);
+        log.bytes += message.len() + LOG_LINE_OVERHEAD;
+        log.lines.push(LogLine { level, message });
+    }
+
+    pub fn get(&mut self, target: &ObjectRef) -> Result<Option<Arc<Object>>, Refusal> {
+        let (index, used) = self.readable(&target.kind)?;
+        check_scope(used, &target.key)?;
+        Ok(self.read(Read::Get(index, target.key.clone()), target.size())?.pop())
+    }
+
+    pub fn find(&mut self, query: Query) -> Result<Vec<Arc<Object>>, Refusal> {
+        self.search(query, false)
+    }
+
+    pub fn count(&mut self, query: Query) -> Result<u32, Refusal> {
+        Ok(self.search(query, true)?.len().try_into().unwrap_or(u32::MAX))
+    }
+
+    pub fn owned(&mut self, kind: &Kind) -> Result<Vec<Arc<Object>>, Refusal> {
+        let scene = self.scene()?;
+        let (index, _) = declared(&scene.program.manifest, kind)?;
+        if scene.primary.is_none() {
+            return Err(Refusal(
+                "owned needs a primary, and the manifest names none; use find".into(),
+            ));
+        }
+        self.read(Read::Owned(index), 0)
+    }
+
+    pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
+        if self.scene()?.reporting && !matches!(step, Step::SetStatus(_) | Step::Event { .. }) {
+            return Err(Refusal(format!(
+                "report-failure may record set-status and event only, not {}",
+                step.name()
+            )));
+        }
+        let Limits { plan_steps, plan_mib, .. } = self.limits;
+        self.plan_bytes += step.size();
+        if self.steps.len() >= plan_steps as usize {
+            return Err(Refusal(format!(
+                "the plan has more than {plan_steps} steps; record fewer, or raise limits.planSteps"
+            )));
+        }
+        if self.plan_bytes > (plan_mib as usize) << 20 {
+            return Err(Refusal(format!(
+                "the plan is larger than {plan_mib} MiB; record less, or raise limits.planMiB"
+            )));
+        }
+        self.steps.push(step);
+        Ok(())
+    }
+
+    fn scene(&self) -> Result<&Scene, Refusal> {
+        self.scene.as_ref().ok_or_else(|| {
+            Refusal("describe may use the context only, not the cluster or the plan".into())
+        })
+    }
+
+    fn readable(&self, kind: &Kind) -> Result<(KindIndex, &KindUse), Refusal> {
+        let manifest = &self.scene()?.program.manifest;
+        let (index, used) = declared(manifest, kind)?;
+        if manifest.can_read(index) {
+            Ok((index, used))
+        } else {
+            Err(lacks_access(used, Access::Read))
+        }
+    }
+
+    fn search(&mut self, query: Query, count_only: bool) -> Result<Vec<Arc<Object>>, Refusal> {
+        let Query { kind, namespace, selector } = query;
+        let (index, used) = self.readable(&kind)?;
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        if used.cluster_scoped && namespace.is_some() {
+            return Err(Refusal(format!(
+                "{} is cluster-scoped: leave the namespace out of the query",
+                used.kind
+            )));
+        }
+        let mut size = namespace.as_ref().map_or(0, |namespace| namespace.len());
+        for requirement in &selector.0 {
+            size += READ_OVERHEAD + requirement.key.len();
+            if let LabelTest::OneOf(values) | LabelTest::NoneOf(values) = &requirement.test {
+                size += values.iter().map(|value| READ_OVERHEAD + value.len()).sum::<usize>();
+            }
+        }
+        self.read(
+            Read::Search(Arc::new(Search { kind: index, namespace, selector, count_only })),
+            size,
+        )
+    }
+
+    fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
+        let scene = self.scene()?;
+        let answer = read.answer(&*scene.view, scene.primary.as_deref());
+        if !self.reads.contains(&read) {
+            self.read_bytes += READ_OVERHEAD + size;
+            if self.read_bytes > MAX_READ_BYTES {
+                return Err(Refusal(
+                    "the call makes too many distinct reads; use one find in place of many gets"
+                        .into(),
+                ));
+            }
+            self.reads.insert(read);
+        }
+        Ok(answer)
+    }
+}
+
+pub(crate) fn declared<'a>(
+    manifest: &'a Manifest,
+    kind: &Kind,
+) -> Result<(KindIndex, &'a KindUse), Refusal> {
+    manifest.find(kind).ok_or_else(|| {
+        Refusal(format!(
+            "the manifest does not name {}: add it to uses",
+            clip(&kind.to_string(), 300)
+        ))
+    })
+}
+
+pub(crate) fn lacks_access(used: &KindUse, access: Access) -> Refusal {
+    Refusal(format!("the manifest has no {access} access to {}: add it", used.kind()))
+}
+
+pub(crate) fn check_scope(used: &KindUse, key: &Key) -> Result<(), Refusal> {
+    let name = || clip(&key.name, 253);
+    match (used.cluster_scoped, key.namespace()) {
+        (true, Some(_)) => Err(Refusal(format!(
+            "{} {:?} is cluster-scoped: leave its namespace out",
+            used.kind,
+            name()
+        ))),
+        (false, None) => Err(Refusal(format!("{} {:?} needs a namespace", used.kind, name()))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,360 @@
+//! Turns the steps of a call into a [`Plan`]: refuses what the plugin may not do, expands `prune`,
+//! and drops what would change nothing.
+
+mod content;
+mod target;
+
+use crate::call::{declared, lacks_access};
+use crate::text::clip;
+use crate::{
+    Access, Action, Custody, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY, Plan,
+    Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
+};
+use serde_json::Value;
+use std::{collections::HashSet, sync::Arc};
+
+/// The API server's limits on an Event.
+const MAX_EVENT_REASON: usize = 128;
+pub const MAX_EVENT_NOTE: usize = 1024;
+
+type Target = (KindIndex, Key);
+
+struct Checker<'a> {
+    program: &'a Program,
+    view: &'a dyn View,
+    primary: Option<&'a Arc<Object>>,
+    moment: &'a Moment,
+    reads: &'a HashSet<Read>,
+    /// What the host looked up for the plan. Kept apart, as the call did not read it.
+    lookups: Vec<Read>,
+    plan: Plan,
+    applied: HashSet<Target>,
+    kept: HashSet<Target>,
+    written: HashSet<Target>,
+    deleted: HashSet<Target>,
+    /// Positions in `plan.writes` and `plan.events`.
+    prune_at: Option<(usize, usize)>,
+    finalizer: Option<bool>,
+    generated_names: u64,
+}
+
+pub(crate) fn plan(
+    program: &Program,
+    view: &dyn View,
+    primary: Option<&Arc<Object>>,
+    moment: &Moment,
+    steps: Vec<Step>,
+    reads: &mut HashSet<Read>,
+) -> Result<Plan, Refusal> {
+    let mut checker = Checker {
+        program,
+        view,
+        primary,
+        moment,
+        reads,
+        lookups: Vec::new(),
+        plan: Plan::default(),
+        applied: HashSet::new(),
+        kept: HashSet::new(),
+        written: HashSet::new(),
+        deleted: HashSet::new(),
+        prune_at: None,
+        finalizer: None,
+        generated_names: 0,
+    };
+    let checked = checker.check(steps);
+    let Checker { lookups, plan, .. } = checker;
+    reads.extend(lookups);
+    checked.map(|()| plan)
+}
+
+impl<'a> Checker<'a> {
+    fn check(&mut self, steps: Vec<Step>) -> Result<(), Refusal> {
+        let last_status = steps.iter().rposition(|step| matches!(step, Step::SetStatus(_)));
+        for (index, step) in steps.into_iter().enumerate() {
+            // Each status replaces the whole, so writing an earlier one too would never settle.
+            if matches!(step, Step::SetStatus(_)) && Some(index) != last_status {
+                continue;
+            }
+            let name = step.name();
+            self.step(step).map_err(|Refusal(problem)| {
+                Refusal(format!("step {} ({name}): {problem}", index + 1))
+            })?;
+        }
+        self.expand_prune()?;
+        self.place_finalizer()
+    }
+
+    fn step(&mut self, step: Step) -> Result<(), Refusal> {
+        match step {
+            Step::Apply(json) => self.apply(&json)?,
+            Step::Create(json) => self.create(&json)?,
+            Step::Patch(target, json) => self.patch(target, &json)?,
+            Step::Delete(target) => self.delete(target)?,
+            Step::SetStatus(json) => self.set_status(&json)?,
+            Step::Event { severity, reason, note, regarding } => {
+                self.event(severity, &reason, &note, regarding)?
+            }
+            Step::Keep(child) => {
+                let target = self.writable(child, Access::Own)?;
+                self.kept.insert(target);
+            }
+            Step::Prune => {
+                self.primary()?;
+                self.prune_at.get_or_insert((self.plan.writes.len(), self.plan.events.len()));
+            }
+            Step::SetFinalizer(held) => self.finalizer = Some(held),
+            Step::RequeueAfter(millis) => {
+                self.plan.requeue_after =
+                    Some(self.plan.requeue_after.map_or(millis, |sooner| sooner.min(millis)))
+            }
+        }
+        Ok(())
+    }
+
+    fn primary(&self) -> Result<&'a Arc<Object>, Refusal> {
+        self.primary
+            .ok_or_else(|| Refusal("it needs a primary, and the manifest names none".into()))
+    }
+
+    fn reference(&self, (kind, key): &Target) -> ObjectRef {
+        ObjectRef::new(self.program.manifest.kind_at(*kind).kind(), key.clone())
+    }
+
+    fn write(&self, target: &Target, before: Option<Arc<Object>>, action: Action) -> Write {
+        Write { kind: target.0, target: self.reference(target), before, action, doubtful: false }
+    }
+
+    fn push(
+        &mut self,
+        target: Target,
+        before: Option<Arc<Object>>,
+        action: Action,
+        doubtful: bool,
+    ) {
+        self.plan.writes.push(Write { doubtful, ..self.write(&target, before, action) });
+        self.written.insert(target);
+    }
+
+    /// The object under this name, unless an earlier step deletes it.
+    fn look_up(&mut self, target: &Target) -> Option<Arc<Object>> {
+        self.lookups.push(Read::Get(target.0, target.1.clone()));
+        self.view.get(target.0, &target.1).filter(|_| !self.deleted.contains(target))
+    }
+
+    fn apply(&mut self, json: &str) -> Result<(), Refusal> {
+        let primary = self.primary()?;
+        let (target, mut child) = self.new_object(json, Access::Own)?;
+        let mark = content::mark_as_child(&mut child, self.program, primary)?;
+        self.check_selector(&target, &child)?;
+        if !self.applied.insert(target.clone()) {
+            return Err(Refusal(format!(
+                "{} is applied twice; apply each child once",
+                self.reference(&target)
+            )));
+        }
+        let Some(live) = self.look_up(&target) else {
+            self.push(target, None, Action::CreateChild(child), false);
+            return Ok(());
+        };
+        let custody = Custody::of(&live, self.program, primary);
+        let same_content = custody == Custody::Ours && live.applied_mark == mark;
+        if custody == Custody::Foreign {
+            let conflict = Action::NameConflict(name_conflict(&live));
+            self.push(target, Some(live), conflict, false);
+        } else if same_content && fields::still_holds(&live, &child) {
+            self.plan.skipped += 1;
+        } else {
+            self.push(target, Some(live), Action::UpdateChild(child), same_content);
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, json: &str) -> Result<(), Refusal> {
+        let (target, object) = self.new_object(json, Access::Create)?;
+        self.check_selector(&target, &object)?;
+        let created_earlier = self.written.contains(&target) && !self.deleted.contains(&target);
+        if self.look_up(&target).is_some() || created_earlier {
+            self.plan.skipped += 1;
+        } else {
+            self.push(target, None, Action::Create(object), false);
+        }
+        Ok(())
+    }
+
+    fn patch(&mut self, target: ObjectRef, json: &str) -> Result<(), Refusal> {
+        let target = self.writable(target, Access::Patch)?;
+        let live = self.seen(&target)?.filter(|_| !self.deleted.contains(&target));
+        let live =
+            live.ok_or_else(|| Refusal(format!("{} does not exist", self.reference(&target))))?;
+        let before = live.value();
+        let patch = content::patch(json, &before)?;
+        let mut after = before.clone();
+        json_patch::merge(&mut after, &patch);
+        let is_primary = self.program.manifest.is_primary(target.0);
+        if is_primary && after["metadata"]["finalizers"] != before["metadata"]["finalizers"] {
+            return Err(Refusal("it changes the primary's finalizers; use set-finalizer".into()));
+        }
+        if after == before && !self.written.contains(&target) {
+            self.plan.skipped += 1;
+        } else {
+            let doubtful = equivalence::may_normalise_to(&after, &before);
+            self.push(target, Some(live), Action::Patch(patch), doubtful);
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, target: ObjectRef) -> Result<(), Refusal> {
+        let (_, used) = declared(&self.program.manifest, &target.kind)?;
+        let children_only = used.grants(Access::Own) && !used.grants(Access::Delete);
+        let target =
+            self.writable(target, if children_only { Access::Own } else { Access::Delete })?;
+        let Some(live) =
+            self.seen(&target)?.filter(|live| !live.terminating && !self.deleted.contains(&target))
+        else {
+            self.plan.skipped += 1;
+            return Ok(());
+        };
+        if children_only
+            && !matches!(
+                Custody::of(&live, self.program, self.primary()?),
+                Custody::Ours | Custody::Inherited
+            )
+        {
+            return Err(Refusal(format!(
+                "{} is not this primary's child, so deleting it needs delete access",
+                self.reference(&target)
+            )));
+        }
+        self.deleted.insert(target.clone());
+        self.push(target, Some(live), Action::Delete, false);
+        Ok(())
+    }
+
+    fn set_status(&mut self, json: &str) -> Result<(), Refusal> {
+        let primary = self.primary()?;
+        if !self.program.manifest.writes_status() {
+            return Err(lacks_access(self.program.manifest.kind_at(PRIMARY), Access::Status));
+        }
+        let status = content::status(json)?;
+        let live = primary.status();
+        if status == live || (live.is_null() && equivalence::is_empty(&status)) {
+            self.plan.skipped += 1;
+        } else {
+            let doubtful = !live.is_null() && equivalence::may_prune_to(&status, &live);
+            self.push(
+                (PRIMARY, primary.key.clone()),
+                Some(primary.clone()),
+                Action::Status(status),
+                doubtful,
+            );
+        }
+        Ok(())
+    }
+
+    fn event(
+        &mut self,
+        severity: Severity,
+        reason: &str,
+        note: &str,
+        regarding: Option<ObjectRef>,
+    ) -> Result<(), Refusal> {
+        if reason.is_empty() {
+            return Err(Refusal("an event needs a reason, such as InvalidSpec".into()));
+        }
+        let target = match regarding {
+            Some(regarding) => self.reachable(regarding)?,
+            None => (PRIMARY, self.primary()?.key.clone()),
+        };
+        self.plan.events.push(Event {
+            severity,
+            reason: clip(reason, MAX_EVENT_REASON),
+            note: clip(note, MAX_EVENT_NOTE),
+            regarding: self.reference(&target),
+            uid: self.view.get(target.0, &target.1).map(|object| object.uid.clone()),
+            after_writes: self.plan.writes.len(),
+        });
+        Ok(())
+    }
+
+    fn expand_prune(&mut self) -> Result<(), Refusal> {
+        let Some((at, later_events)) = self.prune_at else {
+            return Ok(());
+        };
+        let (primary, manifest) = (self.primary()?, &self.program.manifest);
+        let mut deletes = Vec::new();
+        for (kind, used) in
+            manifest.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own))
+        {
+            self.lookups.push(Read::Owned(kind));
+            // With create access, an unmarked child may be one that the plugin made itself.
+            let inherits = manifest.can_read(kind) && !used.grants(Access::Create);
+            for child in self.view.owned(kind, primary) {
+                let target = (kind, child.key.clone());
+                let prunable = match Custody::of(&child, self.program, primary) {
+                    Custody::Ours => true,
+                    Custody::Inherited => inherits,
+                    Custody::Adoptable | Custody::Foreign => false,
+                };
+                let spared = [&self.applied, &self.kept, &self.deleted]
+                    .iter()
+                    .any(|set| set.contains(&target));
+                if prunable && !spared && !child.terminating {
+                    // Patching what the same plan prunes could only conflict.
+                    if self.written.contains(&target) {
+                        return Err(Refusal(format!(
+                            "{} is both patched and pruned; keep it",
+                            self.reference(&target)
+                        )));
+                    }
+                    deletes.push(self.write(&target, Some(child), Action::Delete));
+                }
+            }
+        }
+        self.insert_writes(at, later_events, deletes);
+        Ok(())
+    }
+
+    fn place_finalizer(&mut self) -> Result<(), Refusal> {
+        let Some(held) = self.finalizer else {
+            return Ok(());
+        };
+        let name = self.program.manifest.finalizer.clone();
+        let name =
+            name.ok_or_else(|| Refusal("set-finalizer needs a finalizer in the manifest".into()))?;
+        let primary = self.primary()?;
+        if primary.has_finalizer(&name) == held {
+            self.plan.skipped += 1;
+            return Ok(());
+        }
+        let write = self.write(
+            &(PRIMARY, primary.key.clone()),
+            Some(primary.clone()),
+            Action::Finalizer { name, held },
+        );
+        if held {
+            self.insert_writes(0, 0, vec![write]);
+        } else {
+            self.plan.writes.push(write);
+        }
+        Ok(())
+    }
+
+    fn insert_writes(&mut self, at: usize, later_events: usize, writes: Vec<Write>) {
+        for event in &mut self.plan.events[later_events..] {
+            event.after_writes += writes.len();
+        }
+        self.plan.writes.splice(at..at, writes);
+    }
+
+    fn check_selector(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
+        let selector = &self.program.manifest.kind_at(target.0).selector;
+        if selector.matches_with(|key| object["metadata"]["labels"][key].as_str()) {
+            return Ok(());
+        }
+        Err(Refusal(format!(
+            "{} does not match the manifest's selector {selector}, so the plugin would never see it",
+            self.reference(target)
+        )))
+    }
+}

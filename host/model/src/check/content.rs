@@ -1,0 +1,143 @@
+//! Puts the JSON of a step in the form that is compared and sent. No message quotes a value, as it
+//! may be a Secret's.
+
+use crate::{Digest, Kind, Object, PRIMARY, Program, Refusal, fingerprint, marks};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value, json};
+
+/// Set by the server. A plugin that passes on an object that it read does not mean them.
+const SERVER_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
+fn parse(json: &str) -> Result<Value, Refusal> {
+    serde_json::from_str(json).map_err(|error| Refusal(format!("it is not valid JSON: {error}")))
+}
+
+fn as_map<'a>(value: &'a mut Value, what: &str) -> Result<&'a mut Map<String, Value>, Refusal> {
+    value.as_object_mut().ok_or_else(|| Refusal(format!("{what} must be a map")))
+}
+
+fn member_map<'a>(
+    parent: &'a mut Map<String, Value>,
+    key: &str,
+) -> Result<&'a mut Map<String, Value>, Refusal> {
+    as_map(parent.entry(key).or_insert_with(|| json!({})), key)
+}
+
+/// A null member means "not set". SDKs differ in whether they write it, and so do servers in
+/// whether they keep it.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(members) => members.retain(|_, member| {
+            drop_nulls(member);
+            !member.is_null()
+        }),
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// The server never removes a key that was dropped from `stringData`, so send it as `data`.
+fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Refusal> {
+    let Some(mut plain) = secret.remove("stringData") else {
+        return Ok(());
+    };
+    for (key, value) in std::mem::take(as_map(&mut plain, "stringData")?) {
+        let encoded = match value {
+            Value::String(text) => BASE64_STANDARD.encode(text).into(),
+            Value::Null => Value::Null,
+            _ => return Err(Refusal(format!("stringData[{key:?}] must be a string"))),
+        };
+        member_map(secret, "data")?.insert(key, encoded);
+    }
+    Ok(())
+}
+
+pub(super) fn object(json: &str) -> Result<Value, Refusal> {
+    let mut object = parse(json)?;
+    drop_nulls(&mut object);
+    let is_secret = Kind::of(&object).is_some_and(|kind| kind.is_secret());
+    let members = as_map(&mut object, "the object")?;
+    member_map(members, "metadata")?.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+    if is_secret {
+        fold_string_data(members)?;
+    }
+    Ok(object)
+}
+
+pub(super) fn status(json: &str) -> Result<Value, Refusal> {
+    let mut status = parse(json)?;
+    if status.is_null() {
+        return Ok(json!({}));
+    }
+    as_map(&mut status, "the status")?;
+    drop_nulls(&mut status);
+    Ok(status)
+}
+
+pub(super) fn patch(json: &str, live: &Value) -> Result<Value, Refusal> {
+    let mut patch = parse(json)?;
+    let members = as_map(&mut patch, "a merge patch")?;
+    if Kind::of(live).is_some_and(|kind| kind.is_secret()) {
+        fold_string_data(members)?;
+    }
+    let metadata = member_map(members, "metadata")?;
+    metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+    let changes =
+        |field: &&str| metadata.get(*field).is_some_and(|value| *value != live["metadata"][*field]);
+    match ["name", "namespace"].into_iter().find(changes) {
+        Some(field) => Err(Refusal(format!("a patch cannot change metadata.{field}"))),
+        None => Ok(patch),
+    }
+}
+
+/// Adds the label, the owner reference and the hash of the content. Returns what
+/// [`Object::applied_mark`] is once this content has been applied.
+pub(super) fn mark_as_child(
+    child: &mut Value,
+    program: &Program,
+    primary: &Object,
+) -> Result<u64, Refusal> {
+    let members = as_map(child, "the object")?;
+    // Typed SDKs write an empty status, which no apply ever comes to hold.
+    if members.get("status").is_some_and(crate::equivalence::is_empty) {
+        members.remove("status");
+    }
+    let metadata = member_map(members, "metadata")?;
+    member_map(metadata, "labels")?.insert(marks::MANAGED_BY.into(), program.name.as_str().into());
+    member_map(metadata, "annotations")?.remove(marks::APPLIED);
+
+    let owners = metadata.entry("ownerReferences").or_insert_with(|| json!([]));
+    let owners =
+        owners.as_array_mut().ok_or_else(|| Refusal("ownerReferences must be a list".into()))?;
+    owners.retain(|owner| owner["uid"] != *primary.uid);
+    if owners.iter().any(|owner| owner["controller"] == true) {
+        return Err(Refusal(
+            "the child names another controller; the host makes the primary its controller".into(),
+        ));
+    }
+    let kind = program.manifest.kind_at(PRIMARY);
+    owners.push(json!({
+        "apiVersion": kind.api_version,
+        "kind": kind.kind,
+        "name": primary.key.name,
+        "uid": primary.uid,
+        "controller": true,
+        "blockOwnerDeletion": true,
+    }));
+
+    // Maps keep their keys sorted, so the text does not depend on the guest's order.
+    let mark =
+        format!("v1:{}", &Digest::of(serde_json::to_vec(child).unwrap_or_default()).hex()[..32]);
+    let applied_mark = fingerprint(mark.as_str());
+    child["metadata"]["annotations"][marks::APPLIED] = mark.into();
+    Ok(applied_mark)
+}

@@ -1,0 +1,131 @@
+//! Which objects a plan may name.
+
+use super::{Checker, Target, content};
+use crate::call::{check_scope, declared, lacks_access};
+use crate::names::{is_dns_label, is_path_segment};
+use crate::text::clip;
+use crate::{Access, Digest, Key, Kind, Object, ObjectRef, Read, Refusal};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// As the API server generates names: at most 58 characters and five of these.
+const GENERATED_PREFIX: usize = 58;
+const GENERATED_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+
+impl Checker<'_> {
+    /// A declared kind, in a namespace that the plugin may use: by default, the primary's.
+    pub(super) fn reachable(
+        &self,
+        ObjectRef { kind, mut key }: ObjectRef,
+    ) -> Result<Target, Refusal> {
+        let (index, used) = declared(&self.program.manifest, &kind)?;
+        if let Some(primary) =
+            self.primary.filter(|_| !used.cluster_scoped && key.namespace.is_empty())
+        {
+            key.namespace = primary.key.namespace.clone();
+        }
+        check_scope(used, &key)?;
+        if !is_path_segment(&key.name) || !key.namespace().is_none_or(is_dns_label) {
+            return Err(Refusal(format!(
+                "{:?} is not a valid name for a {}",
+                clip(&key.to_string(), 320),
+                used.kind
+            )));
+        }
+        if !self.program.reach.sees(used, &key) {
+            return Err(Refusal(format!(
+                "{} {key} is outside the namespaces that the plugin may use",
+                used.kind
+            )));
+        }
+        Ok((index, key))
+    }
+
+    pub(super) fn writable(&self, target: ObjectRef, access: Access) -> Result<Target, Refusal> {
+        let (index, key) = self.reachable(target)?;
+        let used = self.program.manifest.kind_at(index);
+        if !used.grants(access) {
+            return Err(lacks_access(used, access));
+        }
+        let home = self.primary.and_then(|primary| primary.key.namespace());
+        match home.filter(|home| key.namespace != *home) {
+            Some(home) if access == Access::Own => Err(Refusal(format!(
+                "{} {key} is not in {home}; a child lives in its primary's namespace",
+                used.kind
+            ))),
+            Some(home) if !used.cross_namespace => Err(Refusal(format!(
+                "{} {key} is outside the primary's namespace {home}; that needs crossNamespace in the manifest",
+                used.kind
+            ))),
+            _ => Ok((index, key)),
+        }
+    }
+
+    /// The object as this call read it; none if the call read that it is absent.
+    pub(super) fn seen(&self, target: &Target) -> Result<Option<Arc<Object>>, Refusal> {
+        let (kind, key) = target;
+        let live = self.view.get(*kind, key);
+        let listed = |live: &Arc<Object>| {
+            let is_primary = self.program.manifest.is_primary(*kind)
+                && self.primary.is_some_and(|primary| primary.key == *key);
+            is_primary
+                || self.reads.iter().any(|read| match read {
+                    Read::Search(search) => {
+                        search.kind == *kind && !search.count_only && search.matches(live)
+                    }
+                    Read::Owned(owned) => {
+                        owned == kind
+                            && self.primary.is_some_and(|primary| live.is_owned_by(&primary.uid))
+                    }
+                    Read::Get(..) => false,
+                })
+        };
+        if self.reads.contains(&Read::Get(*kind, key.clone())) || live.as_ref().is_some_and(listed)
+        {
+            return Ok(live);
+        }
+        Err(Refusal(format!(
+            "this call did not read {}; read it with get, find or owned first",
+            self.reference(target)
+        )))
+    }
+
+    /// Reads an object to apply or create, and settles its name and namespace.
+    pub(super) fn new_object(
+        &mut self,
+        json: &str,
+        access: Access,
+    ) -> Result<(Target, Value), Refusal> {
+        let mut object = content::object(json)?;
+        let kind = Kind::of(&object)
+            .ok_or_else(|| Refusal("the object needs apiVersion and kind".into()))?;
+        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+        let name = match (text("name"), text("generateName")) {
+            (Some(name), _) => name.to_owned(),
+            (None, Some(prefix)) => self.generate_name(prefix),
+            (None, None) => {
+                return Err(Refusal(
+                    "the object needs metadata.name or metadata.generateName".into(),
+                ));
+            }
+        };
+        let key = Key::new(text("namespace").unwrap_or_default(), name);
+        let target = self.writable(ObjectRef::new(kind, key), access)?;
+        object["metadata"]["name"] = target.1.name.as_str().into();
+        if let Some(namespace) = target.1.namespace() {
+            object["metadata"]["namespace"] = namespace.into();
+        }
+        Ok((target, object))
+    }
+
+    /// The host picks the name, so that it can look for the object if the reply is lost.
+    fn generate_name(&mut self, prefix: &str) -> String {
+        self.generated_names += 1;
+        let Digest(random) =
+            Digest::of([&self.moment.seed[..], &self.generated_names.to_le_bytes()].concat());
+        let suffix = random[..5].iter().map(|byte| {
+            char::from(GENERATED_ALPHABET[usize::from(*byte) % GENERATED_ALPHABET.len()])
+        });
+        prefix.chars().take(GENERATED_PREFIX).chain(suffix).collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! One decision for one key: call the plugin, then check its plan. The live host, the shadow, the
+//! harness and replay all decide here.
+
+use crate::call::Scene;
+use crate::{
+    Call, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor, View,
+    WriteFailure, check,
+};
+use std::sync::Arc;
+
+/// Why a key is not called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Skip {
+    #[error(
+        "the plugin does not see it: it is gone, or outside the plugin's namespaces or selector"
+    )]
+    Absent,
+    #[error("it is being deleted, and does not hold the plugin's finalizer")]
+    Terminating,
+}
+
+pub struct Decision {
+    pub program: Arc<Program>,
+    pub view: Arc<dyn View>,
+    pub moment: Moment,
+    pub key: Key,
+    pub primary: Option<Arc<Object>>,
+    /// All that the outcome depends on besides the primary, in no order.
+    pub reads: Vec<Read>,
+    pub log: Log,
+    pub peak_memory: usize,
+    pub outcome: Result<Plan, GuestError>,
+}
+
+/// The primary to call the plugin with; none for a plugin that has no primary kind.
+pub fn primary_of(
+    program: &Program,
+    view: &dyn View,
+    key: &Key,
+) -> Result<Option<Arc<Object>>, Skip> {
+    if program.manifest.primary.is_none() {
+        return if *key == Key::default() { Ok(None) } else { Err(Skip::Absent) };
+    }
+    let primary = view.get(PRIMARY, key).ok_or(Skip::Absent)?;
+    let held = program
+        .manifest
+        .finalizer
+        .as_ref()
+        .is_some_and(|finalizer| primary.has_finalizer(finalizer));
+    if primary.terminating && !held { Err(Skip::Terminating) } else { Ok(Some(primary)) }
+}
+
+/// Calls `reconcile`, which blocks, and checks the plan. Nothing is written.
+pub fn decide(
+    program: &Arc<Program>,
+    view: Arc<dyn View>,
+    key: &Key,
+    moment: Moment,
+) -> Result<Decision, Skip> {
+    run(program, view, key, moment, None)
+}
+
+/// As [`decide`], for `report-failure`.
+pub fn decide_report(
+    program: &Arc<Program>,
+    view: Arc<dyn View>,
+    key: &Key,
+    moment: Moment,
+    failures: &[WriteFailure],
+) -> Result<Decision, Skip> {
+    run(program, view, key, moment, Some(failures))
+}
+
+fn run(
+    program: &Arc<Program>,
+    view: Arc<dyn View>,
+    key: &Key,
+    moment: Moment,
+    failures: Option<&[WriteFailure]>,
+) -> Result<Decision, Skip> {
+    let primary = primary_of(program, &*view, key)?;
+    let scene = Scene {
+        program: program.clone(),
+        view: view.clone(),
+        primary: primary.clone(),
+        reporting: failures.is_some(),
+    };
+    let mut call = Call::for_scene(scene, moment);
+    let returned = match failures {
+        Some(failures) => program.guest.report_failure(&mut call, failures),
+        None => program.guest.reconcile(&mut call),
+    };
+    let Call { steps, mut reads, logged, peak_memory, .. } = call;
+    let outcome = returned.and_then(|()| {
+        Ok(check::plan(program, &*view, primary.as_ref(), &moment, steps, &mut reads)?)
+    });
+    Ok(Decision {
+        program: program.clone(),
+        view,
+        moment,
+        key: key.clone(),
+        primary,
+        reads: reads.into_iter().collect(),
+        log: logged,
+        peak_memory,
+        outcome,
+    })
+}
+
+impl Decision {
+    /// The primary and every object read, by kind, in order and without repeats. Deciding on these
+    /// alone gives the same outcome.
+    pub fn inputs(&self) -> Vec<(crate::KindIndex, Arc<Object>)> {
+        let answers = self.reads.iter().flat_map(|read| {
+            read.answer(&*self.view, self.primary.as_deref())
+                .into_iter()
+                .map(|object| (read.kind(), object))
+        });
+        let mut inputs: Vec<_> =
+            self.primary.iter().map(|primary| (PRIMARY, primary.clone())).chain(answers).collect();
+        inputs.sort_by(|a, b| (a.0, &a.1.key).cmp(&(b.0, &b.1.key)));
+        inputs.dedup_by(|a, b| a.0 == b.0 && a.1.key == b.1.key);
+        inputs
+    }
+
+    /// Masks the data of every Secret that this decision read or would write.
+    pub fn redactor(&self) -> Redactor {
+        let mut redactor = Redactor::default();
+        let manifest = &self.program.manifest;
+        if !manifest.kinds().any(|used| used.kind().is_secret()) {
+            return redactor;
+        }
+        for (_, secret) in
+            self.inputs().iter().filter(|(kind, _)| manifest.kind_at(*kind).kind().is_secret())
+        {
+            redactor.learn(&secret.value());
+        }
+        let writes = self.outcome.iter().flat_map(|plan| &plan.writes);
+        for secret in
+            writes.filter(|write| write.target.kind.is_secret()).filter_map(|write| write.after())
+        {
+            redactor.learn(&secret);
+        }
+        redactor
+    }
+}

@@ -1,0 +1,61 @@
+//! Whether the server might turn one value into another. A yes is only a reason to ask it.
+
+use serde_json::Value;
+
+/// Null, or a map or list with nothing but such values in it.
+pub(crate) fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Object(members) => members.values().all(is_empty),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}
+
+fn is_zero(value: &Value) -> bool {
+    is_empty(value) || *value == "" || *value == 0 || *value == false
+}
+
+/// Whether `live` may be `sent` with defaults added, zero values left out and quantities rewritten.
+pub(crate) fn may_normalise_to(sent: &Value, live: &Value) -> bool {
+    agrees(sent, live, &is_zero)
+}
+
+/// As [`may_normalise_to`], where a schema may also prune any member.
+pub(crate) fn may_prune_to(sent: &Value, live: &Value) -> bool {
+    agrees(sent, live, &|_| true)
+}
+
+fn agrees(sent: &Value, live: &Value, may_vanish: &dyn Fn(&Value) -> bool) -> bool {
+    match (sent, live) {
+        (Value::Object(sent), Value::Object(live)) => sent.iter().all(|(key, sent)| {
+            live.get(key).map_or_else(|| may_vanish(sent), |live| agrees(sent, live, may_vanish))
+        }),
+        (Value::Array(sent), Value::Array(live)) => {
+            sent.len() == live.len()
+                && sent.iter().zip(live).all(|(sent, live)| agrees(sent, live, may_vanish))
+        }
+        _ => {
+            sent == live
+                || quantity(sent)
+                    .zip(quantity(live))
+                    .is_some_and(|(sent, live)| (sent - live).abs() <= sent.abs() * 1e-12)
+        }
+    }
+}
+
+fn quantity(value: &Value) -> Option<f64> {
+    let Some(text) = value.as_str() else {
+        return value.as_f64();
+    };
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let position = |suffixes: &[&str]| {
+        suffixes.iter().position(|suffix| *suffix == &text[number.len()..]).map(|at| at as i32)
+    };
+    let decimal = position(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])
+        .map(|at| 1000_f64.powi(at - 3));
+    let scale = decimal.or_else(|| {
+        position(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|at| 1024_f64.powi(at + 1))
+    })?;
+    Some(number.parse::<f64>().ok()? * scale)
+}

@@ -1,0 +1,86 @@
+//! The traits through which the host calls a plugin.
+
+use crate::{Call, ObjectRef};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A plugin's code. Each method blocks for at most the call's time limit and keeps no state, so
+/// call it off the async workers. `Call` has a default, so an implementation that must own it can
+/// take it and put it back.
+pub trait Guest: Send + Sync {
+    /// The manifest as JSON text. Unacceptable settings are [`GuestError::Permanent`].
+    fn describe(&self, call: &mut Call) -> Result<String, GuestError>;
+
+    /// Decides for [`Call::primary`].
+    fn reconcile(&self, call: &mut Call) -> Result<(), GuestError>;
+
+    fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError>;
+}
+
+/// Turns a component, already unzipped, into a [`Guest`]. It blocks for a bounded time.
+pub trait Compiler: Send + Sync {
+    fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError>;
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum CompileError {
+    /// The fault lies in the bytes. The text gives the cause and the fix.
+    #[error("{0}")]
+    Invalid(String),
+    /// The fault lies in the machine, so another try may work.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+/// Why a call ended a plugin's run without a plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum GuestError {
+    /// The plugin asked to be tried again with backoff.
+    #[error("{0}")]
+    Retry(String),
+    /// The plugin asked to wait until something changes.
+    #[error("{0}")]
+    Permanent(String),
+    /// The sandbox stopped it. The message includes the guest's panic message.
+    #[error("{message}")]
+    Trap { cause: TrapCause, message: String },
+    /// It overreached its manifest or a limit of the plan.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrapCause {
+    Time,
+    Memory,
+    Stack,
+    /// A panic, an uncaught exception or any other trap.
+    Panic,
+}
+
+impl TrapCause {
+    pub const ALL: [Self; 4] = [Self::Time, Self::Memory, Self::Stack, Self::Panic];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Time => "time",
+            Self::Memory => "memory",
+            Self::Stack => "stack",
+            Self::Panic => "panic",
+        }
+    }
+}
+
+/// The host's reason for not doing what a plugin asked. It ends the call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+/// A write that failed, as `report-failure` receives it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WriteFailure {
+    pub target: ObjectRef,
+    /// The API server's reason, such as `Invalid`, or the host's `NameConflict`.
+    pub reason: String,
+    pub message: String,
+}

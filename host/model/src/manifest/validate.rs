@@ -1,0 +1,97 @@
+//! The rules that a manifest must meet, each with a message that says how.
+
+use super::{Access, KindUse, Manifest};
+use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
+
+/// Real manifests are under 4 KiB.
+const MAX_BYTES: usize = 256 * 1024;
+/// Each kind costs a watch. Large operators use about thirty.
+const MAX_KINDS: usize = 64;
+
+fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(problem()) }
+}
+
+pub(super) fn parse(json: &str) -> Result<Manifest, String> {
+    require(json.len() <= MAX_BYTES, || format!("it is larger than {MAX_BYTES} bytes"))?;
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let manifest: Manifest =
+        serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string())?;
+    reader.end().map_err(|error| error.to_string())?;
+    check(&manifest)?;
+    for (index, used) in manifest.kinds().enumerate() {
+        check_kind(&manifest, index, used)
+            .map_err(|problem| format!("kind {:?}: {problem}", used.kind))?;
+    }
+    Ok(manifest)
+}
+
+fn check(manifest: &Manifest) -> Result<(), String> {
+    let Manifest { name, version, .. } = manifest;
+    require(name.len() <= 63 && is_dns_subdomain(name), || {
+        format!("name {name:?} must be at most 63 lower-case letters, digits, dashes and dots")
+    })?;
+    require((1..=128).contains(&version.len()) && !version.contains(char::is_control), || {
+        "version must be one line of 1 to 128 characters".into()
+    })?;
+    let kinds = manifest.kinds().count();
+    require(kinds > 0, || "it names no kind: add a primary or an entry in uses".into())?;
+    require(kinds <= MAX_KINDS, || {
+        format!("it names {kinds} kinds, and the limit is {MAX_KINDS}")
+    })?;
+    require(manifest.resync_seconds != Some(0), || {
+        "resyncSeconds must be at least 1, or absent".into()
+    })?;
+    for rule in &manifest.extra_rules {
+        require(
+            ![&rule.api_groups, &rule.resources, &rule.verbs].iter().any(|list| list.is_empty()),
+            || "each of extraRules needs apiGroups, resources and verbs".into(),
+        )?;
+    }
+    let Some(finalizer) = &manifest.finalizer else {
+        return Ok(());
+    };
+    require(is_qualified_name(finalizer) && finalizer.contains(['.', '/']), || {
+        format!("finalizer {finalizer:?} must be a name with a domain, such as example.com/cleanup")
+    })?;
+    let primary = manifest.primary.as_ref().ok_or("a finalizer needs a primary")?;
+    require(primary.selector.is_empty(), || {
+        "a primary with a selector cannot take a finalizer, since an object that lost the label would keep it for ever".into()
+    })
+}
+
+fn check_kind(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), String> {
+    let (group, version) = used.api_version.split_once('/').unwrap_or(("core", &used.api_version));
+    require(is_dns_subdomain(group) && is_dns_label(version), || {
+        format!("apiVersion {:?} must look like v1 or apps/v1", used.api_version)
+    })?;
+    require(is_dns_label(&used.kind.to_lowercase()), || {
+        "a kind is letters and digits, such as Deployment".into()
+    })?;
+    require(is_dns_label(&used.plural), || {
+        format!("plural {:?} must be in lower case, such as deployments", used.plural)
+    })?;
+    let same_resource =
+        |other: &KindUse| other.kind == used.kind && other.kind().group() == used.kind().group();
+    require(!manifest.kinds().take(index).any(same_resource), || {
+        "it is listed twice; give it one entry with all its access".into()
+    })?;
+    if !manifest.is_primary(index) {
+        require(!used.access.is_empty(), || {
+            "access is empty; ask for read, own, create, patch or delete".into()
+        })?;
+        require(!used.grants(Access::Status) && used.status_subresource.is_none(), || {
+            "status access and statusSubresource are for the primary only".into()
+        })?;
+    }
+    if used.grants(Access::Own) {
+        let primary = manifest
+            .primary
+            .as_ref()
+            .ok_or("own needs a primary to be the owner; use create, patch and delete")?;
+        require(primary.cluster_scoped || !used.cluster_scoped, || {
+            "a namespaced primary cannot own a cluster-scoped kind; use create and delete with crossNamespace".into()
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! The labels, annotations and field managers that Windlass leaves on objects. They are stored
+//! data: a later host must still recognise them.
+
+/// Label on every applied child; its value is the plugin's name.
+pub const MANAGED_BY: &str = "windlass.dev/managed-by";
+
+/// Annotation on every applied child: `v1:` and a hash of the content last applied.
+pub const APPLIED: &str = "windlass.dev/applied";
+
+/// Annotation with which a person offers an object for adoption.
+pub const ADOPT: &str = "windlass.dev/adopt";
+
+const MANAGER_PREFIX: &str = "windlass/";
+
+/// The field manager of a plugin's children.
+pub fn child_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}")
+}
+
+/// The field manager of a plugin's other writes. It differs from [`child_manager`] so that a
+/// later apply does not remove what a patch set.
+pub fn direct_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}/direct")
+}
+
+/// The plugin whose [`child_manager`] this is.
+pub fn plugin_of_manager(manager: &str) -> Option<&str> {
+    manager.strip_prefix(MANAGER_PREFIX).filter(|plugin| !plugin.contains('/'))
+}
+
+/// The name of the ServiceAccount, in the host's namespace, that a plugin acts as.
+pub fn service_account(plugin: &str) -> String {
+    format!("plugin-{plugin}")
+}
+
+/// The user name to impersonate for a plugin.
+pub fn plugin_user(host_namespace: &str, plugin: &str) -> String {
+    format!("system:serviceaccount:{host_namespace}:{}", service_account(plugin))
+}

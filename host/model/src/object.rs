@@ -1,0 +1,129 @@
+//! An object as the cache holds it: its JSON text, ready to hand to a guest, and the few facts
+//! about it that the host needs.
+
+mod parse;
+
+use crate::{Key, Kind, marks};
+use serde::Deserialize;
+use serde_json::Value;
+use smol_str::SmolStr;
+use std::{fmt, sync::Arc};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Owner {
+    #[serde(default)]
+    pub kind: SmolStr,
+    #[serde(default)]
+    pub name: SmolStr,
+    #[serde(default)]
+    pub uid: Box<str>,
+    #[serde(default)]
+    pub controller: bool,
+}
+
+/// The fields of a child that a plugin's manager holds, each as FieldsV1 text without the owner
+/// references, which makes them equal for most children of a kind.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct HeldFields {
+    pub plugin: SmolStr,
+    /// Held through server-side apply.
+    pub applied: Option<String>,
+    /// Held through a create or a patch. An apply cannot remove these.
+    pub updated: Option<String>,
+}
+
+/// Why text is no object. It never quotes the text, which may be a Secret.
+#[derive(Debug, thiserror::Error)]
+#[error("not a Kubernetes object: {0}")]
+pub struct ObjectError(String);
+
+#[derive(Clone, Default)]
+pub struct Object {
+    json: Box<str>,
+    /// Keys and values in turn, each ended by a NUL: a fraction of a map's memory.
+    labels: Box<str>,
+    pub key: Key,
+    pub uid: Box<str>,
+    /// Zero for an object that no server has stored.
+    pub resource_version: u64,
+    pub generation: i64,
+    pub terminating: bool,
+    /// Whether a person has offered it for adoption.
+    pub offered: bool,
+    pub owners: Box<[Owner]>,
+    pub finalizers: Box<[SmolStr]>,
+    /// The fingerprint of its [`marks::APPLIED`] annotation, or zero.
+    pub applied_mark: u64,
+    pub held_fields: Option<Arc<HeldFields>>,
+}
+
+impl Object {
+    /// Reads an object as the API server sends it. `kind` fills in for list items, which have none.
+    pub fn parse(json: &str, kind: &Kind) -> Result<Self, ObjectError> {
+        parse::object(json, kind)
+    }
+
+    pub fn from_value(value: &Value) -> Result<Self, ObjectError> {
+        let kind =
+            Kind::of(value).ok_or_else(|| ObjectError("it needs apiVersion and kind".into()))?;
+        Self::parse(&value.to_string(), &kind)
+    }
+
+    /// The whole object, less `managedFields`.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The whole object, less `managedFields`; null if it nests deeper than 128 levels.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The `status` field, or null.
+    pub fn status(&self) -> Value {
+        #[derive(Deserialize)]
+        struct WithStatus {
+            #[serde(default)]
+            status: Value,
+        }
+        serde_json::from_str::<WithStatus>(&self.json)
+            .map(|object| object.status)
+            .unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.labels.split_terminator('\0');
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.owners.iter().any(|owner| &*owner.uid == uid)
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().any(|held| held == finalizer)
+    }
+
+    /// The plugin that applied it. Field managers outlast an edit of the label, so they go first.
+    pub fn applied_by(&self) -> Option<&str> {
+        self.held_fields
+            .as_ref()
+            .map(|held| held.plugin.as_str())
+            .or_else(|| self.label(marks::MANAGED_BY))
+    }
+}
+
+/// Shows no content, since the object may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Object({} at {})", self.key, self.resource_version)
+    }
+}

@@ -1,0 +1,237 @@
+//! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
+
+use super::{HeldFields, Object, ObjectError};
+use crate::{Kind, fingerprint, marks};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::{borrow::Cow, fmt};
+
+/// Distinct field sets shared between children. A plugin has a handful per kind.
+const MAX_SHARED_FIELD_SETS: usize = 512;
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// A JSON object's members, with their values left as text.
+struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Collect;
+        impl<'de> Visitor<'de> for Collect {
+            type Value = Members<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut members = Vec::with_capacity(12);
+                while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
+                    members.push((key, value));
+                }
+                Ok(Members(members))
+            }
+        }
+        deserializer.deserialize_map(Collect)
+    }
+}
+
+/// Writes a JSON object from members that are already text.
+struct MapText<'a>(&'a mut String, bool);
+
+impl<'a> MapText<'a> {
+    fn open(text: &'a mut String) -> Self {
+        text.push('{');
+        Self(text, true)
+    }
+
+    fn key(&mut self, key: &str) -> &mut String {
+        if !std::mem::take(&mut self.1) {
+            self.0.push(',');
+        }
+        push_string(self.0, key);
+        self.0.push(':');
+        self.0
+    }
+
+    fn close(self) {
+        self.0.push('}');
+    }
+}
+
+fn push_string(text: &mut String, string: &str) {
+    if string.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        text.push_str(&serde_json::Value::from(string).to_string());
+    } else {
+        text.extend(["\"", string, "\""]);
+    }
+}
+
+fn read<'a, T: Deserialize<'a>>(
+    json: &'a str,
+    field: &str,
+    expected: &str,
+) -> Result<T, ObjectError> {
+    serde_json::from_str(json).map_err(|_| ObjectError(format!("{field} must be {expected}")))
+}
+
+fn read_text<'a>(value: &'a RawValue, field: &str) -> Result<Cow<'a, str>, ObjectError> {
+    read::<Text>(value.get(), field, "a string").map(|text| text.0)
+}
+
+pub(super) fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
+    let Members(members) = read(json, "the document", "a JSON map")?;
+    let mut object = Object::default();
+    let mut text = String::with_capacity(json.len() + 64);
+    let mut map = MapText::open(&mut text);
+    push_string(map.key("apiVersion"), &kind.api_version);
+    push_string(map.key("kind"), &kind.kind);
+    for (key, value) in &members {
+        match key.as_ref() {
+            "apiVersion" | "kind" => {}
+            "metadata" => metadata(value, &mut object, map.key(key))?,
+            _ => map.key(key).push_str(value.get()),
+        }
+    }
+    map.close();
+    if object.key.name.is_empty() {
+        return Err(ObjectError("metadata.name is missing".into()));
+    }
+    // A copy of the exact size: shrinking in place would leave a hole behind every object.
+    object.json = text.as_str().into();
+    Ok(object)
+}
+
+fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(), ObjectError> {
+    let Members(members) = read(json.get(), "metadata", "a map")?;
+    let mut map = MapText::open(text);
+    for (key, value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
+        match key.as_ref() {
+            "managedFields" => {
+                object.held_fields = held_fields(value);
+                continue;
+            }
+            "name" => object.key.name = read_text(value, "metadata.name")?.into(),
+            "namespace" => object.key.namespace = read_text(value, "metadata.namespace")?.into(),
+            "uid" => object.uid = read_text(value, "metadata.uid")?.into(),
+            "resourceVersion" => object.resource_version = resource_version(value)?,
+            "generation" => {
+                object.generation = read(value.get(), "metadata.generation", "a number")?
+            }
+            "deletionTimestamp" => object.terminating = true,
+            "labels" => object.labels = labels(value)?,
+            "annotations" => annotations(value, object)?,
+            "finalizers" => {
+                object.finalizers = read(value.get(), "metadata.finalizers", "a list of strings")?
+            }
+            "ownerReferences" => {
+                object.owners =
+                    read(value.get(), "metadata.ownerReferences", "a list of references")?
+            }
+            _ => {}
+        }
+        map.key(&key).push_str(value.get());
+    }
+    map.close();
+    Ok(())
+}
+
+fn resource_version(value: &RawValue) -> Result<u64, ObjectError> {
+    match value.get().trim_matches('"') {
+        "" => Ok(0),
+        digits => read(digits, "metadata.resourceVersion", "a string of digits"),
+    }
+}
+
+fn labels(json: &RawValue) -> Result<Box<str>, ObjectError> {
+    let Members(members) = read(json.get(), "metadata.labels", "a map")?;
+    let mut packed = String::with_capacity(json.get().len());
+    for (key, value) in members {
+        let value = read_text(value, "each value of metadata.labels")?;
+        if key.contains('\0') || value.contains('\0') {
+            return Err(ObjectError("a label contains a NUL character".into()));
+        }
+        packed.extend([&key, "\0", &value, "\0"]);
+    }
+    Ok(packed.as_str().into())
+}
+
+fn annotations(json: &RawValue, object: &mut Object) -> Result<(), ObjectError> {
+    let Members(members) = read(json.get(), "metadata.annotations", "a map")?;
+    for (key, value) in members {
+        match key.as_ref() {
+            marks::ADOPT => object.offered = value.get() == "\"true\"",
+            marks::APPLIED => object.applied_mark = fingerprint(value.get().trim_matches('"')),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn held_fields(json: &RawValue) -> Option<Arc<HeldFields>> {
+    #[derive(Deserialize)]
+    struct Entry<'a> {
+        #[serde(default, borrow)]
+        manager: Cow<'a, str>,
+        #[serde(default, borrow)]
+        operation: Cow<'a, str>,
+        #[serde(rename = "fieldsV1", borrow)]
+        fields: Option<&'a RawValue>,
+    }
+
+    let mut held: Option<HeldFields> = None;
+    for entry in serde_json::from_str::<Vec<Entry>>(json.get()).ok()? {
+        let (Some(plugin), Some(fields)) = (marks::plugin_of_manager(&entry.manager), entry.fields)
+        else {
+            continue;
+        };
+        // After an adoption an earlier plugin's entry may remain; the server lists later ones last.
+        held = held.filter(|held| held.plugin == plugin);
+        let held = held.get_or_insert_with(|| HeldFields {
+            plugin: plugin.into(),
+            applied: None,
+            updated: None,
+        });
+        let slot = if entry.operation == "Apply" { &mut held.applied } else { &mut held.updated };
+        *slot = without_owner_references(fields);
+    }
+    held.map(share)
+}
+
+fn without_owner_references(fields: &RawValue) -> Option<String> {
+    let mut text = String::with_capacity(fields.get().len());
+    let mut map = MapText::open(&mut text);
+    for (key, value) in serde_json::from_str::<Members>(fields.get()).ok()?.0 {
+        if key != "f:metadata" {
+            map.key(&key).push_str(value.get());
+            continue;
+        }
+        let mut metadata = MapText::open(map.key(&key));
+        for (key, value) in serde_json::from_str::<Members>(value.get()).ok()?.0 {
+            if key != "f:ownerReferences" {
+                metadata.key(&key).push_str(value.get());
+            }
+        }
+        metadata.close();
+    }
+    map.close();
+    Some(text)
+}
+
+fn share(fields: HeldFields) -> Arc<HeldFields> {
+    static SHARED: LazyLock<Mutex<HashSet<Arc<HeldFields>>>> = LazyLock::new(Mutex::default);
+    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = shared.get(&fields) {
+        return known.clone();
+    }
+    if shared.len() >= MAX_SHARED_FIELD_SETS {
+        shared.clear();
+    }
+    let fields = Arc::new(fields);
+    shared.insert(fields.clone());
+    fields
+}

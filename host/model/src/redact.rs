@@ -1,0 +1,87 @@
+//! Keeps the data of Secrets out of what the host shows.
+
+use crate::Kind;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::Value;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+/// What stands in for Secret data.
+pub const MASK: &str = "(secret)";
+
+/// Shorter values, such as `true`, occur in ordinary text all the time.
+const MIN_LENGTH: usize = 6;
+
+/// Masks known Secret values wherever they turn up, as when a server quotes one.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    /// Longest first, so that a value is masked before any part of it.
+    values: BTreeSet<(Reverse<usize>, String)>,
+}
+
+impl Redactor {
+    /// Learns each value of a Secret: plain, in base64, JSON-escaped and line by line.
+    pub fn learn(&mut self, secret: &Value) {
+        for field in ["data", "stringData"] {
+            for value in secret[field].as_object().into_iter().flat_map(|data| data.values()) {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                if let Some(plain) = BASE64_STANDARD
+                    .decode(&text)
+                    .ok()
+                    .and_then(|bytes| String::from_utf8(bytes).ok())
+                {
+                    self.learn_text(&plain);
+                }
+                self.learn_text(&text);
+            }
+        }
+    }
+
+    fn learn_text(&mut self, text: &str) {
+        let quoted = Value::from(text).to_string();
+        let forms =
+            [text, &quoted[1..quoted.len() - 1]].into_iter().chain(text.lines().map(str::trim));
+        self.values.extend(
+            forms
+                .filter(|form| form.len() >= MIN_LENGTH)
+                .map(|form| (Reverse(form.len()), form.to_owned())),
+        );
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let known = self.values.iter().filter(|(_, value)| text.contains(value));
+        known.fold(text.to_owned(), |text, (_, value)| text.replace(value, MASK))
+    }
+
+    /// Masks known values in every string of `value`.
+    pub fn value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
+            Value::Object(members) => members.values_mut().for_each(|member| self.value(member)),
+            _ => {}
+        }
+    }
+}
+
+/// Where kubectl keeps a copy of all that it applied, data included.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// If `object` is a Secret, replaces each of its values with what `mask` makes of key and value.
+pub fn mask_secret(object: &mut Value, mask: impl Fn(&str, &Value) -> Value) {
+    if !Kind::of(object).is_some_and(|kind| kind.is_secret()) {
+        return;
+    }
+    for field in ["data", "stringData"] {
+        match object.get_mut(field) {
+            Some(Value::Object(data)) => {
+                data.iter_mut().for_each(|(key, value)| *value = mask(key, value))
+            }
+            Some(mistyped) => *mistyped = MASK.into(),
+            None => {}
+        }
+    }
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(LAST_APPLIED);
+    }
+}

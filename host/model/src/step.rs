@@ -1,0 +1,66 @@
+//! A plan as the plugin records it, before any check.
+
+use crate::ObjectRef;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+/// One call of the contract's `plan` interface. Each `String` of an object, patch or status is
+/// JSON text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Apply(String),
+    Keep(ObjectRef),
+    Prune,
+    Create(String),
+    Patch(ObjectRef, String),
+    Delete(ObjectRef),
+    SetStatus(String),
+    SetFinalizer(bool),
+    Event { severity: Severity, reason: String, note: String, regarding: Option<ObjectRef> },
+    RequeueAfter(u64),
+}
+
+impl Step {
+    /// Its name in the contract.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Apply(_) => "apply",
+            Self::Keep(_) => "keep",
+            Self::Prune => "prune",
+            Self::Create(_) => "create",
+            Self::Patch(..) => "patch",
+            Self::Delete(_) => "delete",
+            Self::SetStatus(_) => "set-status",
+            Self::SetFinalizer(_) => "set-finalizer",
+            Self::Event { .. } => "event",
+            Self::RequeueAfter(_) => "requeue-after",
+        }
+    }
+
+    /// The bytes of text that it holds.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Apply(json) | Self::Create(json) | Self::SetStatus(json) => json.len(),
+            Self::Patch(target, json) => target.size() + json.len(),
+            Self::Keep(target) | Self::Delete(target) => target.size(),
+            Self::Event { reason, note, regarding, .. } => {
+                reason.len() + note.len() + regarding.as_ref().map_or(0, ObjectRef::size)
+            }
+            Self::Prune | Self::SetFinalizer(_) | Self::RequeueAfter(_) => 0,
+        }
+    }
+}
+
+impl ObjectRef {
+    pub(crate) fn size(&self) -> usize {
+        self.kind.api_version.len()
+            + self.kind.kind.len()
+            + self.key.namespace.len()
+            + self.key.name.len()
+    }
+}
