@@ -1,0 +1,39 @@
+use serde_json::json;
+use windlass_model::*;
+
+fn parse(json: &str) -> Result<Object, ObjectError> {
+    Object::parse(json, &Kind::new("v1", "Secret"))
+}
+
+#[test]
+fn a_list_item_gains_its_kind_and_loses_only_its_managed_fields() {
+    let item = r#"{"metadata": {"name":"a","resourceVersion":"7","labels":{"x":"","y":"\u0031"},"managedFields":[{}]}, "q\"k": [9007199254740993]}"#;
+    let object = parse(item).unwrap();
+    let metadata = json!({"name": "a", "resourceVersion": "7", "labels": {"x": "", "y": "1"}});
+    assert_eq!(
+        object.value(),
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "q\"k": [9_007_199_254_740_993_u64]})
+    );
+    assert_eq!(
+        (object.resource_version, object.labels().collect::<Vec<_>>()),
+        (7, vec![("x", ""), ("y", "1")])
+    );
+}
+
+#[test]
+fn an_error_names_the_field_and_never_quotes_it() {
+    for (metadata, field) in [
+        (r#"{"name":"a","labels":{"x":31337}}"#, "metadata.labels"),
+        (r#""31337""#, "metadata"),
+        ("{}", "metadata.name"),
+    ] {
+        let error = parse(&format!(r#"{{"metadata":{metadata}}}"#)).unwrap_err().to_string();
+        assert!(error.contains(field) && !error.contains("31337"), "{error}");
+    }
+}
+
+#[test]
+fn text_is_cut_between_characters_and_kept_to_one_line() {
+    assert_eq!(text::clip("ééééé", 8), "éé…");
+    assert_eq!(text::one_line("a\nb\x1b[2J"), r"a\nb\u{1b}[2J");
+}
