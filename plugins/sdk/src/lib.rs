@@ -6,6 +6,8 @@
 //! Start at [`Plugin`]. [`resource!`] ties a type to a kind, [`export!`] makes the crate a
 //! component, and [`testing`] runs decisions in `cargo test`.
 
+#[cfg(any(target_arch = "wasm32", test))]
+mod arena;
 mod children;
 mod condition;
 mod context;

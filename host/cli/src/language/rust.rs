@@ -43,6 +43,7 @@ pub const TOOLKIT: Toolkit = Toolkit {
         ("windlass/wit/reconcile.wit", include_str!("../../../../wit/reconcile.wit")),
         sdk!("Cargo.toml"),
         sdk!("README.md"),
+        sdk!("src/arena.rs"),
         sdk!("src/children.rs"),
         sdk!("src/condition.rs"),
         sdk!("src/context.rs"),
