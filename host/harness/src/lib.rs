@@ -2,3 +2,4 @@
 
 pub mod files;
 pub mod memory;
+pub mod recording;

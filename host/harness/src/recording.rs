@@ -1,0 +1,175 @@
+//! The inputs of one live decision, in a file, so that any version can decide on them offline.
+//!
+//! People attach these to bug reports and keep them in tests: `tests/recording` holds a sample of
+//! each released format, which must replay for ever.
+
+mod mask;
+mod outcome;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use windlass_engine::Snapshot;
+use windlass_model::{
+    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
+};
+use windlass_model::{decide, input, marks, time};
+
+pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
+
+const FORMAT: u64 = 1;
+const FORMAT_KEY: &str = "windlassRecording";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Recording {
+    windlass_recording: u64,
+    pub plugin: String,
+    pub host_namespace: String,
+    /// The component that decided.
+    pub component: Digest,
+    /// Its settings, namespaces and limits.
+    pub config: PluginConfig,
+    /// None for a plugin that decides for the whole cluster.
+    pub primary: Option<ObjectRef>,
+    /// The call's clock, in RFC 3339.
+    pub now: String,
+    /// The source of the call's randomness. The host never used it.
+    pub seed: Digest,
+    pub secrets_masked: bool,
+    /// The questions that `objects` answers in full.
+    pub reads: BTreeSet<String>,
+    /// The primary and all that was read.
+    pub objects: Vec<Value>,
+    /// What the component makes of exactly these inputs.
+    pub outcome: Outcome,
+}
+
+impl Recording {
+    /// Everything that the decision saw, Secret data included; see [`Recording::masked`].
+    pub fn of(decision: &Decision, component: Digest) -> Self {
+        let program = &decision.program;
+        let config = PluginConfig {
+            settings: serde_json::from_str(&program.settings).unwrap_or_default(),
+            namespaces: program
+                .reach
+                .namespaces
+                .as_ref()
+                .map(|names| names.iter().map(ToString::to_string).collect()),
+            limits: program.limits,
+            ..PluginConfig::default()
+        };
+        Self {
+            windlass_recording: FORMAT,
+            plugin: program.name.to_string(),
+            host_namespace: program.reach.host_namespace.to_string(),
+            component,
+            config,
+            primary: program
+                .manifest
+                .primary
+                .as_ref()
+                .map(|primary| ObjectRef::new(primary.kind(), decision.key.clone())),
+            now: time::format_micro(decision.moment.now),
+            seed: Digest(decision.moment.seed),
+            secrets_masked: false,
+            reads: decision.reads.iter().map(|read| read.describe(&program.manifest)).collect(),
+            objects: decision.inputs().iter().map(|(_, object)| with_held_fields(object)).collect(),
+            outcome: Outcome::of(decision),
+        }
+    }
+
+    /// `file` is what messages call it.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
+        let document = input::document(file, bytes)?;
+        let root = document.root();
+        match root.get(FORMAT_KEY) {
+            None => {
+                return Err(root.error("this is not a recording; make one with `windlass record`"));
+            }
+            Some(format) if *format.value() != FORMAT => {
+                return Err(format.error(format!(
+                    "this windlass reads only recordings of format {FORMAT}; upgrade it"
+                )));
+            }
+            Some(_) => {}
+        }
+        let recording: Self = root.decode()?;
+        PluginConfig::decode(root.closest("config"))?;
+        if time::parse(&recording.now).is_none() {
+            return Err(root.closest("now").error("give a time such as 2026-01-01T00:00:00Z"));
+        }
+        for object in root.closest("objects").items() {
+            Object::from_value(object.value()).map_err(|error| object.error(error))?;
+        }
+        Ok(recording)
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("maps with string keys always serialize") + "\n"
+    }
+
+    /// What to describe a component with, for it to run as the recorded plugin did.
+    pub fn setup(&self) -> Setup {
+        self.config.setup(Some(&self.plugin), &self.host_namespace, &self.config.limits)
+    }
+
+    /// Calls the program, which blocks, on the recorded objects, clock and seed.
+    pub fn replay(&self, program: &Arc<Program>) -> Result<Decision> {
+        let name = |kind: Option<&Kind>| {
+            kind.map_or_else(|| "the whole cluster".to_owned(), Kind::to_string)
+        };
+        let (recorded, wanted) = (
+            self.primary.as_ref().map(|primary| &primary.kind),
+            program.manifest.primary.as_ref().map(|primary| primary.kind()),
+        );
+        if recorded != wanted.as_ref() {
+            bail!(
+                "the recording is about {}, but this component reconciles {}; give a version of plugin {}",
+                name(recorded),
+                name(wanted.as_ref()),
+                self.plugin
+            );
+        }
+        let stored = |value| {
+            anyhow::Ok((
+                Kind::of(value).context("an object has no kind")?,
+                Arc::new(Object::from_value(value)?),
+            ))
+        };
+        let objects: Vec<_> = self.objects.iter().map(stored).collect::<Result<_>>()?;
+        let key = self.primary.as_ref().map_or_else(Key::default, |primary| primary.key.clone());
+        let moment =
+            Moment { now: time::parse(&self.now).context("`now` is no time")?, seed: self.seed.0 };
+        decide(program, Snapshot::of_objects(program, objects), &key, moment)
+            .map_err(|skip| anyhow!("this version is not called for {key}: {skip}"))
+    }
+
+    /// The reads of a replay that the recorded version never made. The cluster may have held more
+    /// for them than the recording does.
+    pub fn unrecorded_reads(&self, replay: &Decision) -> BTreeSet<String> {
+        let is_answered = |read: &&Read| matches!(read, Read::Get(kind, key) if replay.view.get(*kind, key).is_some());
+        let open = replay
+            .reads
+            .iter()
+            .filter(|read| !is_answered(read))
+            .map(|read| read.describe(&replay.program.manifest));
+        open.filter(|read| !self.reads.contains(read)).collect()
+    }
+}
+
+/// The object with its plugin's `managedFields` entries, by which the host tells drift.
+fn with_held_fields(object: &Object) -> Value {
+    let mut value = object.value();
+    if let Some(held) = &object.held_fields {
+        let entries = [("Apply", &held.applied), ("Update", &held.updated)].into_iter().filter_map(|(operation, fields)| {
+            let fields: Value = serde_json::from_str(fields.as_ref()?).ok()?;
+            Some(json!({"manager": marks::child_manager(&held.plugin), "operation": operation, "fieldsType": "FieldsV1", "fieldsV1": fields}))
+        });
+        value["metadata"]["managedFields"] = entries.collect();
+    }
+    value
+}

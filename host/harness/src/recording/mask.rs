@@ -1,0 +1,93 @@
+//! Takes Secret data out of a recording, while keeping its decision as near the live one as can be.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use windlass_model::redact::mask_secret;
+use windlass_model::{Action, Decision, Digest, Kind, ObjectRef, Program, Redactor, marks};
+
+use super::{Outcome, Recording};
+
+/// `redact::MASK` in base64, so that a plugin can decode it, and a copy of a value that it made
+/// elsewhere still equals the original.
+const MASKED_DATA: &str = "KHNlY3JldCk=";
+
+/// What ties objects together. A Secret often holds a name, which is no reason to lose these.
+const IDENTITY: [&str; 7] = [
+    "/apiVersion",
+    "/kind",
+    "/metadata/name",
+    "/metadata/namespace",
+    "/metadata/ownerReferences",
+    "/metadata/finalizers",
+    "/metadata/labels/windlass.dev~1managed-by",
+];
+
+impl Recording {
+    /// As [`Recording::of`], with a placeholder for each value of a Secret and for every copy of
+    /// one. It calls the plugin again, which blocks, for the outcome on those placeholders.
+    pub fn masked(live: &Decision, component: Digest) -> Result<Self> {
+        let mut recording = Self { secrets_masked: true, ..Self::of(live, component) };
+        if !live.program.manifest.kinds().any(|used| used.kind().is_secret()) {
+            return Ok(recording);
+        }
+        let redactor = live.redactor();
+        recording.objects.iter_mut().for_each(|object| mask_object(object, &redactor));
+        recording.config.settings.values_mut().for_each(|setting| redactor.value(setting));
+        let program = Program::describe(live.program.guest.clone(), recording.setup())
+            .context("the settings hold Secret data, and do not work without it; record with --include-secrets")?;
+
+        recording.keep_settled(live, &recording.replay(&program)?);
+        let replay = recording.replay(&program)?;
+        recording.outcome = Outcome::of(&replay);
+        recording.reads = recording.reads.iter().map(|read| redactor.text(read)).collect();
+        Ok(recording)
+    }
+
+    /// A child carries a hash of what was applied, which masking changes. Each child that the live
+    /// decision left alone gets the hash of its masked content, or the replay would update it.
+    fn keep_settled(&mut self, live: &Decision, replay: &Decision) {
+        let (Ok(live), Ok(replay)) = (&live.outcome, &replay.outcome) else {
+            return;
+        };
+        for write in replay
+            .writes
+            .iter()
+            .filter(|write| live.writes.iter().all(|other| other.target != write.target))
+        {
+            let recorded = self.objects.iter_mut().find(|object| is(object, &write.target));
+            if let (Action::UpdateChild(child), Some(hash)) =
+                (&write.action, recorded.and_then(applied_hash))
+            {
+                *hash = child["metadata"]["annotations"][marks::APPLIED].clone();
+            }
+        }
+    }
+}
+
+fn is(object: &Value, target: &ObjectRef) -> bool {
+    let metadata = &object["metadata"];
+    Kind::of(object).as_ref() == Some(&target.kind)
+        && metadata["name"] == *target.key.name
+        && metadata["namespace"].as_str() == target.key.namespace()
+}
+
+fn applied_hash(object: &mut Value) -> Option<&mut Value> {
+    object.pointer_mut("/metadata/annotations")?.get_mut(marks::APPLIED)
+}
+
+fn mask_object(object: &mut Value, redactor: &Redactor) {
+    let original = object.clone();
+    redactor.value(object);
+    for path in IDENTITY {
+        if let (Some(masked), Some(original)) = (object.pointer_mut(path), original.pointer(path)) {
+            masked.clone_from(original);
+        }
+    }
+    mask_secret(object, |_, _| MASKED_DATA.into());
+    // The hash would let someone test guesses at a weak password.
+    if *object != original
+        && let Some(hash) = applied_hash(object)
+    {
+        *hash = "masked".into();
+    }
+}

@@ -1,0 +1,75 @@
+//! What a decision came to, in a form that can be stored and compared. Secret data is masked.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use windlass_model::{Decision, ObjectRef, Severity, diff};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Outcome {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub writes: Vec<RecordedWrite>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<RecordedEvent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requeue_after_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedWrite {
+    pub verb: String,
+    pub target: ObjectRef,
+    /// The target afterwards; none if it is deleted.
+    pub object: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedEvent {
+    #[serde(rename = "type")]
+    pub severity: Severity,
+    pub reason: String,
+    pub note: String,
+    pub regarding: ObjectRef,
+}
+
+impl Outcome {
+    pub fn of(decision: &Decision) -> Self {
+        let redactor = decision.redactor();
+        let plan = match &decision.outcome {
+            Ok(plan) => plan,
+            Err(error) => {
+                return Self { error: Some(redactor.text(&error.to_string())), ..Self::default() };
+            }
+        };
+        let writes = plan.writes.iter().map(|write| RecordedWrite {
+            verb: write.action.verb().to_owned(),
+            target: write.target.clone(),
+            object: diff::sides(write, &redactor).1,
+        });
+        let events = plan.events.iter().map(|event| RecordedEvent {
+            severity: event.severity,
+            reason: redactor.text(&event.reason),
+            note: redactor.text(&event.note),
+            regarding: event.regarding.clone(),
+        });
+        Self {
+            error: None,
+            writes: writes.collect(),
+            events: events.collect(),
+            requeue_after_ms: plan.requeue_after,
+        }
+    }
+
+    /// Whether both fail, or both write the same objects in the same ways, whatever the content.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        let steps = |outcome: &Self| {
+            Vec::from_iter(
+                outcome.writes.iter().map(|write| (write.verb.clone(), write.target.clone())),
+            )
+        };
+        self.error.is_some() == other.error.is_some() && steps(self) == steps(other)
+    }
+}
