@@ -1,5 +1,6 @@
 //! An in-memory cluster, scenarios, faults and replay.
 
+pub mod clock;
 pub mod files;
 pub mod memory;
 pub mod recording;

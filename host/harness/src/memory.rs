@@ -10,6 +10,7 @@ mod builtin;
 mod deletion;
 mod errors;
 mod field_set;
+mod import;
 mod kinds;
 mod openapi;
 mod ownership;
@@ -30,6 +31,7 @@ use windlass_engine::ports::{
 };
 use windlass_model::{Key, Kind, Resource};
 
+pub use import::{Imported, import};
 use kinds::{KindInfo, Kinds};
 use rbac::Attempt;
 use store::{Id, Store};

@@ -59,18 +59,11 @@ struct Problem {
 
 impl Problem {
     fn at(line: usize, message: impl Into<String>) -> Self {
-        Self {
-            line: Some(line),
-            message: message.into(),
-        }
+        Self { line: Some(line), message: message.into() }
     }
 
     fn in_file(self, file: &str) -> Error {
-        Error {
-            file: file.to_owned(),
-            line: self.line,
-            message: self.message,
-        }
+        Error { file: file.to_owned(), line: self.line, message: self.message }
     }
 }
 
@@ -152,9 +145,8 @@ fn unknown(noun: &str, word: &str, valid: &[&str]) -> String {
     match nearest(word, valid.iter().copied()) {
         Some(meant) => format!("unknown {noun} `{word_shown}`; did you mean `{meant}`?"),
         None if valid.is_empty() => format!("unknown {noun} `{word_shown}`"),
-        None => format!(
-            "unknown {noun} `{word_shown}`; the valid {noun}s are `{}`",
-            valid.join("`, `")
-        ),
+        None => {
+            format!("unknown {noun} `{word_shown}`; the valid {noun}s are `{}`", valid.join("`, `"))
+        }
     }
 }

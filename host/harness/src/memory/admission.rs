@@ -65,6 +65,15 @@ pub(super) fn decode(info: &KindInfo, body: &mut Value) -> Result<Vec<String>, S
     Ok(unknown)
 }
 
+/// The result of an apply is not decoded again, so a custom object keeps nulls that are invalid.
+pub(super) fn decode_applied(info: &KindInfo, object: &mut Value) -> Result<(), String> {
+    match info.schema {
+        Some(_) => decode_metadata(&mut object["metadata"]),
+        None => decode(info, object),
+    }
+    .map(drop)
+}
+
 fn holds_data(info: &KindInfo) -> bool {
     matches!(&*info.stored_as, "configmaps" | "secrets")
 }
@@ -189,6 +198,14 @@ pub(super) fn validate(
     object: &Value,
     old: Option<&Value>,
 ) -> Result<(), ApiError> {
+    let name = object["metadata"]["name"].as_str().unwrap_or_default();
+    match faults(info, object, old).as_slice() {
+        [] => Ok(()),
+        faults => Err(errors::invalid(&info.resource.kind, name, faults)),
+    }
+}
+
+pub(super) fn faults(info: &KindInfo, object: &Value, old: Option<&Value>) -> Vec<String> {
     let metadata = &object["metadata"];
     let name = metadata["name"].as_str().unwrap_or_default();
     let mut faults: Vec<String> = name_fault(info, name).into_iter().collect();
@@ -202,11 +219,7 @@ pub(super) fn validate(
         None if holds_data(info) => data_faults(info, object, &mut faults),
         None => {}
     }
-    if faults.is_empty() {
-        Ok(())
-    } else {
-        Err(errors::invalid(&info.resource.kind, name, &faults))
-    }
+    faults
 }
 
 fn name_fault(info: &KindInfo, name: &str) -> Option<String> {

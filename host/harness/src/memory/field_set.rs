@@ -60,6 +60,7 @@ pub(super) fn has_below(set: &FieldSet, path: &Path) -> bool {
 pub(super) struct Shape<'a> {
     schema: &'a Value,
     is_root: bool,
+    is_built_in: bool,
 }
 
 /// What differs between two objects.
@@ -71,8 +72,13 @@ pub(super) struct Changes {
 }
 
 impl<'a> Shape<'a> {
-    pub fn of_object(schema: &'a Value) -> Self {
-        Self { schema, is_root: true }
+    /// A built-in kind has no schema here.
+    pub fn of_object(schema: Option<&'a Value>) -> Self {
+        Self {
+            schema: schema.unwrap_or(&Value::Null),
+            is_root: true,
+            is_built_in: schema.is_none(),
+        }
     }
 
     fn below(self, step: &str) -> Self {
@@ -83,7 +89,7 @@ impl<'a> Shape<'a> {
             }
             None => &self.schema["items"],
         };
-        Self { schema, is_root: false }
+        Self { schema, is_root: false, ..self }
     }
 
     /// Whether `step` is a field of a struct, rather than a key of a map or an item.
@@ -136,9 +142,9 @@ impl<'a> Shape<'a> {
         };
         for (step, part) in parts {
             let shape = self.below(&step);
-            // A built-in kind has no schema here, and most of its maps are structs.
+            // Most maps of a built-in kind are structs.
             let is_struct_field =
-                self.declares(&step) || (self.schema.is_null() && step.starts_with("f:"));
+                self.declares(&step) || (self.is_built_in && step.starts_with("f:"));
             path.push(step);
             if !is_struct_field || part.as_object().is_some_and(Map::is_empty) {
                 set.insert(path.clone());
@@ -166,9 +172,17 @@ impl<'a> Shape<'a> {
         }
         let old_parts = old.and_then(|old| self.parts(old));
         let new_parts = new.and_then(|new| self.parts(new));
+        // Null counts as the empty form of a map or list that has parts.
+        let fills = |null: Option<&Value>, parts: &Option<BTreeMap<_, _>>| {
+            null.is_some_and(Value::is_null)
+                && parts.as_ref().is_some_and(|parts| !parts.is_empty())
+        };
+        let stays = (old_parts.is_some() && new_parts.is_some())
+            || fills(old, &new_parts)
+            || fills(new, &old_parts);
         if new.is_none() {
             changes.removed.insert(path.clone());
-        } else if old_parts.is_none() || new_parts.is_none() {
+        } else if !stays {
             changes.set.insert(path.clone());
         }
         let (old_parts, new_parts) = (old_parts.unwrap_or_default(), new_parts.unwrap_or_default());
@@ -230,19 +244,28 @@ impl<'a> Shape<'a> {
         result
     }
 
+    /// A map or list that this empties becomes null, as it does on the server.
     pub fn remove(self, value: &mut Value, path: &[String]) {
         let Some((step, rest)) = path.split_first() else { return };
         let name = step.strip_prefix("f:").unwrap_or_default();
         let is_item = |item: &Value| self.item_step(item).as_ref() == Some(step);
-        let part = match value {
-            Value::Object(map) if rest.is_empty() => return drop(map.remove(name)),
-            Value::Array(items) if rest.is_empty() => return items.retain(|item| !is_item(item)),
-            Value::Object(map) => map.get_mut(name),
-            Value::Array(items) => items.iter_mut().find(|item| is_item(item)),
-            _ => None,
+        let (part, is_emptied) = match value {
+            Value::Object(map) if rest.is_empty() => {
+                (None, map.remove(name).is_some() && map.is_empty())
+            }
+            Value::Array(items) if rest.is_empty() => {
+                let length = items.len();
+                items.retain(|item| !is_item(item));
+                (None, length > 0 && items.is_empty())
+            }
+            Value::Object(map) => (map.get_mut(name), false),
+            Value::Array(items) => (items.iter_mut().find(|item| is_item(item)), false),
+            _ => (None, false),
         };
-        if let Some(part) = part {
-            self.below(step).remove(part, rest);
+        match part {
+            Some(part) => self.below(step).remove(part, rest),
+            None if is_emptied => *value = Value::Null,
+            None => {}
         }
     }
 }

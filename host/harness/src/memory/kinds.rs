@@ -40,7 +40,8 @@ impl Kinds {
         kinds
     }
 
-    fn add(
+    /// A kind that is already served stays as it is.
+    pub fn add(
         &mut self,
         resource: Resource,
         has_status: bool,

@@ -21,7 +21,7 @@ impl Part {
         match path.first().map(String::as_str) {
             None | Some("f:apiVersion" | "f:kind") => false,
             Some("f:status") => self != Self::AllButStatus,
-            _ if self == Self::Status => false,
+            Some("f:spec") => self != Self::Status,
             Some("f:metadata") => {
                 path.get(1).is_some_and(|step| OWNED_METADATA.contains(&step.as_str()))
             }

@@ -24,11 +24,26 @@ impl Schema {
         &self.openapi
     }
 
-    /// Drops the fields that the schema does not declare, and returns their paths.
+    /// Drops the nulls that the schema does not allow, and the fields that it does not declare.
+    /// Returns the paths of the latter.
     pub fn prune(&self, object: &mut Value) -> Vec<String> {
         let mut unknown = Vec::new();
         prune(&self.openapi, object, "", false, &mut unknown);
         unknown
+    }
+
+    /// The fields that are declared beside the last one of `path`.
+    pub fn siblings(&self, path: &str) -> impl Iterator<Item = &str> {
+        let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
+        let steps = parent.split(['.', '[']).filter(|step| !step.is_empty());
+        let schema = steps.fold(&self.openapi, |schema, step| match entry_schema(schema, step) {
+            Some(entry) => entry,
+            None => &schema["items"],
+        });
+        schema["properties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys().map(String::as_str))
     }
 
     pub fn set_defaults(&self, object: &mut Value) {
@@ -127,6 +142,9 @@ fn prune(
     match value {
         Value::Object(map) => map.retain(|name, entry| match entry_schema(schema, name) {
             _ if is_resource && TYPE_AND_METADATA.contains(&name.as_str()) => true,
+            Some(inner) if entry.is_null() => {
+                !inner.is_object() || inner["nullable"] == true || inner.get("default").is_some()
+            }
             Some(inner) => {
                 prune(inner, entry, &child_path(path, name), false, unknown);
                 true
@@ -145,7 +163,7 @@ fn prune(
     }
 }
 
-/// A null where the schema allows none counts as absent.
+/// A null where the schema allows none takes the default too.
 fn set_defaults(schema: &Value, value: &mut Value) {
     if value.is_null() && schema["nullable"] != true {
         *value = schema["default"].clone();
@@ -157,14 +175,9 @@ fn set_defaults(schema: &Value, value: &mut Value) {
                     map.entry(name).or_insert_with(|| default.clone());
                 }
             }
-            map.retain(|name, entry| {
-                let Some(inner) = entry_schema(schema, name).filter(|inner| inner.is_object())
-                else {
-                    return true;
-                };
-                set_defaults(inner, entry);
-                !entry.is_null() || inner["nullable"] == true
-            });
+            for (name, entry) in map {
+                entry_schema(schema, name).into_iter().for_each(|inner| set_defaults(inner, entry));
+            }
         }
         Value::Array(items) => {
             items.iter_mut().for_each(|item| set_defaults(&schema["items"], item))

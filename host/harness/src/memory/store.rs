@@ -31,6 +31,21 @@ impl Id {
     }
 }
 
+/// The uid of the object that has this name after `predecessors` others had it.
+pub(super) fn uid(id: &Id, predecessors: u64) -> String {
+    let hex =
+        format!("{:016x}{:016x}", fingerprint((id, predecessors)), fingerprint((predecessors, id)));
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}
+
+/// `prefix` and five letters that look random, as the server makes of `generateName`.
+pub(super) fn generated_name(prefix: &str, seed: impl std::hash::Hash) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let letter =
+        |index: u8| char::from(ALPHABET[fingerprint((&seed, index)) as usize % ALPHABET.len()]);
+    prefix.chars().take(58).chain((0..5).map(letter)).collect()
+}
+
 pub(super) struct Stored {
     pub value: Value,
     pub object: Arc<Object>,
@@ -182,13 +197,7 @@ impl Store {
 
     /// It depends on the name and not on the order of writes, so a rerun with a fault gets the same.
     pub fn next_uid(&self, id: &Id) -> String {
-        let predecessors = self.predecessors.get(id).copied().unwrap_or_default();
-        let hex = format!(
-            "{:016x}{:016x}",
-            fingerprint((id, predecessors)),
-            fingerprint((predecessors, id))
-        );
-        format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+        uid(id, self.predecessors.get(id).copied().unwrap_or_default())
     }
 
     pub fn put(&mut self, id: &Id, mut value: Value) -> Result<Arc<Stored>, ApiError> {

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_engine::ports::{ApiError, Request, Verb, Written};
-use windlass_model::{Key, fingerprint, time};
+use windlass_model::{Key, time};
 
 use super::field_set::Shape;
 use super::kinds::{self, KindInfo};
 use super::ownership::{Part, Writer};
 use super::rbac::Attempt;
-use super::store::{Id, Stored};
+use super::schema::Schema;
+use super::store::{self, Id, Stored};
 use super::{Server, admission, errors};
 
 /// What etcd accepts by default.
@@ -83,17 +84,11 @@ impl Server {
     }
 
     fn name_for(&self, body: &Value) -> String {
-        const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
         let text = |field: &str| body["metadata"][field].as_str().unwrap_or_default();
         if !text("name").is_empty() || text("generateName").is_empty() {
             return text("name").to_owned();
         }
-        let letter = |index: u8| {
-            char::from(
-                ALPHABET[fingerprint((self.store.revision(), index)) as usize % ALPHABET.len()],
-            )
-        };
-        text("generateName").chars().take(58).chain((0..5).map(letter)).collect()
+        store::generated_name(text("generateName"), self.store.revision())
     }
 
     /// Whether the namespace and the CRD still take new objects.
@@ -196,9 +191,7 @@ impl Operation<'_> {
             api_version: &self.info.resource.kind.api_version,
             part: self.part(),
             time: &self.now,
-            shape: Shape::of_object(
-                self.info.schema.as_ref().map_or(&Value::Null, |schema| schema.openapi()),
-            ),
+            shape: Shape::of_object(self.info.schema.as_ref().map(Schema::openapi)),
         }
     }
 
@@ -237,6 +230,12 @@ impl Operation<'_> {
         admission::check_identity(&self.info, &self.key, &mut object)?;
         self.decode(&mut object)?;
         self.writer().record_update(self.live.as_ref(), &mut object);
+        // A wrong type in the part that this request cannot change makes the server forget all owners.
+        if self.info.has_status
+            && self.info.schema.as_ref().is_some_and(|schema| schema.misfit(&object).is_some())
+        {
+            object["metadata"]["managedFields"] = json!([]);
+        }
         Ok(object)
     }
 
@@ -285,7 +284,7 @@ impl Operation<'_> {
             return Err(misfit(cause));
         }
         let mut object = self.writer().apply(self.live.as_ref(), &config);
-        admission::decode(&self.info, &mut object).map_err(misfit)?;
+        admission::decode_applied(&self.info, &mut object).map_err(misfit)?;
         Ok(object)
     }
 
@@ -309,9 +308,7 @@ impl Operation<'_> {
             Verb::Replace(_) => drop(self.live_copy()?),
             _ => {}
         }
-        for field in
-            ["resourceVersion", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"]
-        {
+        for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
             set(metadata, field, Value::Null);
         }
         metadata["uid"] = uid.into();
@@ -335,7 +332,10 @@ impl Operation<'_> {
             Part::AllButStatus => set(&mut object, "status", live["status"].clone()),
             Part::Status => {
                 let mut wanted = std::mem::replace(&mut object, live.clone());
-                set(&mut object, "status", wanted["status"].take());
+                match wanted.get_mut("status") {
+                    Some(status) => object["status"] = status.take(),
+                    None => set(&mut object, "status", Value::Null),
+                }
                 object["metadata"]["managedFields"] = wanted["metadata"]["managedFields"].take();
             }
         }

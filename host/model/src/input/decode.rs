@@ -59,10 +59,7 @@ impl de::Error for Fault {
             (Unexpected::Str(_), "a list") => "; write it as `[one, two]`",
             _ => "",
         };
-        Self::Loose(format!(
-            "expected {expected}, found {}{advice}",
-            describe_found(found)
-        ))
+        Self::Loose(format!("expected {expected}, found {}{advice}", describe_found(found)))
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -74,17 +71,11 @@ impl de::Error for Fault {
     }
 
     fn unknown_variant(variant: &str, valid: &'static [&'static str]) -> Self {
-        Self::AboutKey {
-            key: variant.to_owned(),
-            message: unknown("value", variant, valid),
-        }
+        Self::AboutKey { key: variant.to_owned(), message: unknown("value", variant, valid) }
     }
 
     fn unknown_field(key: &str, valid: &'static [&'static str]) -> Self {
-        Self::AboutKey {
-            key: key.to_owned(),
-            message: unknown("key", key, valid),
-        }
+        Self::AboutKey { key: key.to_owned(), message: unknown("key", key, valid) }
     }
 
     fn missing_field(key: &'static str) -> Self {
@@ -93,10 +84,7 @@ impl de::Error for Fault {
 }
 
 fn is_quoted_scalar(text: &str) -> bool {
-    matches!(
-        super::scalar::plain(text),
-        Ok(Value::Bool(_) | Value::Number(_))
-    )
+    matches!(super::scalar::plain(text), Ok(Value::Bool(_) | Value::Number(_)))
 }
 
 fn describe_expected(expected: &dyn Expected) -> String {
@@ -139,15 +127,11 @@ struct Decoder<'a>(Node<'a>);
 
 impl<'de> Decoder<'de> {
     fn decode<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
-        seed.deserialize(self)
-            .map_err(|fault| Fault::Located(fault.locate(self.0)))
+        seed.deserialize(self).map_err(|fault| Fault::Located(fault.locate(self.0)))
     }
 
     fn entries(self) -> impl de::MapAccess<'de, Error = Fault> {
-        Entries {
-            rest: self.0.entries(),
-            current: self.0,
-        }
+        Entries { rest: self.0.entries(), current: self.0 }
     }
 }
 
@@ -170,11 +154,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.0.value().is_null() {
-            visitor.visit_none()
-        } else {
-            visitor.visit_some(self)
-        }
+        if self.0.value().is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -222,10 +202,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
             Value::Object(map) if map.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(self.entries()))
             }
-            _ => Err(Fault::Loose(format!(
-                "expected one of `{}`",
-                variants.join("`, `")
-            ))),
+            _ => Err(Fault::Loose(format!("expected one of `{}`", variants.join("`, `")))),
         }
     }
 
@@ -244,10 +221,7 @@ impl<'de, I: Iterator<Item = Node<'de>>> de::SeqAccess<'de> for Items<I> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Fault> {
-        self.0
-            .next()
-            .map(|item| Decoder(item).decode(seed))
-            .transpose()
+        self.0.next().map(|item| Decoder(item).decode(seed)).transpose()
     }
 }
 
@@ -267,15 +241,10 @@ impl<'de, I: Iterator<Item = (&'de str, Node<'de>)>> de::MapAccess<'de> for Entr
             return Ok(None);
         };
         self.current = entry;
-        seed.deserialize(BorrowedStrDeserializer::new(key))
-            .map(Some)
-            .map_err(|fault| match fault {
-                Fault::Loose(message) => Fault::AboutKey {
-                    key: key.to_owned(),
-                    message,
-                },
-                other => other,
-            })
+        seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some).map_err(|fault| match fault {
+            Fault::Loose(message) => Fault::AboutKey { key: key.to_owned(), message },
+            other => other,
+        })
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {

@@ -34,11 +34,7 @@ impl Document {
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node {
-            document: self,
-            value: &self.tree.value,
-            layout: &self.tree.layout,
-        }
+        Node { document: self, value: &self.tree.value, layout: &self.tree.layout }
     }
 }
 
@@ -70,11 +66,7 @@ impl<'a> Node<'a> {
         let parts = &self.layout.parts;
         // An entry that was filled in rather than written takes the line of its map.
         let found = parts.binary_search_by(|part| part.0.as_str().cmp(key));
-        Some(Self {
-            value,
-            layout: found.map_or(self.layout, |index| &parts[index].1),
-            ..self
-        })
+        Some(Self { value, layout: found.map_or(self.layout, |index| &parts[index].1), ..self })
     }
 
     /// The item of a list.
@@ -93,14 +85,9 @@ impl<'a> Node<'a> {
 
     /// The entries of a map in the order of the file; none for anything else.
     pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let keys = self
-            .value
-            .as_object()
-            .into_iter()
-            .flat_map(|map| map.keys());
-        let mut entries: Vec<_> = keys
-            .filter_map(|key| Some((key.as_str(), self.get(key)?)))
-            .collect();
+        let keys = self.value.as_object().into_iter().flat_map(|map| map.keys());
+        let mut entries: Vec<_> =
+            keys.filter_map(|key| Some((key.as_str(), self.get(key)?))).collect();
         entries.sort_by_key(|(_, entry)| entry.layout.position);
         entries.into_iter()
     }
@@ -137,16 +124,9 @@ impl<'a> Node<'a> {
 
     pub(super) fn error_on(self, line: usize, message: impl Display) -> Error {
         let path = self.path();
-        let message = if path.is_empty() {
-            message.to_string()
-        } else {
-            format!("{path}: {message}")
-        };
-        Error {
-            file: self.file().to_owned(),
-            line: Some(line),
-            message,
-        }
+        let message =
+            if path.is_empty() { message.to_string() } else { format!("{path}: {message}") };
+        Error { file: self.file().to_owned(), line: Some(line), message }
     }
 
     /// Refuses the first key that is not in `valid`, naming the nearest that is.
@@ -174,10 +154,7 @@ impl<'a> Node<'a> {
     pub fn to_document(self) -> Document {
         Document::new(
             self.document.file.clone(),
-            Tree {
-                value: self.value.clone(),
-                layout: self.layout.clone(),
-            },
+            Tree { value: self.value.clone(), layout: self.layout.clone() },
         )
     }
 }
@@ -194,12 +171,7 @@ fn find(within: &Value, target: &Value, path: &mut String) -> bool {
         }),
         Value::Object(entries) => entries.iter().any(|(key, entry)| {
             path.truncate(length);
-            let _ = write!(
-                path,
-                "{}{}",
-                if length == 0 { "" } else { "." },
-                key.escape_debug()
-            );
+            let _ = write!(path, "{}{}", if length == 0 { "" } else { "." }, key.escape_debug());
             find(entry, target, path)
         }),
         _ => false,

@@ -26,10 +26,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
     let mut builder = Builder::default();
     let (mut offset, mut line) = (0, 1);
     while let Some(byte) = text.as_bytes().get(offset) {
-        let position = Position {
-            line,
-            column: offset,
-        };
+        let position = Position { line, column: offset };
         let mut length = 1;
         match byte {
             b'\n' => line += 1,
@@ -40,10 +37,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
             b'"' => {
                 let mut strings =
                     serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
-                let string = strings
-                    .next()
-                    .transpose()
-                    .map_err(|error| invalid(line, &error))?;
+                let string = strings.next().transpose().map_err(|error| invalid(line, &error))?;
                 length = strings.byte_offset();
                 builder.scalar(string.unwrap_or_default(), position, NO_ANCHOR)?;
             }

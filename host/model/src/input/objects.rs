@@ -57,9 +57,7 @@ fn collect_list(list: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> 
     if !items.value().is_array() && !items.value().is_null() {
         return Err(items.error("expected a list of objects, each starting with `- `"));
     }
-    let kind = required_text(list, "kind")?
-        .strip_suffix("List")
-        .unwrap_or_default();
+    let kind = required_text(list, "kind")?.strip_suffix("List").unwrap_or_default();
     for item in items.items() {
         // The server leaves the type off the items of a typed list, such as a PodList.
         if kind.is_empty() || !item.value().is_object() || item.get("kind").is_some() {
@@ -82,10 +80,7 @@ fn check_metadata(object: Node<'_>) -> Result<(), Error> {
     if metadata.get("generateName").is_none() {
         required_text(metadata, "name")?;
     }
-    for (key, field) in metadata
-        .entries()
-        .filter(|(_, field)| !field.value().is_null())
-    {
+    for (key, field) in metadata.entries().filter(|(_, field)| !field.value().is_null()) {
         match key {
             "labels" | "annotations" => {
                 expect(field, Value::is_object, "a map")?;
@@ -105,11 +100,7 @@ fn check_metadata(object: Node<'_>) -> Result<(), Error> {
 }
 
 fn expect(node: Node<'_>, fits: fn(&Value) -> bool, what: &str) -> Result<(), Error> {
-    if fits(node.value()) {
-        Ok(())
-    } else {
-        Err(node.error(format!("expected {what}")))
-    }
+    if fits(node.value()) { Ok(()) } else { Err(node.error(format!("expected {what}"))) }
 }
 
 fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
@@ -119,9 +110,7 @@ fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
             Some((written, entry)) => {
                 map.error_on(entry.line(), super::unknown("key", written, &[key]))
             }
-            None => map.error(format!(
-                "missing key `{key}`, which every Kubernetes object has"
-            )),
+            None => map.error(format!("missing key `{key}`, which every Kubernetes object has")),
         }
     })
 }

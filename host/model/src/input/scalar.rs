@@ -35,14 +35,10 @@ pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
         "int" => |value| value.is_i64() || value.is_u64(),
         "float" => Value::is_number,
         _ => {
-            return Err(format!(
-                "the tag `!!{tag}` does not apply to a single value"
-            ));
+            return Err(format!("the tag `!!{tag}` does not apply to a single value"));
         }
     };
-    Some(plain(text)?)
-        .filter(fits)
-        .ok_or_else(|| format!("this value is not a valid `!!{tag}`"))
+    Some(plain(text)?).filter(fits).ok_or_else(|| format!("this value is not a valid `!!{tag}`"))
 }
 
 /// The text that a scalar becomes when it is a map's key.
@@ -64,12 +60,9 @@ pub(super) fn key(value: Value) -> Result<String, String> {
 
 fn binary(text: &str) -> Result<Value, String> {
     let packed: String = text.split_whitespace().collect();
-    let bytes = base64::engine::general_purpose::STANDARD
-        .decode(packed)
-        .ok();
+    let bytes = base64::engine::general_purpose::STANDARD.decode(packed).ok();
     let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-    text.map(Value::from)
-        .ok_or_else(|| "a `!!binary` value must be UTF-8 text in base64".into())
+    text.map(Value::from).ok_or_else(|| "a `!!binary` value must be UTF-8 text in base64".into())
 }
 
 fn unsigned(text: &str) -> &str {
@@ -78,9 +71,17 @@ fn unsigned(text: &str) -> &str {
 
 /// The number that `text` spells, if it spells one.
 pub(super) fn number(text: &str) -> Result<Option<Number>, String> {
-    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first))
-        || text.starts_with("._")
-    {
+    // After a leading dot, an underscore counts only between two digits.
+    let is_between_digits = |(at, _): (usize, _)| {
+        text[..at].ends_with(|c: char| c.is_ascii_digit())
+            && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
+    };
+    let may_be_number = match text.as_bytes().first() {
+        Some(b'0'..=b'9' | b'+' | b'-') => true,
+        Some(b'.') => text.match_indices('_').all(is_between_digits),
+        _ => false,
+    };
+    if !may_be_number {
         return Ok(None);
     }
     let text = text.replace('_', "");
@@ -90,15 +91,9 @@ pub(super) fn number(text: &str) -> Result<Option<Number>, String> {
     let digits = unsigned(&text);
     if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
         // A leading zero with an 8 or 9 after it is not octal, so it is decimal.
-        return text
-            .parse::<i64>()
-            .map(|whole| Some(whole.into()))
-            .map_err(|_| TOO_LARGE.into());
+        return text.parse::<i64>().map(|whole| Some(whole.into())).map_err(|_| TOO_LARGE.into());
     }
-    if !digits
-        .bytes()
-        .all(|byte| byte.is_ascii_digit() || b".eE+-".contains(&byte))
-    {
+    if !digits.bytes().all(|byte| byte.is_ascii_digit() || b".eE+-".contains(&byte)) {
         return Ok(None);
     }
     Ok(text.parse().ok().and_then(float))
@@ -117,11 +112,7 @@ fn integer(text: &str) -> Option<Number> {
         return None;
     }
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
-    Number::from_i128(if text.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
+    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }
 
 /// kubectl passes numbers through JSON, where `1.0` and `1e3` come out whole.

@@ -7,26 +7,22 @@ use super::{MAX_BYTES, Problem};
 /// Decodes UTF-8, UTF-16 or UTF-32 into text with `\n` line ends and no byte-order marks.
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     if bytes.len() > MAX_BYTES {
-        let message = format!(
-            "the file is larger than the limit of {} MiB; split it",
-            MAX_BYTES >> 20
-        );
-        return Err(Problem {
-            line: None,
-            message,
-        });
+        let message =
+            format!("the file is larger than the limit of {} MiB; split it", MAX_BYTES >> 20);
+        return Err(Problem { line: None, message });
     }
     if let Some(what) = binary_format(bytes) {
         let message = format!("this is {what}, not YAML or JSON text");
-        return Err(Problem {
-            line: None,
-            message,
-        });
+        return Err(Problem { line: None, message });
     }
     // Without a mark, the zero bytes of the first character, which is ASCII, tell the encoding.
     let mut text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [1..=0xFF, 0, 0, 0, ..] => utf32(bytes, u32::from_le_bytes)?.into(),
-        [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=0xFF, ..] => utf32(bytes, u32::from_be_bytes)?.into(),
+        [0xFF, 0xFE, 0, 0, ..] | [1..=0xFF, 0, 0, 0, ..] => {
+            utf32(bytes, u32::from_le_bytes)?.into()
+        }
+        [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=0xFF, ..] => {
+            utf32(bytes, u32::from_be_bytes)?.into()
+        }
         [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => utf16(bytes, u16::from_le_bytes)?.into(),
         [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => utf16(bytes, u16::from_be_bytes)?.into(),
         _ => Cow::Borrowed(utf8(bytes)?),
@@ -36,15 +32,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     }
     // Files joined with `cat` carry a mark at the start of each part.
     if text.contains('\u{feff}') {
-        text = text
-            .split_inclusive('\n')
-            .map(|line| line.trim_start_matches('\u{feff}'))
-            .collect();
+        text = text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')).collect();
     }
-    if let Some(at) = text
-        .bytes()
-        .position(|byte| byte < b' ' && byte != b'\n' && byte != b'\t')
-    {
+    if let Some(at) = text.bytes().position(|byte| byte < b' ' && byte != b'\n' && byte != b'\t') {
         let code = text.as_bytes()[at];
         let message = format!(
             "control character U+{code:04X}; remove it, or write it as \\u{code:04X} within double quotes"
@@ -87,11 +77,7 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Problem> {
 
 fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, Problem> {
     let (units, rest) = bytes.as_chunks();
-    collect(
-        "UTF-32",
-        units.iter().copied().map(unit).map(char::from_u32),
-        rest,
-    )
+    collect("UTF-32", units.iter().copied().map(unit).map(char::from_u32), rest)
 }
 
 fn collect(
@@ -103,9 +89,5 @@ fn collect(
     for character in characters {
         text.push(character.ok_or_else(|| not_encoded_as(encoding, text.as_bytes()))?);
     }
-    if rest.is_empty() {
-        Ok(text)
-    } else {
-        Err(not_encoded_as(encoding, text.as_bytes()))
-    }
+    if rest.is_empty() { Ok(text) } else { Err(not_encoded_as(encoding, text.as_bytes())) }
 }

@@ -30,13 +30,7 @@ pub(super) struct Tree {
 
 impl Tree {
     fn leaf(value: Value, position: Position) -> Self {
-        Self {
-            value,
-            layout: Layout {
-                position,
-                parts: Box::default(),
-            },
-        }
+        Self { value, layout: Layout { position, parts: Box::default() } }
     }
 
     pub fn empty_map() -> Self {
@@ -54,11 +48,7 @@ enum Key {
 
 enum Collection {
     List(Vec<Tree>),
-    Map {
-        written: BTreeMap<String, Tree>,
-        merged: BTreeMap<String, Tree>,
-        key: Option<Key>,
-    },
+    Map { written: BTreeMap<String, Tree>, merged: BTreeMap<String, Tree>, key: Option<Key> },
 }
 
 struct Open {
@@ -81,13 +71,7 @@ impl Builder {
     }
 
     pub fn expects_key(&self) -> bool {
-        matches!(
-            self.open.last(),
-            Some(Open {
-                collection: Collection::Map { key: None, .. },
-                ..
-            })
-        )
+        matches!(self.open.last(), Some(Open { collection: Collection::Map { key: None, .. }, .. }))
     }
 
     pub fn scalar(
@@ -101,11 +85,7 @@ impl Builder {
 
     /// The key `<<`, whose value is a map, or a list of maps, to take entries from.
     pub fn merge_key(&mut self, position: Position) {
-        if let Some(Open {
-            collection: Collection::Map { key, .. },
-            ..
-        }) = self.open.last_mut()
-        {
+        if let Some(Open { collection: Collection::Map { key, .. }, .. }) = self.open.last_mut() {
             *key = Some(Key::Merge(position));
         }
     }
@@ -115,11 +95,7 @@ impl Builder {
     }
 
     pub fn open_map(&mut self, position: Position, anchor: usize) -> Result<(), Problem> {
-        let map = Collection::Map {
-            written: BTreeMap::new(),
-            merged: BTreeMap::new(),
-            key: None,
-        };
+        let map = Collection::Map { written: BTreeMap::new(), merged: BTreeMap::new(), key: None };
         self.begin(map, position, anchor)
     }
 
@@ -132,21 +108,12 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(too_deep(position.line));
         }
-        self.open.push(Open {
-            collection,
-            position,
-            anchor,
-        });
+        self.open.push(Open { collection, position, anchor });
         Ok(())
     }
 
     pub fn close(&mut self) -> Result<(), Problem> {
-        let Some(Open {
-            collection,
-            position,
-            anchor,
-        }) = self.open.pop()
-        else {
+        let Some(Open { collection, position, anchor }) = self.open.pop() else {
             return Ok(());
         };
         let (value, parts) = match collection {
@@ -155,11 +122,7 @@ impl Builder {
                 let (values, parts): (Vec<_>, Vec<_>) = items.into_iter().map(split).unzip();
                 (Value::Array(values), parts)
             }
-            Collection::Map {
-                mut written,
-                merged,
-                ..
-            } => {
+            Collection::Map { mut written, merged, .. } => {
                 for (key, entry) in merged {
                     written.entry(key).or_insert(entry);
                 }
@@ -171,16 +134,7 @@ impl Builder {
                 (Value::Object(values), parts)
             }
         };
-        self.add(
-            Tree {
-                value,
-                layout: Layout {
-                    position,
-                    parts: parts.into(),
-                },
-            },
-            anchor,
-        )
+        self.add(Tree { value, layout: Layout { position, parts: parts.into() } }, anchor)
     }
 
     pub fn alias(&mut self, anchor: usize, position: Position) -> Result<(), Problem> {
@@ -190,8 +144,7 @@ impl Builder {
                 "this alias is inside the value that it refers to",
             ));
         };
-        self.copied
-            .count(&target.value, self.open.len(), position.line)?;
+        self.copied.count(&target.value, self.open.len(), position.line)?;
         let mut copy = target.clone();
         copy.layout.position = position;
         self.add(copy, NO_ANCHOR)
@@ -200,18 +153,13 @@ impl Builder {
     fn add(&mut self, mut tree: Tree, anchor: usize) -> Result<(), Problem> {
         let position = tree.layout.position;
         if anchor != NO_ANCHOR {
-            self.copied
-                .count(&tree.value, self.open.len(), position.line)?;
+            self.copied.count(&tree.value, self.open.len(), position.line)?;
             self.anchors.insert(anchor, tree.clone());
         }
         match self.open.last_mut().map(|open| &mut open.collection) {
             None => self.documents.push(tree),
             Some(Collection::List(items)) => items.push(tree),
-            Some(Collection::Map {
-                written,
-                merged,
-                key,
-            }) => match key.take() {
+            Some(Collection::Map { written, merged, key }) => match key.take() {
                 None => {
                     let name = scalar::key(tree.value)
                         .map_err(|cause| Problem::at(position.line, cause))?;
@@ -238,10 +186,9 @@ impl Builder {
 /// Of a list of maps, the first that has a key gives its value.
 fn entries_to_merge(source: Tree, position: Position) -> Result<BTreeMap<String, Tree>, Problem> {
     let maps = match source.value {
-        Value::Array(items) => items
-            .into_iter()
-            .zip(source.layout.parts.into_iter().map(|part| part.1))
-            .collect(),
+        Value::Array(items) => {
+            items.into_iter().zip(source.layout.parts.into_iter().map(|part| part.1)).collect()
+        }
         single => vec![(single, source.layout)],
     };
     let mut entries = BTreeMap::new();
@@ -267,9 +214,7 @@ fn refuse_merge_over(
     position: Position,
 ) -> Result<(), Problem> {
     let differs = |(key, entry): &(&String, &Tree)| {
-        written
-            .get(*key)
-            .is_some_and(|own| own.value != entry.value)
+        written.get(*key).is_some_and(|own| own.value != entry.value)
     };
     match entries.iter().find(differs) {
         None => Ok(()),
@@ -294,10 +239,7 @@ fn repeated(key: &str, first: Position, second: Position) -> Problem {
     let key = key.escape_debug();
     Problem::at(
         second.line,
-        format!(
-            "duplicate key `{key}`, first set on line {}; {fix}",
-            first.line
-        ),
+        format!("duplicate key `{key}`, first set on line {}; {fix}", first.line),
     )
 }
 
@@ -320,9 +262,9 @@ impl Copied {
         self.values += 1;
         match value {
             Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => return Err(too_deep(line)),
-            Value::Array(items) => items
-                .iter()
-                .try_for_each(|item| self.count(item, depth + 1, line))?,
+            Value::Array(items) => {
+                items.iter().try_for_each(|item| self.count(item, depth + 1, line))?
+            }
             Value::Object(entries) => {
                 for (key, entry) in entries {
                     self.bytes += key.len();

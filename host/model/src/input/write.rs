@@ -23,11 +23,7 @@ pub fn to_yaml(value: &Value) -> String {
 
 /// Several documents, with `---` between them.
 pub fn to_yaml_stream<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
-    values
-        .into_iter()
-        .map(to_yaml)
-        .collect::<Vec<_>>()
-        .join("---\n")
+    values.into_iter().map(to_yaml).collect::<Vec<_>>().join("---\n")
 }
 
 /// Writes from where the line stands now; further lines are indented by `indent`.
@@ -50,10 +46,7 @@ fn write_value(out: &mut String, value: &Value, indent: usize) {
 fn write_map(out: &mut String, map: &Map<String, Value>, indent: usize) {
     let mut entries: Vec<_> = map.iter().collect();
     entries.sort_by_key(|(key, _)| {
-        LEADING_KEYS
-            .iter()
-            .position(|leading| leading == key)
-            .unwrap_or(LEADING_KEYS.len())
+        LEADING_KEYS.iter().position(|leading| leading == key).unwrap_or(LEADING_KEYS.len())
     });
     for (index, (key, value)) in entries.into_iter().enumerate() {
         pad(out, if index == 0 { 0 } else { indent });
@@ -83,9 +76,7 @@ fn fits_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with(char::is_whitespace)
         && !text.ends_with("\n\n")
-        && text
-            .chars()
-            .all(|character| matches!(character, '\n' | '\t') || is_printable(character))
+        && text.chars().all(|character| matches!(character, '\n' | '\t') || is_printable(character))
         && text.lines().all(|line| !line.ends_with([' ', '\t']))
 }
 
@@ -99,11 +90,7 @@ fn write_block(out: &mut String, text: &str, indent: usize) {
 }
 
 fn inline(text: &str) -> String {
-    if is_safe_unquoted(text) {
-        text.to_owned()
-    } else {
-        quoted(text)
-    }
+    if is_safe_unquoted(text) { text.to_owned() } else { quoted(text) }
 }
 
 fn is_safe_unquoted(text: &str) -> bool {
@@ -111,9 +98,7 @@ fn is_safe_unquoted(text: &str) -> bool {
     let numeric = text.starts_with(|first: char| first.is_ascii_digit())
         && (text.contains(':')
             || text.starts_with("0x")
-            || text
-                .chars()
-                .all(|character| "0123456789-+._eE".contains(character)));
+            || text.chars().all(|character| "0123456789-+._eE".contains(character)));
     text.starts_with(|first: char| first.is_alphanumeric() || first == '/' || first == '_')
         && text
             .chars()
@@ -127,10 +112,7 @@ fn is_safe_unquoted(text: &str) -> bool {
 /// YAML 1.1 also breaks lines at U+2028 and U+2029.
 fn is_printable(character: char) -> bool {
     !character.is_control()
-        && !matches!(
-            character,
-            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
+        && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn quoted(text: &str) -> String {

@@ -14,10 +14,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
     let options = granit_parser::options! { emit_comments: false };
     for next in Parser::new_from_str_with_options(text, options) {
         let (event, span) = next.map_err(|error| explain(text, &error))?;
-        let position = Position {
-            line: span.start.line(),
-            column: span.start.col(),
-        };
+        let position = Position { line: span.start.line(), column: span.start.col() };
         let here = |cause: String| Problem::at(position.line, cause);
         match event {
             Event::Scalar(content, ScalarStyle::Plain, _, None)
@@ -61,9 +58,9 @@ fn scalar_value(content: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<
 
 fn check_collection_tag(tag: Option<&Tag>, expected: &str) -> Result<(), String> {
     match tag.map(core_name).transpose()? {
-        Some(name) if name != expected => Err(format!(
-            "the tag `!!{name}` is not supported here; remove it"
-        )),
+        Some(name) if name != expected => {
+            Err(format!("the tag `!!{name}` is not supported here; remove it"))
+        }
         _ => Ok(()),
     }
 }

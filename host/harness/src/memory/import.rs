@@ -1,0 +1,200 @@
+//! Objects from users' files, as a server would hold them. What `kubectl get` printed is kept as it
+//! is. What was written by hand is checked, and gets a namespace, a uid and its CRD's defaults.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_model::input::{self, Document, Error, Node};
+use windlass_model::time::{self, Millis};
+use windlass_model::{Key, Kind, Manifest, Object, ObjectRef};
+
+use super::admission;
+use super::kinds::{self, KindInfo, Kinds};
+use super::schema::Schema;
+use super::store::{self, Id};
+
+#[derive(Debug, Default)]
+pub struct Imported {
+    /// The objects of the kinds that the plugin uses.
+    pub objects: Vec<(Kind, Arc<Object>)>,
+    /// The first object of each kind that is left out although the plugin seems to mean it.
+    pub warnings: Vec<Error>,
+}
+
+/// `namespace` and `now` stand in where an object has no namespace or creation time.
+pub fn import(
+    documents: &[Document],
+    manifest: &Manifest,
+    namespace: &str,
+    now: Millis,
+) -> Result<Imported, Error> {
+    let kinds = served_kinds(documents, manifest)?;
+    let mut stored: BTreeMap<ObjectRef, (Value, Node)> = BTreeMap::new();
+    let mut near_misses = BTreeMap::new();
+    for node in documents.iter().map(Document::root) {
+        let kind = Kind::of(node.value())
+            .ok_or_else(|| node.error("an object needs `apiVersion` and `kind`"))?;
+        let Some(info) = manifest.find(&kind).and_then(|_| kinds.find(&kind)) else {
+            near_misses.entry(kind).or_insert_with_key(|kind| near_miss(node, kind, manifest));
+            continue;
+        };
+        let key = key_of(node, &info, namespace);
+        let object = complete(node, &info, &key, now)?;
+        let target = ObjectRef::new(kind, key);
+        match stored.get(&target) {
+            Some((same, _)) if *same == object => {}
+            Some((_, first)) => {
+                return Err(node.error(format!(
+                    "{target} is also at {}:{}, with other content; keep one",
+                    first.file(),
+                    first.line()
+                )));
+            }
+            None => drop(stored.insert(target, (object, node))),
+        }
+    }
+    let uids = stored
+        .iter()
+        .map(|(target, (object, _))| (target.clone(), object["metadata"]["uid"].clone()))
+        .collect();
+    let mut objects = Vec::new();
+    for (target, (mut object, node)) in stored {
+        fill_owner_uids(&mut object, &target.key, &uids);
+        if let Some(info) = kinds.find(&target.kind).filter(|_| !is_exported(node)) {
+            validate(node, &info, &object)?;
+        }
+        objects.push((
+            target.kind,
+            Arc::new(Object::from_value(&object).map_err(|error| node.error(error))?),
+        ));
+    }
+    Ok(Imported { objects, warnings: near_misses.into_values().flatten().collect() })
+}
+
+/// A custom kind whose CRD is not among the files may have any fields.
+fn served_kinds(documents: &[Document], manifest: &Manifest) -> Result<Kinds, Error> {
+    let mut kinds = Kinds::built_in();
+    for crd in
+        documents.iter().filter(|document| document.value()["kind"] == "CustomResourceDefinition")
+    {
+        if let Some(fault) = kinds::crd_faults(crd.value()).first() {
+            return Err(located(crd.root(), fault));
+        }
+        kinds.install(crd.value());
+    }
+    for used in manifest.kinds() {
+        kinds.add(
+            used.resource(),
+            true,
+            true,
+            Some(Schema::new(json!({"x-kubernetes-preserve-unknown-fields": true}))),
+        );
+    }
+    Ok(kinds)
+}
+
+fn near_miss(node: Node, kind: &Kind, manifest: &Manifest) -> Option<Error> {
+    let is_built_in = super::built_in_kinds().any(|served| served.resource.kind == *kind);
+    let meant = manifest.kinds().find(|used| used.kind == kind.kind).or_else(|| {
+        let name = input::nearest(&kind.kind, manifest.kinds().map(|used| used.kind.as_str()))
+            .filter(|_| !is_built_in)?;
+        manifest.kinds().find(|used| used.kind == name)
+    })?;
+    Some(node.error(format!(
+        "objects of kind {kind} are left out, as the plugin does not use that kind; it uses {}",
+        meant.kind()
+    )))
+}
+
+fn is_exported(node: Node) -> bool {
+    node.value()["metadata"]["resourceVersion"].as_str().is_some_and(|version| !version.is_empty())
+}
+
+fn key_of(node: Node, info: &KindInfo, default_namespace: &str) -> Key {
+    let text =
+        |field: &str| node.value()["metadata"][field].as_str().filter(|text| !text.is_empty());
+    let namespace = if info.resource.cluster_scoped {
+        ""
+    } else {
+        text("namespace").unwrap_or(default_namespace)
+    };
+    let generated = || {
+        store::generated_name(text("generateName").unwrap_or_default(), (node.file(), node.line()))
+    };
+    Key::new(namespace, text("name").map_or_else(generated, str::to_owned))
+}
+
+fn complete(node: Node, info: &KindInfo, key: &Key, now: Millis) -> Result<Value, Error> {
+    let mut object = node.value().clone();
+    if matches!(&*info.stored_as, "configmaps" | "secrets") {
+        let entries = ["data", "stringData", "binaryData"]
+            .into_iter()
+            .filter_map(|field| node.get(field))
+            .flat_map(Node::entries);
+        if let Some((_, entry)) = entries
+            .into_iter()
+            .find(|(_, entry)| !entry.value().is_string() && !entry.value().is_null())
+        {
+            return Err(entry.error("expected text; put it in quotes"));
+        }
+    }
+    if !is_exported(node) {
+        let unknown = admission::decode(info, &mut object).map_err(|cause| node.error(cause))?;
+        if let Some(path) = unknown.first() {
+            return Err(unknown_field(node, info, path));
+        }
+    }
+    let metadata = &mut object["metadata"];
+    metadata["name"] = key.name.as_str().into();
+    metadata["namespace"] = key.namespace().into();
+    let fallbacks = [
+        ("uid", store::uid(&Id::of(info, key), 0).into()),
+        ("resourceVersion", "2".into()),
+        ("generation", info.has_generation.then_some(1).into()),
+        ("creationTimestamp", Value::from(time::format(now))),
+    ];
+    for (field, fallback) in fallbacks {
+        if metadata[field].is_null() || metadata[field] == "" {
+            metadata[field] = fallback;
+        }
+    }
+    admission::drop_empty_metadata(&mut object);
+    Ok(object)
+}
+
+fn unknown_field(object: Node, info: &KindInfo, path: &str) -> Error {
+    let declared = info.schema.iter().flat_map(|schema| schema.siblings(path));
+    let advice = match input::nearest(path.rsplit('.').next().unwrap_or_default(), declared) {
+        Some(meant) => format!("; did you mean `{meant}`?"),
+        None => String::new(),
+    };
+    object
+        .closest(path)
+        .error(format!("the CRD of {} has no such field{advice}", info.resource.kind.kind))
+}
+
+fn validate(node: Node, info: &KindInfo, object: &Value) -> Result<(), Error> {
+    admission::faults(info, object, None).first().map_or(Ok(()), |fault| Err(located(node, fault)))
+}
+
+/// The server's faults start with the path of their field.
+fn located(object: Node, fault: &str) -> Error {
+    let line = object.closest(fault.split(": ").next().unwrap_or_default()).line();
+    Error { file: object.file().to_owned(), line: Some(line), message: fault.to_owned() }
+}
+
+/// Nobody can write the uid of an owner that has none yet, so its kind and name are enough.
+fn fill_owner_uids(object: &mut Value, key: &Key, uids: &BTreeMap<ObjectRef, Value>) {
+    let Some(Value::Array(owners)) = object.pointer_mut("/metadata/ownerReferences") else {
+        return;
+    };
+    for owner in owners.iter_mut().filter(|owner| owner["uid"].is_null()) {
+        let Some((kind, name)) = Kind::of(owner).zip(owner["name"].as_str()) else { continue };
+        let uid_in =
+            |namespace: &str| uids.get(&ObjectRef::new(kind.clone(), Key::new(namespace, name)));
+        if let Some(uid) = uid_in(&key.namespace).or_else(|| uid_in("")) {
+            owner["uid"] = uid.clone();
+        }
+    }
+}
