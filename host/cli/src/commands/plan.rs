@@ -1,0 +1,172 @@
+//! `windlass plan`: one offline pass over the objects in some files.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde_json::json;
+use windlass_engine::Snapshot;
+use windlass_engine::ports::{Clock, SystemClock};
+use windlass_harness::{files, memory};
+use windlass_model::input::Document;
+use windlass_model::time::{self, Millis};
+use windlass_model::{
+    DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, Program, Skip, decide,
+};
+
+use crate::component;
+use crate::decision::{Detail, Report, summary};
+use crate::install::{parse_namespace, parse_plugin_name};
+use crate::output::{OutputArgs, warn};
+use crate::version::Config;
+
+/// How many objects that the plugin is not called for are named one by one.
+const MAX_SKIP_WARNINGS: usize = 10;
+
+/// Show what a plugin would do to the objects in some files, with no cluster
+///
+/// The plugin is called once for each primary among the objects, and sees no others. What `kubectl
+/// get -o yaml` prints is taken as it is. Objects written by hand get a namespace and a uid, and
+/// are checked and defaulted by their CRD if that is among the files.
+///
+/// Exits with 1 if a call fails. Secret data is masked.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  windlass plan plugin.wasm -f crds -f examples --config plugin.yaml
+  kubectl get databases,statefulsets -A -o yaml | windlass plan plugin.wasm -f -")]
+pub struct Args {
+    /// The component: a .wasm or .wasm.gz file
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+
+    /// Objects as YAML or JSON: files, folders, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    objects: Vec<PathBuf>,
+
+    /// A plugin.yaml with settings, namespaces and limits
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// The plugin's name in the cluster, which marks its children [default: the one in its manifest]
+    #[arg(long, value_parser = parse_plugin_name)]
+    name: Option<String>,
+
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default", value_parser = parse_namespace)]
+    namespace: String,
+
+    /// The time that the plugin sees, such as 2026-01-01T02:00:00Z [default: the present]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    now: Option<Millis>,
+
+    /// The same seed gives the plugin the same randomness
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    seed: u64,
+
+    /// Also show what each call read and logged
+    #[arg(short, long)]
+    verbose: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+fn parse_time(text: &str) -> Result<Millis, &'static str> {
+    time::parse(text)
+        .ok_or("expected a time since 1970 with its zone, such as 2026-01-01T02:00:00Z")
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let config = Config::read(args.config.as_deref())?;
+    let documents = files::objects(&args.objects)?;
+    let guest = tokio::task::block_in_place(|| component::load(&args.file))?.guest;
+    let described = config.describe(guest, args.name.as_deref(), DEFAULT_HOST_NAMESPACE).await;
+    let program = described.with_context(|| args.file.display().to_string())?;
+
+    let reports = tokio::task::block_in_place(|| decide_all(&args, &program, &documents))?;
+    let detail = if args.verbose { Detail::Everything } else { Detail::Changes };
+    args.output.show(&json!({"decisions": reports}), || {
+        reports.iter().map(|report| report.text(detail) + "\n").chain([summary(&reports)]).collect()
+    })?;
+    Ok(if reports.iter().any(Report::fails) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn decide_all(args: &Args, program: &Arc<Program>, documents: &[Document]) -> Result<Vec<Report>> {
+    let now = args.now.unwrap_or_else(|| SystemClock.now());
+    let imported = memory::import(documents, &program.manifest, &args.namespace, now)?;
+    imported.warnings.iter().for_each(warn);
+    let keys = keys_to_call(program, &imported.objects, documents)?;
+    let snapshot = Snapshot::of_objects(program, imported.objects);
+
+    let (mut reports, mut skipped) = (Vec::new(), 0);
+    for key in keys {
+        match decide(program, snapshot.clone(), &key, moment(now, args.seed, &key)) {
+            Ok(decision) => reports.push(Report::of(&decision)),
+            Err(skip) => {
+                skipped += 1;
+                if skipped <= MAX_SKIP_WARNINGS {
+                    warn_of_skip(program, key, skip);
+                }
+            }
+        }
+    }
+    if skipped > MAX_SKIP_WARNINGS {
+        warn(format!("the plugin is not called for {} more", skipped - MAX_SKIP_WARNINGS));
+    }
+    Ok(reports)
+}
+
+/// Every primary in the files, whether or not the plugin can see it.
+fn keys_to_call(
+    program: &Program,
+    objects: &[(Kind, Arc<Object>)],
+    documents: &[Document],
+) -> Result<Vec<Key>> {
+    let Some(primary) = program.manifest.primary.as_ref().map(|primary| primary.kind()) else {
+        return Ok(vec![Key::default()]);
+    };
+    let keys: Vec<Key> = objects
+        .iter()
+        .filter(|(kind, _)| *kind == primary)
+        .map(|(_, object)| object.key.clone())
+        .collect();
+    if keys.is_empty() {
+        let kinds: BTreeSet<String> = documents
+            .iter()
+            .filter_map(|document| Some(Kind::of(document.value())?.to_string()))
+            .collect();
+        let held = if kinds.is_empty() {
+            "no objects".to_owned()
+        } else {
+            format!("only {}", Vec::from_iter(kinds).join(", "))
+        };
+        bail!(
+            "plugin {} reconciles {primary}, but the files hold {}; add one with -f",
+            program.name,
+            windlass_model::text::one_line(&held)
+        );
+    }
+    Ok(keys)
+}
+
+fn warn_of_skip(program: &Program, key: Key, skip: Skip) {
+    let target = ObjectRef::new(program.manifest.kind_at(windlass_model::PRIMARY).kind(), key);
+    match skip {
+        Skip::Absent => warn(format!(
+            "not called for {target}: it is outside the plugin's namespaces or selector"
+        )),
+        Skip::Terminating => warn(format!("not called for {target}: {skip}")),
+    }
+}
+
+/// Each key has randomness of its own, as it has in a cluster.
+fn moment(now: Millis, seed: u64, key: &Key) -> Moment {
+    use rand::{RngExt, SeedableRng};
+    Moment {
+        now,
+        seed: rand::rngs::ChaCha8Rng::seed_from_u64(windlass_model::fingerprint((seed, key)))
+            .random(),
+    }
+}

@@ -1,0 +1,146 @@
+//! One decision as people and scripts see it, with Secret data masked. `plan`, `why`, `diff`,
+//! `replay` and `dev` all show decisions this way.
+
+mod text;
+
+use serde::Serialize;
+use serde_json::Value;
+use windlass_model::diff::{self, FieldChange};
+use windlass_model::{
+    Action, Decision, GuestError, LogLine, ObjectRef, PRIMARY, Plan, Redactor, Severity, Write,
+};
+
+pub use text::{Detail, summary};
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub plugin: String,
+    /// The primary; none for a plugin that decides for the whole cluster.
+    pub subject: Option<ObjectRef>,
+    pub writes: Vec<WriteReport>,
+    /// Steps that were dropped because they would change nothing.
+    pub unchanged: u32,
+    pub events: Vec<EventReport>,
+    pub requeue_after_ms: Option<u64>,
+    pub error: Option<Failure>,
+    pub reads: Vec<ReadReport>,
+    pub log: Vec<LogLine>,
+    pub log_lines_dropped: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WriteReport {
+    pub verb: &'static str,
+    pub target: ObjectRef,
+    /// The object afterwards, short of the server's defaults; none if it is deleted.
+    pub object: Option<Value>,
+    /// Empty for a create or a delete.
+    pub changes: Vec<FieldChange>,
+    /// The server may default or normalise the difference away.
+    pub doubtful: bool,
+    /// Why the write cannot be made.
+    pub conflict: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EventReport {
+    #[serde(rename = "type")]
+    pub severity: Severity,
+    pub reason: String,
+    pub note: String,
+    pub regarding: ObjectRef,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Failure {
+    /// `retry`, `permanent`, `trap` or `refused`.
+    pub kind: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct ReadReport {
+    pub read: String,
+    pub found: usize,
+}
+
+impl Report {
+    pub fn of(decision: &Decision) -> Self {
+        let redactor = decision.redactor();
+        let manifest = &decision.program.manifest;
+        let no_plan = Plan::default();
+        let plan = decision.outcome.as_ref().unwrap_or(&no_plan);
+        let events = plan.events.iter().map(|event| EventReport {
+            severity: event.severity,
+            reason: event.reason.clone(),
+            note: redactor.text(&event.note),
+            regarding: event.regarding.clone(),
+        });
+        let reads = decision.reads.iter().map(|read| ReadReport {
+            read: read.describe(manifest),
+            found: read.answer(&*decision.view, decision.primary.as_deref()).len(),
+        });
+        let mut reads: Vec<_> = reads.collect();
+        reads.sort();
+        let log = decision
+            .log
+            .lines
+            .iter()
+            .map(|line| LogLine { level: line.level, message: redactor.text(&line.message) });
+        Self {
+            plugin: decision.program.name.to_string(),
+            subject: decision.primary.as_ref().map(|primary| {
+                ObjectRef::new(manifest.kind_at(PRIMARY).kind(), primary.key.clone())
+            }),
+            writes: plan.writes.iter().map(|write| WriteReport::of(write, &redactor)).collect(),
+            unchanged: plan.skipped,
+            events: events.collect(),
+            requeue_after_ms: plan.requeue_after,
+            error: decision.outcome.as_ref().err().map(|error| Failure::of(error, &redactor)),
+            reads,
+            log: log.collect(),
+            log_lines_dropped: decision.log.dropped,
+        }
+    }
+
+    /// Whether the call failed, or its plan is sure to.
+    pub fn fails(&self) -> bool {
+        self.error.is_some() || self.writes.iter().any(|write| write.conflict.is_some())
+    }
+}
+
+impl WriteReport {
+    pub fn of(write: &Write, redactor: &Redactor) -> Self {
+        let (before, after) = diff::sides(write, redactor);
+        let conflict = match &write.action {
+            Action::NameConflict(why) => Some(why.clone()),
+            _ => None,
+        };
+        Self {
+            verb: write.action.verb(),
+            target: write.target.clone(),
+            changes: before
+                .as_ref()
+                .zip(after.as_ref())
+                .map(|(before, after)| diff::fields(Some(before), Some(after)))
+                .unwrap_or_default(),
+            object: after,
+            doubtful: write.doubtful,
+            conflict,
+        }
+    }
+}
+
+impl Failure {
+    fn of(error: &GuestError, redactor: &Redactor) -> Self {
+        let kind = match error {
+            GuestError::Retry(_) => "retry",
+            GuestError::Permanent(_) => "permanent",
+            GuestError::Trap { .. } => "trap",
+            GuestError::Refused(_) => "refused",
+        };
+        Self { kind, message: redactor.text(&error.to_string()) }
+    }
+}

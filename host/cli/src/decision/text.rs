@@ -1,0 +1,227 @@
+//! A decision as a diff to read.
+
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+use windlass_model::diff::FieldChange;
+use windlass_model::input::to_yaml;
+use windlass_model::text::one_line;
+
+use super::{Report, WriteReport};
+use crate::output::{Colour, count};
+
+/// Unchanged lines shown around each change in a long text, such as a configuration file.
+const CONTEXT_LINES: usize = 2;
+/// After this long, a line diff settles for a longer answer.
+const DIFF_DEADLINE: std::time::Duration = std::time::Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// The plan, and the plugin's log only if it failed.
+    Changes,
+    /// Also what the plugin read and logged.
+    Everything,
+}
+
+impl Report {
+    pub fn text(&self, detail: Detail) -> String {
+        let title = self
+            .subject
+            .as_ref()
+            .map_or_else(|| format!("{} (whole cluster)", self.plugin), ToString::to_string);
+        let mut body: Vec<String> = Vec::new();
+        if detail == Detail::Everything {
+            let found =
+                |number| if number == 0 { "nothing".to_owned() } else { count(number, "object") };
+            body.extend(
+                self.reads
+                    .iter()
+                    .map(|read| one_line(&format!("read: {}: {}", read.read, found(read.found)))),
+            );
+        }
+        if detail == Detail::Everything || self.error.is_some() {
+            body.extend(self.log.iter().map(|line| {
+                format!(
+                    "log {}: {}",
+                    format!("{:?}", line.level).to_lowercase(),
+                    one_line(&line.message)
+                )
+            }));
+            body.extend(
+                (self.log_lines_dropped > 0)
+                    .then(|| format!("log: {} more dropped at the limit", self.log_lines_dropped)),
+            );
+        }
+        body.extend(self.writes.iter().flat_map(WriteReport::lines));
+        match &self.error {
+            Some(error) => body.push(Colour::Red.paint(format!(
+                "! failed ({}): {}",
+                error.kind,
+                one_line(&error.message)
+            ))),
+            None if self.writes.is_empty() => body.push("no changes".into()),
+            None => {}
+        }
+        for event in &self.events {
+            let regarding = if self.subject.as_ref() == Some(&event.regarding) {
+                String::new()
+            } else {
+                format!(" on {}", event.regarding)
+            };
+            body.push(one_line(&format!(
+                "event{regarding}: {:?} {}: {}",
+                event.severity, event.reason, event.note
+            )));
+        }
+        body.extend(
+            self.requeue_after_ms.map(|delay| format!("called again in {}", duration(delay))),
+        );
+        format!("{}\n{}", Colour::Bold.paint(one_line(&title)), join(indented(body, 2)))
+    }
+}
+
+impl WriteReport {
+    pub fn text(&self) -> String {
+        join(self.lines())
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let title = one_line(&format!("{} {}", self.verb, self.target));
+        let (title, body) = match (&self.conflict, &self.object) {
+            (Some(why), _) => {
+                (Colour::Red.paint(format!("! {title}: {}", one_line(why))), Vec::new())
+            }
+            (None, None) => (Colour::Red.paint(format!("- {title}")), Vec::new()),
+            (None, Some(object)) if self.verb == "create" => (
+                Colour::Green.paint(format!("+ {title}")),
+                yaml_lines(object).map(|line| Colour::Green.paint(line)).collect(),
+            ),
+            (None, Some(_)) => {
+                let note = if self.doubtful || self.changes.is_empty() {
+                    " (the server may find nothing to change)"
+                } else {
+                    ""
+                };
+                (
+                    Colour::Yellow.paint(format!("~ {title}{note}")),
+                    self.changes.iter().flat_map(change_lines).collect(),
+                )
+            }
+        };
+        [title].into_iter().chain(indented(body, 4)).collect()
+    }
+}
+
+/// Such as `2 calls: 1 to create, 3 to change, 0 to delete, 1 failed`.
+pub fn summary(reports: &[Report]) -> String {
+    let writes = || {
+        reports.iter().flat_map(|report| &report.writes).filter(|write| write.conflict.is_none())
+    };
+    let [created, deleted] =
+        ["create", "delete"].map(|verb| writes().filter(|write| write.verb == verb).count());
+    let changed = writes().count() - created - deleted;
+    let failed = match reports.iter().filter(|report| report.fails()).count() {
+        0 => String::new(),
+        number => Colour::Red.paint(format!(", {number} failed")),
+    };
+    format!(
+        "{}: {created} to create, {changed} to change, {deleted} to delete{failed}",
+        count(reports.len(), "call")
+    )
+}
+
+fn change_lines(change: &FieldChange) -> Vec<String> {
+    let FieldChange { path, before, after } = change;
+    match (before, after) {
+        (Some(Value::String(before)), Some(Value::String(after)))
+            if before.contains('\n') || after.contains('\n') =>
+        {
+            [format!("~ {path}:")]
+                .into_iter()
+                .chain(indented(text_diff(before, after), 4))
+                .collect()
+        }
+        (Some(before), Some(after)) if is_inline(before) && is_inline(after) => {
+            vec![format!(
+                "~ {path}: {} -> {}",
+                Colour::Red.paint(inline(before)),
+                Colour::Green.paint(inline(after))
+            )]
+        }
+        _ => [(before, '-', Colour::Red), (after, '+', Colour::Green)]
+            .into_iter()
+            .filter_map(|(value, sign, colour)| {
+                Some(
+                    field_lines(sign, path, value.as_ref()?)
+                        .into_iter()
+                        .map(move |line| colour.paint(line)),
+                )
+            })
+            .flatten()
+            .collect(),
+    }
+}
+
+fn field_lines(sign: char, path: &str, value: &Value) -> Vec<String> {
+    let body: Vec<String> = match value {
+        _ if is_inline(value) => return vec![format!("{sign} {path}: {}", inline(value))],
+        Value::String(text) => text.lines().map(one_line).collect(),
+        _ => yaml_lines(value).collect(),
+    };
+    [format!("{sign} {path}:")].into_iter().chain(indented(body, 4)).collect()
+}
+
+fn text_diff(before: &str, after: &str) -> Vec<String> {
+    let diff = TextDiff::configure().timeout(DIFF_DEADLINE).diff_lines(before, after);
+    let mut lines = Vec::new();
+    for group in diff.grouped_ops(CONTEXT_LINES) {
+        lines.extend((!lines.is_empty()).then(|| "  ...".to_owned()));
+        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+            let line = one_line(change.value().trim_end_matches('\n'));
+            lines.push(match change.tag() {
+                ChangeTag::Equal => format!("  {line}"),
+                ChangeTag::Delete => Colour::Red.paint(format!("- {line}")),
+                ChangeTag::Insert => Colour::Green.paint(format!("+ {line}")),
+            });
+        }
+    }
+    lines
+}
+
+fn is_inline(value: &Value) -> bool {
+    match value {
+        Value::String(text) => !text.contains('\n'),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        _ => true,
+    }
+}
+
+fn inline(value: &Value) -> String {
+    to_yaml(value).trim_end().to_owned()
+}
+
+fn yaml_lines(value: &Value) -> impl Iterator<Item = String> + use<> {
+    to_yaml(value).lines().map(str::to_owned).collect::<Vec<_>>().into_iter()
+}
+
+fn indented(lines: Vec<String>, width: usize) -> impl Iterator<Item = String> {
+    lines
+        .into_iter()
+        .map(move |line| if line.is_empty() { line } else { format!("{:width$}{line}", "") })
+}
+
+fn join(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// Such as `1h30m` or `250ms`.
+fn duration(mut millis: u64) -> String {
+    let mut text = String::new();
+    for (unit, size) in [("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)] {
+        if millis >= size {
+            text += &format!("{}{unit}", millis / size);
+            millis %= size;
+        }
+    }
+    if text.is_empty() { "0s".into() } else { text }
+}
