@@ -1,1 +1,25 @@
 //! Where components come from and are kept.
+//!
+//! | ConfigMap | Label | Written by |
+//! |---|---|---|
+//! | `<plugin>` | `windlass.dev/plugin` | people and their tools |
+//! | `<plugin>.chunk.<hash>` | `windlass.dev/chunk-of` | `pack` and `push` |
+//! | `<plugin>.saved.<number>`, `<plugin>.saved-chunk.<hash>` | `windlass.dev/saved-for`, `windlass.dev/saved-chunk-of` | the host |
+
+mod chunks;
+mod config_map;
+mod gzip;
+pub mod oci;
+mod package;
+mod saved;
+mod store;
+
+pub use config_map::{
+    COMPONENT_KEY, PLUGIN_LABEL, ZIPPED_COMPONENT_KEY, check_plugin_name, config_maps, config_of,
+    is_plugin,
+};
+pub use gzip::{MAX_COMPONENT_BYTES, gunzip, is_gzip};
+pub use oci::Registries;
+pub use package::{Package, Payload, package};
+pub use store::{Store, Stored};
+pub use windlass_engine::lifecycle::{Saved, SavedVersion, SourceError as Error, Sources};

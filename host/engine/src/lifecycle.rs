@@ -1,0 +1,31 @@
+//! Everything between a plugin ConfigMap and a running plugin.
+//!
+//! ```text
+//! Supervisor ──one task each──► Plugin ──► Trial: load, attach, shadow, verdict
+//!                                 ├──► save, switch ──► probation ──► go back
+//!                                 └──► Standing ──► Publisher: PluginStatus, Events
+//! ```
+
+mod claims;
+mod comparison;
+mod finalizers;
+mod loader;
+mod metrics;
+mod plugin;
+mod probation;
+mod publisher;
+mod revision;
+mod shadow;
+mod sources;
+mod standing;
+mod supervisor;
+mod trial;
+
+pub use comparison::{Baseline, Change, Comparison, Verdict};
+pub use loader::Loader;
+pub(crate) use metrics::SwapMetrics;
+pub use publisher::plugin_statuses;
+pub use revision::RETRY_ANNOTATION;
+pub use shadow::{Extent, compare};
+pub use sources::{Probation, Saved, SavedVersion, Setback, SourceError, Sources};
+pub use supervisor::{Options, Supervisor};

@@ -1,0 +1,103 @@
+//! Who still holds a version's finalizer, and whether another version would release it.
+
+use std::sync::Arc;
+
+use windlass_model::{
+    KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
+};
+
+use super::SavedVersion;
+use super::claims::same_objects;
+use super::comparison::objects;
+use crate::Attached;
+use crate::ports::{ApiError, Cluster, Collection};
+
+/// A finalizer, and the objects that may hold it.
+pub(super) struct Custody {
+    pub finalizer: String,
+    primary: KindUse,
+    reach: Reach,
+}
+
+impl Custody {
+    fn new(manifest: &Manifest, reach: Reach) -> Option<Self> {
+        Some(Self {
+            finalizer: manifest.finalizer.as_ref()?.to_string(),
+            primary: manifest.primary.clone()?,
+            reach,
+        })
+    }
+
+    pub fn of(program: &Program) -> Option<Self> {
+        Self::new(&program.manifest, program.reach.clone())
+    }
+
+    pub fn of_saved(version: &SavedVersion, host_namespace: &str) -> Option<Self> {
+        Self::new(&version.manifest, Reach::new(host_namespace, version.namespaces.as_deref()))
+    }
+
+    /// The holders among the primaries of `attached`, which must be the version that this is of.
+    pub fn cached_holders(&self, attached: &Attached) -> Vec<Arc<Object>> {
+        self.holders(attached.snapshot().find(PRIMARY, None, &Selector::default()))
+    }
+
+    pub async fn listed_holders(
+        &self,
+        account: &dyn Cluster,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let resource = self.primary.resource();
+        let collections = match &self.reach.namespaces {
+            Some(namespaces) if !resource.cluster_scoped => namespaces
+                .iter()
+                .map(|namespace| Collection::within(resource.clone(), namespace))
+                .collect(),
+            _ => vec![Collection::all(resource)],
+        };
+        let mut holders = Vec::new();
+        for collection in collections {
+            match account.list(&collection).await {
+                Ok(listing) => holders.extend(self.holders(listing.objects)),
+                // The CRD has gone, and its objects with it.
+                Err(error) if error.is_not_found() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(holders)
+    }
+
+    fn holders(&self, mut primaries: Vec<Arc<Object>>) -> Vec<Arc<Object>> {
+        primaries.retain(|primary| {
+            primary.has_finalizer(&self.finalizer) && self.reach.sees(&self.primary, &primary.key)
+        });
+        primaries
+    }
+
+    /// Whether `successor` takes over every object that could hold it, so that none need be seen.
+    pub fn passes_to(&self, successor: &Program) -> bool {
+        let reaches_as_far = match (&self.reach.namespaces, &successor.reach.namespaces) {
+            (Some(ours), Some(theirs)) => ours.is_subset(theirs),
+            (_, theirs) => theirs.is_none(),
+        };
+        self.is_known_to(successor) && reaches_as_far
+    }
+
+    fn is_known_to(&self, successor: &Program) -> bool {
+        Self::of(successor).is_some_and(|next| {
+            next.finalizer == self.finalizer && same_objects(&next.primary, &self.primary)
+        })
+    }
+
+    /// Says which of the holders `successor` would never release, if any.
+    pub fn stranded(&self, holders: &[Arc<Object>], successor: &Program) -> Option<String> {
+        let known = self.is_known_to(successor);
+        let mut stranded = holders
+            .iter()
+            .filter(|holder| !(known && successor.reach.sees(&self.primary, &holder.key)));
+        let first = ObjectRef::new(self.primary.kind(), stranded.next()?.key.clone());
+        Some(format!(
+            "would never release the finalizer {} from {}, such as {first}",
+            self.finalizer,
+            objects(1 + stranded.count())
+        ))
+    }
+}

@@ -1,0 +1,53 @@
+//! What every stage of one plugin's life needs.
+
+use std::sync::Arc;
+
+use windlass_model::{PluginConfig, Program, Setup};
+
+use crate::lifecycle::SavedVersion;
+use crate::lifecycle::loader::Bench;
+use crate::lifecycle::standing::Obstacle;
+use crate::lifecycle::supervisor::Host;
+use crate::{Attached, Backoff};
+
+pub(in crate::lifecycle) struct Context {
+    pub host: Arc<Host>,
+    pub plugin: String,
+    pub bench: Bench,
+}
+
+impl Context {
+    pub fn setup(&self, config: &PluginConfig) -> Setup {
+        config.setup(Some(&self.plugin), &self.host.options.namespace, &self.host.options.ceilings)
+    }
+
+    /// Compiles and describes a saved version.
+    pub async fn revive(&self, version: &SavedVersion) -> Result<Arc<Program>, Obstacle> {
+        let setup = self.setup(&version.config()?);
+        let guest = self.bench.saved_guest(&self.plugin, version).await?;
+        match self.bench.describe(guest.clone(), setup.clone()).await {
+            // It has worked before, so it may just have run out of time on a busy machine.
+            Err(_) => self.bench.describe(guest, setup).await,
+            described => described,
+        }
+    }
+
+    /// `attached` if it may be called. Otherwise the program is attached afresh, which tells an
+    /// outage from a kind or a right that has gone.
+    pub async fn callable(
+        &self,
+        program: &Arc<Program>,
+        attached: Option<&Arc<Attached>>,
+    ) -> Result<Arc<Attached>, Obstacle> {
+        match attached.filter(|attached| attached.problem().is_none()) {
+            Some(attached) => Ok(attached.clone()),
+            None => Ok(self.host.engine.attach(program.clone()).await?),
+        }
+    }
+
+    /// Waits after one more failure in a row.
+    pub async fn back_off(&self, backoff: Backoff, failures: &mut u32) {
+        tokio::time::sleep(backoff.wait(*failures, self.host.engine.clock.seed()[0])).await;
+        *failures = failures.saturating_add(1);
+    }
+}

@@ -1,0 +1,62 @@
+//! The version that reconciles, and its runner.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use windlass_model::{PRIMARY, Selector};
+
+use crate::lifecycle::standing::Activity;
+use crate::{Attached, Report, Runner, RunnerOptions};
+
+pub(super) struct Running {
+    /// A trial holds it weakly.
+    pub runner: Arc<Runner>,
+    pub attached: Arc<Attached>,
+    /// A copy, since a report of thousands of failures is costly to make.
+    report: Report,
+    report_changes: watch::Receiver<()>,
+}
+
+impl Running {
+    pub fn start(attached: Arc<Attached>, options: RunnerOptions) -> Self {
+        let runner = Arc::new(Runner::start(attached.clone(), options));
+        Self { report_changes: runner.report_changes(), report: runner.report(), runner, attached }
+    }
+
+    /// Returns the version that was active.
+    pub fn switch(&mut self, attached: Arc<Attached>) -> Arc<Attached> {
+        self.runner.switch(attached.clone());
+        std::mem::replace(&mut self.attached, attached)
+    }
+
+    pub fn refresh(&mut self) -> &Report {
+        if self.report_changes.has_changed().unwrap_or(false) {
+            self.report_changes.mark_unchanged();
+            self.report = self.runner.report();
+        }
+        &self.report
+    }
+
+    pub fn activity(&self) -> Activity<'_> {
+        Activity {
+            program: &self.attached.program,
+            report: &self.report,
+            primaries: self.primaries(),
+        }
+    }
+
+    fn primaries(&self) -> usize {
+        let program = &self.attached.program;
+        if program.manifest.primary.as_ref().is_none_or(|primary| primary.kind().is_namespace()) {
+            return self.attached.keys().len();
+        }
+        // Counted without visiting them, as this runs every second.
+        let stores = self.attached.watches_of(PRIMARY).iter().map(|watch| watch.store());
+        stores
+            .map(|store| {
+                store.len()
+                    - store.find(Some(&program.reach.host_namespace), &Selector::default()).len()
+            })
+            .sum()
+    }
+}

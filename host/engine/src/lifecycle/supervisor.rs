@@ -1,0 +1,189 @@
+//! Watches the plugin ConfigMaps, and gives each plugin a task of its own.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Limits, Object};
+
+use super::claims::{Claim, Claims};
+use super::{Loader, Saved, plugin, plugin_statuses};
+use crate::ports::Collection;
+use crate::{Backoff, Change, Engine, Health, Listener, Observer, Recorder, Subscription};
+
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
+/// The pause before a plugin's task is started again after a panic.
+const AFTER_PANIC: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Options {
+    /// The host's own namespace.
+    pub namespace: String,
+    /// The most that a plugin's `limits` can give it.
+    pub ceilings: Limits,
+    /// Hears of every pass of every plugin.
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: DEFAULT_HOST_NAMESPACE.into(),
+            ceilings: Limits::DEFAULT_CEILING,
+            observer: None,
+        }
+    }
+}
+
+/// What the plugins' tasks share.
+pub(super) struct Host {
+    pub engine: Arc<Engine>,
+    pub loader: Loader,
+    pub options: Options,
+    pub claims: Claims,
+    pub events: Recorder,
+}
+
+/// Runs the plugins of one namespace, for one term of leadership.
+pub struct Supervisor {
+    host: Arc<Host>,
+    /// Each task's view of its ConfigMap.
+    inboxes: HashMap<String, watch::Sender<Option<Arc<Object>>>>,
+    /// Each ends with its plugin's name.
+    tasks: JoinSet<String>,
+    stopping: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct Wake(Notify);
+
+impl Listener for Wake {
+    fn changed(&self, _: &Change) {
+        self.0.notify_one();
+    }
+
+    fn health_changed(&self) {
+        self.0.notify_one();
+    }
+}
+
+impl Supervisor {
+    pub fn new(engine: Arc<Engine>, loader: Loader, options: Options) -> Self {
+        let events = Recorder::start(engine.clock.clone(), "windlass.dev/host", &engine.instance);
+        let host = Arc::new(Host { engine, loader, options, claims: Claims::default(), events });
+        Self {
+            host,
+            inboxes: HashMap::new(),
+            tasks: JoinSet::new(),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// Once `stop` is done it starts no call, lets the plans under way finish, and returns.
+    /// Dropping the future instead ends all work at once.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = stop => {}
+            () = self.supervise() => {}
+        }
+        self.stopping.send_replace(true);
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    async fn supervise(&mut self) {
+        let (host, wake) = (self.host.clone(), Arc::new(Wake::default()));
+        let config_maps = host.engine.follow(
+            host.loader.sources().plugins(),
+            host.engine.cluster.clone(),
+            wake.clone(),
+        );
+        let remembered = self.remembered().await;
+        // Until they are listed, every plugin would look removed.
+        while config_maps.health() != Health::Current {
+            wake.0.notified().await;
+        }
+        host.loader.keep_warm(|plugin| remembered.contains_key(plugin));
+        // All claims that were won stand before any task runs, so the first plugin stays first.
+        for (plugin, saved) in &remembered {
+            host.claims.set(plugin, saved.as_ref().map(Claim::all_of).unwrap_or_default());
+        }
+        for plugin in remembered.keys() {
+            self.start(plugin, self.config_map(&config_maps, plugin));
+        }
+        host.loader.set_ready();
+        loop {
+            self.deliver(&config_maps);
+            tokio::select! {
+                () = wake.0.notified() => {}
+                Some(Ok(plugin)) = self.tasks.join_next() => drop(self.inboxes.remove(&plugin)),
+            }
+        }
+    }
+
+    /// The plugins that an earlier leader left traces of, whose ConfigMaps may have gone since.
+    async fn remembered(&self) -> BTreeMap<String, Option<Saved>> {
+        let Host { engine, loader, options, .. } = &*self.host;
+        let mut failures = 0;
+        let mut remembered = loop {
+            match loader.sources().all_saved().await {
+                Ok(saved) => break saved,
+                Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
+            }
+            tokio::time::sleep(RETRY.wait(failures, engine.clock.seed()[0])).await;
+            failures = failures.saturating_add(1);
+        };
+        // Plugins run even where statuses cannot be had; each publisher says so if they cannot.
+        let statuses =
+            engine.cluster.list(&Collection::within(plugin_statuses(), &options.namespace)).await;
+        for status in statuses.into_iter().flat_map(|listing| listing.objects) {
+            remembered.entry(status.key.name.to_string()).or_default();
+        }
+        remembered
+    }
+
+    fn config_map(&self, config_maps: &Subscription, plugin: &str) -> Option<Arc<Object>> {
+        config_maps.store().get(&Key::new(&self.host.options.namespace, plugin)).cloned()
+    }
+
+    fn deliver(&mut self, config_maps: &Subscription) {
+        for config_map in config_maps.store().objects() {
+            if !self.inboxes.contains_key(config_map.key.name.as_str()) {
+                self.start(&config_map.key.name, Some(config_map.clone()));
+            }
+        }
+        let revision =
+            |object: &Option<Arc<Object>>| object.as_ref().map(|object| object.resource_version);
+        for (plugin, inbox) in &self.inboxes {
+            let now = self.config_map(config_maps, plugin);
+            inbox.send_if_modified(|last| {
+                revision(&std::mem::replace(last, now.clone())) != revision(&now)
+            });
+        }
+    }
+
+    fn start(&mut self, plugin: &str, config_map: Option<Arc<Object>>) {
+        let (inbox, receiver) = watch::channel(config_map);
+        self.inboxes.insert(plugin.to_owned(), inbox);
+        let life =
+            plugin::live(self.host.clone(), plugin.to_owned(), receiver, self.stopping.subscribe());
+        let life = AssertUnwindSafe(life.instrument(tracing::info_span!("lifecycle", plugin)))
+            .catch_unwind();
+        let plugin = plugin.to_owned();
+        self.tasks.spawn(async move {
+            if life.await.is_err() {
+                tracing::error!(
+                    plugin,
+                    "the host panicked, and will load the plugin again; please report this"
+                );
+                tokio::time::sleep(AFTER_PANIC).await;
+            }
+            plugin
+        });
+    }
+}

@@ -1,0 +1,266 @@
+//! Takes the ConfigMap's version as far as it can go without a write: load, attach, shadow, judge.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use windlass_model::status::Phase;
+use windlass_model::{Digest, Key, PluginConfig, Program, Source};
+
+use super::claims::Claim;
+use super::finalizers::Custody;
+use super::plugin::Context;
+use super::revision::Revision;
+use super::standing::{Cure, Obstacle, Stage, Standing};
+use super::{Baseline, Extent, Saved, SavedVersion, Verdict, compare};
+use crate::{Attached, Backoff, Runner};
+
+/// Retries of what the cluster can cure. Each costs an access review, so they stay this frequent.
+pub(super) const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
+/// Retries of a fetch or a compile, which cost more and may be metered.
+const RELOAD: Backoff =
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
+
+pub(super) struct Trial {
+    pub context: Arc<Context>,
+    pub revision: Arc<Revision>,
+    /// What was saved when the trial began. A trial ends when the active version changes.
+    pub saved: Option<Saved>,
+    /// The saved active version, if it could be loaded.
+    pub program: Option<Arc<Program>>,
+    /// Its runner, if it has one.
+    pub runner: Weak<Runner>,
+    pub standing: watch::Sender<Standing>,
+}
+
+pub(super) enum Conclusion {
+    /// The ConfigMap holds the active version.
+    Unchanged,
+    Passed(Box<Candidate>),
+    /// The standing says why. A held version stays compiled for its approval.
+    Refused(Option<Arc<Program>>),
+}
+
+/// A version that may take over.
+pub(super) struct Candidate {
+    pub loaded: Loaded,
+    pub attached: Arc<Attached>,
+    /// Primaries that the active version failed on in the shadow.
+    pub failed_before: Vec<Key>,
+}
+
+pub(super) struct Loaded {
+    pub digest: Digest,
+    pub component: Digest,
+    /// None if it is the active version's component, which is saved already.
+    pub bytes: Option<Arc<[u8]>>,
+    pub config: PluginConfig,
+    pub config_text: String,
+    pub program: Arc<Program>,
+}
+
+impl Trial {
+    pub async fn run(self) -> Conclusion {
+        let loaded = match self.persist(RELOAD, || self.load()).await {
+            Some(Some(loaded)) => loaded,
+            Some(None) => return Conclusion::Unchanged,
+            None => return Conclusion::Refused(None),
+        };
+        match self.persist(RETRY, || self.examine(&loaded)).await {
+            Some((attached, failed_before)) => {
+                Conclusion::Passed(Box::new(Candidate { loaded, attached, failed_before }))
+            }
+            None => {
+                let held = matches!(&self.standing.borrow().stage, Stage::Stopped(obstacle) if obstacle.phase == Phase::Held);
+                Conclusion::Refused(held.then_some(loaded.program))
+            }
+        }
+    }
+
+    /// Repeats a step until it succeeds, or meets an obstacle that only an edit can remove.
+    async fn persist<T, F: Future<Output = Result<T, Obstacle>>>(
+        &self,
+        backoff: Backoff,
+        step: impl Fn() -> F,
+    ) -> Option<T> {
+        let mut failures = 0;
+        loop {
+            let obstacle = match step().await {
+                Ok(done) => return Some(done),
+                Err(obstacle) => obstacle,
+            };
+            let cure = obstacle.cure;
+            self.reach(Stage::Stopped(obstacle));
+            if cure == Cure::Edit {
+                return None;
+            }
+            self.context.back_off(backoff, &mut failures).await;
+        }
+    }
+
+    fn reach(&self, stage: Stage) {
+        self.standing.send_modify(|standing| standing.stage = stage);
+    }
+
+    /// The version that this one would replace. A removed plugin has none.
+    fn incumbent(&self) -> Option<&SavedVersion> {
+        self.saved.as_ref().filter(|saved| !saved.removed).map(|saved| &saved.active)
+    }
+
+    /// None if it is the active version.
+    async fn load(&self) -> Result<Option<Loaded>, Obstacle> {
+        let Context { host, bench, .. } = &*self.context;
+        let (config, config_text) = self
+            .revision
+            .config
+            .clone()
+            .map_err(|error| Obstacle::rejected("InvalidConfig", error))?;
+        let active = self.incumbent().zip(self.program.as_ref());
+        let (component, bytes) = match active
+            .filter(|(active, _)| config.source.as_ref().is_some_and(|source| pins(source, active)))
+        {
+            // So the settings can change, and the host restart, while the registry is down.
+            Some((active, _)) => (active.component, None),
+            None => {
+                let bytes = host.loader.sources().fetch(&self.revision.config_map, &config).await?;
+                bench.run(move || (Digest::of(&bytes), Some(bytes))).await?
+            }
+        };
+        let digest = config.version(component);
+        self.standing.send_modify(|standing| standing.version = Some(digest));
+        let setup = self.context.setup(&config);
+        // Other limits can make the same version fail, so they are tried like any swap.
+        if active.is_some_and(|(active, program)| {
+            active.digest == digest && program.limits == setup.limits
+        }) {
+            return Ok(None);
+        }
+        if config
+            .namespaces
+            .as_ref()
+            .is_some_and(|namespaces| namespaces.contains(&host.options.namespace))
+        {
+            let message = format!(
+                "plugin.yaml: no plugin may use the host's own namespace {}; take it out of `namespaces`",
+                host.options.namespace
+            );
+            return Err(Obstacle::rejected("InvalidConfig", message));
+        }
+        let (guest, bytes) =
+            match (active.filter(|(active, _)| active.component == component), bytes) {
+                (Some((_, program)), _) => (program.guest.clone(), None),
+                (None, bytes) => {
+                    (bench.guest(component, bytes.clone().unwrap_or_default()).await?, bytes)
+                }
+            };
+        let program = bench.describe(guest, setup).await?;
+        Ok(Some(Loaded { digest, component, bytes, config, config_text, program }))
+    }
+
+    async fn examine(&self, loaded: &Loaded) -> Result<(Arc<Attached>, Vec<Key>), Obstacle> {
+        let Context { host, plugin, .. } = &*self.context;
+        if let Some(claim) =
+            Claim::of(&loaded.program.manifest, loaded.config.namespaces.as_deref())
+            && let Some(rival) = host.claims.rival(plugin, &claim)
+        {
+            self.reach(Stage::Stopped(claim.refused(&rival)));
+            host.claims.freed(plugin, &claim).await;
+            self.reach(Stage::Loading);
+        }
+        let new = host.engine.attach(loaded.program.clone()).await?;
+        let old = self.baseline().await?;
+        self.check_finalizer(old.as_deref(), &new).await?;
+        let failed_before = self.shadow(old.as_ref(), &new, loaded).await?;
+        // The active version has gone on taking finalizers meanwhile.
+        self.check_finalizer(old.as_deref(), &new).await?;
+        Ok((new, failed_before))
+    }
+
+    /// The active version, if the cluster lets it be called. An outage is waited out, since a bad
+    /// version must not slip through for want of a comparison.
+    async fn baseline(&self) -> Result<Option<Arc<Attached>>, Obstacle> {
+        let Some(program) = &self.program else {
+            return Ok(None);
+        };
+        let running = self.runner.upgrade().map(|runner| runner.attached());
+        match self.context.callable(program, running.as_ref()).await {
+            Err(obstacle) if obstacle.is_outage() => Err(obstacle),
+            callable => Ok(callable.ok()),
+        }
+    }
+
+    async fn check_finalizer(
+        &self,
+        old: Option<&Attached>,
+        new: &Attached,
+    ) -> Result<(), Obstacle> {
+        let Context { host, plugin, .. } = &*self.context;
+        let custody = self
+            .saved
+            .as_ref()
+            .and_then(|saved| Custody::of_saved(&saved.active, &host.options.namespace));
+        let Some(custody) = custody.filter(|custody| !custody.passes_to(&new.program)) else {
+            return Ok(());
+        };
+        let holders = match old {
+            Some(old) => custody.cached_holders(old),
+            None => custody.listed_holders(&*new.account).await.map_err(|error| {
+                let message = format!("cannot tell whether objects still hold the old version's finalizer {}: {error}", custody.finalizer);
+                Obstacle::new(Phase::Blocked, Cure::Cluster, "FinalizersUnknown", message)
+                    .then("keep the old version's rights until the swap is through, as `windlass pack --keep-rights-of` does")
+            })?,
+        };
+        match custody.stranded(&holders, &new.program) {
+            None => Ok(()),
+            Some(stranded) => Err(Obstacle::new(Phase::Rejected, Cure::Cluster, "StrandsFinalizer", format!("it {stranded}")).then(format!(
+                "first push a version that keeps the finalizer in its manifest and releases it, or run `windlass remove {plugin} --release-finalizers`"
+            ))),
+        }
+    }
+
+    /// Returns the primaries that the active version fails on.
+    async fn shadow(
+        &self,
+        old: Option<&Arc<Attached>>,
+        new: &Arc<Attached>,
+        loaded: &Loaded,
+    ) -> Result<Vec<Key>, Obstacle> {
+        let (rollout, incumbent) =
+            (&loaded.config.rollout, self.incumbent().map(|active| active.digest));
+        let baseline = match (old, incumbent) {
+            (Some(_), _) => Baseline::Compared,
+            // Its saved copy was lost, but it is the last good version itself.
+            (None, Some(digest)) if digest == loaded.digest => return Ok(Vec::new()),
+            (None, Some(_)) => Baseline::Unavailable,
+            (None, None) if rollout.max_changed.or(rollout.max_deleted).is_none() => {
+                return Ok(Vec::new());
+            }
+            (None, None) => Baseline::FirstInstall,
+        };
+        self.reach(Stage::Shadowing);
+        let report = self.runner.upgrade().map(|runner| runner.report()).unwrap_or_default();
+        let failing = Arc::new(report.failing.into_iter().map(|failing| failing.key).collect());
+        let comparison = compare(old, new, Extent::Verdict { failing }, |_, _| {}).await?;
+        self.standing.send_modify(|standing| {
+            standing.shadow = Some(comparison.summary(incumbent.filter(|_| old.is_some())))
+        });
+        match comparison.verdict(loaded.digest, rollout, baseline) {
+            Verdict::Pass => Ok(comparison.failed_before),
+            Verdict::Reject(message) => Err(Obstacle::rejected("ShadowFailed", message).then(
+                "correct the plugin and push it again; `windlass record` and `windlass replay` reproduce the failure on your machine",
+            )),
+            Verdict::Hold(message) => Err(Obstacle::new(Phase::Held, Cure::Edit, "NeedsApproval", message).then(format!(
+                "review the changes with `windlass diff`; to let them through, push again with `--approve {}`, \
+                 or give that digest as `approve` under `rollout` in plugin.yaml",
+                loaded.digest
+            ))),
+        }
+    }
+}
+
+/// Whether `source` can only mean the component of this saved version.
+fn pins(source: &Source, version: &SavedVersion) -> bool {
+    // The same place too, so that a reference which is wrong or not allowed is noticed now.
+    version.config().is_ok_and(|saved| saved.source.as_ref() == Some(source))
+}

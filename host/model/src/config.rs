@@ -1,0 +1,183 @@
+//! `plugin.yaml`: what the operator decides about a plugin.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::input::{self, Node};
+use crate::names::{is_dns_label, is_dns_subdomain};
+use crate::{Digest, Limits, Reach, Setup};
+
+/// The configuration of one Windlass plugin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct PluginConfig {
+    /// Passed to the plugin.
+    pub settings: Map<String, Value>,
+    /// The namespaces that the plugin works in. By default all but the host's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespaces: Option<Vec<String>>,
+    /// Stops reconciling, while the plugin stays loaded and its caches stay current.
+    pub paused: bool,
+    pub limits: Limits,
+    pub rollout: Rollout,
+    /// Where the component is, if not in the plugin's own ConfigMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Source>,
+}
+
+/// When a new version is held, and for how long it is watched after it takes over.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Rollout {
+    /// Hold a version that would create, change or delete more objects than this, beyond what the
+    /// active one would. By default any number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_changed: Option<u32>,
+    /// Hold a version that would delete more objects than this, beyond what the active one would.
+    /// By default 0, and any number on a first install.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_deleted: Option<u32>,
+    /// The digest of a version that may pass although it exceeds these limits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub approve: Option<Digest>,
+    /// For how long after a swap failures lead back to the previous version. By default 60; 0
+    /// turns automatic rollback off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probation_seconds: Option<u32>,
+}
+
+impl Rollout {
+    /// Long enough to reconcile ten thousand primaries once at the API server's pace.
+    pub const DEFAULT_PROBATION_SECONDS: u32 = 60;
+
+    pub fn probation_seconds(&self) -> u32 {
+        self.probation_seconds.unwrap_or(Self::DEFAULT_PROBATION_SECONDS)
+    }
+}
+
+/// A component in chunk ConfigMaps or in an OCI registry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Source {
+    /// The digest of the component, unzipped. Optional only with an `oci` that has a digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub sha256: Option<Digest>,
+    /// The ConfigMaps in the host's namespace that hold the component, in order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chunks: Vec<String>,
+    /// A reference such as `registry.example.com/team/plugin@sha256:…`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oci: Option<String>,
+    /// A Secret of type `kubernetes.io/dockerconfigjson` in the host's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_secret: Option<String>,
+}
+
+impl PluginConfig {
+    /// The name of the file, and its key in a plugin ConfigMap.
+    pub const FILE: &str = "plugin.yaml";
+    /// Two of them must fit in one ConfigMap, which keeps the active and the previous version.
+    pub const MAX_BYTES: usize = 384 << 10;
+
+    /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
+        if bytes.len() > Self::MAX_BYTES {
+            let message = format!(
+                "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the plugin reads",
+                bytes.len().div_ceil(1024),
+                Self::MAX_BYTES >> 10
+            );
+            return Err(input::Error { file: file.to_owned(), line: None, message });
+        }
+        Self::decode(input::document(file, bytes)?.root())
+    }
+
+    /// As [`Self::parse`], for a part of a larger file.
+    pub fn decode(node: Node<'_>) -> Result<Self, input::Error> {
+        let config: Self = node.decode()?;
+        match config.fault() {
+            Some((path, message)) => Err(node.closest(&path).error(message)),
+            None => Ok(config),
+        }
+    }
+
+    /// The path of the first value that is well typed but wrong, and what to do about it.
+    fn fault(&self) -> Option<(String, String)> {
+        if self.namespaces.as_ref().is_some_and(Vec::is_empty) {
+            let message = "the list is empty; name a namespace, or leave the key out to mean all";
+            return Some(("namespaces".into(), message.into()));
+        }
+        let mut namespaces = self.namespaces.iter().flatten().enumerate();
+        if let Some((index, name)) = namespaces.find(|(_, name)| !is_dns_label(name)) {
+            let message = format!(
+                "{name:?} is not a namespace's name; list each one in full, as patterns are not supported"
+            );
+            return Some((format!("namespaces[{index}]"), message));
+        }
+        let limits = json!(self.limits);
+        let mut limits = limits.as_object().into_iter().flatten();
+        if let Some((name, _)) = limits.find(|(_, limit)| **limit == 0) {
+            let message = "a limit must be at least 1; leave the key out for the default";
+            return Some((format!("limits.{name}"), message.into()));
+        }
+        let (path, message) = self.source.as_ref()?.fault()?;
+        Some((path.into(), message))
+    }
+
+    /// What to describe the plugin with, under a host with these ceilings.
+    pub fn setup(&self, plugin: Option<&str>, host_namespace: &str, ceilings: &Limits) -> Setup {
+        Setup {
+            name: plugin.map(str::to_owned),
+            settings: self.settings.clone(),
+            reach: Reach::new(host_namespace, self.namespaces.as_deref()),
+            limits: self.limits.within(ceilings),
+        }
+    }
+
+    /// The digest of the version that this component makes with these settings and namespaces.
+    /// People put it in `rollout.approve`, so how it is computed must never change.
+    pub fn version(&self, component: Digest) -> Digest {
+        let namespaces = self.namespaces.as_ref().map(BTreeSet::from_iter);
+        let mut identity = json!(["windlass-version-1", component, self.settings, namespaces]);
+        identity.sort_all_objects();
+        Digest::of(identity.to_string())
+    }
+}
+
+impl Source {
+    fn fault(&self) -> Option<(&'static str, String)> {
+        let fault = |path, message: &str| Some((path, message.to_owned()));
+        if let Some(name) = self.chunks.iter().find(|name| !is_dns_subdomain(name)) {
+            return fault("source.chunks", &format!("{name:?} is not a ConfigMap's name"));
+        }
+        if let Some(name) = self.pull_secret.as_ref().filter(|name| !is_dns_subdomain(name)) {
+            return fault(
+                "source.pullSecret",
+                &format!(
+                    "{name:?} is not a Secret's name; give the name alone, as it must be in the host's namespace"
+                ),
+            );
+        }
+        match (&self.oci, self.chunks.is_empty()) {
+            (None, true) => fault("source", "give `chunks` or `oci`, or leave `source` out"),
+            (Some(_), false) => fault("source", "give `chunks` or `oci`, not both"),
+            (None, false) if self.sha256.is_none() => fault(
+                "source",
+                "`chunks` needs `sha256`, the digest of the component; `windlass pack` writes both",
+            ),
+            (None, false) if self.pull_secret.is_some() => {
+                fault("source.pullSecret", "it is only for `oci`; remove it")
+            }
+            (Some(oci), true) if self.sha256.is_none() && !oci.contains("@sha256:") => fault(
+                "source.oci",
+                "a tag can move, so pin the component: end the reference in `@sha256:…`, or give the component's digest as `sha256`",
+            ),
+            _ => None,
+        }
+    }
+}
