@@ -4,15 +4,24 @@ pub mod build;
 pub mod cluster;
 pub mod completions;
 pub mod crd;
+pub mod dev;
+pub mod diff;
+pub mod inspect;
 pub mod new;
 pub mod pack;
 pub mod plan;
 pub mod push;
+pub mod record;
 pub mod reference;
 pub mod remove;
+pub mod replay;
 pub mod rollback;
+pub mod run;
+pub mod schema;
 pub mod status;
+pub mod test;
 pub mod wait;
+pub mod why;
 
 use std::process::ExitCode;
 
@@ -29,7 +38,9 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Run(run::Args),
     Plan(plan::Args),
+    Dev(dev::Args),
     Crd(crd::Args),
     Pack(pack::Args),
     Push(push::Args),
@@ -37,8 +48,15 @@ enum Command {
     Status(status::Args),
     Rollback(rollback::Args),
     Remove(remove::Args),
+    Inspect(inspect::Args),
     New(new::Args),
     Build(build::Args),
+    Test(test::Args),
+    Schema(schema::Args),
+    Why(why::Args),
+    Diff(diff::Args),
+    Replay(replay::Args),
+    Record(record::Args),
     Cluster(cluster::Args),
     Completions(completions::Args),
     #[command(hide = true)]
@@ -56,6 +74,8 @@ impl Cli {
 
     pub async fn run(self) -> Result<ExitCode> {
         match self.command {
+            Command::Run(args) => run::run(args).await,
+            Command::Dev(args) => dev::run(args).await,
             Command::Plan(args) => plan::run(args).await,
             Command::Crd(args) => crd::run(args).await,
             Command::Pack(args) => pack::run(args).await,
@@ -64,8 +84,15 @@ impl Cli {
             Command::Status(args) => status::run(args).await,
             Command::Rollback(args) => rollback::run(args).await,
             Command::Remove(args) => remove::run(args).await,
+            Command::Inspect(args) => inspect::run(args).await,
             Command::New(args) => new::run(args).await,
             Command::Build(args) => build::run(args).await,
+            Command::Test(args) => test::run(args).await,
+            Command::Schema(args) => schema::run(args).await,
+            Command::Why(args) => why::run(args).await,
+            Command::Diff(args) => diff::run(args).await,
+            Command::Replay(args) => replay::run(args).await,
+            Command::Record(args) => record::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
             Command::Completions(args) => completions::run(args).await,
             Command::Reference(args) => reference::run(args).await,

@@ -1,6 +1,16 @@
 //! An in-memory cluster, scenarios, faults and replay.
 
 pub mod clock;
+pub mod faults;
 pub mod files;
 pub mod memory;
 pub mod recording;
+pub mod pattern;
+pub mod report;
+mod run;
+pub mod scenario;
+pub mod schemas;
+mod transcript;
+
+pub use run::{Faults, Live, Plugin, Server, offline, runtime};
+pub use transcript::scenario_of;

@@ -19,6 +19,7 @@ pub enum Skip {
     Terminating,
 }
 
+#[derive(Clone)]
 pub struct Decision {
     pub program: Arc<Program>,
     pub view: Arc<dyn View>,

@@ -1,0 +1,32 @@
+//! `windlass schema`
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use windlass_harness::schemas;
+
+use crate::output;
+
+/// Print the JSON Schema of a file that authors write, for editors
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  windlass schema scenario > scenario.schema.json")]
+pub struct Args {
+    /// The kind of file
+    file: File,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum File {
+    /// A scenario for `windlass test`
+    Scenario,
+    /// plugin.yaml
+    Plugin,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    output::print(&match args.file {
+        File::Scenario => schemas::scenario(),
+        File::Plugin => schemas::plugin_config(),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}

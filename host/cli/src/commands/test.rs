@@ -1,0 +1,200 @@
+//! `windlass test`
+
+mod suite;
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use windlass_engine::ports::Cluster;
+use windlass_harness::faults::FaultAt;
+use windlass_harness::report::{self, Mode, Outcome, Report};
+use windlass_harness::{Faults, Live, Server};
+use windlass_model::text::one_line;
+
+use self::suite::Case;
+use crate::control_plane::{ControlPlane, Options};
+use crate::output::{self, Colour, OutputArgs};
+
+/// Run a plugin's scenarios, with a virtual clock
+///
+/// They run on an in-memory cluster. --faults and --live each add another way of running them.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  windlass test --faults\n  windlass test scenarios/deletion.yaml --live"
+)]
+pub struct Args {
+    /// Plugin folders, scenario files, or FILE:LINE for one scenario of a file
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// The component to test [default: the one that `windlass build` left]
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<PathBuf>,
+    /// Run only the scenarios whose name contains this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Also try every fault at every write
+    #[arg(long)]
+    faults: bool,
+    /// Try just this fault, such as crash@3
+    #[arg(long, value_name = "FAULT@WRITE")]
+    fault: Option<FaultAt>,
+    /// Also run on a throwaway real API server, with the rights that `pack` grants
+    #[arg(long)]
+    live: bool,
+    /// Write the results to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    // Scenarios bring runtimes of their own.
+    tokio::task::spawn_blocking(move || test(&args)).await?
+}
+
+fn test(args: &Args) -> Result<ExitCode> {
+    let cases = suite::load(&args.paths, args.plugin.as_deref(), args.filter.as_deref())?;
+    // Now, so that a bad path costs no run and an old report cannot pass for this one.
+    write_junit(args, "")?;
+    let started = Instant::now();
+    let mut results = Vec::new();
+    let mut report = |outcome: Outcome| {
+        if !args.output.is_json() {
+            // A failure to print is met again with the summary.
+            let _ = output::print(&line(&outcome));
+        }
+        results.push(outcome);
+    };
+    let faults =
+        args.fault.map_or(if args.faults { Faults::All } else { Faults::None }, Faults::Only);
+    offline(&cases, faults, &mut report)?;
+    let live = if args.live { live(&cases, &mut report) } else { Ok(()) };
+
+    let report = Report::new(results);
+    write_junit(args, &report::junit(&report))?;
+    live.context("--live needs a local control plane")?;
+    args.output.show(&report, || summary(&report, cases.len(), started))?;
+    Ok(if report.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Runs on every core, and reports in the order of the files.
+fn offline(cases: &[Case], faults: Faults, report: &mut impl FnMut(Outcome)) -> Result<()> {
+    let (senders, receivers): (Vec<_>, Vec<_>) =
+        cases.iter().map(|_| mpsc::sync_channel(1)).unzip();
+    let senders: Vec<_> =
+        senders.into_iter().map(|sender| parking_lot::Mutex::new(Some(sender))).collect();
+    let next = AtomicUsize::new(0);
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(cases.len());
+    std::thread::scope(|scope| {
+        for _ in 0..workers {
+            let runtime = windlass_harness::runtime()?;
+            let (next, senders) = (&next, &senders);
+            scope.spawn(move || {
+                loop {
+                    let index = next.fetch_add(1, Ordering::Relaxed);
+                    let (Some(case), Some(sender)) = (
+                        cases.get(index),
+                        senders.get(index).and_then(|sender| sender.lock().take()),
+                    ) else {
+                        break;
+                    };
+                    let _ = sender.send(runtime.block_on(windlass_harness::offline(
+                        &case.scenario,
+                        &case.plugin,
+                        faults,
+                    )));
+                }
+            });
+        }
+        for (receiver, case) in receivers.iter().zip(cases) {
+            let Ok(outcomes) = receiver.recv() else {
+                bail!(
+                    "the harness broke on {:?}; please report the panic above",
+                    case.scenario.name
+                );
+            };
+            outcomes.into_iter().for_each(&mut *report);
+        }
+        Ok(())
+    })
+}
+
+struct LocalServer;
+
+#[async_trait(?Send)]
+impl Server for LocalServer {
+    async fn start(&self) -> Result<(Arc<dyn Cluster>, Box<dyn Any>)> {
+        let plane =
+            ControlPlane::start(Options { without_controllers: true, ..Options::default() })
+                .await?;
+        Ok((plane.cluster(), Box::new(plane)))
+    }
+}
+
+fn live(cases: &[Case], report: &mut impl FnMut(Outcome)) -> Result<()> {
+    let scenarios: Vec<_> = cases.iter().map(|case| (&case.scenario, &case.plugin)).collect();
+    windlass_harness::runtime()?
+        .block_on(async { Live::new(&LocalServer).run(&scenarios, report).await })
+}
+
+fn write_junit(args: &Args, xml: &str) -> Result<()> {
+    let Some(path) = &args.junit else { return Ok(()) };
+    if path.extension().is_some_and(|extension| {
+        ["yaml", "yml", "json", "wasm"].iter().any(|input| extension == *input)
+    }) {
+        bail!("--junit would overwrite {}; give it a name that ends in .xml", path.display());
+    }
+    let written = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| std::fs::write(path, xml));
+    written.with_context(|| format!("cannot write the JUnit report {}", path.display()))
+}
+
+fn line(outcome: &Outcome) -> String {
+    let Outcome { file, line, name, mode, runs, seconds, failure } = outcome;
+    let runs = if *mode == Mode::Faults {
+        format!("{}, ", output::count(*runs, "run"))
+    } else {
+        String::new()
+    };
+    let title =
+        format!("{mode:7} {}:{line} {} ({runs}{:.0} ms)", file.display(), name, seconds * 1000.0);
+    let Some(failure) = failure else {
+        return format!("{} {}", Colour::Green.paint("ok  "), one_line(&title));
+    };
+    let details = failure.to_string();
+    let details = details.lines().map(one_line).map(|text| match text.trim_start() {
+        start if start.starts_with("- expected:") => format!("  {}\n", Colour::Green.paint(&text)),
+        start if start.starts_with("+ actual:") => format!("  {}\n", Colour::Red.paint(&text)),
+        _ => format!("  {text}\n"),
+    });
+    format!("{} {}\n{}\n", Colour::Red.paint("FAIL"), one_line(&title), details.collect::<String>())
+}
+
+fn summary(report: &Report, scenarios: usize, started: Instant) -> String {
+    let failures = report.results.iter().filter(|outcome| outcome.failure.is_some());
+    let recap: String = failures
+        .map(|outcome| {
+            format!(
+                "failed ({}): {}:{} {}\n",
+                outcome.mode,
+                outcome.file.display(),
+                outcome.line,
+                one_line(&outcome.name)
+            )
+        })
+        .collect();
+    let (passed, failed, seconds) = (report.passed, report.failed, started.elapsed().as_secs_f64());
+    format!(
+        "\n{recap}{}: {passed} passed, {failed} failed in {seconds:.1} s",
+        output::count(scenarios, "scenario")
+    )
+}

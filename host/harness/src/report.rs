@@ -1,0 +1,180 @@
+//! What came of running scenarios: for a terminal, as JSON, and as JUnit XML.
+
+mod junit;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use junit::junit;
+
+use crate::scenario::Place;
+
+/// The version of the JSON form.
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    version: u32,
+    pub passed: usize,
+    pub failed: usize,
+    pub results: Vec<Outcome>,
+}
+
+impl Report {
+    pub fn new(results: Vec<Outcome>) -> Report {
+        let failed = results.iter().filter(|outcome| outcome.failure.is_some()).count();
+        Report { version: VERSION, passed: results.len() - failed, failed, results }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Offline,
+    Faults,
+    Live,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Mode::Offline => "offline",
+            Mode::Faults => "faults",
+            Mode::Live => "live",
+        })
+    }
+}
+
+/// One scenario, run one way.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub file: PathBuf,
+    pub line: usize,
+    pub name: String,
+    pub mode: Mode,
+    /// More than one with faults.
+    pub runs: usize,
+    pub seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Box<Failure>>,
+}
+
+/// Why a scenario stopped.
+#[derive(Debug, Default, Serialize)]
+pub struct Failure {
+    /// Such as `step 2 (the backend goes away)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Staged>,
+    pub problems: Vec<Problem>,
+    /// The last calls of the step.
+    pub calls: Vec<Call>,
+    /// How many calls came before those.
+    #[serde(rename = "earlierCalls")]
+    pub earlier_calls: usize,
+}
+
+/// The fault under which a scenario failed.
+#[derive(Debug, Serialize)]
+pub struct Staged {
+    pub what: String,
+    /// The flag that repeats it.
+    pub flag: String,
+    /// The argument that selects this scenario alone.
+    pub scenario: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Problem {
+    pub file: PathBuf,
+    pub line: usize,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actual: Option<String>,
+}
+
+/// One call to the plugin.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Call {
+    pub key: String,
+    pub time: String,
+    pub plan: Vec<String>,
+    pub log: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Place {
+    pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
+        Problem {
+            file: self.file.clone(),
+            line: self.line,
+            message: message.into(),
+            ..Problem::default()
+        }
+    }
+}
+
+impl From<Problem> for Box<Failure> {
+    fn from(problem: Problem) -> Self {
+        Box::new(Failure { problems: vec![problem], ..Failure::default() })
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            f,
+            "{}:{}: {}",
+            self.file.display(),
+            self.line,
+            self.message.replace('\n', "\n    ")
+        )?;
+        if let (Some(expected), Some(actual)) = (&self.expected, &self.actual) {
+            write!(f, "\n    - expected: {expected}\n    + actual:   {actual}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(fault) = &self.fault {
+            writeln!(f, "when {}", fault.what)?;
+        }
+        if let Some(step) = &self.step {
+            writeln!(f, "in {step}:")?;
+        }
+        for problem in &self.problems {
+            writeln!(f, "{problem}")?;
+        }
+        if self.earlier_calls > 0 {
+            writeln!(f, "({} earlier calls are not shown)", self.earlier_calls)?;
+        }
+        for call in &self.calls {
+            writeln!(f, "call for {} at {}:", call.key, call.time)?;
+            if call.plan.is_empty() && call.error.is_none() {
+                writeln!(f, "    plan: nothing")?;
+            }
+            let labelled = [
+                ("plan:", &call.plan[..]),
+                ("log: ", &call.log[..]),
+                ("error:", call.error.as_slice()),
+            ];
+            for (label, lines) in labelled {
+                for line in lines {
+                    writeln!(f, "    {label} {}", line.replace('\n', "\n          "))?;
+                }
+            }
+        }
+        if let Some(fault) = &self.fault {
+            writeln!(f, "repeat it with: windlass test {} {}", fault.scenario, fault.flag)?;
+        }
+        Ok(())
+    }
+}

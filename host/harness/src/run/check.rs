@@ -1,0 +1,306 @@
+//! Compares a step that has settled with what the scenario expects of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+use windlass_model::redact::MASK;
+use windlass_model::time::Millis;
+use windlass_model::{Key, Object, Resource};
+
+use super::host::Host;
+use super::journal::Journal;
+use super::world::World;
+use crate::pattern::{Captures, Mismatch, Pattern};
+use crate::report::Problem;
+use crate::scenario::{Expect, Place, Target, show_duration};
+
+pub struct Checks<'a> {
+    /// The step's.
+    pub place: &'a Place,
+    pub expect: &'a Expect,
+    pub host: Option<&'a Host>,
+    pub journal: &'a Journal,
+    pub known: &'a Captures,
+    pub now: Millis,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub problems: Vec<Problem>,
+    pub captured: Captures,
+    /// The names of the keys that are failing.
+    pub failing: Vec<String>,
+}
+
+type Census = [(Resource, Arc<Object>)];
+
+impl Checks<'_> {
+    /// What must hold however the step went. Causes come before their effects.
+    pub async fn of_state(
+        &self,
+        world: &World<'_>,
+        rejection: Option<String>,
+        undisturbed: bool,
+    ) -> Findings {
+        let mut findings = Findings::default();
+        self.server_complaints(&mut findings);
+        self.failing(&mut findings, undisturbed);
+        match (&self.expect.rejected, rejection) {
+            (Some(pattern), Some(why)) => {
+                self.compare(&mut findings, "the rejection", pattern, &why.into())
+            }
+            (Some(pattern), None) => findings
+                .problems
+                .push(self.at(pattern.line, "the version should be rejected, but it was accepted")),
+            (None, _) => {}
+        }
+        for (target, pattern) in &self.expect.objects {
+            match world.get(target).await {
+                Ok(Some(object)) => self.object(&mut findings, target, pattern, &object),
+                Ok(None) => findings.problems.push(self.at(
+                    pattern.line,
+                    format!("{} does not exist{}", target.name, others(world, target).await),
+                )),
+                Err(error) => findings
+                    .problems
+                    .push(self.at(pattern.line, format!("cannot read {}: {error}", target.name))),
+            }
+        }
+        for (target, line) in &self.expect.absent {
+            let message = match world.get(target).await {
+                Ok(None) => continue,
+                Ok(Some(object)) if object.terminating => format!(
+                    "{} still exists, held by the finalizers {:?}",
+                    target.name, object.finalizers
+                ),
+                Ok(Some(_)) => format!("{} should be absent, but it exists", target.name),
+                Err(error) => format!("cannot read {}: {error}", target.name),
+            };
+            findings.problems.push(self.at(*line, message));
+        }
+        findings
+    }
+
+    /// How the plugin got there, which a fault rightly changes.
+    pub fn of_conduct(&self, findings: &mut Findings, was_failing: &BTreeSet<Key>) {
+        let pages = self.journal.pages.lock();
+        for (key, message) in
+            pages.step.failures.iter().filter(|(key, _)| !was_failing.contains(key))
+        {
+            let name = self.key_name(key);
+            if !findings.failing.contains(&name) {
+                findings.problems.push(
+                    self.place
+                        .problem(format!("{name} failed, though a retry cured it: {message}")),
+                );
+            }
+        }
+        if let Some(pattern) = &self.expect.writes {
+            self.whole(findings, "the writes differ", pattern, &pages.step.writes.clone().into());
+        }
+        drop(pages);
+        if let Some(pattern) = &self.expect.events {
+            let events = self.journal.board.wire.lock().events.clone();
+            self.whole(findings, "the events differ", pattern, &events.into());
+        }
+        self.requeues(findings);
+    }
+
+    /// Names may be random, so only the number of each kind is compared.
+    pub fn same_census(&self, findings: &mut Findings, faulted: &Census, clean: &Census) {
+        let mut by_kind: BTreeMap<&str, [Vec<String>; 2]> = BTreeMap::new();
+        for (side, census) in [clean, faulted].into_iter().enumerate() {
+            for (resource, object) in census {
+                by_kind.entry(&resource.kind.kind).or_default()[side]
+                    .push(self.journal.board.names.name(&resource.kind, &object.key));
+            }
+        }
+        for (kind, [clean, faulted]) in
+            by_kind.into_iter().filter(|(_, [clean, faulted])| clean.len() != faulted.len())
+        {
+            let cause = if faulted.len() > clean.len() {
+                "a duplicate, or one left behind"
+            } else {
+                "one was never made, or was lost"
+            };
+            let message = format!(
+                "the fault leaves {} of kind {kind} where the undisturbed run has {}: {cause}",
+                faulted.len(),
+                clean.len()
+            );
+            findings.problems.push(differing(
+                self.place.problem(message),
+                format!("[{}]", clean.join(", ")),
+                format!("[{}]", faulted.join(", ")),
+            ));
+        }
+    }
+
+    fn server_complaints(&self, findings: &mut Findings) {
+        let wire = &mut *self.journal.board.wire.lock();
+        for (object, warning) in std::mem::take(&mut wire.pruned) {
+            let message = format!(
+                "the server prunes a field that the plugin writes to {object}: {warning}; add it to the CRD's schema, or correct its name"
+            );
+            findings.problems.push(self.place.problem(message));
+        }
+        let lost = wire
+            .lost_events
+            .drain(..)
+            .map(|why| self.place.problem(format!("the server refused an Event: {why}")));
+        findings.problems.extend(lost);
+    }
+
+    fn failing(&self, findings: &mut Findings, undisturbed: bool) {
+        let Some(host) = self.host else { return };
+        for failing in host.runner.report().failing {
+            let (name, failure) = (self.key_name(&failing.key), &failing.failure);
+            let message = format!("{failure} ({})", failure.reason);
+            match self.expect.failing.iter().find(|expected| expected.key == name) {
+                Some(expected) => expected.message.iter().for_each(|pattern| {
+                    self.compare(
+                        findings,
+                        &format!("the failure of {name}"),
+                        pattern,
+                        &message.as_str().into(),
+                    )
+                }),
+                None => findings.problems.push(self.place.problem(format!(
+                    "{name} is failing: {message}\nif that is right, list it under `failing`"
+                ))),
+            }
+            findings.failing.push(name);
+        }
+        // A fault retries every key at once, which may cure one early.
+        for expected in self
+            .expect
+            .failing
+            .iter()
+            .filter(|expected| undisturbed && !findings.failing.contains(&expected.key))
+        {
+            findings.problems.push(
+                self.at(
+                    expected.line,
+                    format!("{} should be failing, but it is not", expected.key),
+                ),
+            );
+        }
+        let keys = host.runner.attached().keys();
+        for (key, _) in self
+            .journal
+            .pages
+            .lock()
+            .last
+            .iter()
+            .filter(|(key, last)| last.stuck && keys.contains(key))
+        {
+            findings.problems.push(self.place.problem(format!(
+                "{} never settles: its writes keep conflicting",
+                self.key_name(key)
+            )));
+        }
+    }
+
+    fn requeues(&self, findings: &mut Findings) {
+        let keys = self.host.map(|host| host.runner.attached().keys()).unwrap_or_default();
+        let show = |after: Option<Millis>| after.map_or("none".into(), show_duration);
+        for expected in &self.expect.requeue {
+            let key = match (&expected.key, &keys[..]) {
+                (Some(name), _) => keys.iter().find(|key| self.key_name(key) == *name),
+                (None, [only]) => Some(only),
+                (None, _) => None,
+            };
+            let Some(key) = key else {
+                let names: Vec<String> = keys.iter().map(|key| self.key_name(key)).collect();
+                findings.problems.push(self.at(
+                    expected.line,
+                    format!(
+                        "`requeue` must name one of the plugin's keys, which are [{}]",
+                        names.join(", ")
+                    ),
+                ));
+                continue;
+            };
+            let due = self.journal.pages.lock().last.get(key).and_then(|last| last.requeue_at);
+            let actual = due.and_then(|due| due.checked_sub(self.now));
+            if actual != expected.after {
+                let problem = self
+                    .at(expected.line, format!("the requeue of {} differs", self.key_name(key)));
+                findings.problems.push(differing(problem, show(expected.after), show(actual)));
+            }
+        }
+    }
+
+    fn object(&self, findings: &mut Findings, target: &Target, pattern: &Pattern, object: &Object) {
+        for mut mismatch in pattern.check(&object.value(), self.known, &mut findings.captured) {
+            let harmless =
+                ["metadata.", "type"].iter().any(|start| mismatch.field.starts_with(start))
+                    || mismatch.actual == "absent";
+            if target.served.resource.kind.is_secret() && !harmless {
+                mismatch.actual = MASK.into();
+            }
+            findings.problems.push(self.mismatch(&target.name, mismatch));
+        }
+    }
+
+    fn compare(&self, findings: &mut Findings, subject: &str, pattern: &Pattern, actual: &Value) {
+        let mismatches = pattern.check(actual, self.known, &mut findings.captured);
+        findings
+            .problems
+            .extend(mismatches.into_iter().map(|mismatch| self.mismatch(subject, mismatch)));
+    }
+
+    /// For short lists, which are easier to compare whole than item by item.
+    fn whole(&self, findings: &mut Findings, message: &str, pattern: &Pattern, actual: &Value) {
+        if !pattern.check(actual, self.known, &mut findings.captured).is_empty() {
+            findings.problems.push(differing(
+                self.at(pattern.line, message),
+                pattern.written().to_string(),
+                actual.to_string(),
+            ));
+        }
+    }
+
+    fn mismatch(
+        &self,
+        subject: &str,
+        Mismatch { line, field, expected, actual }: Mismatch,
+    ) -> Problem {
+        let message = if field.is_empty() {
+            format!("{subject} differs")
+        } else {
+            format!("{subject} differs at {field}")
+        };
+        differing(self.at(line, message), expected, actual)
+    }
+
+    fn at(&self, line: usize, message: impl Into<String>) -> Problem {
+        Problem { line, ..self.place.problem(message) }
+    }
+
+    fn key_name(&self, key: &Key) -> String {
+        self.host
+            .map(|host| self.journal.board.names.key_name(&host.program().manifest, key))
+            .unwrap_or_default()
+    }
+}
+
+fn differing(problem: Problem, expected: String, actual: String) -> Problem {
+    Problem { expected: Some(expected), actual: Some(actual), ..problem }
+}
+
+/// The objects of the same kind that do exist, as the end of a sentence.
+async fn others(world: &World<'_>, target: &Target) -> String {
+    const SHOWN: usize = 10;
+    let census = world.census().await.unwrap_or_default();
+    let same_kind =
+        census.iter().filter(|(resource, _)| resource.kind == target.served.resource.kind);
+    let keys: Vec<String> =
+        same_kind.take(SHOWN).map(|(_, object)| object.key.to_string()).collect();
+    if keys.is_empty() {
+        String::new()
+    } else {
+        format!("; of that kind there are {}", keys.join(", "))
+    }
+}

@@ -1,0 +1,172 @@
+//! The host under test: the real engine with one plugin, driven until it has nothing left to do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use windlass_engine::{Attached, Engine, Runner, RunnerOptions};
+use windlass_model::Program;
+
+use super::PATIENCE;
+use super::journal::Journal;
+use super::tap::Tap;
+use super::world::World;
+use crate::clock::VirtualClock;
+use crate::faults::Fault;
+
+/// In memory, an event reaches the cache within a few turns of the scheduler.
+const TURNS_PER_LOOK: usize = 4;
+const LOOKS_BEFORE_SLEEPING: usize = 4;
+const LOOK_INTERVAL: Duration = Duration::from_millis(2);
+
+pub struct Host {
+    pub runner: Runner,
+    clock: Arc<VirtualClock>,
+    journal: Arc<Journal>,
+    /// How many writes had been sent when the caches were last known to be current.
+    current_at: Option<usize>,
+}
+
+impl Host {
+    /// Starts paused.
+    pub async fn start(
+        program: Arc<Program>,
+        clock: Arc<VirtualClock>,
+        journal: Arc<Journal>,
+    ) -> Result<Self, String> {
+        let engine = Engine::new(Arc::new(Tap(journal.board.clone())), clock.clone());
+        let options = RunnerOptions { paused: true, observers: vec![journal.clone()] };
+        let runner = Runner::start(attach(&engine, program).await?, options);
+        journal.pages.lock().last.clear();
+        Ok(Self { runner, clock, journal, current_at: None })
+    }
+
+    /// Forgets all that a process would, and starts again paused.
+    pub async fn restart(&mut self) -> Result<(), String> {
+        self.runner.pause(true);
+        *self = Self::start(self.program(), self.clock.clone(), self.journal.clone()).await?;
+        Ok(())
+    }
+
+    pub async fn switch(&self, program: Arc<Program>) -> Result<(), String> {
+        self.runner.switch(attach(&self.runner.attached().engine, program).await?);
+        Ok(())
+    }
+
+    pub fn program(&self) -> Arc<Program> {
+        self.runner.attached().program.clone()
+    }
+
+    /// Lets the paused plugin run, once it can see every change that was made meanwhile.
+    pub async fn resume(&mut self, world: &World<'_>) -> Result<(), String> {
+        world
+            .collect_garbage()
+            .await
+            .map_err(|error| format!("cannot collect garbage: {error}"))?;
+        let deadline = Instant::now() + PATIENCE;
+        for look in 0.. {
+            if self.look(look, deadline).await? {
+                break;
+            }
+        }
+        self.current_at = Some(self.requests());
+        self.runner.pause(false);
+        Ok(())
+    }
+
+    /// Returns when nothing more will happen unless the clock moves.
+    pub async fn settle(&mut self, world: &World<'_>) -> Result<(), String> {
+        self.journal.pages.lock().writing_passes.clear();
+        let (mut looks, mut deadline) = (0, Instant::now() + PATIENCE);
+        loop {
+            self.idle().await?;
+            let struck = self.journal.board.wire.lock().struck.take();
+            if let Some(fault) = struck {
+                self.recover(fault).await?;
+                continue;
+            }
+            let requests = self.requests();
+            if self.current_at == Some(requests) {
+                return Ok(());
+            }
+            world
+                .collect_garbage()
+                .await
+                .map_err(|error| format!("cannot collect garbage: {error}"))?;
+            if self.look(looks, deadline).await? {
+                (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + PATIENCE);
+            } else {
+                looks += 1;
+            }
+        }
+    }
+
+    async fn recover(&mut self, fault: Fault) -> Result<(), String> {
+        match fault {
+            Fault::Crash => {
+                self.restart().await?;
+                self.runner.pause(false);
+            }
+            Fault::Lag => {
+                self.runner.resync();
+                self.idle().await?;
+                self.journal.board.lagging.send_replace(None);
+            }
+            Fault::Fail | Fault::Lost | Fault::Conflict => self.runner.retry_now(),
+        }
+        Ok(())
+    }
+
+    /// Returns early if the host crashes.
+    async fn idle(&self) -> Result<(), String> {
+        tokio::select! {
+            biased;
+            () = self.journal.board.alarm.notified() => {}
+            () = self.runner.idle() => {}
+            () = tokio::time::sleep(PATIENCE) => return Err(format!("the plugin is still busy after {} s", PATIENCE.as_secs())),
+        }
+        let names = &self.journal.board.names;
+        let report = self.runner.report();
+        let throttled = report.throttled.first().map(|throttled| {
+            (throttled.key.clone(), names.name(&throttled.target.kind, &throttled.target.key))
+        });
+        if let Some((key, object)) = throttled.or_else(|| self.journal.pages.lock().runaway.take())
+        {
+            let key = names.key_name(&self.program().manifest, &key);
+            return Err(format!(
+                "{key} never settles: it keeps writing {object}, and each write calls it again; the plans below show what changes"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether the caches are current.
+    async fn look(&self, earlier_looks: usize, deadline: Instant) -> Result<bool, String> {
+        if earlier_looks >= LOOKS_BEFORE_SLEEPING {
+            tokio::time::sleep(LOOK_INTERVAL).await;
+        }
+        for _ in 0..TURNS_PER_LOOK {
+            tokio::task::yield_now().await;
+        }
+        let attached = self.runner.attached();
+        let why = match (attached.caught_up().await, attached.problem()) {
+            (Ok(true), None) => return Ok(true),
+            _ if Instant::now() < deadline => return Ok(false),
+            (Err(error), _) => error.message,
+            (_, Some(problem)) => problem.message,
+            (Ok(false), None) => "they differ from a fresh list".into(),
+        };
+        Err(format!("the host's caches did not catch up within {} s: {why}", PATIENCE.as_secs()))
+    }
+
+    fn requests(&self) -> usize {
+        self.journal.board.wire.lock().requests.len()
+    }
+}
+
+async fn attach(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Attached>, String> {
+    let attached = tokio::time::timeout(PATIENCE, engine.attach(program)).await;
+    attached
+        .map_err(|_| format!("the first lists did not finish within {} s", PATIENCE.as_secs()))?
+        .map_err(|problem| problem.message)
+}

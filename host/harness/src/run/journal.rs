@@ -1,0 +1,199 @@
+//! What the plugin was asked and what it answered, for the checks and for a failure's report.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use windlass_engine::{Observer, Outcome, Pass, guest_failure};
+use windlass_model::text::{clip, one_line};
+use windlass_model::time::{self, Millis};
+use windlass_model::{Decision, Key, Redactor, Write, diff};
+
+use super::tap::Switchboard;
+use crate::report::Call;
+use crate::scenario::{Names, show_duration};
+
+/// Enough to see a loop go round twice.
+const CALLS_SHOWN: usize = 6;
+const FIELDS_SHOWN: usize = 12;
+const MAX_VALUE_SHOWN: usize = 160;
+/// Keys that answer each other's writes with new values escape the engine's throttle.
+const MAX_WRITING_PASSES: usize = 200;
+
+pub struct LastPass {
+    pub time: Millis,
+    pub requeue_at: Option<Millis>,
+    pub succeeded: bool,
+    /// It conflicted, and the scenario had no hand in that.
+    pub stuck: bool,
+}
+
+#[derive(Default)]
+pub struct Pages {
+    pub last: BTreeMap<Key, LastPass>,
+    /// Passes that wrote since the clock last moved, by key.
+    pub writing_passes: BTreeMap<Key, usize>,
+    /// A key that reached [`MAX_WRITING_PASSES`], and the object that it wrote last.
+    pub runaway: Option<(Key, String)>,
+    pub step: StepPage,
+}
+
+#[derive(Default)]
+pub struct StepPage {
+    pub writes: Vec<String>,
+    /// Failures that the scenario did not stage, whether or not a retry has cured them.
+    pub failures: BTreeMap<Key, String>,
+    /// Each with whether it is a `report-failure` call, and how it failed.
+    calls: VecDeque<(Decision, bool, Option<String>)>,
+    earlier_calls: usize,
+}
+
+pub struct Journal {
+    pub board: Arc<Switchboard>,
+    pub pages: Mutex<Pages>,
+}
+
+impl Observer for Journal {
+    fn passed(&self, pass: &Pass) {
+        let (decision, names) = (&pass.decision, &self.board.names);
+        let (key, now) = (&decision.key, decision.moment.now);
+        let staged = std::mem::take(&mut self.board.wire.lock().interfered);
+        let pages = &mut *self.pages.lock();
+
+        let succeeded = pass.outcome == Outcome::Succeeded;
+        let requeue_after = decision
+            .outcome
+            .as_ref()
+            .ok()
+            .filter(|_| succeeded)
+            .and_then(|plan| plan.requeue_after);
+        let stuck = pass.outcome == Outcome::Conflicted && !staged;
+        pages.last.insert(
+            key.clone(),
+            LastPass {
+                time: now,
+                requeue_at: requeue_after.map(|wait| now.saturating_add(wait)),
+                succeeded,
+                stuck,
+            },
+        );
+
+        for sent in &pass.sent {
+            let verb = if sent.verb == "patch" { "update" } else { sent.verb };
+            pages
+                .step
+                .writes
+                .push(format!("{verb} {}", names.name(&sent.target.kind, &sent.target.key)));
+        }
+        if let Some(sent) = pass.sent.last() {
+            let passes = pages.writing_passes.entry(key.clone()).or_default();
+            *passes += 1;
+            if *passes == MAX_WRITING_PASSES {
+                pages.runaway =
+                    Some((key.clone(), names.name(&sent.target.kind, &sent.target.key)));
+                self.board.alarm.notify_one();
+            }
+        }
+
+        let error = match &pass.outcome {
+            Outcome::Succeeded => None,
+            Outcome::Conflicted => Some("a write conflicted".to_owned()),
+            Outcome::Failed(failure) => {
+                pages.step.failures.extend((!staged).then(|| (key.clone(), failure.to_string())));
+                Some(failure.to_string())
+            }
+        };
+        pages.step.note(decision, false, error);
+        if let Some(report) = &pass.report {
+            let error = report
+                .outcome
+                .as_ref()
+                .err()
+                .map(|error| guest_failure(error, &report.redactor()).message);
+            pages.step.failures.extend(
+                error.iter().map(|error| (key.clone(), format!("report-failure: {error}"))),
+            );
+            pages.step.note(report, true, error);
+        }
+    }
+}
+
+impl StepPage {
+    pub fn note(&mut self, decision: &Decision, reporting: bool, error: Option<String>) {
+        self.calls.push_back((decision.clone(), reporting, error));
+        if self.calls.len() > CALLS_SHOWN {
+            self.calls.pop_front();
+            self.earlier_calls += 1;
+        }
+    }
+
+    /// The last calls, and how many came before them.
+    pub fn calls(&self, names: &Names) -> (Vec<Call>, usize) {
+        let calls = self.calls.iter().map(|(decision, reporting, error)| {
+            let key = names.key_name(&decision.program.manifest, &decision.key);
+            let redactor = decision.redactor();
+            let log = decision.log.lines.iter().map(|line| {
+                format!("{:?}: {}", line.level, one_line(&redactor.text(&line.message)))
+            });
+            Call {
+                key: if *reporting { format!("{key} (report-failure)") } else { key },
+                time: time::format(decision.moment.now),
+                plan: plan_lines(decision, names, &redactor),
+                log: log.collect(),
+                error: error.clone(),
+            }
+        });
+        (calls.collect(), self.earlier_calls)
+    }
+}
+
+fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<String> {
+    let Ok(plan) = &decision.outcome else {
+        return Vec::new();
+    };
+    let writes = plan.writes.iter().map(|write| {
+        let mut lines = vec![format!(
+            "{} {}",
+            write.action.verb(),
+            names.name(&write.target.kind, &write.target.key)
+        )];
+        let changes = changes(write, redactor);
+        lines.extend(changes.iter().take(FIELDS_SHOWN).map(|change| format!("  {change}")));
+        lines.extend(
+            (changes.len() > FIELDS_SHOWN)
+                .then(|| format!("  and {} more", changes.len() - FIELDS_SHOWN)),
+        );
+        lines.join("\n")
+    });
+    let events = plan.events.iter().map(|event| {
+        one_line(&format!(
+            "event {:?} {}: {}",
+            event.severity,
+            event.reason,
+            redactor.text(&event.note)
+        ))
+    });
+    let requeue = plan.requeue_after.map(|wait| format!("requeue after {}", show_duration(wait)));
+    writes.chain(events).chain(requeue).collect()
+}
+
+/// What a write changes, a line for each field.
+pub fn changes(write: &Write, redactor: &Redactor) -> Vec<String> {
+    let (before, Some(after)) = diff::sides(write, redactor) else {
+        return Vec::new();
+    };
+    let before = before.unwrap_or_else(
+        || serde_json::json!({"apiVersion": after["apiVersion"], "kind": after["kind"]}),
+    );
+    let show = |value: &serde_json::Value| clip(&value.to_string(), MAX_VALUE_SHOWN);
+    let lines = diff::fields(Some(&before), Some(&after)).into_iter().map(|change| {
+        match (&change.before, &change.after) {
+            (Some(before), Some(after)) => {
+                format!("{}: {} -> {}", change.path, show(before), show(after))
+            }
+            (None, Some(after)) => format!("{}: {}", change.path, show(after)),
+            _ => format!("{}: removed", change.path),
+        }
+    });
+    lines.collect()
+}

@@ -1,0 +1,120 @@
+//! Scenarios on a real API server. One server serves them all, one after another: the objects of
+//! each are removed when it ends, and CRDs, namespaces and accounts stay for the next.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use windlass_engine::ports::Cluster;
+
+use super::story::Story;
+use super::venue::Venue;
+use super::{Plugin, Variant, outcome};
+use crate::clock::VirtualClock;
+use crate::report::{Failure, Mode, Outcome};
+use crate::scenario::Scenario;
+
+/// A source of throwaway API servers with no controllers.
+#[async_trait(?Send)]
+pub trait Server {
+    /// An administrator's access to a new, empty server, and a value whose drop stops it.
+    async fn start(&self) -> Result<(Arc<dyn Cluster>, Box<dyn Any>)>;
+}
+
+pub struct Live<'a> {
+    server: &'a dyn Server,
+    running: Option<(Venue, Box<dyn Any>)>,
+}
+
+impl<'a> Live<'a> {
+    pub fn new(server: &'a dyn Server) -> Self {
+        Self { server, running: None }
+    }
+
+    /// Runs the scenarios in order, and reports each as it ends. An error means that no server
+    /// could be had.
+    pub async fn run(
+        &mut self,
+        scenarios: &[(&Scenario, &Plugin)],
+        mut report: impl FnMut(Outcome),
+    ) -> Result<()> {
+        for (index, (scenario, plugin)) in scenarios.iter().enumerate() {
+            // With no namespace controller a Namespace is never removed, so it must meet no other scenario.
+            let alone = scenario.involves_namespaces(plugin);
+            let (mut venue, process) = match self
+                .running
+                .take()
+                .filter(|(venue, _)| !alone && venue.suits(&scenario.crds))
+            {
+                Some(running) => running,
+                None => self.start(&scenarios[index..]).await?,
+            };
+            let started = Instant::now();
+            let (result, cleared) = run_one(&mut venue, scenario, plugin).await;
+            report(outcome(scenario, Mode::Live, 1, started, result));
+            self.running = (cleared && !alone).then_some((venue, process));
+        }
+        Ok(())
+    }
+
+    /// A server delays writes to a kind for the first seconds of its CRD, so all are installed now.
+    async fn start(&self, upcoming: &[(&Scenario, &Plugin)]) -> Result<(Venue, Box<dyn Any>)> {
+        let (admin, process) = self.server.start().await?;
+        let mut venue = Venue::new(admin, false);
+        let mut installed = Vec::new();
+        for (scenario, _) in upcoming {
+            // A CRD that is refused here is reported when its scenario's turn comes.
+            if venue.suits(&scenario.crds) && venue.install(&scenario.crds).await.is_ok() {
+                installed.extend(scenario.crds.iter().cloned());
+            }
+        }
+        let _ = venue.await_served(&installed).await;
+        Ok((venue, process))
+    }
+}
+
+/// Also returns whether the server is fit for another scenario.
+async fn run_one(
+    venue: &mut Venue,
+    scenario: &Scenario,
+    plugin: &Plugin,
+) -> (Result<(), Box<Failure>>, bool) {
+    let ready = match venue.install(&scenario.crds).await {
+        Ok(()) => venue.await_served(&scenario.crds).await,
+        refused => refused,
+    };
+    if let Err(problem) = ready {
+        return (Err(problem.into()), true);
+    }
+    // Events stay behind, and their names come from the seed.
+    let seed = rand::random();
+    let mut story = Story::new(
+        scenario,
+        plugin,
+        venue,
+        Arc::new(VirtualClock::new(scenario.clock, seed)),
+        Variant::Clean(seed),
+    );
+    let told = story.tell().await.map(drop);
+    (told, story.world.clear().await.is_ok())
+}
+
+impl Scenario {
+    fn involves_namespaces(&self, plugin: &Plugin) -> bool {
+        let setup = windlass_model::Setup {
+            settings: self.settings.clone(),
+            limits: self.limits,
+            ..Default::default()
+        };
+        let program = windlass_model::Program::describe(plugin.guest.clone(), setup);
+        let used = program
+            .is_ok_and(|program| program.manifest.kinds().any(|used| used.kind().is_namespace()));
+        used || self
+            .steps
+            .iter()
+            .flat_map(|step| &step.changes)
+            .any(|change| change.target.served.resource.kind.is_namespace())
+    }
+}

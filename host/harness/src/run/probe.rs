@@ -1,0 +1,140 @@
+//! The checks that every step gets for free: a settled plugin must stay settled, both when it is
+//! called again and when time passes. They call the pure `decide`, so no timer is disturbed.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use windlass_engine::Attached;
+use windlass_model::time::Millis;
+use windlass_model::{Decision, Key, Moment, ObjectRef, Write, diff};
+
+use super::host::Host;
+use super::journal::{Journal, changes};
+use super::world::World;
+use crate::scenario::show_duration;
+
+/// Each moves every digit of a time that it can. The second outlasts a year's certificate.
+const LATER: [Millis; 2] = [61_001, 400 * 86_400_000 + 3_661_001];
+
+struct Settled {
+    key: Key,
+    called: Millis,
+    /// When the host will call it again unprompted.
+    due: Option<Millis>,
+}
+
+fn settled(attached: &Attached, journal: &Journal) -> Vec<Settled> {
+    let resync =
+        attached.program.manifest.resync_seconds.map(|seconds| Millis::from(seconds) * 1000);
+    let pages = journal.pages.lock();
+    let settled = attached.keys().into_iter().filter_map(|key| {
+        let last = pages.last.get(&key).filter(|last| last.succeeded)?;
+        let due = last
+            .requeue_at
+            .into_iter()
+            .chain(resync.map(|period| last.time.saturating_add(period)))
+            .min();
+        Some(Settled { key, called: last.time, due })
+    });
+    settled.collect()
+}
+
+/// Calling a key again, on the same objects at the same time, must write nothing.
+pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Result<(), String> {
+    let attached = host.runner.attached();
+    let mut suspect = false;
+    for Settled { key, called, .. } in settled(&attached, journal) {
+        suspect |= decide(&attached, &key, called)
+            .await
+            .is_some_and(|decision| !writes(&decision).is_empty());
+    }
+    if !suspect {
+        return Ok(());
+    }
+    // The engine may know that the server absorbs these writes, so it has the last word.
+    let before = journal.pages.lock().step.writes.len();
+    host.runner.resync();
+    host.settle(world).await?;
+    match &journal.pages.lock().step.writes[before..] {
+        [] => Ok(()),
+        writes => Err(format!(
+            "the plugin never settles: called again with nothing changed, it writes [{}]",
+            writes.join(", ")
+        )),
+    }
+}
+
+/// The passing of time must not cause a write that the plugin has not asked to be called for.
+pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
+    let attached = host.runner.attached();
+    for Settled { key, called, due } in settled(&attached, journal) {
+        let times = due.map_or_else(
+            || LATER.map(|later| called + later).to_vec(),
+            |due| vec![due.saturating_sub(1).clamp(called, called + LATER[1])],
+        );
+        for time in times {
+            let Some(decision) =
+                decide(&attached, &key, time).await.filter(|decision| !writes(decision).is_empty())
+            else {
+                continue;
+            };
+            let absorbed = decide(&attached, &key, called)
+                .await
+                .map(|then| effects(&then))
+                .unwrap_or_default();
+            let mut changed = effects(&decision);
+            changed.retain(|field, value| absorbed.get(field) != Some(value));
+            let Some((target, _)) = changed.keys().next() else { continue };
+
+            let second = decide(&attached, &key, time + 1001)
+                .await
+                .map(|next| effects(&next))
+                .unwrap_or_default();
+            let only_stamps = changed
+                .iter()
+                .all(|(field, value)| second.get(field).is_some_and(|next| next != value));
+            // A plugin with a timer may be polling: it will act on the change when the timer fires.
+            if due.is_some() && !only_stamps {
+                continue;
+            }
+            let names = &journal.board.names;
+            let (name, object) = (
+                names.key_name(&attached.program.manifest, &key),
+                names.name(&target.kind, &target.key),
+            );
+            let write = writes(&decision).iter().find(|write| write.target == *target);
+            let what = write
+                .map(|write| changes(write, &decision.redactor()).join("; "))
+                .unwrap_or_default();
+            let wait = show_duration(time - called);
+            journal.pages.lock().step.note(&decision, false, None);
+            return Err(match only_stamps {
+                true => format!(
+                    "{name} never settles: it writes the current time to {object} ({what})\nkeep the old time until something else changes"
+                ),
+                false => format!(
+                    "{name} depends on the time but sets no timer: called {wait} later, it would write {object} ({what})\nask for that call with `requeue-after`"
+                ),
+            });
+        }
+    }
+    Ok(())
+}
+
+async fn decide(attached: &Attached, key: &Key, now: Millis) -> Option<Decision> {
+    attached.decide(key, Moment { now, ..attached.engine.moment() }).await.ok()
+}
+
+fn writes(decision: &Decision) -> &[Write] {
+    decision.outcome.as_ref().map_or(&[], |plan| &plan.writes)
+}
+
+/// The new value of every field that a decision would change.
+fn effects(decision: &Decision) -> BTreeMap<(ObjectRef, String), Option<Value>> {
+    let fields = writes(decision).iter().flat_map(|write| {
+        let before = write.before.as_ref().map(|before| before.value());
+        let changes = diff::fields(before.as_ref(), write.after().as_ref());
+        changes.into_iter().map(|change| ((write.target.clone(), change.path), change.after))
+    });
+    fields.collect()
+}

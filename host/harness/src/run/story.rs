@@ -1,0 +1,256 @@
+//! One run of one scenario, step by step.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+use tokio::sync::{Notify, watch};
+use windlass_engine::ports::{Clock, Cluster};
+use windlass_model::time::Millis;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Guest, Limits, Program, Reach, Setup};
+
+use super::check::Checks;
+use super::disguise::Disguise;
+use super::host::Host;
+use super::journal::{Journal, StepPage};
+use super::tap::{Switchboard, Wire};
+use super::venue::Venue;
+use super::world::World;
+use super::{Plugin, StepTrace, Trace, Variant, probe};
+use crate::clock::VirtualClock;
+use crate::pattern::Captures;
+use crate::report::{Failure, Problem};
+use crate::scenario::{Place, Scenario, Step};
+
+/// A plugin that polls every ten seconds can be followed for more than a week in one step.
+const MAX_TIMERS: usize = 100_000;
+
+pub struct Story<'a> {
+    scenario: &'a Scenario,
+    plugin: &'a Plugin,
+    variant: Variant<'a>,
+    clock: Arc<VirtualClock>,
+    journal: Arc<Journal>,
+    pub world: World<'a>,
+    /// None until a version has been accepted.
+    host: Option<Host>,
+    guest: Arc<dyn Guest>,
+    settings: Map<String, Value>,
+    captures: Captures,
+}
+
+impl<'a> Story<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        plugin: &'a Plugin,
+        venue: &'a mut Venue,
+        clock: Arc<VirtualClock>,
+        variant: Variant<'a>,
+    ) -> Self {
+        let cluster = Disguise::new(venue.admin.clone(), clock.clone());
+        let mut wire = Wire::default();
+        if let Variant::Faulted(fault, _) = variant {
+            wire.fault = Some(fault);
+        }
+        let board = Arc::new(Switchboard {
+            names: scenario.names.clone(),
+            wire: Mutex::new(wire),
+            alarm: Notify::new(),
+            lagging: watch::Sender::new(None),
+            account: Mutex::new(cluster.impersonate("system:anonymous")),
+        });
+        Self {
+            scenario,
+            plugin,
+            variant,
+            clock,
+            journal: Arc::new(Journal { board, pages: Mutex::default() }),
+            world: World::new(venue, cluster, &scenario.names),
+            host: None,
+            guest: plugin.guest.clone(),
+            settings: scenario.settings.clone(),
+            captures: Captures::new(),
+        }
+    }
+
+    /// Stops the host at the end, and leaves the objects.
+    pub async fn tell(&mut self) -> Result<Trace, Box<Failure>> {
+        let told = self.steps().await;
+        self.host = None;
+        told
+    }
+
+    async fn steps(&mut self) -> Result<Trace, Box<Failure>> {
+        let mut steps = Vec::new();
+        for (index, step) in self.scenario.steps.iter().enumerate() {
+            let clean = if let Variant::Faulted(_, clean) = self.variant {
+                clean.steps.get(index)
+            } else {
+                None
+            };
+            steps.push(self.step(step, clean).await.map_err(|problems| {
+                let (calls, earlier_calls) =
+                    self.journal.pages.lock().step.calls(&self.scenario.names);
+                Failure {
+                    step: Some(step.title.clone()),
+                    fault: None,
+                    problems,
+                    calls,
+                    earlier_calls,
+                }
+            })?);
+        }
+        Ok(Trace { requests: std::mem::take(&mut self.journal.board.wire.lock().requests), steps })
+    }
+
+    /// `clean` is what the undisturbed run did in this step, if this run has a fault.
+    async fn step(
+        &mut self,
+        step: &Step,
+        clean: Option<&StepTrace>,
+    ) -> Result<StepTrace, Vec<Problem>> {
+        let place = Place { file: self.scenario.place.file.clone(), line: step.line };
+        let here = |message: String| vec![place.problem(message)];
+        let was_failing = self
+            .host
+            .iter()
+            .flat_map(|host| host.runner.report().failing)
+            .map(|failing| failing.key)
+            .collect();
+
+        self.begin(step, clean);
+        self.world.make(&step.changes).await.map_err(|problem| vec![problem])?;
+        if let Some(host) = self.host.as_mut().filter(|_| step.restart) {
+            host.restart().await.map_err(here)?;
+        }
+        let rejection = self.change_version(step).await.err();
+        if let Some(why) = rejection.as_ref().filter(|_| step.expect.rejected.is_none()) {
+            return Err(here(format!("the plugin cannot start: {why}")));
+        }
+        self.run(step.advance).await.map_err(here)?;
+
+        let objects = self
+            .world
+            .census()
+            .await
+            .map_err(|error| here(format!("cannot list the objects: {error}")))?;
+        let checks = Checks {
+            place: &place,
+            expect: &step.expect,
+            host: self.host.as_ref(),
+            journal: &self.journal,
+            known: &self.captures,
+            now: self.clock.now(),
+        };
+        let mut findings = checks.of_state(&self.world, rejection, clean.is_none()).await;
+        match clean {
+            Some(clean) => checks.same_census(&mut findings, &objects, &clean.objects),
+            None => checks.of_conduct(&mut findings, &was_failing),
+        }
+        let surveying = matches!(self.variant, Variant::Survey(_));
+        if !findings.problems.is_empty() && !surveying {
+            return Err(findings.problems);
+        }
+        self.captures.append(&mut findings.captured);
+
+        if let Some(host) = self.host.as_mut().filter(|_| !surveying) {
+            probe::resync(host, &self.world, &self.journal).await.map_err(here)?;
+            if clean.is_none() {
+                probe::later(host, &self.journal).await.map_err(here)?;
+            }
+        }
+        let wire = &mut *self.journal.board.wire.lock();
+        if let Some(clean) = clean {
+            wire.refusals = clean.refusals.clone();
+        }
+        let writes = std::mem::take(&mut self.journal.pages.lock().step.writes);
+        Ok(StepTrace {
+            objects,
+            writes,
+            failing: findings.failing,
+            refusals: wire.refusals.clone(),
+        })
+    }
+
+    fn begin(&self, step: &Step, clean: Option<&StepTrace>) {
+        self.host.iter().for_each(|host| host.runner.pause(true));
+        self.journal.pages.lock().step = StepPage::default();
+        let wire = &mut *self.journal.board.wire.lock();
+        wire.events.clear();
+        wire.refusals
+            .pending
+            .extend(step.refusals.iter().map(|refusal| (refusal.object.clone(), refusal.clone())));
+        wire.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
+    }
+
+    /// Starts the plugin, or swaps it if the step says so. After an error the old version carries on.
+    async fn change_version(&mut self, step: &Step) -> Result<(), String> {
+        if self.host.is_some() && step.swap.is_none() && step.settings.is_none() {
+            return Ok(());
+        }
+        let guest = match &step.swap {
+            Some(path) => self
+                .plugin
+                .swaps
+                .get(path)
+                .ok_or_else(|| format!("{} was not loaded", path.display()))?,
+            None => &self.guest,
+        };
+        let settings = step.settings.as_ref().unwrap_or(&self.settings);
+        let setup = Setup {
+            // As in a cluster, where the ConfigMap names the plugin.
+            name: self.host.as_ref().map(|host| host.program().name.to_string()),
+            settings: settings.clone(),
+            reach: Reach::new(DEFAULT_HOST_NAMESPACE, self.scenario.namespaces.as_deref()),
+            // One call at a time gives the writes an order that a scenario can state.
+            limits: Limits { concurrency: 1, ..self.scenario.limits },
+        };
+        let program = Program::describe(guest.clone(), setup).map_err(|error| error.to_string())?;
+        if let Some(kind) = program
+            .manifest
+            .kinds()
+            .map(|used| used.kind())
+            .find(|kind| self.scenario.names.served(kind).is_none())
+        {
+            return Err(format!(
+                "it uses {kind}, which no CRD of this scenario defines; put the CRD in the plugin's crds folder, or list it under `crds`"
+            ));
+        }
+        let user = self.world.venue.account_for(&program).await?;
+        let board = &self.journal.board;
+        let old_account =
+            std::mem::replace(&mut *board.account.lock(), self.world.cluster.impersonate(&user));
+        let started = match &self.host {
+            Some(host) => host.switch(program).await,
+            None => Host::start(program, self.clock.clone(), self.journal.clone())
+                .await
+                .map(|host| self.host = Some(host)),
+        };
+        match started {
+            Ok(()) => (self.guest, self.settings) = (guest.clone(), settings.clone()),
+            Err(_) => *board.account.lock() = old_account,
+        }
+        started
+    }
+
+    async fn run(&mut self, advance: Option<Millis>) -> Result<(), String> {
+        let end = self.clock.now().saturating_add(advance.unwrap_or(0));
+        if let Some(host) = &mut self.host {
+            host.resume(&self.world).await?;
+            host.settle(&self.world).await?;
+            let mut timers = 0;
+            while let Some(due) = host.runner.next_timer().filter(|due| *due <= end) {
+                timers += 1;
+                if timers > MAX_TIMERS {
+                    return Err(format!(
+                        "more than {MAX_TIMERS} timers fall in this step; advance by less, or requeue less often"
+                    ));
+                }
+                self.clock.advance_to(due);
+                host.settle(&self.world).await?;
+            }
+        }
+        self.clock.advance_to(end);
+        Ok(())
+    }
+}

@@ -1,0 +1,208 @@
+//! The cluster as the host under test reaches it: a wrapper that logs each write, and refuses or
+//! spoils those that it is told to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
+use windlass_engine::ports::{
+    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
+};
+use windlass_model::{Key, Kind, ObjectRef, Resource};
+
+use super::is_event;
+use crate::faults::{Fault, FaultAt};
+use crate::scenario::{Names, Refusal};
+
+/// The scenario's `fail` entries that are in force, by object.
+#[derive(Clone, Default)]
+pub struct Refusals {
+    pub pending: BTreeMap<String, Refusal>,
+    /// Objects whose last write was refused.
+    pub standing: BTreeMap<String, ApiError>,
+}
+
+#[derive(Default)]
+pub struct Wire {
+    pub refusals: Refusals,
+    /// Objects to refuse however often they are written. A fault causes extra retries, which must
+    /// not use up a refusal that the scenario expects to last.
+    pub pinned: BTreeMap<String, ApiError>,
+    /// Whether a write has been refused or spoilt since the last pass ended.
+    pub interfered: bool,
+    pub fault: Option<FaultAt>,
+    /// A fault that has happened, and that the host has not yet recovered from.
+    pub struck: Option<Fault>,
+    pub requests: Vec<String>,
+    pub events: Vec<Value>,
+    /// Objects, each with the server's warning about a field that it dropped.
+    pub pruned: BTreeSet<(String, String)>,
+    /// The messages of Events that the server refused.
+    pub lost_events: Vec<String>,
+    sent_events: BTreeMap<Key, Value>,
+}
+
+/// What outlives a restart of the host.
+pub struct Switchboard {
+    pub names: Arc<Names>,
+    pub wire: Mutex<Wire>,
+    /// The host has crashed, or must be stopped.
+    pub alarm: Notify,
+    /// The kind whose watches are silent.
+    pub lagging: watch::Sender<Option<Kind>>,
+    /// The cluster as the account that holds the active version's rights.
+    pub account: Mutex<Arc<dyn Cluster>>,
+}
+
+#[derive(Clone)]
+pub struct Tap(pub Arc<Switchboard>);
+
+impl Tap {
+    fn account(&self) -> Arc<dyn Cluster> {
+        self.0.account.lock().clone()
+    }
+
+    async fn send_event(&self, request: Request) -> Result<Written, ApiError> {
+        let (key, verb) = (request.key.clone(), request.verb.clone());
+        let written = self.account().write(request).await;
+        let wire = &mut *self.0.wire.lock();
+        if let Verb::Create(event) = verb {
+            let regarding = serde_json::from_value::<ObjectRef>(event["regarding"].clone()).ok();
+            let regarding = regarding.map(|object| self.0.names.name(&object.kind, &object.key));
+            let seen = json!({"regarding": regarding, "type": event["type"], "reason": event["reason"], "note": event["note"]});
+            wire.sent_events.insert(key.clone(), seen);
+            wire.lost_events.extend(written.as_ref().err().map(ApiError::to_string));
+        }
+        // A patch is a repeat of the Event of that name.
+        wire.events.extend(wire.sent_events.get(&key).filter(|_| written.is_ok()).cloned());
+        written
+    }
+
+    async fn forward(&self, object: &str, request: Request) -> Result<Written, ApiError> {
+        let written = self.account().write(request).await?;
+        let dropped =
+            written.warnings.iter().filter(|warning| warning.starts_with("unknown field"));
+        self.0
+            .wire
+            .lock()
+            .pruned
+            .extend(dropped.map(|warning| (object.to_owned(), warning.clone())));
+        Ok(written)
+    }
+}
+
+impl Wire {
+    /// Refuses a write, or logs it and says which fault it meets.
+    fn admit(&mut self, object: &str, request: &Request) -> Result<Option<Fault>, ApiError> {
+        let pending =
+            self.refusals.pending.get_mut(object).filter(|refusal| refusal.times > 0).map(
+                |refusal| {
+                    refusal.times -= 1;
+                    refusal.error.clone()
+                },
+            );
+        if let Some(error) = pending.or_else(|| self.pinned.get(object).cloned()) {
+            self.refusals.standing.insert(object.to_owned(), error.clone());
+            self.interfered = true;
+            return Err(error);
+        }
+        self.refusals.standing.remove(object);
+        self.requests.push(format!("{} {object}", verb_of(request)));
+        let number = self.requests.len();
+        let fault = self.fault.take_if(|at| at.write == number).map(|at| at.fault);
+        self.interfered |= fault.is_some();
+        self.struck = self.struck.or(fault);
+        Ok(fault)
+    }
+}
+
+fn verb_of(request: &Request) -> &'static str {
+    match &request.verb {
+        Verb::Create(_) => "create",
+        Verb::Apply(child) if child["metadata"]["uid"].is_null() => "create",
+        Verb::Delete { .. } => "delete",
+        Verb::JsonPatch(_) => "status",
+        Verb::MergePatch(patch) if patch["metadata"].get("finalizers").is_some() => "finalizer",
+        _ => "update",
+    }
+}
+
+#[async_trait]
+impl Cluster for Tap {
+    fn impersonate(&self, _: &str) -> Arc<dyn Cluster> {
+        Arc::new(self.clone())
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
+        // A real server may have other scenarios' CRDs too.
+        if self.0.names.served(kind).is_none() {
+            return Ok(None);
+        }
+        self.account().discover(kind).await
+    }
+
+    async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
+        self.account().allowed(permission).await
+    }
+
+    async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
+        self.account().list(collection).await
+    }
+
+    async fn watch(
+        &self,
+        collection: &Collection,
+        resource_version: u64,
+    ) -> Result<WatchStream, ApiError> {
+        let (lagging, kind) = (self.0.lagging.subscribe(), collection.resource.kind.clone());
+        let events = self.account().watch(collection, resource_version).await?.then(move |event| {
+            let (mut lagging, kind) = (lagging.clone(), kind.clone());
+            async move {
+                // It closes only when the scenario is over.
+                let _ = lagging.wait_for(|silent| silent.as_ref() != Some(&kind)).await;
+                event
+            }
+        });
+        Ok(events.boxed())
+    }
+
+    async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError> {
+        self.account().get_text(resource, key).await
+    }
+
+    async fn write(&self, request: Request) -> Result<Written, ApiError> {
+        let kind = request.resource.kind.clone();
+        if is_event(&kind) {
+            return self.send_event(request).await;
+        }
+        let object = self.0.names.name(&kind, &request.key);
+        let fault =
+            if request.dry_run { None } else { self.0.wire.lock().admit(&object, &request)? };
+        match fault {
+            None => self.forward(&object, request).await,
+            Some(Fault::Fail) => {
+                Err(ApiError::new(503, "ServiceUnavailable", "the write failed (a staged fault)"))
+            }
+            Some(Fault::Conflict) => {
+                Err(ApiError::new(409, "Conflict", "the object has been modified (a staged fault)"))
+            }
+            Some(Fault::Lost) => {
+                let _ = self.forward(&object, request).await;
+                Err(ApiError::reply_lost("the reply was lost (a staged fault)"))
+            }
+            Some(Fault::Lag) => {
+                self.0.lagging.send_replace(Some(kind));
+                self.forward(&object, request).await
+            }
+            Some(Fault::Crash) => {
+                let _ = self.forward(&object, request).await;
+                self.0.alarm.notify_one();
+                std::future::pending().await
+            }
+        }
+    }
+}

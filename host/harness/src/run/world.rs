@@ -1,0 +1,273 @@
+//! Everyone but the plugin: the people and controllers who change objects, and the garbage collector.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+use windlass_engine::ports::{ApiError, Cluster, Collection, Request, Verb};
+use windlass_model::{Key, Kind, Object, Resource, marks};
+
+use super::disguise::Disguise;
+use super::venue::Venue;
+use crate::report::Problem;
+use crate::scenario::{Change, Edit, Names, Target};
+
+const MANAGER: &str = "scenario";
+/// Metadata that a server sets. The disguise shows what a scenario says of the first four.
+const SERVER_SET: [&str; 8] = [
+    "uid",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "generation",
+    "resourceVersion",
+    "managedFields",
+    "selfLink",
+    "deletionGracePeriodSeconds",
+];
+
+pub struct World<'a> {
+    pub venue: &'a mut Venue,
+    pub cluster: Disguise,
+    names: &'a Names,
+    /// What the scenario last applied, by canonical name.
+    applied: HashMap<String, Value>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(venue: &'a mut Venue, cluster: Disguise, names: &'a Names) -> Self {
+        Self { venue, cluster, names, applied: HashMap::new() }
+    }
+
+    pub async fn make(&mut self, changes: &[Change]) -> Result<(), Problem> {
+        for change in changes {
+            let (verb, made) = match &change.edit {
+                Edit::Apply(object) => ("apply", self.apply(&change.target, object.clone()).await),
+                Edit::Patch(patch) => ("patch", self.patch(&change.target, patch.clone()).await),
+                Edit::Delete => ("delete", self.send(&change.target, DELETE, false).await),
+            };
+            made.map_err(|error| {
+                change.place.problem(format!("cannot {verb} {}: {error}", change.target.name))
+            })?;
+        }
+        // Last, so that what they own is in place first.
+        for change in changes {
+            if matches!(&change.edit, Edit::Apply(object) if object["metadata"]["deletionTimestamp"].is_string())
+            {
+                let deleted = self.send(&change.target, DELETE, false).await;
+                deleted.map_err(|error| {
+                    change.place.problem(format!("cannot delete {}: {error}", change.target.name))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn get(&self, target: &Target) -> Result<Option<Object>, ApiError> {
+        self.cluster.get(&target.served.resource, &target.key).await
+    }
+
+    async fn apply(&mut self, target: &Target, mut object: Value) -> Result<(), ApiError> {
+        self.venue.ensure_namespace(&target.key.namespace).await?;
+        let written = object["metadata"].clone();
+        if let Some(metadata) = object["metadata"].as_object_mut() {
+            metadata
+                .retain(|field, _| !SERVER_SET.contains(&field.as_str()) && field != "namespace");
+            metadata.extend(
+                target.key.namespace().map(|namespace| ("namespace".into(), namespace.into())),
+            );
+        }
+        let earlier = self.applied.insert(target.name.clone(), object.clone());
+        if let Some(live) = self.get(target).await? {
+            if written["uid"].as_str().is_some_and(|uid| uid != &*live.uid) {
+                return Err(ApiError::new(
+                    409,
+                    "Conflict",
+                    "it exists with another uid; delete it in an earlier step",
+                ));
+            }
+            return self.patch(target, with_removals(object, &earlier.unwrap_or_default())).await;
+        }
+        self.fill_owners(target, &mut object).await?;
+        self.cluster.intend(&target.served.resource.kind, &target.key, &written);
+        let status = take_status(target, &mut object);
+        let request = match object["metadata"]["labels"][marks::MANAGED_BY]
+            .as_str()
+            .map(marks::child_manager)
+        {
+            // A child that a plugin applied earlier, so its fields are that plugin's.
+            Some(manager) => Request { manager, ..request(target, Verb::Apply(object), false) },
+            None => request(target, Verb::Create(object), false),
+        };
+        self.cluster.write(request).await?;
+        self.send_status(target, status).await
+    }
+
+    async fn patch(&self, target: &Target, mut patch: Value) -> Result<(), ApiError> {
+        self.fill_owners(target, &mut patch).await?;
+        // The status goes first, because the rest may release the last finalizer.
+        let status = take_status(target, &mut patch);
+        let only_status = status.is_some() && patch.as_object().is_some_and(Map::is_empty);
+        self.send_status(target, status).await?;
+        if only_status { Ok(()) } else { self.send(target, Verb::MergePatch(patch), false).await }
+    }
+
+    async fn send_status(&self, target: &Target, status: Option<Value>) -> Result<(), ApiError> {
+        match status {
+            Some(status) => {
+                self.send(target, Verb::MergePatch(json!({ "status": status })), true).await
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn send(&self, target: &Target, verb: Verb, status: bool) -> Result<(), ApiError> {
+        self.cluster.write(request(target, verb, status)).await.map(drop)
+    }
+
+    async fn fill_owners(&self, target: &Target, object: &mut Value) -> Result<(), ApiError> {
+        let references =
+            object.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
+        for reference in references
+            .into_iter()
+            .flatten()
+            .filter(|reference| reference.is_object() && reference["uid"].is_null())
+        {
+            let name = reference["name"].as_str().unwrap_or_default();
+            let mut owner = None;
+            if let Some(served) = Kind::of(reference)
+                .and_then(|kind| self.names.served(&kind))
+                .filter(|_| !name.is_empty())
+            {
+                let namespace =
+                    if served.resource.cluster_scoped { "" } else { &target.key.namespace };
+                owner = self.cluster.get(&served.resource, &Key::new(namespace, name)).await?;
+            }
+            let missing = || {
+                ApiError::new(
+                    404,
+                    "NotFound",
+                    format!("its owner {reference} does not exist; apply the owner first"),
+                )
+            };
+            reference["uid"] = owner.ok_or_else(missing)?.uid.to_string().into();
+        }
+        Ok(())
+    }
+
+    /// Every object that the scenario or the plugin has made and that still exists.
+    pub async fn census(&self) -> Result<Vec<(Resource, Arc<Object>)>, ApiError> {
+        let lists = self.cluster.written().into_iter().map(|(resource, keys)| async move {
+            let listing = self.cluster.list(&Collection::all(resource.clone())).await?;
+            let ours = listing.objects.into_iter().filter(|object| keys.contains(&object.key));
+            Ok::<Vec<_>, ApiError>(ours.map(|object| (resource.clone(), object)).collect())
+        });
+        Ok(futures::future::try_join_all(lists).await?.concat())
+    }
+
+    /// Does what Kubernetes' collector would, at a moment that is the same on every run. Returns
+    /// whether there was anything to do.
+    pub async fn collect_garbage(&self) -> Result<bool, ApiError> {
+        let mut collected = false;
+        while !self.venue.collects_garbage && self.sweep().await? {
+            collected = true;
+        }
+        Ok(collected)
+    }
+
+    async fn sweep(&self) -> Result<bool, ApiError> {
+        let objects = self.census().await?;
+        let homes: HashMap<&str, &str> = objects
+            .iter()
+            .map(|(_, object)| (&*object.uid, object.key.namespace.as_str()))
+            .collect();
+        let mut swept = false;
+        for (resource, object) in
+            objects.iter().filter(|(_, object)| !object.terminating && !object.owners.is_empty())
+        {
+            let value = object.value();
+            let references =
+                value["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+            let stands = |reference: &&Value| {
+                // The collector cannot look up an owner of a kind that is not served, and leaves it.
+                let served =
+                    Kind::of(reference).is_some_and(|kind| self.names.served(&kind).is_some());
+                let home = reference["uid"].as_str().and_then(|uid| homes.get(uid));
+                !served || home.is_some_and(|home| home.is_empty() || *home == object.key.namespace)
+            };
+            let verb = match references.iter().filter(stands).collect::<Vec<_>>() {
+                standing if standing.len() == references.len() => continue,
+                standing if standing.is_empty() => DELETE,
+                standing => Verb::MergePatch(json!({"metadata": {"ownerReferences": standing}})),
+            };
+            self.force(resource, object, verb).await?;
+            swept = true;
+        }
+        Ok(swept)
+    }
+
+    /// Removes every object of the census, so that the next scenario finds the cluster empty.
+    pub async fn clear(&self) -> Result<(), ApiError> {
+        let objects = self.census().await?;
+        let removals = objects.iter().filter(|(resource, _)| !resource.kind.is_namespace()).map(
+            |(resource, object)| async move {
+                let release = Verb::MergePatch(json!({"metadata": {"finalizers": null}}));
+                if !object.finalizers.is_empty() {
+                    self.force(resource, object, release).await?;
+                }
+                self.force(resource, object, DELETE).await
+            },
+        );
+        futures::future::try_join_all(removals).await?;
+        let left: BTreeSet<String> = self
+            .census()
+            .await?
+            .iter()
+            .map(|(resource, object)| self.names.name(&resource.kind, &object.key))
+            .collect();
+        left.first()
+            .map_or(Ok(()), |name| Err(ApiError::unreachable(format!("{name} cannot be removed"))))
+    }
+
+    async fn force(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        verb: Verb,
+    ) -> Result<(), ApiError> {
+        match self.cluster.write(Request::new(resource.clone(), object.key.clone(), verb)).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+const DELETE: Verb = Verb::Delete { uid: None, resource_version: None };
+
+/// Strict, as kubectl is, so that a misspelt field in a scenario is an error.
+fn request(target: &Target, verb: Verb, status: bool) -> Request {
+    Request {
+        manager: MANAGER.into(),
+        status,
+        strict: true,
+        ..Request::new(target.served.resource.clone(), target.key.clone(), verb)
+    }
+}
+
+/// Removes the status, if it has to be sent on its own.
+fn take_status(target: &Target, object: &mut Value) -> Option<Value> {
+    object.as_object_mut().filter(|_| target.served.status_subresource)?.remove("status")
+}
+
+/// `object` as a merge patch that also removes what `earlier` had and it lacks.
+fn with_removals(mut object: Value, earlier: &Value) -> Value {
+    if let (Some(fields), Some(earlier)) = (object.as_object_mut(), earlier.as_object()) {
+        for (key, was) in earlier {
+            // Field by field, so that what others added to a dropped map stays.
+            let shared = ["labels", "annotations"].contains(&key.as_str());
+            let now =
+                fields.remove(key).unwrap_or_else(|| if shared { json!({}) } else { Value::Null });
+            fields.insert(key.clone(), with_removals(now, was));
+        }
+    }
+    object
+}

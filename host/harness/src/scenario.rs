@@ -1,0 +1,117 @@
+//! A scenario, read and checked: every file is loaded, every name resolved and every pattern
+//! parsed, so that a mistake in the file is reported before anything runs.
+
+mod duration;
+pub(crate) mod format;
+mod load;
+mod load_expect;
+mod names;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use windlass_engine::ports::ApiError;
+use windlass_model::Limits;
+use windlass_model::time::Millis;
+
+pub(crate) use duration::show as show_duration;
+pub use load::{load, parse};
+pub(crate) use names::Names;
+pub use names::Target;
+
+use crate::faults::Fault;
+use crate::pattern::Pattern;
+
+/// Where something was written.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+#[derive(Debug)]
+pub struct Scenario {
+    pub name: String,
+    pub place: Place,
+    pub(crate) crds: Vec<(Place, Value)>,
+    pub(crate) names: Arc<Names>,
+    pub(crate) settings: Map<String, Value>,
+    pub(crate) namespaces: Option<Vec<String>>,
+    pub(crate) limits: Limits,
+    pub(crate) clock: Millis,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) steps: Vec<Step>,
+}
+
+impl Scenario {
+    /// The components that its steps swap to.
+    pub fn swaps(&self) -> impl Iterator<Item = &PathBuf> {
+        self.steps.iter().filter_map(|step| step.swap.as_ref())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    /// Such as `step 2 (the backend goes away)`.
+    pub title: String,
+    pub line: usize,
+    pub changes: Vec<Change>,
+    pub refusals: Vec<Refusal>,
+    pub restart: bool,
+    pub swap: Option<PathBuf>,
+    pub settings: Option<Map<String, Value>>,
+    pub advance: Option<Millis>,
+    pub expect: Expect,
+}
+
+/// What someone other than the plugin does to one object.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub place: Place,
+    pub target: Target,
+    pub edit: Edit,
+}
+
+#[derive(Debug)]
+pub(crate) enum Edit {
+    Apply(Value),
+    /// A merge patch of the whole object.
+    Patch(Value),
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    /// The object's canonical name.
+    pub object: String,
+    pub error: ApiError,
+    pub times: u64,
+}
+
+/// Objects and keys are given by their canonical names.
+#[derive(Debug, Default)]
+pub(crate) struct Expect {
+    pub objects: Vec<(Target, Pattern)>,
+    pub absent: Vec<(Target, usize)>,
+    pub writes: Option<Pattern>,
+    pub events: Option<Pattern>,
+    pub requeue: Vec<Requeue>,
+    pub failing: Vec<Failing>,
+    pub rejected: Option<Pattern>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Requeue {
+    pub line: usize,
+    /// None stands for the only key.
+    pub key: Option<String>,
+    pub after: Option<Millis>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Failing {
+    pub line: usize,
+    pub key: String,
+    pub message: Option<Pattern>,
+}

@@ -1,0 +1,189 @@
+//! A scenario as it is written. The doc comments here are what editors show, through the schema.
+
+#![expect(
+    dead_code,
+    reason = "some fields only check the shape, and are read again with their lines"
+)]
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{self, MapAccess, SeqAccess};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use crate::faults::Fault;
+
+pub const VERSION: u64 = 1;
+
+/// A story told to a plugin, step by step, with what must be true after each step.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Windlass scenario")]
+pub struct Scenario {
+    /// The version of this format.
+    #[schemars(extend("const" = VERSION))]
+    pub version: u64,
+    /// What the scenario claims.
+    pub name: String,
+    /// CRDs: inline, or as files or folders relative to this file. Defaults to `../crds` if that exists.
+    #[schemars(with = "Option<OneOrMany<ObjectOrPath>>")]
+    pub crds: Option<Value>,
+    /// The plugin's settings.
+    pub settings: Option<Map<String, Value>>,
+    /// The namespaces that the plugin may use. Defaults to all.
+    pub namespaces: Option<Vec<String>>,
+    /// The sandbox's limits, as in `plugin.yaml`.
+    #[serde(default)]
+    pub limits: windlass_model::Limits,
+    /// The time at the start. Defaults to 2026-01-01T00:00:00Z.
+    pub clock: Option<String>,
+    /// The namespace of objects and references that name none. Defaults to `default`.
+    pub namespace: Option<String>,
+    /// The faults that `--faults` tries on this scenario. Defaults to all.
+    pub faults: Option<Vec<Fault>>,
+    /// The story.
+    pub steps: Vec<Step>,
+}
+
+/// Changes that the plugin sees all at once, and what must be true when it has settled.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
+    /// Labels the step in a failure.
+    pub name: Option<String>,
+    /// Objects to create or replace: inline, or as files or folders relative to this file.
+    #[schemars(with = "Option<OneOrMany<ObjectOrPath>>")]
+    pub apply: Option<Value>,
+    /// JSON merge patches, by `Kind/name`.
+    pub patch: Option<BTreeMap<String, Map<String, Value>>>,
+    /// JSON merge patches of the status, by `Kind/name`.
+    pub status: Option<BTreeMap<String, Map<String, Value>>>,
+    /// Objects to delete, as `Kind/name`.
+    pub delete: Option<OneOrMany<String>>,
+    /// Refuses the plugin's next writes to an object.
+    pub fail: Option<OneOrMany<Fail>>,
+    /// Starts a new host, with empty caches and no timers or backoff.
+    #[serde(default)]
+    pub restart: bool,
+    /// Switches to this component, relative to this file.
+    pub swap: Option<String>,
+    /// Switches to these settings, which replace the old ones.
+    pub settings: Option<Map<String, Value>>,
+    /// Moves the clock by a duration such as `10m`, firing timers and retries in order.
+    pub advance: Option<String>,
+    /// What must be true when nothing is left to do.
+    pub expect: Option<Expect>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Fail {
+    /// The object, as `Kind/name`.
+    pub write: String,
+    /// The API server's reason, such as `Forbidden` or `Invalid`. Defaults to `InternalError`.
+    pub reason: Option<String>,
+    /// The API server's message.
+    pub message: Option<String>,
+    /// How many writes to refuse, or `always`. Defaults to 1.
+    #[serde(default)]
+    #[schemars(schema_with = "times")]
+    pub times: Option<Value>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expect {
+    /// Patterns that objects must match, by `Kind/name`.
+    pub objects: Option<BTreeMap<String, Map<String, Value>>>,
+    /// Objects that must not exist, as `Kind/name`.
+    pub absent: Option<OneOrMany<String>>,
+    /// Every write of this step, in order: `create`, `update`, `status`, `finalizer` or `delete`, then `Kind/name`.
+    #[schemars(with = "Option<ListOrOperator<String>>")]
+    pub writes: Option<Value>,
+    /// Events of this step. An empty list means none.
+    #[schemars(with = "Option<ListOrOperator<Event>>")]
+    pub events: Option<Value>,
+    /// How long until the plugin asked to be called again, or `none`; by `Kind/name` if there are several keys.
+    #[schemars(with = "Option<Requeue>")]
+    pub requeue: Option<Value>,
+    /// Exactly the keys that are failing; as a map, with patterns for their messages.
+    #[schemars(with = "Option<ListOrOperator<String>>")]
+    pub failing: Option<Value>,
+    /// A pattern for the message with which this step's `swap` or `settings` is refused.
+    pub rejected: Option<Value>,
+}
+
+/// Patterns for the parts of an Event.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    /// The object, as `Kind/name`.
+    pub regarding: Option<String>,
+    /// `Normal` or `Warning`.
+    #[serde(rename = "type")]
+    pub severity: Option<Value>,
+    pub reason: Option<Value>,
+    pub note: Option<Value>,
+}
+
+/// A list, whose brackets may be left out around a single item.
+pub struct OneOrMany<T> {
+    pub items: Vec<T>,
+}
+
+// By hand, because an untagged enum would hide what is wrong inside an item.
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = Vec<T>;
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a list, or one item")
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(StrDeserializer::new(text))?])
+            }
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+                Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+        deserializer.deserialize_any(Visitor(PhantomData)).map(|items| OneOrMany { items })
+    }
+}
+
+/// Gives a type that exists only in the schema, or whose shape serde cannot tell, its schema.
+macro_rules! schema {
+    ($name:ident $(<$item:ident>)?, |$generator:pat_param| $schema:tt) => {
+        impl $(<$item: JsonSchema>)? JsonSchema for $name $(<$item>)? {
+            fn inline_schema() -> bool {
+                true
+            }
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+struct ObjectOrPath;
+struct ListOrOperator<T>(PhantomData<T>);
+struct Requeue;
+
+schema!(OneOrMany<T>, |generator| {"anyOf": [generator.subschema_for::<Vec<T>>(), generator.subschema_for::<T>()]});
+schema!(ListOrOperator<T>, |generator| {"anyOf": [generator.subschema_for::<Vec<T>>(), {"type": "object"}]});
+schema!(ObjectOrPath, |_| {"anyOf": [{"type": "string"}, {"type": "object", "required": ["apiVersion", "kind"]}]});
+schema!(Requeue, |_| {"anyOf": [{"type": "string"}, {"type": "object", "additionalProperties": {"type": "string"}}]});
+
+fn times(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"anyOf": [{"type": "integer", "minimum": 0}, {"const": "always"}]})
+}

@@ -1,0 +1,307 @@
+//! Reads a file of scenarios, and the files that they name.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use windlass_engine::ports::ApiError;
+use windlass_model::input::{self, Document, Error, Node};
+use windlass_model::time::{self, Millis};
+
+use super::names::check_namespace;
+use super::{
+    Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
+};
+use crate::faults::Fault;
+use crate::files;
+
+/// 2026-01-01T00:00:00Z.
+const DEFAULT_CLOCK: Millis = 1_767_225_600_000;
+
+/// The reasons that an API server gives, with their HTTP codes.
+const REASONS: [(&str, u16); 12] = [
+    ("InternalError", 500),
+    ("BadRequest", 400),
+    ("Unauthorized", 401),
+    ("Forbidden", 403),
+    ("NotFound", 404),
+    ("AlreadyExists", 409),
+    ("Conflict", 409),
+    ("RequestEntityTooLarge", 413),
+    ("Invalid", 422),
+    ("TooManyRequests", 429),
+    ("ServiceUnavailable", 503),
+    ("Timeout", 504),
+];
+
+pub fn load(file: &Path) -> Result<Vec<Scenario>, Error> {
+    parse(file, &files::read(file)?)
+}
+
+/// As [`load`], with the file's content given.
+pub fn parse(file: &Path, bytes: &[u8]) -> Result<Vec<Scenario>, Error> {
+    let name = files::name(file);
+    let documents = input::documents(&name, bytes)?;
+    if documents.is_empty() {
+        return Err(Error {
+            file: name,
+            line: None,
+            message: "this file has no scenario; one starts with `version: 1`".into(),
+        });
+    }
+    let folder = file.parent().unwrap_or(Path::new(""));
+    documents.iter().map(|document| scenario(document.root(), folder)).collect()
+}
+
+fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
+    check_version(node)?;
+    let written: format::Scenario = node.decode()?;
+    let namespace = written.namespace.unwrap_or_else(|| "default".into());
+    check_namespace(node.closest("namespace"), &namespace)?;
+    for (name, item) in written.namespaces.iter().flatten().zip(node.closest("namespaces").items())
+    {
+        check_namespace(item, name)?;
+    }
+    let crds = crds(node, folder)?;
+    let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd));
+    let mut captured = BTreeSet::new();
+    let mut steps = Vec::new();
+    for (written, node) in written.steps.into_iter().zip(node.closest("steps").items()) {
+        let expect = given(node, "expect")
+            .map(|expect| load_expect::read(expect, &names, &mut captured))
+            .transpose()?;
+        steps.push(step(
+            steps.len() + 1,
+            written,
+            node,
+            expect.unwrap_or_default(),
+            &names,
+            folder,
+        )?);
+    }
+    if steps.iter().all(|step| step.expect.is_empty()) {
+        return Err(node.error(
+            "this scenario expects nothing, so it would prove nothing; add `expect` to a step",
+        ));
+    }
+    Ok(Scenario {
+        name: written.name,
+        place: place(node),
+        crds,
+        names: names.into(),
+        settings: written.settings.unwrap_or_default(),
+        namespaces: written.namespaces,
+        limits: written.limits,
+        clock: given(node, "clock").map_or(Ok(DEFAULT_CLOCK), read_time)?,
+        faults: written.faults.unwrap_or_else(|| Fault::ALL.into()),
+        steps,
+    })
+}
+
+/// First, since another version's keys would all be reported as unknown.
+fn check_version(node: Node) -> Result<(), Error> {
+    match node.get("version") {
+        Some(version) if *version.value() != format::VERSION => {
+            Err(version.error(format!("this windlass reads scenarios of `version: {}`, not {}", format::VERSION, version.value())))
+        }
+        None if node.get("apiVersion").is_some() => {
+            Err(node.error("this is a Kubernetes object, not a scenario; move shared objects to a folder below, such as fixtures/"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn crds(scenario: Node, folder: &Path) -> Result<Vec<(Place, Value)>, Error> {
+    let usual = tidy(&folder.join("../crds"));
+    let documents = match scenario.get("crds") {
+        Some(node) => objects(node, folder)?,
+        None if usual.is_dir() => files::objects(&[usual])?,
+        None => Vec::new(),
+    };
+    let checked = documents.into_iter().map(|document| {
+        let (node, crd) = (document.root(), document.value());
+        if crd["kind"] != "CustomResourceDefinition" || crd["apiVersion"] != "apiextensions.k8s.io/v1" {
+            return Err(node.error("only CustomResourceDefinitions of apiextensions.k8s.io/v1 belong in `crds`; `apply` other objects in a step"));
+        }
+        Ok((place(node), crd.clone()))
+    });
+    checked.collect()
+}
+
+fn step(
+    number: usize,
+    written: format::Step,
+    node: Node,
+    expect: Expect,
+    names: &Names,
+    folder: &Path,
+) -> Result<Step, Error> {
+    if expect.rejected.is_some()
+        && written.swap.is_none()
+        && written.settings.is_none()
+        && number > 1
+    {
+        return Err(node
+            .closest("expect.rejected")
+            .error("this step has no `swap` or `settings` that could be rejected"));
+    }
+    let swap =
+        written.swap.map(|path| existing(node.closest("swap"), folder, &path)).transpose()?;
+    let fails = written.fail.into_iter().flat_map(|fails| fails.items).zip(each(node.get("fail")));
+    Ok(Step {
+        title: written
+            .name
+            .map_or_else(|| format!("step {number}"), |name| format!("step {number} ({name})")),
+        line: node.line(),
+        changes: changes(node, names, folder)?,
+        refusals: fails.map(|(fail, node)| refusal(fail, node, names)).collect::<Result<_, _>>()?,
+        restart: written.restart,
+        swap,
+        settings: written.settings,
+        advance: given(node, "advance").map(duration::read).transpose()?,
+        expect,
+    })
+}
+
+fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Error> {
+    let mut changes = Vec::new();
+    for document in
+        step.get("apply").map(|apply| objects(apply, folder)).transpose()?.unwrap_or_default()
+    {
+        let node = document.root();
+        for time in ["creationTimestamp", "deletionTimestamp"] {
+            given(node.closest("metadata"), time).map(read_time).transpose()?;
+        }
+        let target = names.of_object(node, node.value())?;
+        let change = Change { place: place(node), target, edit: Edit::Apply(node.value().clone()) };
+        match changes
+            .iter_mut()
+            .find(|earlier: &&mut Change| earlier.target.name == change.target.name)
+        {
+            Some(earlier) => *earlier = change,
+            None => changes.push(change),
+        }
+    }
+    for key in ["patch", "status"] {
+        for (name, node) in step.get(key).into_iter().flat_map(Node::entries) {
+            let target = names.resolve(node, name)?;
+            if !node.value().is_object() {
+                return Err(node.error(
+                    "expected a map of the fields to change; to remove the object, use `delete`",
+                ));
+            }
+            let patch = if key == "status" {
+                json!({ "status": node.value() })
+            } else {
+                node.value().clone()
+            };
+            match changes.iter_mut().find(|earlier| earlier.target.name == target.name) {
+                Some(Change { edit: Edit::Apply(object), .. }) => json_patch::merge(object, &patch),
+                _ => changes.push(Change { place: place(node), target, edit: Edit::Patch(patch) }),
+            }
+        }
+    }
+    for node in each(step.get("delete")) {
+        changes.push(Change {
+            place: place(node),
+            target: names.resolve(node, &node.decode::<String>()?)?,
+            edit: Edit::Delete,
+        });
+    }
+    Ok(changes)
+}
+
+fn refusal(fail: format::Fail, node: Node, names: &Names) -> Result<Refusal, Error> {
+    let reason = fail.reason.as_deref().unwrap_or(REASONS[0].0);
+    let Some((_, code)) = REASONS.iter().find(|(known, _)| *known == reason) else {
+        let known = REASONS.map(|(known, _)| known);
+        let hint = input::nearest(reason, known).map_or_else(
+            || format!("use one of {}", known.join(", ")),
+            |meant| format!("did you mean {meant}?"),
+        );
+        return Err(node
+            .closest("reason")
+            .error(format!("an API server never gives the reason {reason:?}; {hint}")));
+    };
+    let times = match fail.times {
+        None => 1,
+        Some(times) if times == "always" => u64::MAX,
+        Some(times) => times
+            .as_u64()
+            .ok_or_else(|| node.closest("times").error("expected a whole number, or `always`"))?,
+    };
+    let message =
+        fail.message.unwrap_or_else(|| format!("{reason}: the scenario refuses this write"));
+    Ok(Refusal {
+        object: names.resolve(node.closest("write"), &fail.write)?.name,
+        error: ApiError::new(*code, reason, message),
+        times,
+    })
+}
+
+/// Objects given inline, or as files and folders.
+fn objects(node: Node, folder: &Path) -> Result<Vec<Document>, Error> {
+    let mut found = Vec::new();
+    for item in each(Some(node)) {
+        found.extend(match item.value().as_str() {
+            Some(path) => files::objects(&[existing(item, folder, path)?])?,
+            None => item.objects()?,
+        });
+    }
+    Ok(found)
+}
+
+fn existing(node: Node, folder: &Path, path: &str) -> Result<PathBuf, Error> {
+    let found = tidy(&folder.join(path));
+    if path.is_empty() || !found.exists() {
+        return Err(node.error(format!(
+            "there is no file or folder {:?}; paths are relative to the scenario's file",
+            found.display()
+        )));
+    }
+    Ok(found)
+}
+
+/// Turns `scenarios/../crds` into `crds`, for messages, unless a link makes them different places.
+fn tidy(path: &Path) -> PathBuf {
+    let mut short = PathBuf::new();
+    for part in path.components() {
+        if part == std::path::Component::ParentDir
+            && short.file_name().is_some()
+            && !short.is_symlink()
+        {
+            short.pop();
+        } else {
+            short.push(part);
+        }
+    }
+    short
+}
+
+fn read_time(node: Node) -> Result<Millis, Error> {
+    let parsed = node.value().as_str().and_then(time::parse);
+    parsed.ok_or_else(|| {
+        node.error(format!(
+            "{} is not a time after 1970 such as 2026-01-01T00:00:00Z",
+            node.value()
+        ))
+    })
+}
+
+fn place(node: Node) -> Place {
+    Place { file: node.file().into(), line: node.line() }
+}
+
+/// An entry that is present and not empty.
+pub(super) fn given<'a>(map: Node<'a>, key: &str) -> Option<Node<'a>> {
+    map.get(key).filter(|node| !node.value().is_null())
+}
+
+/// The items of a list, or the one item written without brackets.
+pub(super) fn each(node: Option<Node<'_>>) -> Vec<Node<'_>> {
+    match node {
+        Some(node) if node.value().is_array() => node.items().collect(),
+        Some(node) if !node.value().is_null() => vec![node],
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,159 @@
+//! Reads a step's `expect`.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use windlass_model::input::{self, Error, Node};
+
+use super::load::each;
+use super::names::WHOLE_CLUSTER;
+use super::{Expect, Failing, Names, Requeue, duration, format};
+use crate::pattern::Pattern;
+
+const VERBS: [&str; 5] = ["create", "update", "status", "finalizer", "delete"];
+
+/// `captured` holds the names that earlier steps capture, and gains this step's.
+pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Result<Expect, Error> {
+    // An empty value would be read as no expectation, and so pass whatever happens.
+    if let Some((_, empty)) = node.entries().find(|(_, entry)| entry.value().is_null()) {
+        return Err(empty.error("this has no value; write `[]` for none, or remove the key"));
+    }
+    let objects = node.get("objects").into_iter().flat_map(Node::entries).map(|(name, pattern)| {
+        if pattern.value().is_null() {
+            return Err(pattern.error("this has no pattern; write `{}` if the object need only exist, or list it under `absent`"));
+        }
+        Ok((names.resolve(pattern, name)?, Pattern::parse(pattern)?))
+    });
+    let absent = each(node.get("absent"))
+        .into_iter()
+        .map(|item| Ok((names.resolve(item, &item.decode::<String>()?)?, item.line())));
+    let expect = Expect {
+        objects: objects.collect::<Result<_, _>>()?,
+        absent: absent.collect::<Result<_, _>>()?,
+        writes: node.get("writes").map(|node| writes(node, names)).transpose()?,
+        events: node.get("events").map(|node| events(node, names)).transpose()?,
+        requeue: node
+            .get("requeue")
+            .map(|node| requeue(node, names))
+            .transpose()?
+            .unwrap_or_default(),
+        failing: node
+            .get("failing")
+            .map(|node| failing(node, names))
+            .transpose()?
+            .unwrap_or_default(),
+        rejected: node.get("rejected").map(Pattern::parse).transpose()?,
+    };
+    if let Some((name, line)) =
+        expect.patterns().flat_map(Pattern::recalls).find(|(name, _)| !captured.contains(*name))
+    {
+        let message =
+            format!("`$same` needs an earlier step with `$capture: {}`", name.escape_debug());
+        return Err(Error { file: node.file().into(), line: Some(line), message });
+    }
+    captured.extend(expect.patterns().flat_map(Pattern::captures).map(str::to_owned));
+    Ok(expect)
+}
+
+impl Expect {
+    fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let objects = self.objects.iter().map(|(_, pattern)| pattern);
+        let messages = self.failing.iter().filter_map(|failing| failing.message.as_ref());
+        objects
+            .chain(messages)
+            .chain([&self.writes, &self.events, &self.rejected].into_iter().flatten())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.patterns().next().is_none()
+            && self.absent.is_empty()
+            && self.requeue.is_empty()
+            && self.failing.is_empty()
+    }
+}
+
+fn writes(node: Node, names: &Names) -> Result<Pattern, Error> {
+    check_list(node)?;
+    Pattern::parse_respelt(node, &|node, text| {
+        let (verb, object) = text.split_once(' ').ok_or_else(|| {
+            node.error("expected a verb and an object, such as `create Job/backup`")
+        })?;
+        // Plans and logs tell a patch from an apply; a scenario cares only that the object changed.
+        let verb = if verb == "patch" { "update" } else { verb };
+        if !VERBS.contains(&verb) {
+            let hint = input::nearest(verb, VERBS).map_or_else(
+                || format!("use one of {}", VERBS.join(", ")),
+                |meant| format!("did you mean `{meant}`?"),
+            );
+            return Err(node.error(format!("unknown verb `{}`; {hint}", verb.escape_debug())));
+        }
+        Ok(format!("{verb} {}", names.resolve(node, object.trim())?.name))
+    })
+}
+
+fn events(node: Node, names: &Names) -> Result<Pattern, Error> {
+    check_list(node)?;
+    check_event_keys(node)?;
+    Pattern::parse_respelt(node, &|node, text| match node.path().rsplit('.').next() {
+        Some("regarding") => Ok(names.resolve(node, text)?.name),
+        Some("type") if !["Normal", "Warning"].contains(&text) => {
+            Err(node.error("an Event's type is `Normal` or `Warning`"))
+        }
+        _ => Ok(text.to_owned()),
+    })
+}
+
+fn check_event_keys(node: Node) -> Result<(), Error> {
+    match node.value() {
+        Value::Array(_) => node.items().try_for_each(check_event_keys),
+        _ if has_operator(node) => {
+            let nested = node.entries().map(|(_, argument)| argument);
+            nested
+                .filter(|argument| argument.value().is_array() || argument.value().is_object())
+                .try_for_each(check_event_keys)
+        }
+        _ => node.decode::<format::Event>().map(drop),
+    }
+}
+
+fn check_list(node: Node) -> Result<(), Error> {
+    if node.value().is_array() || has_operator(node) {
+        return Ok(());
+    }
+    Err(node.error("expected a list in brackets, or an operator such as `$unordered`"))
+}
+
+fn has_operator(node: Node) -> bool {
+    node.entries().any(|(key, _)| key.starts_with('$'))
+}
+
+fn requeue(node: Node, names: &Names) -> Result<Vec<Requeue>, Error> {
+    let one = |key, node: Node| {
+        let after = if node.value() == "none" { None } else { Some(duration::read(node)?) };
+        Ok(Requeue { line: node.line(), key, after })
+    };
+    if node.value().is_object() {
+        return node
+            .entries()
+            .map(|(name, after)| one(Some(key(after, name, names)?), after))
+            .collect();
+    }
+    Ok(vec![one(None, node)?])
+}
+
+fn failing(node: Node, names: &Names) -> Result<Vec<Failing>, Error> {
+    let one = |node: Node, name: &str, message| {
+        Ok(Failing { line: node.line(), key: key(node, name, names)?, message })
+    };
+    if node.value().is_object() {
+        return node
+            .entries()
+            .map(|(name, message)| one(message, name, Some(Pattern::parse(message)?)))
+            .collect();
+    }
+    each(Some(node)).into_iter().map(|item| one(item, &item.decode::<String>()?, None)).collect()
+}
+
+fn key(node: Node, name: &str, names: &Names) -> Result<String, Error> {
+    if name == WHOLE_CLUSTER { Ok(name.into()) } else { Ok(names.resolve(node, name)?.name) }
+}

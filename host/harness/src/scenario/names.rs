@@ -1,0 +1,183 @@
+//! The short names that scenarios give to objects: `Kind/name` and `Kind/namespace/name`.
+
+use serde_json::Value;
+use windlass_engine::ports::Served;
+use windlass_model::input::{self, Error, Node};
+use windlass_model::names::{is_dns_label, is_path_segment};
+use windlass_model::{Key, Kind, Manifest, Resource};
+
+use crate::memory::built_in_kinds;
+
+/// The name of the one key of a plugin that has no primary.
+pub const WHOLE_CLUSTER: &str = "cluster";
+
+/// One object, and how to reach it.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub served: Served,
+    pub key: Key,
+    /// The shortest name that is not ambiguous.
+    pub name: String,
+}
+
+#[derive(Debug)]
+pub struct Names {
+    namespace: String,
+    /// Of several versions of a kind, the first is the one that a short name means.
+    kinds: Vec<Served>,
+}
+
+impl Names {
+    pub fn new<'a>(namespace: String, crds: impl IntoIterator<Item = &'a Value>) -> Names {
+        let mut built_in: Vec<Served> = built_in_kinds().collect();
+        built_in.reverse();
+        Names {
+            namespace,
+            kinds: crds.into_iter().flat_map(Names::served_by).chain(built_in).collect(),
+        }
+    }
+
+    /// The kinds that a CRD serves, its storage version first.
+    pub fn served_by(crd: &Value) -> Vec<Served> {
+        let spec = &crd["spec"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let mut versions: Vec<&Value> = spec["versions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|version| version["served"] == true)
+            .collect();
+        versions.sort_by_key(|version| version["storage"] != true);
+        let served = versions.into_iter().map(|version| Served {
+            resource: Resource {
+                kind: Kind::new(
+                    format!("{}/{}", text(&spec["group"]), text(&version["name"])),
+                    text(&spec["names"]["kind"]),
+                ),
+                plural: text(&spec["names"]["plural"]).into(),
+                cluster_scoped: spec["scope"] == "Cluster",
+            },
+            status_subresource: version["subresources"]["status"].is_object(),
+        });
+        served.collect()
+    }
+
+    pub fn served(&self, kind: &Kind) -> Option<&Served> {
+        self.kinds.iter().find(|served| served.resource.kind == *kind)
+    }
+
+    /// The canonical name of an object.
+    pub fn name(&self, kind: &Kind, key: &Key) -> String {
+        let first = self
+            .kinds
+            .iter()
+            .map(|served| &served.resource.kind)
+            .find(|other| other.kind == kind.kind);
+        let group = match (first.is_none_or(|first| first.group() == kind.group()), kind.group()) {
+            (true, _) => String::new(),
+            (false, "") => ".core".into(),
+            (false, group) => format!(".{group}"),
+        };
+        match key.namespace().filter(|namespace| *namespace != self.namespace) {
+            Some(namespace) => format!("{}{group}/{namespace}/{}", kind.kind, key.name),
+            None => format!("{}{group}/{}", kind.kind, key.name),
+        }
+    }
+
+    /// The canonical name of one of a plugin's keys.
+    pub fn key_name(&self, manifest: &Manifest, key: &Key) -> String {
+        manifest
+            .primary
+            .as_ref()
+            .map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind(), key))
+    }
+
+    /// The object that `text`, written at `node`, names.
+    pub fn resolve(&self, node: Node, text: &str) -> Result<Target, Error> {
+        let shown = text.escape_debug();
+        let (written_kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [kind, name] => (kind, None, name),
+            [kind, namespace, name] => (kind, Some(namespace), name),
+            _ => {
+                return Err(node.error(format!(
+                    "`{shown}` does not name an object; write Kind/name or Kind/namespace/name"
+                )));
+            }
+        };
+        let (kind, group) = written_kind
+            .split_once('.')
+            .map_or((written_kind, None), |(kind, group)| (kind, Some(group)));
+        let group = group.map(|group| if group == "core" { "" } else { group });
+        let fits = |served: &&Served| {
+            served.resource.kind.kind == kind
+                && group.is_none_or(|group| group == served.resource.kind.group())
+        };
+        let served =
+            self.kinds.iter().find(fits).ok_or_else(|| self.unknown(node, kind, written_kind))?;
+        if served.resource.cluster_scoped && namespace.is_some() {
+            return Err(node
+                .error(format!("{kind} is cluster-scoped, so `{shown}` cannot have a namespace")));
+        }
+        self.target(node, served, namespace, name)
+    }
+
+    /// The object that a whole document describes.
+    pub fn of_object(&self, node: Node, object: &Value) -> Result<Target, Error> {
+        let kind = Kind::of(object)
+            .ok_or_else(|| node.error("an object needs `apiVersion` and `kind`"))?;
+        let served = self
+            .served(&kind)
+            .ok_or_else(|| self.unknown(node.closest("kind"), &kind.kind, &kind.to_string()))?;
+        let name = object["metadata"]["name"].as_str();
+        let name = name.ok_or_else(|| {
+            node.error("an object in a scenario needs `metadata.name`, so that steps can name it")
+        })?;
+        self.target(
+            node,
+            served,
+            object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty()),
+            name,
+        )
+    }
+
+    fn target(
+        &self,
+        node: Node,
+        served: &Served,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Target, Error> {
+        let namespace =
+            if served.resource.cluster_scoped { None } else { namespace.or(Some(&self.namespace)) };
+        if let Some(namespace) = namespace {
+            check_namespace(node, namespace)?;
+        }
+        if !is_path_segment(name) {
+            return Err(node.error(format!("{name:?} cannot be an object's name")));
+        }
+        let key = Key::new(namespace.unwrap_or_default(), name);
+        Ok(Target { name: self.name(&served.resource.kind, &key), served: served.clone(), key })
+    }
+
+    fn unknown(&self, node: Node, kind: &str, written: &str) -> Error {
+        let known = || self.kinds.iter().map(|served| &served.resource.kind);
+        let nearest = input::nearest(kind, known().map(|known| known.kind.as_str()));
+        let hint = known()
+            .find(|known| Some(known.kind.as_str()) == nearest)
+            .map(|meant| format!("did you mean {meant}? Otherwise "));
+        node.error(format!(
+            "unknown kind {}; {}list its CRD under `crds`",
+            written.escape_debug(),
+            hint.unwrap_or_default()
+        ))
+    }
+}
+
+pub fn check_namespace(node: Node, name: &str) -> Result<(), Error> {
+    if is_dns_label(name) {
+        return Ok(());
+    }
+    Err(node.error(format!(
+        "{name:?} cannot be a namespace; use at most 63 lower-case letters, digits and dashes"
+    )))
+}

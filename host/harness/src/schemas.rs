@@ -1,0 +1,24 @@
+//! JSON Schemas of the files that authors write, for editors. `schemas/` holds copies.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use windlass_model::PluginConfig;
+
+use crate::scenario::format;
+
+pub fn scenario() -> String {
+    render::<format::Scenario>()
+}
+
+/// The schema of `plugin.yaml`.
+pub fn plugin_config() -> String {
+    render::<PluginConfig>()
+}
+
+/// Draft 7 is the newest that YAML editors support in full.
+fn render<T: JsonSchema>() -> String {
+    format!(
+        "{:#}\n",
+        SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().as_value()
+    )
+}

@@ -1,0 +1,230 @@
+//! Turns one decision into a scenario, so that a case from a real cluster becomes a test.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use serde_json::{Map, Value, json};
+use windlass_model::input::to_yaml;
+use windlass_model::{Decision, Kind, KindUse, Limits, Object, Program, marks, time};
+
+use crate::memory::built_in_kinds;
+use crate::run::{self, Plugin, StepTrace, Variant};
+use crate::scenario::{self, Names, Scenario, format};
+
+/// Keeps an object that was waiting out its grace period from going at once.
+const STAND_IN_FINALIZER: &str = "windlass.dev/recorded-as-terminating";
+
+/// A scenario, as YAML, that applies what the decision read and expects what the plugin then does
+/// until it settles. It needs no other file. If it fails, as it does for a plugin that never
+/// settles, a comment at its top says how. It blocks.
+pub fn scenario_of(decision: &Decision, name: &str) -> Result<String> {
+    let transcribe = || run::runtime()?.block_on(transcribe(decision, name));
+    // A thread of its own, since the caller may be on a runtime already.
+    std::thread::scope(|scope| scope.spawn(transcribe).join())
+        .map_err(|_| anyhow!("the harness broke; please report the panic above"))?
+}
+
+async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
+    let program = &decision.program;
+    let plugin = Plugin::new(program.guest.clone());
+    let inputs = inputs(decision);
+    let yaml = |expect: Value| render(decision, name, &inputs, expect);
+    let parse = |yaml: &str| {
+        Ok::<Scenario, anyhow::Error>(
+            scenario::parse(Path::new("scenario.yaml"), yaml.as_bytes())?.remove(0),
+        )
+    };
+
+    // Two runs with different randomness show which values a scenario can rely on.
+    let mut expect = json!({"writes": []});
+    let draft = parse(&yaml(expect.clone()))?;
+    let first = run::in_memory(&draft, &plugin, Variant::Survey(1)).await;
+    let second = run::in_memory(&draft, &plugin, Variant::Survey(2)).await;
+    if let (Ok(first), Ok(second)) = (first, second) {
+        expect = expectation(&draft.names, &inputs, &first.steps[0], &second.steps[0]);
+    }
+    let text = yaml(expect);
+    let Err(failure) = run::in_memory(&parse(&text)?, &plugin, Variant::Clean(0)).await else {
+        return Ok(text);
+    };
+    let reasons = failure.problems.iter().flat_map(|problem| problem.message.lines());
+    let comment: String =
+        reasons.map(|line| format!("#   {}\n", windlass_model::text::one_line(line))).collect();
+    Ok(format!("# With the recorded version, this scenario fails:\n{comment}{text}"))
+}
+
+/// Owners come before what they own, and references to owners that were not read are left out:
+/// otherwise the garbage collector would take the object.
+fn inputs(decision: &Decision) -> Vec<Value> {
+    let mut waiting: Vec<_> = decision.inputs().into_iter().map(|(_, object)| object).collect();
+    let known: BTreeSet<Box<str>> = waiting.iter().map(|object| object.uid.clone()).collect();
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let later: BTreeSet<&str> = waiting.iter().map(|object| &*object.uid).collect();
+        let next = waiting
+            .iter()
+            .position(|object| object.owners.iter().all(|owner| !later.contains(&*owner.uid)));
+        ordered.push(fixture(&waiting.remove(next.unwrap_or(0)), &known));
+    }
+    ordered
+}
+
+fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
+    let mut value = object.value();
+    if let Some(metadata) = value["metadata"].as_object_mut() {
+        metadata.retain(|field, _| {
+            !["resourceVersion", "selfLink", "deletionGracePeriodSeconds"].contains(&field.as_str())
+        });
+        if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
+            owners.retain(|owner| owner["uid"].as_str().is_some_and(|uid| known.contains(uid)));
+        }
+        if object.terminating && object.finalizers.is_empty() {
+            metadata.insert("finalizers".into(), json!([STAND_IN_FINALIZER]));
+        }
+    }
+    value
+}
+
+/// Key by key, as a JSON map would sort them.
+fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> String {
+    let program = &decision.program;
+    let settings: Value = serde_json::from_str(&program.settings).unwrap_or_default();
+    let entries = [
+        ("version", json!(format::VERSION)),
+        ("name", json!(name)),
+        ("clock", json!(time::format_micro(decision.moment.now).replace(".000000", ""))),
+        ("namespace", json!(decision.key.namespace())),
+        ("namespaces", json!(program.reach.namespaces)),
+        ("settings", if settings == json!({}) { Value::Null } else { settings }),
+        ("limits", json!(Some(program.limits).filter(|limits| *limits != Limits::default()))),
+        ("steps", json!([{"apply": inputs, "expect": expect}])),
+        ("crds", crds(program).into()),
+    ];
+    entries
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| to_yaml(&json!({ key: value })))
+        .collect()
+}
+
+/// CRDs that accept any field, since a recording has no schemas.
+fn crds(program: &Program) -> Vec<Value> {
+    let is_custom =
+        |used: &&KindUse| built_in_kinds().all(|served| served.resource.kind != used.kind());
+    let crds = program.manifest.kinds().enumerate().filter(|(_, used)| is_custom(used)).map(|(index, used)| {
+        let (group, version) = used.api_version.split_once('/').unwrap_or(("", &used.api_version));
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let mut version = json!({"name": version, "served": true, "storage": true, "schema": schema});
+        if program.manifest.is_primary(index) && used.has_status_subresource() {
+            version["subresources"] = json!({"status": {}});
+        }
+        let mut metadata = json!({"name": used.resource().qualified()});
+        if ["k8s.io", "kubernetes.io"].iter().any(|protected| group.ends_with(protected)) {
+            metadata["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, a stand-in for tests"});
+        }
+        let scope = if used.cluster_scoped { "Cluster" } else { "Namespaced" };
+        let spec = json!({"group": group, "scope": scope, "names": {"kind": used.kind, "plural": used.plural}, "versions": [version]});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
+    });
+    crds.collect()
+}
+
+fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &StepTrace) -> Value {
+    let find = |trace: &StepTrace, name: &str| {
+        let named = trace
+            .objects
+            .iter()
+            .find(|(resource, object)| names.name(&resource.kind, &object.key) == name);
+        named.map(|(_, object)| object.value())
+    };
+    let targets = |trace: &StepTrace| {
+        trace
+            .writes
+            .iter()
+            .filter_map(|write| Some(write.split_once(' ')?.1.to_owned()))
+            .collect::<BTreeSet<_>>()
+    };
+    let (mut objects, mut absent) = (Map::new(), Vec::new());
+    for name in targets(first).intersection(&targets(second)) {
+        match (find(first, name), find(second, name)) {
+            (Some(after), Some(again)) => {
+                let before = inputs.iter().find(|input| {
+                    !input["metadata"]["uid"].is_null()
+                        && input["metadata"]["uid"] == after["metadata"]["uid"]
+                });
+                let (before, after, again) =
+                    (before.map(content).unwrap_or(json!({})), content(&after), content(&again));
+                objects.insert(name.clone(), pattern(&before, &after, &again));
+            }
+            _ => absent.push(name.clone()),
+        }
+    }
+    let writes = if first.writes == second.writes {
+        json!(first.writes)
+    } else {
+        json!({"$length": first.writes.len()})
+    };
+    let mut expect = Map::from_iter([("writes".to_owned(), writes)]);
+    let optional = [
+        ("objects", Value::from(objects)),
+        ("absent", absent.into()),
+        ("failing", first.failing.clone().into()),
+    ];
+    expect.extend(
+        optional
+            .into_iter()
+            .filter(|(_, value)| *value != json!({}) && *value != json!([]))
+            .map(|(key, value)| (key.to_owned(), value)),
+    );
+    expect.into()
+}
+
+/// An object without what the server and the host keep on it. A Secret's data is left out too.
+fn content(object: &Value) -> Value {
+    let metadata = &object["metadata"];
+    let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.remove(marks::APPLIED);
+    let kept = [
+        ("labels", metadata["labels"].clone()),
+        ("annotations", annotations.into()),
+        ("finalizers", metadata["finalizers"].clone()),
+    ];
+    let kept = kept.into_iter().filter(|(_, value)| !value.is_null() && *value != json!({}));
+
+    let is_secret = Kind::of(object).is_some_and(|kind| kind.is_secret());
+    let mut fields = object.as_object().cloned().unwrap_or_default();
+    fields.retain(|field, _| {
+        !["apiVersion", "kind"].contains(&field.as_str()) && (!is_secret || field == "type")
+    });
+    fields.insert("metadata".into(), kept.collect());
+    fields.into()
+}
+
+/// Matches what changed from `before` to `after`, and anything where the other run came out differently.
+fn pattern(before: &Value, after: &Value, again: &Value) -> Value {
+    match (after, again) {
+        (Value::Object(fields), Value::Object(_)) => {
+            let escape =
+                |key: &String| if key.starts_with('$') { format!("${key}") } else { key.clone() };
+            let changed = fields
+                .iter()
+                .filter(|(key, value)| before.get(key) != Some(value) && again.get(key).is_some());
+            let changed = changed
+                .map(|(key, value)| (escape(key), pattern(&before[key], value, &again[key])));
+            let removed = before
+                .as_object()
+                .into_iter()
+                .flat_map(Map::keys)
+                .filter(|key| !fields.contains_key(*key));
+            Value::Object(changed.chain(removed.map(|key| (escape(key), Value::Null))).collect())
+        }
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => items
+            .iter()
+            .zip(others)
+            .map(|(item, other)| pattern(&Value::Null, item, other))
+            .collect(),
+        _ if after == again => after.clone(),
+        _ => json!({"$any": true}),
+    }
+}
