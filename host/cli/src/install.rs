@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
+use windlass_engine::lifecycle::plugin_statuses;
 use windlass_engine::ports::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
-use windlass_model::status::{self, PluginStatus};
+use windlass_model::status::PluginStatus;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Object, Resource, input, names, time};
 use windlass_source::{Registries, Sources, Store, config_maps, is_plugin};
 
-const LEASE_NAME: &str = "windlass";
 /// Several times a Lease's duration, so that a skewed clock does not make a live host look dead.
 const LEASE_STALE_MILLIS: u64 = 60_000;
 
@@ -57,10 +57,6 @@ impl Pulse {
 pub struct Installation {
     pub cluster: Arc<dyn Cluster>,
     pub namespace: String,
-}
-
-fn plugin_statuses() -> Resource {
-    Resource::namespaced(status::API_VERSION, status::KIND, status::PLURAL)
 }
 
 impl Installation {
@@ -146,7 +142,7 @@ impl Installation {
 
     pub async fn pulse(&self) -> Pulse {
         let leases = Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases");
-        let lease = match self.cluster.get(&leases, &self.key(LEASE_NAME)).await {
+        let lease = match self.cluster.get(&leases, &self.key(windlass_kube::LEASE_NAME)).await {
             Ok(Some(lease)) => lease.value(),
             Ok(None) => return Pulse::NoLease,
             Err(_) => return Pulse::Unknown,

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -105,4 +106,23 @@ pub fn table(rows: &[Vec<String>]) -> String {
 /// Such as `1 object` or `3 objects`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The result of a command that compares, with the exit codes of `kubectl diff`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Difference {
+    None = 0,
+    Found = 1,
+    Trouble = 2,
+}
+
+impl Difference {
+    /// Prints an error itself, since the usual exit code for one would read as a difference.
+    pub fn exit_code(result: Result<Self>) -> ExitCode {
+        let difference = result.unwrap_or_else(|error| {
+            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            Self::Trouble
+        });
+        ExitCode::from(difference as u8)
+    }
 }

@@ -119,10 +119,9 @@ pub async fn open_stored(
     host_namespace: &str,
 ) -> Result<Arc<Program>> {
     let Stored { component, config, config_text } = stored;
-    let guest = tokio::task::spawn_blocking(move || {
-        anyhow::Ok(component::compiler()?.load(&component)?)
-    })
-    .await??;
+    let guest =
+        tokio::task::spawn_blocking(move || anyhow::Ok(component::compiler()?.load(&component)?))
+            .await??;
     Config { parsed: config, text: config_text }.describe(guest, Some(plugin), host_namespace).await
 }
 

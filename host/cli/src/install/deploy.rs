@@ -3,6 +3,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
+use windlass_engine::lifecycle::RETRY_ANNOTATION;
 use windlass_engine::ports::{Clock, Request, SystemClock, Verb};
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
@@ -14,9 +15,6 @@ use super::summary::Report;
 use super::verdict::{self, Awaited, WaitArgs, same_contents};
 use super::{Installation, is_forbidden, key_of};
 use crate::output::{progress, warn};
-
-/// Changing it makes the host look at a ConfigMap afresh.
-const RETRY_ANNOTATION: &str = "windlass.dev/retry";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct DeployArgs {

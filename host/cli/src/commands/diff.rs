@@ -1,0 +1,205 @@
+//! `windlass diff`: the host's shadow, run on the caller's machine before anything is pushed.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Serialize;
+use windlass_engine::lifecycle::{Baseline, Change, Extent, Verdict, compare};
+use windlass_model::rbac::Rights;
+use windlass_model::status::ObjectNote;
+use windlass_model::text::one_line;
+use windlass_model::{Digest, diff};
+
+use super::push;
+use crate::connect::ConnectArgs;
+use crate::decision::WriteReport;
+use crate::install::Installation;
+use crate::install::grants::Grants;
+use crate::output::{self, Colour, Difference, OutputArgs, count};
+use crate::subject::{active_program, attach, engine};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+
+/// Show what a version would change in the live cluster, beyond what the active one would
+///
+/// Takes the flags of `push`, and writes nothing. Both versions run on this machine with your
+/// credentials. Exits with 0 if no object and no right would change, 1 if any would, and 2 on an
+/// error or if the host would reject the version.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass diff plugin.wasm --config plugin.yaml")]
+pub struct Args {
+    #[command(flatten)]
+    push: push::Options,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Forecast {
+    plugin: String,
+    version: Digest,
+    /// None on a first install.
+    active: Option<Digest>,
+    /// What the host's shadow would say: `Pass`, `Hold` or `Reject`.
+    verdict: &'static str,
+    reason: Option<String>,
+    compared: usize,
+    changed: usize,
+    deleted: usize,
+    changes: Vec<WriteReport>,
+    /// Primaries that only the new version fails on.
+    broken: Vec<ObjectNote>,
+    /// Primaries that it fails on, where no active version does better.
+    failing: Vec<ObjectNote>,
+    rights_added: Vec<String>,
+    rights_dropped: Vec<String>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let shown = async {
+        let forecast = forecast(&args).await?;
+        args.output.show(&forecast, || forecast.text())?;
+        Ok(forecast.difference())
+    };
+    Ok(Difference::exit_code(shown.await))
+}
+
+async fn forecast(args: &Args) -> Result<Forecast> {
+    let push::Options { version, approve, deploy, .. } = &args.push;
+    let installation =
+        Installation::open(args.connect.connect().await?.cluster, &version.host.namespace).await?;
+    let mut version = version.load(Some(&installation)).await?;
+    version.config.approve(approve, version.digest())?;
+    version.warn_of_dangers();
+    let plugin = version.program.name.to_string();
+
+    let wanted = Rights::of(&version.program.manifest, &version.program.reach);
+    let granted = if deploy.code_only {
+        wanted.clone()
+    } else {
+        Grants::read(&installation, &plugin, &wanted).await?.rights()
+    };
+
+    let engine = engine(&installation);
+    let new = attach(&engine, version.program.clone()).await?;
+    let (active, old) = match active_program(&installation, &plugin).await? {
+        None => (None, None),
+        Some((saved, program)) => {
+            let old = attach(&engine, program).await;
+            let unusable = |error: &anyhow::Error| {
+                output::warn(format!("the active version is left out of the comparison: {error:#}"))
+            };
+            (Some(saved.digest), old.inspect_err(unusable).ok())
+        }
+    };
+    let baseline = match (&active, &old) {
+        (None, _) => Baseline::FirstInstall,
+        (_, None) => Baseline::Unavailable,
+        _ => Baseline::Compared,
+    };
+    let mut last_said = Instant::now();
+    let say_progress = |done, total| {
+        if last_said.elapsed() >= PROGRESS_EVERY {
+            output::progress(format!("{plugin}: compared {done} of {total}"));
+            last_said = Instant::now();
+        }
+    };
+    let comparison = compare(old.as_ref(), &new, Extent::Whole, say_progress).await?;
+    let (verdict, reason) =
+        match comparison.verdict(version.digest(), &version.config.parsed.rollout, baseline) {
+            Verdict::Pass => ("Pass", None),
+            Verdict::Hold(reason) => ("Hold", Some(reason)),
+            Verdict::Reject(reason) => ("Reject", Some(reason)),
+        };
+    Ok(Forecast {
+        plugin,
+        version: version.digest(),
+        active,
+        verdict,
+        reason,
+        compared: comparison.compared,
+        changed: comparison.changed(),
+        deleted: comparison.deleted(),
+        changes: comparison.changes.into_iter().map(write_report).collect(),
+        broken: comparison.broken,
+        failing: comparison.unproven,
+        rights_added: wanted.without(&granted).describe(),
+        rights_dropped: granted.without(&wanted).describe(),
+    })
+}
+
+fn write_report(change: Change) -> WriteReport {
+    let (before, after) = change.sides.unwrap_or_default();
+    let changes = before
+        .as_ref()
+        .zip(after.as_ref())
+        .map(|(before, after)| diff::fields(Some(before), Some(after)));
+    let is_conflict = change.verb == windlass_model::Action::NameConflict(String::new()).verb();
+    let conflict = is_conflict
+        .then(|| "the name is taken by an object that is not this primary's child".to_owned());
+    WriteReport {
+        verb: change.verb,
+        target: change.target,
+        object: after,
+        changes: changes.unwrap_or_default(),
+        doubtful: false,
+        conflict,
+    }
+}
+
+impl Forecast {
+    fn difference(&self) -> Difference {
+        if !self.broken.is_empty() {
+            Difference::Trouble
+        } else if self.changes.is_empty()
+            && self.rights_added.is_empty()
+            && self.rights_dropped.is_empty()
+        {
+            Difference::None
+        } else {
+            Difference::Found
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut lines = Vec::new();
+        lines.extend(
+            self.rights_added.iter().map(|right| Colour::Green.paint(format!("+ grant {right}"))),
+        );
+        lines.extend(
+            self.rights_dropped.iter().map(|right| Colour::Red.paint(format!("- revoke {right}"))),
+        );
+        lines.extend(self.changes.iter().map(|change| change.text().trim_end().to_owned()));
+        let failure = |note: &ObjectNote| {
+            Colour::Red.paint(one_line(&format!("! fails on {}: {}", note.object, note.message)))
+        };
+        lines.extend(self.broken.iter().chain(&self.failing).map(failure));
+
+        let against = self.active.map_or_else(
+            || "a first install".to_owned(),
+            |active| format!("against {}", active.short()),
+        );
+        let (calls, changed) = (count(self.compared, "call"), count(self.changed, "object"));
+        lines.push(format!(
+            "Version {}, {against}: {calls}, {changed} to change, {} of them to delete.",
+            self.version.short(),
+            self.deleted
+        ));
+        lines.extend(self.reason.as_deref().map(one_line).map(
+            |reason| match self.broken.is_empty() {
+                true => format!(
+                    "It would be held: {reason}. To let it through, push with --approve {}",
+                    self.version
+                ),
+                false => format!("It would be rejected: {reason}"),
+            },
+        ));
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,75 @@
+//! `windlass record`: the inputs of one live decision.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+use windlass_harness::recording::{Outcome, Recording};
+use windlass_harness::scenario_of;
+use windlass_model::Program;
+
+use crate::output::{self, count, progress, warn};
+use crate::subject::SubjectArgs;
+
+/// Print all that one live decision depends on, for `replay`
+///
+/// The active version runs on this machine with your credentials, and nothing is written. The
+/// recording holds the objects that it read, its settings, a clock, a seed and its plan.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  windlass record Workload/shop -n team-a > shop.json\n  \
+    windlass record Workload/shop -n team-a --as-scenario > scenarios/shop.yaml")]
+pub struct Args {
+    /// Print a scenario for `windlass test` that expects the present plan
+    #[arg(long)]
+    as_scenario: bool,
+
+    /// Keep the data of Secrets, which otherwise gives way to a placeholder
+    #[arg(long)]
+    include_secrets: bool,
+
+    #[command(flatten)]
+    subject: SubjectArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (installation, subjects) = args.subject.resolve().await?;
+    let [subject] = subjects.as_slice() else {
+        let plugins = Vec::from_iter(subjects.iter().map(|subject| subject.plugin.as_str()));
+        bail!("several plugins decide about it ({}); choose one with --plugin", plugins.join(", "));
+    };
+    let (plugin, title) = (&subject.plugin, subject.title());
+    let not_called = |reason: String| {
+        anyhow!(
+            "plugin {plugin} is not called for {title}, so there is nothing to record: {reason}"
+        )
+    };
+    subject.examine(&installation).await?.map_err(not_called)?;
+    let (version, attached) = subject.attach(&installation).await?;
+    let live = attached
+        .decide(&subject.key, attached.engine.moment())
+        .await
+        .map_err(|skip| not_called(skip.to_string()))?;
+
+    let recording = match args.include_secrets {
+        true => Recording::of(&live, version.component),
+        false => tokio::task::block_in_place(|| Recording::masked(&live, version.component))?,
+    };
+    if !recording.outcome.has_shape_of(&Outcome::of(&live)) {
+        warn(
+            "the plugin decides otherwise without the data of its Secrets; --include-secrets records the live plan",
+        );
+    }
+    if args.as_scenario {
+        let scenario = tokio::task::block_in_place(|| {
+            let program = Program::describe(live.program.guest.clone(), recording.setup())?;
+            scenario_of(&recording.replay(&program)?, &format!("{title}, as recorded"))
+        });
+        output::print(&scenario?)?;
+    } else {
+        output::print(&recording.to_json())?;
+    }
+    progress(format!(
+        "{plugin}: recorded {title} with {}",
+        count(recording.objects.len(), "object")
+    ));
+    Ok(ExitCode::SUCCESS)
+}

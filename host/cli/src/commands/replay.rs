@@ -1,0 +1,111 @@
+//! `windlass replay`: a recorded decision again, under any version, with no cluster.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+use similar::TextDiff;
+use windlass_harness::files;
+use windlass_harness::recording::{Outcome, Recording};
+use windlass_model::text::one_line;
+use windlass_model::{Program, input};
+
+use crate::component;
+use crate::decision::{Detail, Report};
+use crate::output::{self, Colour, Difference, OutputArgs};
+use crate::version::Config;
+
+/// After this long, a line diff settles for a longer answer.
+const DIFF_DEADLINE: Duration = Duration::from_secs(2);
+
+/// Run a component on a recording, with no cluster, and compare its plan with the recorded one
+///
+/// Exits with 0 if the plans are identical, 1 if they differ, and 2 on an error.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass replay shop.json plugin.wasm")]
+pub struct Args {
+    /// What `windlass record` printed; - reads standard input
+    recording: PathBuf,
+
+    /// The component: a .wasm or .wasm.gz file
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+
+    /// A plugin.yaml to use in place of the recorded settings, namespaces and limits
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Replay {
+    identical: bool,
+    same_component: bool,
+    recorded: Outcome,
+    replayed: Outcome,
+    /// Reads that the recorded version never made, and that may lack objects here.
+    unrecorded_reads: BTreeSet<String>,
+    decision: Report,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    Ok(Difference::exit_code(tokio::task::block_in_place(|| replay(&args))))
+}
+
+fn replay(args: &Args) -> Result<Difference> {
+    let mut recording =
+        Recording::parse(&files::name(&args.recording), &files::read(&args.recording)?)?;
+    if args.config.is_some() {
+        recording.config = Config::read(args.config.as_deref())?.parsed;
+    }
+    let component = component::load(&args.file)?;
+    let program = Program::describe(component.guest, recording.setup())
+        .with_context(|| args.file.display().to_string())?;
+    let decision = recording.replay(&program)?;
+    let replayed = Outcome::of(&decision);
+    let replay = Replay {
+        identical: replayed == recording.outcome,
+        same_component: component.digest == recording.component,
+        unrecorded_reads: recording.unrecorded_reads(&decision),
+        decision: Report::of(&decision),
+        recorded: recording.outcome,
+        replayed,
+    };
+    for read in &replay.unrecorded_reads {
+        output::warn(format!(
+            "the recorded version never asked `{read}`, so the cluster may have had more than is found here"
+        ));
+    }
+    args.output.show(&replay, || replay.text())?;
+    Ok(if replay.identical { Difference::None } else { Difference::Found })
+}
+
+impl Replay {
+    fn text(&self) -> String {
+        let plan = self.decision.text(Detail::Everything);
+        let whose = if self.same_component { "the same component" } else { "another component" };
+        if self.identical {
+            return format!("{plan}\nThe plan is identical to the one recorded with {whose}.");
+        }
+        let [recorded, replayed] =
+            [&self.recorded, &self.replayed].map(|outcome| input::to_yaml(&json!(outcome)));
+        let diff = TextDiff::configure().timeout(DIFF_DEADLINE).diff_lines(&recorded, &replayed);
+        let diff = diff.unified_diff().header("recorded", "replayed").to_string();
+        let lines = diff.lines().map(one_line).map(|line| match line.chars().next() {
+            Some('-') => Colour::Red.paint(line),
+            Some('+') => Colour::Green.paint(line),
+            _ => line,
+        });
+        format!(
+            "{plan}\nThe plan differs from the one recorded with {whose}:\n{}",
+            Vec::from_iter(lines).join("\n")
+        )
+    }
+}

@@ -1,0 +1,309 @@
+//! From `KIND/NAME` to the plugins that decide about that object, run on the caller's machine.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use windlass_engine::ports::SystemClock;
+use windlass_engine::{Attached, Engine};
+use windlass_model::names::is_path_segment;
+use windlass_model::status::PluginStatus;
+use windlass_model::{
+    DEFAULT_HOST_NAMESPACE, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach,
+    Skip, input,
+};
+use windlass_source::SavedVersion;
+
+use crate::connect::ConnectArgs;
+use crate::install::{Installation, parse_namespace, parse_plugin_name};
+use crate::output::progress;
+use crate::version::open_stored;
+
+#[derive(Debug, clap::Args)]
+pub struct SubjectArgs {
+    /// A primary, or a child of one, such as Workload/shop; leave it out for a plugin that has no primary kind
+    #[arg(value_name = "KIND/NAME", value_parser = parse_named, required_unless_present = "plugin")]
+    object: Option<Named>,
+
+    /// The object's namespace [default: the context's]
+    #[arg(short = 'n', long, value_name = "NAME", value_parser = parse_namespace)]
+    namespace: Option<String>,
+
+    /// Ask this plugin only
+    #[arg(long, value_name = "NAME", value_parser = parse_plugin_name)]
+    plugin: Option<String>,
+
+    /// The namespace that the host runs in
+    #[arg(long, value_name = "NAME", env = "WINDLASS_NAMESPACE", default_value = DEFAULT_HOST_NAMESPACE, value_parser = parse_namespace)]
+    host_namespace: String,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+}
+
+#[derive(Clone, Debug)]
+struct Named {
+    kind: String,
+    name: String,
+}
+
+fn parse_named(text: &str) -> Result<Named, &'static str> {
+    match text.split_once('/') {
+        Some((kind, name)) if !kind.is_empty() && is_path_segment(name) => {
+            Ok(Named { kind: kind.to_lowercase(), name: name.to_owned() })
+        }
+        _ => Err("write it as KIND/NAME, such as Workload/shop, and give the namespace with -n"),
+    }
+}
+
+impl Named {
+    /// As for kubectl: the kind or its plural, in any case, with or without the group.
+    fn is_of(&self, used: &KindUse) -> bool {
+        let (word, group) = self
+            .kind
+            .split_once('.')
+            .map_or((&*self.kind, None), |(word, group)| (word, Some(group)));
+        (used.kind.eq_ignore_ascii_case(word) || used.plural == word)
+            && group.is_none_or(|group| used.kind().group() == group)
+    }
+}
+
+/// One plugin, and the key under which it decides about the object.
+pub struct Subject {
+    pub plugin: String,
+    pub status: PluginStatus,
+    pub manifest: Manifest,
+    pub key: Key,
+    /// The object that was named, if that is not the primary.
+    pub through: Option<ObjectRef>,
+}
+
+impl SubjectArgs {
+    /// At least one subject, or else an error that says why no plugin decides about the object.
+    pub async fn resolve(&self) -> Result<(Installation, Vec<Subject>)> {
+        let connection = self.connect.connect().await?;
+        let namespace = self.namespace.as_ref().unwrap_or(&connection.default_namespace);
+        let installation = Installation::open(connection.cluster, &self.host_namespace).await?;
+        let mut statuses = installation.statuses().await?;
+        if let Some(plugin) = &self.plugin {
+            statuses.retain(|(name, _)| name == plugin);
+            if statuses.is_empty() {
+                return Err(installation.unknown_plugin(plugin).await);
+            }
+        }
+        let mut subjects = Vec::new();
+        for (plugin, status) in &statuses {
+            if let Some(manifest) = manifest_of(status)
+                && let Some((key, through)) =
+                    self.key_for(&installation, &manifest, plugin, namespace).await?
+            {
+                subjects.push(Subject {
+                    plugin: plugin.clone(),
+                    status: status.clone(),
+                    manifest,
+                    key,
+                    through,
+                });
+            }
+        }
+        // Where plugins divide a kind's namespaces, only the one that has this namespace matters.
+        if subjects.iter().any(|subject| subject.is_in_reach(&installation)) {
+            subjects.retain(|subject| subject.is_in_reach(&installation));
+        }
+        if subjects.is_empty() {
+            return Err(self.nobody(&installation, &statuses));
+        }
+        Ok((installation, subjects))
+    }
+
+    async fn key_for(
+        &self,
+        installation: &Installation,
+        manifest: &Manifest,
+        plugin: &str,
+        namespace: &str,
+    ) -> Result<Option<(Key, Option<ObjectRef>)>> {
+        let Some(named) = &self.object else {
+            return Ok(manifest.primary.is_none().then(|| (Key::default(), None)));
+        };
+        let Some((index, used)) = manifest.kinds().enumerate().find(|(_, used)| named.is_of(used))
+        else {
+            return Ok(None);
+        };
+        let key_of = |used: &KindUse, name: &str| {
+            Key::new(if used.cluster_scoped { "" } else { namespace }, name)
+        };
+        let object = ObjectRef::new(used.kind(), key_of(used, &named.name));
+        let Some(primary) = &manifest.primary else {
+            return Ok(Some((Key::default(), Some(object))));
+        };
+        if index == PRIMARY {
+            return Ok(Some((object.key, None)));
+        }
+        let child = fetch(installation, used, &object.key).await?;
+        let ours = child
+            .as_ref()
+            .filter(|child| child.applied_by().is_none_or(|applier| applier == plugin));
+        let owner =
+            ours.and_then(|child| child.owners.iter().find(|owner| owner.kind == primary.kind));
+        Ok(owner.map(|owner| (key_of(primary, &owner.name), Some(object))))
+    }
+
+    fn nobody(
+        &self,
+        installation: &Installation,
+        statuses: &[(String, PluginStatus)],
+    ) -> anyhow::Error {
+        let manifests: Vec<Manifest> =
+            statuses.iter().filter_map(|(_, status)| manifest_of(status)).collect();
+        let primaries = || {
+            manifests.iter().filter_map(|manifest| Some(manifest.primary.as_ref()?.kind.as_str()))
+        };
+        let host = &installation.namespace;
+        let mut message = match &self.object {
+            None => "name the object to decide about, as KIND/NAME".to_owned(),
+            Some(named)
+                if manifests.iter().flat_map(Manifest::kinds).any(|used| named.is_of(used)) =>
+            {
+                format!(
+                    "{}/{} does not exist in that namespace, or is no child of a plugin in {host}; name the primary instead",
+                    named.kind, named.name
+                )
+            }
+            Some(named) => {
+                let hint = input::nearest(&named.kind, primaries())
+                    .map(|kind| format!("; did you mean {kind}?"));
+                format!(
+                    "no running plugin in {host} reconciles the kind {}{}",
+                    named.kind,
+                    hint.unwrap_or_default()
+                )
+            }
+        };
+        for (plugin, status) in statuses.iter().filter(|(_, status)| status.active.is_none()) {
+            message += &windlass_model::text::one_line(&format!(
+                "; plugin {plugin} is {}: {}",
+                status.phase, status.message
+            ));
+        }
+        anyhow!(message)
+    }
+}
+
+fn manifest_of(status: &PluginStatus) -> Option<Manifest> {
+    Manifest::deserialize(&status.active.as_ref()?.manifest).ok()
+}
+
+async fn fetch(installation: &Installation, used: &KindUse, key: &Key) -> Result<Option<Object>> {
+    installation
+        .cluster
+        .get(&used.resource(), key)
+        .await
+        .with_context(|| format!("cannot read {} {key}", used.kind))
+}
+
+impl Subject {
+    /// None for a plugin that decides for the whole cluster.
+    pub fn primary(&self) -> Option<ObjectRef> {
+        self.manifest
+            .primary
+            .as_ref()
+            .map(|primary| ObjectRef::new(primary.kind(), self.key.clone()))
+    }
+
+    pub fn title(&self) -> String {
+        self.primary().map_or_else(|| "the cluster".to_owned(), |primary| primary.to_string())
+    }
+
+    fn namespaces(&self) -> Option<&[String]> {
+        self.status
+            .active
+            .as_ref()
+            .map(|active| active.namespaces.as_slice())
+            .filter(|namespaces| !namespaces.is_empty())
+    }
+
+    fn is_in_reach(&self, installation: &Installation) -> bool {
+        let reach = Reach::new(&installation.namespace, self.namespaces());
+        self.manifest.primary.as_ref().is_none_or(|primary| reach.sees(primary, &self.key))
+    }
+
+    /// The primary, or what it is about the primary that keeps the plugin from being called.
+    pub async fn examine(
+        &self,
+        installation: &Installation,
+    ) -> Result<Result<Option<Object>, String>> {
+        let Some(primary) = &self.manifest.primary else {
+            return Ok(Ok(None));
+        };
+        let Some(object) = fetch(installation, primary, &self.key).await? else {
+            bail!(
+                "{} does not exist; check the name, and the namespace given with -n",
+                self.title()
+            );
+        };
+        let holds_finalizer = self
+            .manifest
+            .finalizer
+            .as_ref()
+            .is_some_and(|finalizer| object.has_finalizer(finalizer));
+        Ok(if !self.is_in_reach(installation) {
+            Err(match self.namespaces().filter(|_| self.key.namespace != installation.namespace) {
+                Some(namespaces) => format!(
+                    "the plugin works only in {}; see `namespaces` in its plugin.yaml",
+                    namespaces.join(", ")
+                ),
+                None => "no plugin may use the host's own namespace".to_owned(),
+            })
+        } else if !primary.selector.matches(&object) {
+            Err(format!("its labels do not match the plugin's selector, {}", primary.selector))
+        } else if object.terminating && !holds_finalizer {
+            Err(Skip::Terminating.to_string())
+        } else {
+            Ok(Some(object))
+        })
+    }
+
+    /// The active version, on what the cluster holds now.
+    pub async fn attach(
+        &self,
+        installation: &Installation,
+    ) -> Result<(SavedVersion, Arc<Attached>)> {
+        let active = active_program(installation, &self.plugin).await?;
+        let (version, program) =
+            active.with_context(|| format!("plugin {} has no active version", self.plugin))?;
+        Ok((version, attach(&engine(installation), program).await?))
+    }
+}
+
+/// The version that the host runs, compiled here.
+pub async fn active_program(
+    installation: &Installation,
+    plugin: &str,
+) -> Result<Option<(SavedVersion, Arc<Program>)>> {
+    let store = installation.store();
+    let Some(saved) = store.saved(plugin).await?.filter(|saved| !saved.removed) else {
+        return Ok(None);
+    };
+    let program =
+        open_stored(store.open(plugin, &saved.active).await?, plugin, &installation.namespace)
+            .await?;
+    Ok(Some((saved.active, program)))
+}
+
+pub fn engine(installation: &Installation) -> Arc<Engine> {
+    Engine::new(installation.cluster.clone(), Arc::new(SystemClock))
+}
+
+/// Lists every kind of the program with the caller's credentials.
+pub async fn attach(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Attached>> {
+    let plugin = program.name.clone();
+    progress(format!(
+        "{plugin}: listing {}",
+        Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str())).join(", ")
+    ));
+    engine
+        .attach_as_caller(program)
+        .await
+        .with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
+}

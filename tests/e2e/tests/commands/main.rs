@@ -1,0 +1,8 @@
+//! The operator's commands as a user runs them, and what the host does with what they write.
+
+mod bad_input;
+mod explaining;
+mod installing;
+mod privilege;
+mod removing;
+mod stage;
