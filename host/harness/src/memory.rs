@@ -19,6 +19,7 @@ mod schema;
 mod store;
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -78,6 +79,12 @@ impl MemoryCluster {
     /// Every object, `managedFields` included, ordered by resource, namespace and name.
     pub fn objects(&self) -> Vec<Value> {
         self.server.lock().store.all().map(|(_, stored)| stored.value.clone()).collect()
+    }
+
+    /// A warning for each CEL rule that has been skipped, because it uses what the offline evaluator
+    /// lacks, such as `cel.bind`.
+    pub fn unchecked(&self) -> BTreeSet<String> {
+        self.server.lock().kinds.unchecked()
     }
 
     /// Forgets the history of changes and closes every watch, as a server's restart does. A watch

@@ -159,6 +159,20 @@ fn a_crd_defaults_prunes_and_validates_in_the_words_of_the_server() {
 }
 
 #[test]
+fn a_rule_that_cannot_run_offline_is_skipped_and_named() {
+    let cluster = cluster();
+    apply(&cluster, &CRD.replace("self.crew >= oldSelf.crew", "cel.bind(n, self.crew, n > 0)"))
+        .unwrap();
+    apply(&cluster, &boat("a", "", "")).unwrap();
+    assert_eq!(
+        cluster.unchecked(),
+        ["only a real server can check the rule `cel.bind(n, self.crew, n > 0)` of boats.test.io"
+            .into()]
+        .into()
+    );
+}
+
+#[test]
 fn every_served_version_shows_the_same_objects() {
     let cluster = cluster();
     apply(&cluster, &boat("a", "", "")).unwrap();

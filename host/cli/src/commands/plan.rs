@@ -13,13 +13,14 @@ use windlass_harness::{files, memory};
 use windlass_model::input::Document;
 use windlass_model::time::{self, Millis};
 use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, Program, Skip, decide,
+    DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,
+    decide,
 };
 
 use crate::component;
 use crate::decision::{Detail, Report, summary};
 use crate::install::{parse_namespace, parse_plugin_name};
-use crate::output::{OutputArgs, warn};
+use crate::output::{OutputArgs, progress, warn};
 use crate::version::Config;
 
 /// How many objects that the plugin is not called for are named one by one.
@@ -80,6 +81,13 @@ fn parse_time(text: &str) -> Result<Millis, &'static str> {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::read(args.config.as_deref())?;
+    let beside = args.file.with_file_name(PluginConfig::FILE);
+    if args.config.is_none() && beside.exists() {
+        progress(format!(
+            "note: {} is not read unless you name it with --config",
+            beside.display()
+        ));
+    }
     let documents = files::objects(&args.objects)?;
     let guest = tokio::task::block_in_place(|| component::load(&args.file))?.guest;
     let described = config.describe(guest, args.name.as_deref(), DEFAULT_HOST_NAMESPACE).await;
@@ -97,6 +105,7 @@ fn decide_all(args: &Args, program: &Arc<Program>, documents: &[Document]) -> Re
     let now = args.now.unwrap_or_else(|| SystemClock.now());
     let imported = memory::import(documents, &program.manifest, &args.namespace, now)?;
     imported.warnings.iter().for_each(warn);
+    imported.unchecked.iter().for_each(warn);
     let keys = keys_to_call(program, &imported.objects, documents)?;
     let snapshot = Snapshot::of_objects(program, imported.objects);
 

@@ -18,7 +18,9 @@ const DIFF_DEADLINE: std::time::Duration = std::time::Duration::from_secs(1);
 pub enum Detail {
     /// The plan, and the plugin's log only if it failed.
     Changes,
-    /// Also what the plugin read and logged.
+    /// Also what the plugin logged.
+    Log,
+    /// Also what it read.
     Everything,
 }
 
@@ -38,7 +40,7 @@ impl Report {
                     .map(|read| one_line(&format!("read: {}: {}", read.read, found(read.found)))),
             );
         }
-        if detail == Detail::Everything || self.error.is_some() {
+        if detail != Detail::Changes || self.error.is_some() {
             body.extend(self.log.iter().map(|line| {
                 format!(
                     "log {}: {}",
@@ -197,7 +199,8 @@ fn is_inline(value: &Value) -> bool {
 }
 
 fn inline(value: &Value) -> String {
-    to_yaml(value).trim_end().to_owned()
+    // As in a list, where text has quotes only if it needs them.
+    to_yaml(&Value::Array(vec![value.clone()])).trim_start_matches("- ").trim_end().to_owned()
 }
 
 fn yaml_lines(value: &Value) -> impl Iterator<Item = String> + use<> {

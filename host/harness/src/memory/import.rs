@@ -1,7 +1,7 @@
 //! Objects from users' files, as a server would hold them. What `kubectl get` printed is kept as it
 //! is. What was written by hand is checked, and gets a namespace, a uid and its CRD's defaults.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -20,6 +20,8 @@ pub struct Imported {
     pub objects: Vec<(Kind, Arc<Object>)>,
     /// The first object of each kind that is left out although the plugin seems to mean it.
     pub warnings: Vec<Error>,
+    /// See [`MemoryCluster::unchecked`](super::MemoryCluster::unchecked).
+    pub unchecked: BTreeSet<String>,
 }
 
 /// `namespace` and `now` stand in where an object has no namespace or creation time.
@@ -69,7 +71,11 @@ pub fn import(
             Arc::new(Object::from_value(&object).map_err(|error| node.error(error))?),
         ));
     }
-    Ok(Imported { objects, warnings: near_misses.into_values().flatten().collect() })
+    Ok(Imported {
+        objects,
+        warnings: near_misses.into_values().flatten().collect(),
+        unchecked: kinds.unchecked(),
+    })
 }
 
 /// A custom kind whose CRD is not among the files may have any fields.

@@ -1,6 +1,6 @@
 //! Which kinds are served: the built-in ones, and those of the stored CRDs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -96,6 +96,18 @@ impl Kinds {
             let schema = Schema::new(version["schema"]["openAPIV3Schema"].clone());
             self.add(resource, version["subresources"]["status"].is_object(), true, Some(schema));
         }
+    }
+
+    /// A warning for each CEL rule that had to be skipped so far.
+    pub fn unchecked(&self) -> BTreeSet<String> {
+        let rules = self.0.values().flat_map(|info| {
+            info.schema.iter().flat_map(Schema::unchecked).map(move |rule| (info, rule))
+        });
+        rules
+            .map(|(info, rule)| {
+                format!("only a real server can check the rule `{rule}` of {}", info.stored_as)
+            })
+            .collect()
     }
 
     pub fn uninstall(&mut self, crd_name: &str) {

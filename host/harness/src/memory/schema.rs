@@ -1,8 +1,10 @@
 //! A CRD version's schema: prunes, defaults and validates custom objects.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use kube_cel::{CompiledSchema, ErrorKind, Validator};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::openapi;
@@ -13,11 +15,17 @@ pub(super) struct Schema {
     openapi: Value,
     /// Compiled on first use, as most CRDs of a scenario never get an object. `None` without rules.
     rules: OnceLock<Option<CompiledSchema>>,
+    /// The rules that were skipped, because the offline evaluator lacks something that they use.
+    unchecked: Mutex<BTreeSet<String>>,
 }
 
 impl Schema {
     pub fn new(openapi: Value) -> Self {
-        Self { openapi, rules: OnceLock::new() }
+        Self { openapi, rules: OnceLock::new(), unchecked: Mutex::default() }
+    }
+
+    pub fn unchecked(&self) -> BTreeSet<String> {
+        self.unchecked.lock().clone()
     }
 
     pub fn openapi(&self) -> &Value {
@@ -102,11 +110,7 @@ impl Schema {
                     faults.push(format!("{path}: Invalid value: {}", error.message));
                 }
                 // A gap in the offline evaluator must not refuse an object that a server would take.
-                _ => tracing::warn!(
-                    rule = error.rule,
-                    cause = error.message,
-                    "a CEL rule cannot be checked offline"
-                ),
+                _ => drop(self.unchecked.lock().insert(error.rule)),
             }
         }
         faults

@@ -1,5 +1,7 @@
 //! What a plugin's author meets: `new`, `build`, the SDK, the tutorial, and a harness that finds bugs.
 
+mod dev;
+mod plan;
 mod scaffold;
 mod sdk;
 mod tutorial;

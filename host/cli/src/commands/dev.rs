@@ -1,0 +1,158 @@
+//! `windlass dev`: a local cluster and host that take each save.
+
+use std::path::{PathBuf, absolute};
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use windlass_engine::Observer;
+use windlass_engine::lifecycle::{self, Loader};
+use windlass_engine::ports::Cluster;
+use windlass_kube::{ClientOptions, Election, HttpCluster};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, status};
+use windlass_source::{Registries, Store};
+
+use crate::component;
+use crate::control_plane::{ControlPlane, Options};
+use crate::decision::Detail;
+use crate::dev::feed::Feed;
+use crate::dev::objects::Applier;
+use crate::dev::project::{Deployment, Project};
+use crate::dev::saves::Saves;
+use crate::install::Installation;
+use crate::language::Language;
+use crate::output::{self, progress};
+use crate::replica::Replica;
+use crate::signals::stop_requested;
+
+/// Nobody competes for the Lease, so it only has to outlast a machine that is busy compiling.
+const LEASE_DURATION: Duration = Duration::from_secs(60);
+const HOST_NAME: &str = "windlass-dev";
+
+/// Run a plugin on a local cluster, and rebuild and swap it on every save
+///
+/// Starts a throwaway control plane and a host, and prints the path of a kubeconfig for them. The
+/// objects in DIR/crds and DIR/examples are applied, and again when they change. Each decision is
+/// shown as it happens. The plugin has the rights that `pack` grants. A save that does not build,
+/// or that the host rejects, leaves the last good version running.
+///
+/// `rollout` in plugin.yaml is ignored. There are no nodes, so Pods never start.
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  windlass dev\n  windlass dev greeter -f greeter/examples/hello.yaml"
+)]
+pub struct Args {
+    /// The plugin's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+
+    /// Apply the objects in this file or folder; may be repeated [default: DIR/examples]
+    #[arg(short = 'f', long = "filename", value_name = "PATH")]
+    objects: Vec<PathBuf>,
+
+    /// Apply only the CRDs
+    #[arg(long, conflicts_with = "objects")]
+    no_examples: bool,
+
+    /// The plugin.yaml to use [default: DIR/plugin.yaml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Also show what each call read
+    #[arg(short, long)]
+    verbose: bool,
+}
+
+impl Args {
+    fn project(&self) -> Result<Project> {
+        Language::of_project(&self.dir)?;
+        let existing = |path: &PathBuf| {
+            ensure!(path.exists(), "{} does not exist", path.display());
+            Ok(absolute(path)?)
+        };
+        let dir = existing(&self.dir)?;
+        let mut objects = self.objects.iter().map(existing).collect::<Result<Vec<_>>>()?;
+        if objects.is_empty() && !self.no_examples {
+            objects.extend(Some(dir.join("examples")).filter(|examples| examples.exists()));
+        }
+        Ok(Project { config: self.config.as_ref().map(existing).transpose()?, dir, objects })
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let project = args.project()?;
+    let stop = stop_requested()?;
+    tokio::select! {
+        result = serve(&project, if args.verbose { Detail::Everything } else { Detail::Log }) => result?,
+        () = stop => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(project: &Project, detail: Detail) -> Result<()> {
+    let saves = Saves::watch(project.watched())?;
+    let mut plane = ControlPlane::start(Options::default()).await?;
+    let mut applier = Applier::new(plane.cluster());
+    applier.ensure_namespace(DEFAULT_HOST_NAMESPACE).await?;
+    applier.apply(status::crd()).await?;
+    let installation = Installation::open(plane.cluster(), DEFAULT_HOST_NAMESPACE).await?;
+    let client = HttpCluster::new(
+        windlass_kube::load_config(Some(plane.kubeconfig()), None).await?,
+        ClientOptions::default(),
+    )?;
+    output::print(&format!("export KUBECONFIG={}", plane.kubeconfig().display()))?;
+
+    let (feed, printing) = Feed::start(detail);
+    // A task of its own, so that reading files here never holds up the host.
+    let mut host = tokio::task::JoinSet::new();
+    host.spawn(run_host(client, feed));
+    tokio::select! {
+        result = follow_saves(project, saves, applier, Deployment::new(installation)) => result,
+        result = printing => result,
+        result = keep_checking(&mut plane) => result,
+        Some(result) = host.join_next() => result.context("the host failed")?,
+    }
+}
+
+async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()> {
+    let election = Election::new(&client, DEFAULT_HOST_NAMESPACE, HOST_NAME, LEASE_DURATION);
+    let cluster: Arc<dyn Cluster> = election.cluster();
+    let store = Store::new(cluster, DEFAULT_HOST_NAMESPACE, Registries::default());
+    let replica = Replica {
+        loader: Loader::new(component::compiler()?, Arc::new(store)),
+        metrics: Arc::default(),
+        instance: HOST_NAME.into(),
+        options: lifecycle::Options { observer: Some(observer), ..lifecycle::Options::default() },
+    };
+    replica.take_turns(election, pin!(std::future::pending())).await;
+    bail!("the host stopped by itself")
+}
+
+async fn keep_checking(plane: &mut ControlPlane) -> Result<()> {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        plane.ensure_running()?;
+    }
+}
+
+/// A mistake in the user's files is shown and waited out; it never ends the loop.
+async fn follow_saves(
+    project: &Project,
+    mut saves: Saves,
+    mut applier: Applier,
+    mut deployment: Deployment,
+) -> Result<()> {
+    let show = |result: Result<()>| result.map_err(|error| eprintln!("error: {error:#}")).is_ok();
+    let mut is_built = false;
+    loop {
+        is_built = is_built || show(project.build().await);
+        show(applier.apply_files(&project.object_paths()).await);
+        if is_built {
+            show(deployment.swap(project, &applier).await);
+        }
+        progress("Waiting for a save; Ctrl-C stops");
+        is_built &= !saves.next().await?.iter().any(|path| project.is_source(path));
+    }
+}

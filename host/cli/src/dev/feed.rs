@@ -1,0 +1,88 @@
+//! Shows each decision as it happens.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::Result;
+use tokio::sync::mpsc;
+use windlass_engine::{Observer, Outcome, Pass};
+use windlass_model::text::one_line;
+use windlass_model::time;
+
+use crate::decision::{Detail, Report};
+use crate::output::{self, Colour, count};
+
+/// Decisions that may wait for a slow terminal. Further ones are counted, and not shown.
+const BACKLOG: usize = 1024;
+
+pub struct Feed {
+    detail: Detail,
+    texts: mpsc::Sender<String>,
+    dropped: AtomicUsize,
+}
+
+impl Feed {
+    /// The observer, and the future that prints what it hears.
+    pub fn start(detail: Detail) -> (Arc<Self>, impl Future<Output = Result<()>>) {
+        let (texts, mut waiting) = mpsc::channel::<String>(BACKLOG);
+        let feed = Arc::new(Self { detail, texts, dropped: AtomicUsize::new(0) });
+        let printing = {
+            let feed = feed.clone();
+            async move {
+                while let Some(text) = waiting.recv().await {
+                    tokio::task::spawn_blocking(move || output::print(&text)).await??;
+                    if waiting.is_empty()
+                        && let dropped @ 1.. = feed.dropped.swap(0, Ordering::Relaxed)
+                    {
+                        output::warn(format!(
+                            "{} came too fast to show",
+                            count(dropped, "decision")
+                        ));
+                    }
+                }
+                Ok(())
+            }
+        };
+        (feed, printing)
+    }
+}
+
+impl Observer for Feed {
+    fn passed(&self, pass: &Pass) {
+        match self.texts.try_reserve() {
+            Ok(place) => place.send(describe(pass, self.detail)),
+            Err(_) => drop(self.dropped.fetch_add(1, Ordering::Relaxed)),
+        }
+    }
+}
+
+fn describe(pass: &Pass, detail: Detail) -> String {
+    let now = time::format(pass.decision.moment.now);
+    let clock = now.split('T').next_back().unwrap_or_default();
+    let mut text = format!("{clock} {}", Report::of(&pass.decision).text(detail));
+    let mut note =
+        |colour: Colour, note: String| text += &format!("  {}\n", colour.paint(one_line(&note)));
+    for sent in &pass.sent {
+        for warning in &sent.warnings {
+            note(Colour::Yellow, format!("warning on {} {}: {warning}", sent.verb, sent.target));
+        }
+    }
+    match &pass.outcome {
+        Outcome::Conflicted => {
+            note(Colour::Yellow, "the cluster changed meanwhile, so it is decided again".into())
+        }
+        Outcome::Failed(failure) if pass.decision.outcome.is_ok() => {
+            note(Colour::Red, format!("! failed at {failure}"))
+        }
+        Outcome::Failed(_) | Outcome::Succeeded => {}
+    }
+    if let Some(report) = pass
+        .report
+        .as_ref()
+        .map(Report::of)
+        .filter(|report| report.fails() || !report.writes.is_empty())
+    {
+        text += &format!("{clock} report-failure for {}", report.text(detail));
+    }
+    text
+}

@@ -1,0 +1,152 @@
+//! Keeps the objects of a user's files applied to the local cluster.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Value, json};
+use windlass_engine::ports::{Cluster, Collection, Request, Verb};
+use windlass_harness::files;
+use windlass_model::input::Document;
+use windlass_model::{Key, Kind, ObjectRef, Resource};
+
+use crate::output::{progress, warn};
+
+/// A new CRD is served within a second on an idle machine.
+const SERVED_WITHIN: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const CRD: &str = "CustomResourceDefinition";
+/// What `kubectl get` prints of an object's life in another cluster. Its owners are not here, so
+/// it would be collected at once.
+const FOREIGN_METADATA: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "managedFields",
+    "ownerReferences",
+];
+
+pub struct Applier {
+    cluster: Arc<dyn Cluster>,
+    /// So that saving one object does not undo a `kubectl edit` of the others.
+    applied: HashMap<ObjectRef, Value>,
+}
+
+impl Applier {
+    pub fn new(cluster: Arc<dyn Cluster>) -> Self {
+        Self { cluster, applied: HashMap::new() }
+    }
+
+    /// Applies what is new or changed, CRDs first. One bad object does not hold up the others.
+    pub async fn apply_files(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let mut documents = files::objects(paths)?;
+        documents.sort_by_key(|document| document.value()["kind"] != CRD);
+        for document in documents {
+            if let Err(error) = self.apply_document(&document).await {
+                warn(document.root().error(format!("{error:#}")));
+            }
+        }
+        Ok(())
+    }
+
+    async fn apply_document(&mut self, document: &Document) -> Result<()> {
+        let mut object = document.value().clone();
+        if let Some(metadata) =
+            object["metadata"].as_object_mut().filter(|metadata| metadata.contains_key("uid"))
+        {
+            metadata.retain(|field, _| !FOREIGN_METADATA.contains(&field.as_str()));
+        }
+        if let Some(target) = self.apply(object).await? {
+            progress(format!("Applied {target}"));
+        }
+        Ok(())
+    }
+
+    /// Returns the object's name unless it was applied like this before. A CRD is served by then.
+    pub async fn apply(&mut self, object: Value) -> Result<Option<ObjectRef>> {
+        let kind = Kind::of(&object).context("it needs apiVersion and kind")?;
+        let Some(served) = self.cluster.discover(&kind).await? else {
+            bail!("the cluster has no kind {kind}; put its CRD in the folder crds");
+        };
+        let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+        let namespace = if served.resource.cluster_scoped {
+            ""
+        } else {
+            text("namespace").unwrap_or("default")
+        };
+        let name = text("name").context("only an object with metadata.name can be applied")?;
+        let target = ObjectRef::new(kind, Key::new(namespace, name));
+        if self.applied.get(&target) == Some(&object) {
+            return Ok(None);
+        }
+        if let Some(namespace) = target.key.namespace() {
+            self.ensure_namespace(namespace).await?;
+        }
+        let request = Request {
+            manager: "windlass-dev".into(),
+            ..Request::new(served.resource, target.key.clone(), Verb::Apply(object.clone()))
+        };
+        match self.cluster.write(request).await {
+            Err(error) if target.kind.is_secret() => bail!(
+                "the server refused {target} with status {}; its message is withheld, as it may quote the data",
+                error.code
+            ),
+            written => written.with_context(|| format!("cannot apply {target}"))?,
+        };
+        if target.kind.kind == CRD {
+            self.wait_until_served(&object["spec"]).await?;
+        }
+        self.applied.insert(target.clone(), object);
+        Ok(Some(target))
+    }
+
+    pub async fn ensure_namespace(&self, name: &str) -> Result<()> {
+        let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        match self
+            .cluster
+            .write(Request::new(namespaces, Key::new("", name), Verb::Create(namespace)))
+            .await
+        {
+            Err(error) if !error.is_conflict() => {
+                Err(error).with_context(|| format!("cannot create the namespace {name}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn wait_until_served(&self, spec: &Value) -> Result<()> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let started = Instant::now();
+        for version in spec["versions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|version| version["served"] == true)
+        {
+            let kind = Kind::new(
+                format!("{}/{}", text(&spec["group"]), text(&version["name"])),
+                text(&spec["names"]["kind"]),
+            );
+            while !self.is_served(&kind).await {
+                if started.elapsed() > SERVED_WITHIN {
+                    bail!("{kind} is still not served; see the conditions of its CRD");
+                }
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_served(&self, kind: &Kind) -> bool {
+        match self.cluster.discover(kind).await {
+            Ok(Some(served)) => self.cluster.list(&Collection::all(served.resource)).await.is_ok(),
+            _ => false,
+        }
+    }
+}

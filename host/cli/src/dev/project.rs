@@ -1,0 +1,103 @@
+//! A plugin's folder: what a save there calls for, and doing it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+use windlass_model::{Digest, PluginConfig};
+
+use super::objects::Applier;
+use crate::build::{OUTPUT, build};
+use crate::install::Installation;
+use crate::install::deploy::{DeployArgs, deploy};
+use crate::output::progress;
+use crate::version::{RegistryArgs, VersionArgs};
+
+/// All paths are absolute, so that they can be compared.
+pub struct Project {
+    pub dir: PathBuf,
+    /// The `plugin.yaml` that the user named, if any.
+    pub config: Option<PathBuf>,
+    /// Files and folders of objects, besides `crds`.
+    pub objects: Vec<PathBuf>,
+}
+
+impl Project {
+    pub fn watched(&self) -> Vec<PathBuf> {
+        [&self.dir].into_iter().chain(&self.config).chain(&self.objects).cloned().collect()
+    }
+
+    fn config_path(&self) -> PathBuf {
+        self.config.clone().unwrap_or_else(|| self.dir.join(PluginConfig::FILE))
+    }
+
+    pub fn object_paths(&self) -> Vec<PathBuf> {
+        let crds = Some(self.dir.join("crds")).filter(|crds| crds.exists());
+        crds.into_iter().chain(self.objects.iter().cloned()).collect()
+    }
+
+    /// Whether the file may go into the component.
+    pub fn is_source(&self, path: &Path) -> bool {
+        let not_source =
+            ["crds", "examples", "scenarios", "README.md"].map(|name| self.dir.join(name));
+        path != self.config_path()
+            && !not_source.iter().chain(&self.objects).any(|root| path.starts_with(root))
+    }
+
+    pub async fn build(&self) -> Result<()> {
+        progress(format!("Building {}", self.dir.display()));
+        let dir = self.dir.clone();
+        tokio::task::spawn_blocking(move || build(&dir, &dir.join(OUTPUT))).await?
+    }
+}
+
+/// The plugin as the local cluster has it.
+pub struct Deployment {
+    installation: Installation,
+    /// Kept from the first version, so that renaming the plugin does not start a rival.
+    name: Option<String>,
+    /// The version that the ConfigMap holds and its `plugin.yaml`, if that version is running.
+    running: Option<(Digest, String)>,
+}
+
+impl Deployment {
+    pub fn new(installation: Installation) -> Self {
+        Self { installation, name: None, running: None }
+    }
+
+    /// Pushes the built component, with exactly the rights that `pack` would grant it.
+    pub async fn swap(&mut self, project: &Project, applier: &Applier) -> Result<()> {
+        let config =
+            Some(project.config_path()).filter(|path| project.config.is_some() || path.exists());
+        let args = VersionArgs {
+            name: self.name.clone(),
+            ..VersionArgs::new(project.dir.join(OUTPUT), config)
+        };
+        let mut version = args.load(None).await?;
+        let wanted = Some((version.digest(), version.config.text.clone()));
+        if self.running == wanted {
+            return Ok(());
+        }
+        (self.name, self.running) = (Some(version.program.name.to_string()), None);
+        version.warn_of_dangers();
+        for namespace in version.config.parsed.namespaces.iter().flatten() {
+            applier.ensure_namespace(namespace).await?;
+        }
+        // An author's own save needs no approval, and must not be rolled back behind their back.
+        let rollout = json!({"probationSeconds": 0, "approve": version.digest()});
+        version.config.edit(|content| {
+            content["rollout"] = rollout;
+            content["source"] = json!(null);
+        })?;
+        let release = version.release(&RegistryArgs::default()).await?;
+        let report = deploy(
+            &self.installation,
+            &release,
+            &DeployArgs { retry: true, ..DeployArgs::default() },
+        )
+        .await?;
+        report.text().lines().for_each(progress);
+        self.running = wanted.filter(|_| report.succeeded());
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! Notices saved files by polling, which also works on network and container mounts.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A plugin's source has a few dozen files. Many more means a folder that should not be watched.
+const MAX_FILES: usize = 20_000;
+/// What builds and package managers write.
+const GENERATED: [&str; 6] =
+    ["target", "dist", "node_modules", "__pycache__", "venv", crate::build::OUTPUT];
+
+type Stamps = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
+
+pub struct Saves {
+    roots: Vec<PathBuf>,
+    seen: Stamps,
+}
+
+impl Saves {
+    /// Watches these files and folders, which need not exist yet.
+    pub fn watch(roots: Vec<PathBuf>) -> Result<Self> {
+        Ok(Self { seen: scan(&roots)?, roots })
+    }
+
+    /// The files that were made, changed or removed since the last call, once a burst has ended.
+    pub async fn next(&mut self) -> Result<Vec<PathBuf>> {
+        let mut previous = self.seen.clone();
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let now = tokio::task::block_in_place(|| scan(&self.roots))?;
+            if now == previous && now != self.seen {
+                let paths =
+                    now.keys().chain(self.seen.keys().filter(|path| !now.contains_key(*path)));
+                let changed =
+                    paths.filter(|path| now.get(*path) != self.seen.get(*path)).cloned().collect();
+                self.seen = now;
+                return Ok(changed);
+            }
+            previous = now;
+        }
+    }
+}
+
+/// A file may vanish at any moment, so one that cannot be read counts as absent.
+fn scan(roots: &[PathBuf]) -> Result<Stamps> {
+    let mut stamps = Stamps::new();
+    let mut pending: Vec<PathBuf> = roots.to_vec();
+    let mut visited = 0;
+    while let Some(path) = pending.pop() {
+        visited += 1;
+        ensure!(
+            visited <= MAX_FILES,
+            "there are more than {MAX_FILES} files to watch, such as {}; move them out of the plugin's folder, or into a hidden one",
+            path.display()
+        );
+        let Ok(metadata) = fs::metadata(&path) else { continue };
+        if metadata.is_dir() {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            pending.extend(entries.map(|entry| entry.path()).filter(|path| !is_noise(path)));
+        } else {
+            stamps.insert(path, (metadata.modified().ok(), metadata.len()));
+        }
+    }
+    Ok(stamps)
+}
+
+/// Build output, and editors' swap and backup files.
+fn is_noise(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(['.', '#']) || name.ends_with('~') || GENERATED.contains(&&*name)
+}
