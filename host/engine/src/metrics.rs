@@ -22,12 +22,14 @@ const VERBS: [&str; 6] = ["create", "update", "patch", "delete", "status", "fina
 
 #[derive(Default)]
 pub struct Metrics {
+    pub(crate) swaps: crate::lifecycle::SwapMetrics,
     runners: Mutex<Vec<Weak<dyn Sampled>>>,
     lists: Family<[(&'static str, String); 1], Counter>,
 }
 
 impl Metrics {
     pub fn register(self: &Arc<Self>, registry: &mut Registry) {
+        self.swaps.register(registry);
         registry.register_collector(Box::new(self.clone()));
         registry.register("windlass_watch_lists", "Full lists of a resource", self.lists.clone());
     }

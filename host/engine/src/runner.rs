@@ -7,6 +7,7 @@ mod schedule;
 mod writer;
 
 pub use failure::guest_failure;
+pub(crate) use requests::for_write;
 
 use crate::attached::Sink;
 use crate::metrics::{PluginMetrics, Sample, Sampled};

@@ -178,6 +178,22 @@ pub fn hand_over(object: &Value, plugin: &str, inherit_for: Option<&str>) -> Val
     others.into()
 }
 
+/// `child` as a merge patch that also removes the members that the plugin has stopped setting.
+/// Unlike an apply, it replaces lists whole.
+pub fn as_merge_patch(live: &Object, child: &Value) -> Value {
+    fn remove_dropped(patch: &mut Value, set: &Set) {
+        let Value::Object(members) = patch else { return };
+        for (key, inner) in set {
+            if let (Some(name), Value::Object(inner)) = (key.strip_prefix("f:"), inner) {
+                remove_dropped(members.entry(name).or_insert(Value::Null), inner);
+            }
+        }
+    }
+    let mut patch = child.clone();
+    remove_dropped(&mut patch, &held(live).unwrap_or_default());
+    patch
+}
+
 /// Changes `object` much as applying `child` would, for showing to people.
 pub(crate) fn preview_apply(object: &mut Value, child: &Value, live: Option<&Object>) {
     merge(object, child, live.and_then(held).as_ref());

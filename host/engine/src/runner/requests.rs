@@ -1,8 +1,8 @@
 //! The request that carries each kind of write, with its precondition.
 
-use crate::ports::{Request, Verb};
+use crate::ports::{ApiError, Request, Verb};
 use serde_json::{Value, json};
-use windlass_model::{Action, Kind, Object, Program, Write, finalizers_with, marks};
+use windlass_model::{Action, Kind, Object, Program, Write, fields, finalizers_with, marks};
 
 /// An apply with this resourceVersion creates, and conflicts if the object exists.
 const CREATE_ONLY: &str = "1";
@@ -30,7 +30,7 @@ pub(super) fn about_child(program: &Program, write: &Write, verb: Verb) -> Reque
 
 /// `current` is the target as the call saw it, or as the plan's last write to it left it. There is
 /// no request for a write whose target is gone.
-pub(super) fn for_write(
+pub(crate) fn for_write(
     program: &Program,
     write: &Write,
     current: Option<&Object>,
@@ -79,14 +79,30 @@ pub(super) fn for_write(
     })
 }
 
+/// Whether a valid child would be refused in this way for ever. After someone edits the key of a
+/// list item, such as a port's number, an apply adds a duplicate beside it; and an apply that
+/// empties a custom object's map turns it into null.
+pub(super) fn apply_is_stuck(error: &ApiError) -> bool {
+    error.has_cause("FieldValueDuplicate") || error.has_cause("FieldValueTypeInvalid")
+}
+
+pub(super) fn in_place_of_apply(live: &Object, child: &Value) -> Value {
+    let mut patch = provided(fields::as_merge_patch(live, child), live);
+    patch["metadata"]["ownerReferences"] = joint_owners(&live.value(), child);
+    patch
+}
+
 /// The metadata that makes `live` the primary's child and brings it into the plugin's watch.
 pub(super) fn adoption(live: &Value, child: &Value) -> Value {
+    json!({"metadata": {"labels": child["metadata"]["labels"], "ownerReferences": joint_owners(live, child)}})
+}
+
+fn joint_owners(live: &Value, child: &Value) -> Value {
     let owners = |object: &Value| {
         object["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default()
     };
     let ours = owners(child);
     let others =
         owners(live).into_iter().filter(|owner| !ours.iter().any(|own| own["uid"] == owner["uid"]));
-    let owners: Vec<Value> = others.chain(ours.iter().cloned()).collect();
-    json!({"metadata": {"labels": child["metadata"]["labels"], "ownerReferences": owners}})
+    others.chain(ours.iter().cloned()).collect()
 }

@@ -143,18 +143,11 @@ impl<'a> Writer<'a> {
         let request =
             requests::for_write(program, write, current.as_deref()).ok_or(Stop::Conflict)?;
         let written = match (self.attached.account.write(request).await, &write.action, &current) {
-            // Someone changed the key of a list item, such as a port's number. An apply would add
-            // the plugin's item beside it for ever; a merge patch replaces the list.
             (Err(error), Action::UpdateChild(child), Some(live))
-                if error.has_cause("FieldValueDuplicate") =>
+                if requests::apply_is_stuck(&error) =>
             {
-                let mut patch = requests::provided(child.clone(), live);
-                patch["metadata"]["ownerReferences"] =
-                    requests::adoption(&live.value(), child)["metadata"]["ownerReferences"].take();
-                self.attached
-                    .account
-                    .write(requests::about_child(program, write, Verb::MergePatch(patch)))
-                    .await?
+                let verb = Verb::MergePatch(requests::in_place_of_apply(live, child));
+                self.attached.account.write(requests::about_child(program, write, verb)).await?
             }
             (written, ..) => written?,
         };

@@ -1,0 +1,39 @@
+# Each target installs what it needs, under ~/.cache/windlass.
+
+CARGO ?= cargo
+GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-toolchain cargo
+
+# Optimises Windlass's own crates on top of the dependencies that the tests use, which are
+# optimised already. `--release` would compile those a second time.
+OPTIMISED = --config profile.dev.opt-level=3 --config profile.dev.debug-assertions=false \
+	--config profile.dev.overflow-checks=false --config profile.dev.incremental=false
+
+.PHONY: build demo test lint fmt
+
+build:
+	$(CARGO) build --locked --workspace --bin windlass $(OPTIMISED)
+	mkdir -p dist/bin
+	rm -f dist/bin/windlass
+	cp target/debug/windlass dist/bin/windlass
+	WINDLASS_BIN=dist/bin/windlass scripts/build-guests
+
+demo: build
+	scripts/demo
+
+test: build
+	scripts/install-tools >/dev/null
+	$(GUEST_CARGO) test --locked --workspace
+	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass $(CARGO) test --locked --workspace --no-fail-fast
+
+lint:
+	$(CARGO) fmt --all --check
+	$(GUEST_CARGO) fmt --all --check
+	rustfmt --edition 2024 --check host/cli/templates/rust/src/lib.rs
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(GUEST_CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(GUEST_CARGO) clippy --locked --workspace --release --target wasm32-unknown-unknown -- -D warnings
+	scripts/lint-scripts
+
+fmt:
+	$(CARGO) fmt --all
+	$(GUEST_CARGO) fmt --all

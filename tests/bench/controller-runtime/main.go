@@ -1,0 +1,95 @@
+// The benchmark's peer: workload-fanout on controller-runtime, tuned as its best users would.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+)
+
+const (
+	byOwner        = "owner"
+	byRegistration = "registration"
+)
+
+func main() {
+	workers := flag.Int("workers", 16, "reconciles at once")
+	namespace := flag.String("namespace", "default", "where the Lease is")
+	flag.Parse()
+	ctrl.SetLogger(zap.New())
+	if err := run(ctrl.SetupSignalHandler(), *namespace, *workers); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, namespace string, workers int) error {
+	scheme := runtime.NewScheme()
+	addTypes(scheme)
+	config := ctrl.GetConfigOrDie()
+	config.QPS = -1
+	shareCachedObjects := true
+	manager, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme: scheme,
+		Cache: cache.Options{
+			DefaultTransform:             cache.TransformStripManagedFields(),
+			DefaultUnsafeDisableDeepCopy: &shareCachedObjects,
+		},
+		Metrics:                       metrics.Options{BindAddress: "127.0.0.1:0"},
+		LeaderElection:                true,
+		LeaderElectionID:              "controller-runtime",
+		LeaderElectionNamespace:       namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return err
+	}
+	if err := addIndexes(ctx, manager.GetFieldIndexer()); err != nil {
+		return err
+	}
+
+	fanout := &Fanout{Client: manager.GetClient()}
+	specOrLabels := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	// A pass prompted by its own write would read a stale cache, and repeat writes.
+	notOwnWrite := predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(update event.UpdateEvent) bool { return fanout.drifted(ctx, update.ObjectNew.(*DeploymentTarget)) },
+	}
+	err = ctrl.NewControllerManagedBy(manager).
+		For(&Workload{}, builder.WithPredicates(specOrLabels)).
+		Owns(&DeploymentTarget{}, builder.WithPredicates(notOwnWrite)).
+		Watches(&WorkloadRegistration{}, handler.EnqueueRequestsFromMapFunc(fanout.usersOf)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(fanout)
+	if err != nil {
+		return err
+	}
+	return manager.Start(ctx)
+}
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	err := indexer.IndexField(ctx, &DeploymentTarget{}, byOwner, func(target client.Object) []string {
+		var owners []string
+		for _, owner := range target.GetOwnerReferences() {
+			owners = append(owners, string(owner.UID))
+		}
+		return owners
+	})
+	if err != nil {
+		return err
+	}
+	return indexer.IndexField(ctx, &Workload{}, byRegistration, func(workload client.Object) []string {
+		return []string{workload.GetLabels()[fluxName]}
+	})
+}

@@ -1,0 +1,175 @@
+//! A fresh API server with Workloads waiting on it.
+
+use crate::workloads::{self, ENTRIES, PER_NAMESPACE};
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use serde_json::Value;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use windlass_e2e::{Metrics, TestCluster, block_on, repo};
+use windlass_engine::ports::{Cluster, Collection, Request, SystemClock, Verb};
+use windlass_engine::{Change, Engine, Health, Listener, Subscription};
+use windlass_model::{Key, Object, Resource};
+
+/// Enough requests in flight to keep the server busy.
+pub const WRITERS: usize = 32;
+const LONGEST_WAIT: Duration = Duration::from_secs(900);
+
+const PEER_RIGHTS: &str = "
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: peer}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: peer}
+rules:
+- {apiGroups: [scheduler.kalypso.io, coordination.k8s.io], resources: ['*'], verbs: ['*']}
+- {apiGroups: [''], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: peer}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: peer}
+subjects: [{kind: ServiceAccount, namespace: default, name: peer}]
+";
+
+pub struct Arena {
+    pub cluster: TestCluster,
+    pub api: Arc<dyn Cluster>,
+    pub workloads: Vec<Arc<Object>>,
+    /// A ServiceAccount's, as Windlass has, so that all pay for the same authorisation.
+    pub peer_kubeconfig: PathBuf,
+}
+
+impl Arena {
+    pub fn new(size: usize) -> Self {
+        let cluster = TestCluster::start_bare();
+        cluster.apply_path("", repo("plugins/workload-fanout/crds"));
+        cluster.apply("default", PEER_RIGHTS);
+        for key in (0..size).step_by(PER_NAMESPACE).map(workloads::key) {
+            cluster.apply(
+                "",
+                &format!(
+                    "{{apiVersion: v1, kind: Namespace, metadata: {{name: {}}}}}",
+                    key.namespace
+                ),
+            );
+            cluster.apply_value("", &workloads::registration(&key.namespace));
+        }
+        let api = cluster.api();
+        let create = |key: Key| {
+            write(
+                &*api,
+                workloads::workloads(),
+                key.clone(),
+                Verb::Create(workloads::workload(&key)),
+            )
+        };
+        let workloads = block_on(
+            stream::iter((0..size).map(workloads::key)).map(create).buffered(WRITERS).collect(),
+        );
+        Self { peer_kubeconfig: cluster.kubeconfig_of("default", "peer"), cluster, api, workloads }
+    }
+
+    /// Notes when each name that `name_of` gives is first seen among a resource's objects.
+    pub fn observe(&self, resource: Resource, name_of: fn(&Object) -> Option<String>) -> Sightings {
+        let seen = Arc::new(Seen { name_of, times: Mutex::default() });
+        let follow = async {
+            Engine::new(self.api.clone(), Arc::new(SystemClock)).follow(
+                Collection::all(resource),
+                self.api.clone(),
+                seen.clone(),
+            )
+        };
+        let watch = block_on(follow);
+        wait("the observer's watch", || watch.health() == Health::Current);
+        Sightings { seen, _watch: watch }
+    }
+
+    /// Requests on the plugin's kinds so far, lists and watches apart, as the server counts them.
+    pub fn requests(&self) -> f64 {
+        let metrics = Metrics { text: self.cluster.request("GET", "/metrics", None).body };
+        let count = |labels: &[_]| metrics.sum("apiserver_request_total", labels);
+        let group = ("group", "scheduler.kalypso.io");
+        count(&[group]) - count(&[group, ("verb", "LIST")]) - count(&[group, ("verb", "WATCH")])
+    }
+
+    pub fn assert_end_state(&self) {
+        let list = |resource| {
+            block_on(self.api.list(&Collection::all(resource))).expect("listing").objects
+        };
+        let live: HashMap<Key, Value> = list(workloads::targets())
+            .iter()
+            .map(|target| (target.key.clone(), workloads::essence(target.value())))
+            .collect();
+        assert_eq!(live.len(), self.workloads.len() * ENTRIES.len(), "the number of targets");
+        for workload in list(workloads::workloads()) {
+            for entry in ENTRIES {
+                let key = Key::new(
+                    workload.key.namespace.clone(),
+                    format!("{}-{entry}", workload.key.name),
+                );
+                assert_eq!(
+                    live.get(&key),
+                    Some(&workloads::essence(workloads::target(&workload, entry))),
+                    "{key}"
+                );
+            }
+            let (status, mut ready) = (workload.status(), workloads::ready_status());
+            ready["conditions"][0]["lastTransitionTime"] =
+                status["conditions"][0]["lastTransitionTime"].clone();
+            assert_eq!(status, ready, "{}", workload.key);
+        }
+    }
+}
+
+pub async fn write(api: &dyn Cluster, resource: Resource, key: Key, verb: Verb) -> Arc<Object> {
+    api.write(Request::new(resource, key, verb))
+        .await
+        .expect("writing")
+        .object
+        .expect("the written object")
+}
+
+/// Polls memory only, and often enough not to blur a time.
+pub fn wait(what: &str, done: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !done() {
+        assert!(started.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+struct Seen {
+    name_of: fn(&Object) -> Option<String>,
+    times: Mutex<HashMap<String, Instant>>,
+}
+
+impl Listener for Seen {
+    fn changed(&self, change: &Change) {
+        if let Some(name) = change.new.as_deref().and_then(self.name_of) {
+            self.times.lock().entry(name).or_insert_with(Instant::now);
+        }
+    }
+
+    fn health_changed(&self) {}
+}
+
+pub struct Sightings {
+    seen: Arc<Seen>,
+    _watch: Subscription,
+}
+
+impl Sightings {
+    pub fn wait_for(&self, name: &str) -> Instant {
+        wait(name, || self.seen.times.lock().contains_key(name));
+        self.seen.times.lock()[name]
+    }
+
+    /// When the last of this many names was seen.
+    pub fn wait_for_count(&self, count: usize) -> Option<Instant> {
+        wait("every Workload to be ready", || self.seen.times.lock().len() >= count);
+        self.seen.times.lock().values().max().copied()
+    }
+}

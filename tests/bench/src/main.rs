@@ -1,0 +1,83 @@
+//! The benchmark. `make bench` builds the contenders and runs it; docs/performance.md has the method.
+
+mod arena;
+mod chart;
+mod contender;
+mod edits;
+mod offline;
+mod report;
+mod results;
+mod suites;
+mod usage;
+mod workloads;
+
+use clap::{Parser, ValueEnum};
+use results::Results;
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Time, requests and CPU to settle 2,000 Workloads, and then the latency of edits.
+    Settle,
+    /// Peak memory at 10,000 Workloads.
+    Memory,
+    Swap,
+    /// Memory for each further plugin.
+    Plugins,
+    /// Each plugin at one and at ten times the size, offline.
+    Scale,
+    Micro,
+    /// Finds controller-runtime's best worker count. Not part of a full run.
+    Tune,
+    /// Only prints the results that are kept.
+    Report,
+}
+
+/// Runs suites, keeps their results in target/bench, and prints every result that is kept there.
+#[derive(Parser)]
+struct Args {
+    #[arg(value_enum, default_values = ["micro", "scale", "plugins", "swap", "settle", "memory"])]
+    suites: Vec<Suite>,
+    /// How often each contender runs.
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Runs only these contenders.
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    #[arg(long, hide = true, num_args = 2)]
+    scale_one: Vec<String>,
+}
+
+fn main() -> ExitCode {
+    if let Some(code) = windlass_sandbox::serve_compiler() {
+        return code;
+    }
+    let args = Args::parse();
+    if let [plugin, size] = &args.scale_one[..] {
+        suites::scale::run_one(plugin, size.parse().expect("a size"));
+        return ExitCode::SUCCESS;
+    }
+    let mut results = Results::load(args.only);
+    for suite in args.suites {
+        let run = match suite {
+            Suite::Settle => suites::settle::run,
+            Suite::Memory => suites::settle::memory,
+            Suite::Swap => suites::swap::run,
+            Suite::Plugins => suites::plugins::run,
+            Suite::Scale => suites::scale::run,
+            Suite::Micro => suites::micro::run,
+            Suite::Tune => suites::settle::tune,
+            Suite::Report => continue,
+        };
+        for round in 0..args.rounds {
+            run(&mut results, round);
+        }
+    }
+    let table = report::markdown(&results);
+    results.save_beside("results.md", &table);
+    results.save_beside("results.json", &format!("{:#}\n", report::json(&results)));
+    results.save_beside("results.svg", &chart::svg(&results));
+    println!("{table}");
+    eprintln!("The table, its JSON and a chart are in target/bench.");
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,89 @@
+//! Each contender settles waiting Workloads on a fresh server.
+
+use crate::arena::Arena;
+use crate::contender::{Contender, GO_WORKERS};
+use crate::results::{Results, quantile};
+use crate::{edits, usage};
+use std::time::Duration;
+use windlass_e2e::Process;
+
+pub const SETTLE: &str = "Time to settle 2,000 Workloads (s)";
+pub const REQUESTS: &str = "Requests to settle, lists and watches apart";
+pub const RESTART_REQUESTS: &str = "Requests on restart, lists and watches apart";
+pub const CPU: &str = "CPU to settle (s)";
+pub const EDIT_P50: &str = "Edit to child, median (ms)";
+pub const EDIT_P99: &str = "Edit to child, p99 (ms)";
+pub const MEMORY: &str = "Peak memory at 10,000 Workloads (MiB)";
+
+const WORKLOADS: usize = 2_000;
+const GO: Contender = Contender::Go { workers: GO_WORKERS };
+
+/// In an order that shifts each round.
+fn line_up(results: &Results, round: usize, contenders: &[Contender]) -> Vec<Contender> {
+    let shifted = contenders.iter().cycle().skip(round).take(contenders.len());
+    shifted.filter(|contender| results.wants(contender.name())).copied().collect()
+}
+
+/// Waits for a second in which it uses next to no CPU, so that trailing work is counted too.
+pub fn wait_until_quiet(process: &Process) {
+    loop {
+        let before = usage::cpu_seconds(process.pid());
+        std::thread::sleep(Duration::from_secs(1));
+        if usage::cpu_seconds(process.pid()) - before < 0.015 {
+            return;
+        }
+    }
+}
+
+pub fn run(results: &mut Results, round: usize) {
+    for contender in
+        line_up(results, round, &[Contender::Windlass, GO, Contender::Bare, Contender::Kopf])
+    {
+        let (name, arena) = (contender.name(), Arena::new(WORKLOADS));
+        let entrant = contender.enter(&arena);
+        let before = arena.requests();
+        let (process, seconds) = entrant.settle();
+        process.iter().for_each(wait_until_quiet);
+        arena.assert_end_state();
+        results.add(SETTLE, name, seconds);
+        results.add(REQUESTS, name, arena.requests() - before);
+        let Some(mut process) = process else { continue };
+        results.add(CPU, name, usage::cpu_seconds(process.pid()));
+        if matches!(contender, Contender::Kopf) {
+            continue;
+        }
+
+        let before = arena.requests();
+        process.send_sigterm();
+        process.wait_for_exit();
+        let restarted = entrant.spawn().expect("it has a process");
+        wait_until_quiet(&restarted);
+        results.add(RESTART_REQUESTS, name, arena.requests() - before);
+
+        let millis = edits::millis(&edits::run(&arena, 20, || ()).0);
+        results.add(EDIT_P50, name, quantile(&millis, 0.5));
+        results.add(EDIT_P99, name, quantile(&millis, 0.99));
+    }
+}
+
+pub fn memory(results: &mut Results, round: usize) {
+    for contender in line_up(results, round, &[Contender::Windlass, GO]) {
+        let arena = Arena::new(10_000);
+        let process = contender.enter(&arena).settle().0.expect("it has a process");
+        wait_until_quiet(&process);
+        results.add(MEMORY, contender.name(), usage::peak_mib(process.pid()));
+        arena.assert_end_state();
+    }
+}
+
+pub fn tune(results: &mut Results, _round: usize) {
+    for workers in [4, 16, 32, 64] {
+        let (contender, arena) = (Contender::Go { workers }, Arena::new(WORKLOADS));
+        let (_process, seconds) = contender.enter(&arena).settle();
+        results.add(
+            &format!("Time to settle with {workers:2} workers (s)"),
+            contender.name(),
+            seconds,
+        );
+    }
+}

@@ -1,0 +1,77 @@
+//! Swaps with 1,000 primaries: on a quiet cluster, and under steady edits.
+
+use super::settle::wait_until_quiet;
+use crate::arena::{Arena, Sightings, write};
+use crate::contender::{Contender, PLUGIN, WINDLASS};
+use crate::edits;
+use crate::results::{Results, quantile};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::json;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+use windlass_e2e::{block_on, plugin};
+use windlass_engine::ports::Verb;
+use windlass_model::{Digest, Key, Object, Resource, status};
+
+pub const ACTIVE: &str = "Swap with 1,000 primaries: ConfigMap write to active (s)";
+pub const EDIT_P99: &str = "Edit to child during a swap, p99 (ms)";
+pub const PAUSE: &str = "Longest edit to child around a switch (ms)";
+
+/// Edits sent this close to a switch would feel any pause.
+const AROUND_SWITCH: Duration = Duration::from_millis(150);
+/// The new version's pass over every primary is part of the swap.
+const AFTER_SWITCH: Duration = Duration::from_millis(500);
+
+/// The same logic under another digest, so that it is compiled afresh.
+pub fn variant(number: u8) -> Vec<u8> {
+    let custom_section = [0, 3, 1, b'n', number];
+    [&std::fs::read(plugin(PLUGIN)).expect("reading the plugin")[..], &custom_section].concat()
+}
+
+/// From the write to when a watch shows the version active.
+fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u8) -> Range<Instant> {
+    let component = variant(number);
+    let patch = json!({"binaryData": {"plugin.wasm.gz": null, "plugin.wasm": BASE64_STANDARD.encode(&component)}});
+    let written = Instant::now();
+    let config_maps = Resource::namespaced("v1", "ConfigMap", "configmaps");
+    block_on(write(&*arena.api, config_maps, Key::new(namespace, PLUGIN), Verb::MergePatch(patch)));
+    written..active.wait_for(&Digest::of(component).to_string())
+}
+
+pub fn run(results: &mut Results, _round: usize) {
+    let arena = Arena::new(1_000);
+    let entrant = Contender::Windlass.enter(&arena);
+    let process = entrant.settle().0.expect("it has a process");
+    let namespace = &entrant.install.as_ref().expect("it has an install").namespace;
+    let component_of =
+        |status: &Object| status.status()["active"]["component"].as_str().map(str::to_owned);
+    let active = arena.observe(
+        Resource::namespaced(status::API_VERSION, status::KIND, status::PLURAL),
+        component_of,
+    );
+
+    let quiet_swap = |number| {
+        wait_until_quiet(&process);
+        let swap = swap(&arena, namespace, &active, number);
+        (swap.end - swap.start).as_secs_f64()
+    };
+    results.add(ACTIVE, WINDLASS, quantile(&(0..5).map(quiet_swap).collect::<Vec<_>>(), 0.5));
+    arena.assert_end_state();
+
+    let busy_swap = |number| {
+        std::thread::sleep(Duration::from_secs(1));
+        swap(&arena, namespace, &active, number)
+    };
+    let (edits, swaps) = edits::run(&arena, 20, || (5..15).map(busy_swap).collect::<Vec<_>>());
+    let within = |window: fn(&Range<Instant>) -> Range<Instant>| {
+        edits::millis(
+            edits.iter().filter(|edit| swaps.iter().any(|swap| window(swap).contains(&edit.sent))),
+        )
+    };
+    results.add(
+        EDIT_P99,
+        WINDLASS,
+        quantile(&within(|swap| swap.start..swap.end + AFTER_SWITCH), 0.99),
+    );
+    results.add(PAUSE, WINDLASS, quantile(&within(|swap| swap.end - AROUND_SWITCH..swap.end), 1.0));
+}

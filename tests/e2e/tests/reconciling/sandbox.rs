@@ -1,0 +1,92 @@
+//! A misbehaving call fails alone.
+
+use crate::stage::*;
+use windlass_e2e::*;
+
+const HEALTHY: &str = "script: [{status: {touch: '${spec.touch}'}}]";
+
+fn assert_prompt(stage: &Stage, touch: u32) {
+    stage.puppets().patch("healthy", json!({"spec": {"touch": touch}}));
+    stage.puppets().wait("healthy", "the touch", |puppet| puppet["status"]["touch"] == touch);
+}
+
+#[test]
+fn each_misbehaviour_fails_its_own_key_and_writes_nothing() {
+    let stage = Stage::new("misbehave");
+    let host = stage.install.host().start();
+    let limits = json!({"limits": {"timeMillis": 1500, "memoryMiB": 16, "planSteps": 100}});
+    stage.install.push(guest("puppet"), PLUGIN, &stage.config("", limits));
+    stage.puppet("healthy", HEALTHY);
+    let cases = [
+        ("spin", "{spin: true}", "limits.timeMillis"),
+        ("allocate", "{allocate: true}", "limits.memoryMiB"),
+        ("recurse", "{recurse: true}", "stack"),
+        ("panic", "{panic: on purpose}", "on purpose"),
+        ("flood", "{flood: true}", "limits.timeMillis"),
+        ("sprawl", "{repeat: 1000, do: [{prune: true}]}", "limits.planSteps"),
+        ("peek", "{get: Secret/token}", "does not name Secret"),
+        (
+            "stray",
+            "{apply: {kind: ConfigMap, metadata: {namespace: default, name: x}}}",
+            "outside the namespaces",
+        ),
+    ];
+    for (touch, (name, step, cause)) in (1..).zip(cases) {
+        stage.puppet(
+            name,
+            &format!(
+                "script: [{{apply: {{kind: ConfigMap, metadata: {{name: {name}}}}}}}, {step}]"
+            ),
+        );
+        let entry = stage.listed(name);
+        assert!(text(&entry["message"]).contains(cause), "{entry}");
+        assert_prompt(&stage, touch);
+        assert!(stage.maps().try_get(name).is_none(), "{name}");
+        stage.puppets().delete(name);
+    }
+    stage.wait_until_nothing_is_listed();
+    assert!(host.logs().len() < 1 << 20, "the flood reached the log");
+}
+
+#[test]
+fn guests_that_sleep_or_spin_in_describe_or_reconcile_leave_other_plugins_working() {
+    let stage = Stage::new("stall");
+    let _host = stage.install.host().start();
+    stage.push("");
+    stage.puppet("healthy", HEALTHY);
+    let sleeper = scratch_dir().join("sleeper.wasm");
+    std::fs::write(&sleeper, wat::parse_file(repo("tests/guests/sleeper.wat")).unwrap()).unwrap();
+    let config = |settings| stage.config(settings, json!({"limits": {"timeMillis": 500}}));
+
+    // `push` would stop these before they reach the host, as it calls describe too.
+    for (name, component, settings) in [
+        ("sleeps", &sleeper, "any: thing"),
+        ("spins", &guest("puppet"), "describe: [{spin: true}]"),
+    ] {
+        let (wasm, yaml) = (
+            format!("--from-file=plugin.wasm={}", component.display()),
+            format!("--from-literal=plugin.yaml={}", config(settings)),
+        );
+        cluster()
+            .tool("kubectl")
+            .args(["create", "configmap", name, "-n", &stage.install.namespace, &wasm, &yaml])
+            .run()
+            .success();
+        stage
+            .install
+            .config_maps()
+            .patch(name, json!({"metadata": {"labels": {"windlass.dev/plugin": "true"}}}));
+        let status = stage
+            .install
+            .statuses()
+            .wait(name, "its rejection", |status| status["status"]["phase"] == "Rejected");
+        assert!(text(&status["status"]["message"]).contains("limits.timeMillis"), "{status}");
+    }
+    assert_prompt(&stage, 1);
+
+    stage.install.push_command(&sleeper, "sleeper", &config("")).arg("--no-wait").run().success();
+    stage.install.statuses().wait("sleeper", "the time limit", |status| {
+        status["status"].to_string().contains("limits.timeMillis")
+    });
+    assert_prompt(&stage, 2);
+}

@@ -1,0 +1,113 @@
+//! A host, a namespace and the puppet guest.
+
+use std::sync::Once;
+use windlass_e2e::*;
+
+pub const API: &str = "test.windlass.dev/v1";
+pub const PLUGIN: &str = "puppet";
+
+pub struct Stage {
+    pub namespace: String,
+    pub install: Install<'static>,
+}
+
+impl Stage {
+    pub fn new(prefix: &str) -> Self {
+        static CRDS: Once = Once::new();
+        CRDS.call_once(|| cluster().apply_path("", repo("tests/guests/puppet/crds")));
+        Self { namespace: cluster().namespace(prefix), install: cluster().install(prefix) }
+    }
+
+    /// The `plugin.yaml` for settings given as YAML, with any further keys.
+    pub fn config(&self, settings: &str, mut config: Value) -> String {
+        config["settings"] = parse_yaml(settings).pop().unwrap_or(json!({}));
+        config["namespaces"] = json!([self.namespace]);
+        config["rollout"] = json!({"probationSeconds": 0});
+        config.to_string()
+    }
+
+    pub fn push(&self, settings: &str) {
+        self.install.push(guest("puppet"), PLUGIN, &self.config(settings, json!({})));
+    }
+
+    pub fn objects(&self, api_version: &str, plural: &str) -> Objects<'static> {
+        cluster().objects(api_version, plural, &self.namespace)
+    }
+
+    pub fn puppets(&self) -> Objects<'static> {
+        self.objects(API, "puppets")
+    }
+
+    pub fn maps(&self) -> Objects<'static> {
+        self.objects("v1", "configmaps")
+    }
+
+    pub fn apply(&self, yaml: &str) {
+        cluster().apply(&self.namespace, yaml);
+    }
+
+    /// Creates a Puppet with a spec given as YAML.
+    pub fn puppet(&self, name: &str, spec: &str) -> Value {
+        let spec = parse_yaml(spec).pop().unwrap_or(json!({}));
+        self.puppets().create(
+            json!({"apiVersion": API, "kind": "Puppet", "metadata": {"name": name}, "spec": spec}),
+        )
+    }
+
+    /// The plugin's writes since the mark, Events and access reviews apart.
+    pub fn writes(&self, mark: &AuditMark) -> Vec<String> {
+        let log = mark
+            .since()
+            .by(&self.install.plugin_user(PLUGIN))
+            .except("events")
+            .except("selfsubjectaccessreviews");
+        log.writes()
+            .iter()
+            .map(|write| format!("{} {}/{}", write.verb, write.resource, write.name))
+            .collect()
+    }
+
+    /// Waits for `PluginStatus` to list the Puppet, and returns its entry.
+    #[track_caller]
+    pub fn listed(&self, name: &str) -> Value {
+        let entry = |status: &Value| {
+            let failures = status["status"]["failures"].as_array()?;
+            failures
+                .iter()
+                .find(|entry| text(&entry["object"]).ends_with(&format!("/{name}")))
+                .cloned()
+        };
+        let status =
+            self.install
+                .statuses()
+                .wait(PLUGIN, &format!("an entry for {name}"), |status| entry(status).is_some());
+        entry(&status).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_until_nothing_is_listed(&self) {
+        let empty =
+            |status: &Value| status["status"]["failures"].as_array().is_none_or(Vec::is_empty);
+        self.install.statuses().wait(PLUGIN, "no failures", empty);
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn reconciles(host: &Host) -> f64 {
+    host.metrics().sum("controller_runtime_reconcile_total", &[])
+}
+
+/// Waits until the host has made this many more passes, and has none under way.
+#[track_caller]
+pub fn wait_for_passes(host: &Host, more: u32) {
+    let wanted = reconciles(host) + f64::from(more);
+    wait_until("further reconciles", || reconciles(host) >= wanted);
+    wait_until("an empty queue", || {
+        let metrics = host.metrics();
+        metrics.sum("workqueue_depth", &[]) + metrics.sum("controller_runtime_active_workers", &[])
+            == 0.0
+    });
+}
