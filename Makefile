@@ -1,6 +1,7 @@
 # Each target installs what it needs, under ~/.cache/windlass.
 
 CARGO ?= cargo
+SOAK_SECONDS ?= 1200
 GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-toolchain cargo
 
 # Optimises Windlass's own crates on top of the dependencies that the tests use, which are
@@ -8,7 +9,7 @@ GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-tool
 OPTIMISED = --config profile.dev.opt-level=3 --config profile.dev.debug-assertions=false \
 	--config profile.dev.overflow-checks=false --config profile.dev.incremental=false
 
-.PHONY: build demo test lint fmt
+.PHONY: build demo test soak bench dist lint fmt
 
 build:
 	$(CARGO) build --locked --workspace --bin windlass $(OPTIMISED)
@@ -24,6 +25,19 @@ test: build
 	scripts/install-tools >/dev/null
 	$(GUEST_CARGO) test --locked --workspace
 	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass $(CARGO) test --locked --workspace --no-fail-fast
+
+soak: build
+	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass WINDLASS_SOAK_SECONDS=$(SOAK_SECONDS) \
+		$(CARGO) test --locked --workspace --test soak -- --nocapture
+
+# For some suites only: make bench SUITES="settle swap"
+bench: build
+	tests/bench/build-peers
+	$(CARGO) build --locked --workspace --bin windlass-bench $(OPTIMISED)
+	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass target/debug/windlass-bench $(SUITES)
+
+dist: build
+	scripts/dist
 
 lint:
 	$(CARGO) fmt --all --check

@@ -136,7 +136,8 @@ fn an_earlier_operators_children_are_inherited_with_its_fields() {
                 json!({"old": "1"}),
             ));
         }
-        children.apply(&bare_child(field, json!({"name": "child"}), json!({"theirs": "1"})));
+        let path = format!("{}?fieldManager=a-person", children.path("child"));
+        cluster().request("PATCH", &path, Some(&json!({field: {"theirs": "1"}}))).json();
     }
     let _host = stage.install.host().start();
     stage.push(OWNS_THREE_KINDS);
