@@ -14,6 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Where the API server wants the Events about cluster-scoped objects.
 const CLUSTER_EVENTS_NAMESPACE: &str = "default";
 
+/// Room for a rule in some fifty namespaces.
+const MAX_RULE_TEXT: usize = 1000;
+
 /// Where rules hold: a ClusterRole or a Role.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -226,14 +229,16 @@ fn describe_rule<'a>(
     scopes: &[&Scope],
 ) -> String {
     let verbs: Vec<&str> = verbs.into_iter().map(String::as_str).collect();
-    let mut text = format!("{} {}", verbs.join(", "), target.resources.join(", "));
-    match target.api_groups.as_slice() {
-        [core] if core.is_empty() => {}
-        [group] if target.resources.len() == 1 && !text.contains(['/', '*']) && group != "*" => {
-            text += &format!(".{group}")
-        }
-        groups => text += &format!(" of {groups:?}"),
-    }
+    let resources = target
+        .api_groups
+        .iter()
+        .flat_map(|group| target.resources.iter().map(move |resource| qualified(group, resource)));
+    // More than this would be clipped anyway.
+    let mut text = format!(
+        "{} {}",
+        verbs.join(", "),
+        Vec::from_iter(resources.take(MAX_RULE_TEXT)).join(", ")
+    );
     if !target.resource_names.is_empty() {
         text += &format!(" named {}", target.resource_names.join(", "));
     }
@@ -245,5 +250,12 @@ fn describe_rule<'a>(
         Some(names) => text += &format!(" in {}", names.join(", ")),
         None => text += " in the whole cluster",
     }
-    crate::text::one_line(&crate::text::clip(&text, 400))
+    crate::text::one_line(&crate::text::clip(&text, MAX_RULE_TEXT))
+}
+
+/// As `kubectl auth can-i --list` writes it, such as `deployments.apps/status`.
+fn qualified(group: &str, resource: &str) -> String {
+    let (plural, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
+    let dot = if group.is_empty() { "" } else { "." };
+    format!("{plural}{dot}{group}{subresource}")
 }

@@ -43,8 +43,8 @@ fn a_plugin_gets_the_verbs_of_its_access_and_no_others() {
             "create, delete, get, list, patch, watch configmaps in the whole cluster",
             "get, list, watch services in the whole cluster",
             "get, list, watch apps.acme.io in the whole cluster",
-            "update apps/finalizers of [\"acme.io\"] in the whole cluster",
-            "patch apps/status of [\"acme.io\"] in the whole cluster",
+            "update apps.acme.io/finalizers in the whole cluster",
+            "patch apps.acme.io/status in the whole cluster",
             "create, patch events.events.k8s.io in the whole cluster",
         ]
     );
@@ -152,7 +152,7 @@ fn secrets_pods_wildcards_and_every_extra_rule_are_pointed_out() {
             "get, list, watch secrets in a, b: can reach the data of every Secret there",
             "use widgets.acme.io in a, b: asked for in extraRules, beyond what its kinds need",
             "create, get, list, watch jobs.batch in a, b: can run Pods, and so use any Secret or ServiceAccount of their namespace",
-            "get * of [\"zoo.io\"] in a, b: a wildcard also covers whatever is added later",
+            "get *.zoo.io in a, b: a wildcard also covers whatever is added later",
         ]
     );
     assert_eq!(Danger::all_in(&using(&[kind("v1", "ConfigMap", &["own"])]), &Reach::default()), []);

@@ -48,7 +48,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let Some(config_map) = installation.config_map(&plugin).await? else {
         return Err(installation.unknown_plugin(&plugin).await);
     };
-    let Some(target) = store.rollback_target(&plugin, &config_map).await? else {
+    // A rollback that was held is in the ConfigMap already, and approving must not undo it.
+    let previous = store.saved(&plugin).await?.and_then(|saved| saved.previous);
+    let approved = previous.filter(|previous| args.approve.approve == Some(previous.digest));
+    let Some(target) = approved.or(store.rollback_target(&plugin, &config_map).await?) else {
         bail!(
             "plugin {plugin} has no earlier version to go back to; push the one that you want, or `windlass remove {plugin}`"
         );

@@ -131,8 +131,9 @@ fn shadow_line(shadow: &ShadowSummary) -> String {
         .map(|digest| format!(" against {}", short(digest)))
         .unwrap_or_default();
     let ShadowSummary { compared, changed, deleted, broken, .. } = shadow;
+    let changed = output::count(*changed, "object");
     format!(
-        "{compared} compared{against}: {changed} to change, {deleted} to delete, {broken} newly failing"
+        "{compared} compared{against}; it would change {changed}, deleting {deleted}, and newly fail on {broken}"
     )
 }
 

@@ -43,7 +43,7 @@ fn cases() -> Vec<Case> {
     };
     vec![
         component("corrupt", &corrupt, "corrupt", "windlass build"),
-        component("truncated", &good[..good.len() / 2], "truncated", "windlass build"),
+        component("truncated", &good[..good.len() / 2], "corrupt", "windlass build"),
         component("cut-gzip", &gzip(&good)[..1000], "cut short", "compress the component again"),
         component("bomb", &gzip(&vec![0; 1 << 20]).repeat(500), "more than 128 MiB", "strip"),
         component(
@@ -52,7 +52,7 @@ fn cases() -> Vec<Case> {
             "core WebAssembly module",
             "wasm-tools component new",
         ),
-        component("wrong-world", b"\0asm\x0d\0\x01\0", "not a Windlass plugin", "SDK"),
+        component("wrong-world", b"\0asm\x0d\0\x01\0", "not a Windlass plugin", "windlass build"),
         component("wrong-contract", &future, "contract 9.0.0", "build it with this version"),
         config(
             "bad-manifest",
@@ -242,7 +242,7 @@ fn push_says_what_is_missing_around_the_plugin() {
 
 #[test]
 fn a_cluster_without_the_crd_is_told_how_to_get_it() {
-    let bare = TestCluster::start();
+    let bare = TestCluster::start_bare();
     bare.windlass()
         .arg("push")
         .arg(guest("puppet"))

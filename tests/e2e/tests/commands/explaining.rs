@@ -217,7 +217,7 @@ fn large_integers_arrive_exactly_live_in_plan_and_in_replay() {
         .arg(repo("tests/guests/puppet/crds"))
         .arg("-f")
         .arg(file("a.yaml", stage.puppets().get("a").to_string()));
-    assert_exact(&plan.args(["-o", "json"]).run().success().json()[0]["writes"]);
+    assert_exact(&plan.args(["-o", "json"]).run().success().json()["decisions"][0]["writes"]);
 
     stage.push("copier", settings);
     stage.puppets().wait("a", "the exact status", |puppet| puppet["status"] == exact);

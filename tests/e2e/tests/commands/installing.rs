@@ -38,8 +38,10 @@ fn kubectl_alone_loads_a_plugin_and_swaps_it_in_the_same_process() {
     run(format!("-n {host_namespace} wait pluginstatus/fanout --for=condition=Ready --timeout=3m"));
     run(format!("-n {host_namespace} get pluginstatus")).says("Active");
 
-    let fixture = repo("plugins/workload-fanout/scenarios/fixtures/hello-world.yaml");
-    kubectl().args(["-n", &team, "apply", "-f"]).arg(fixture).run().success();
+    let example =
+        std::fs::read_to_string(repo("plugins/workload-fanout/examples/shop.yaml")).unwrap();
+    let example = file("shop.yaml", example.replace("default", &team));
+    kubectl().args(["-n", &team, "apply", "-f"]).arg(example).run().success();
     let targets = |selector: &str| {
         run(format!("-n {team} get deploymenttargets -o name -l {selector}")).stdout
     };
@@ -149,6 +151,27 @@ fn a_held_push_fails_with_the_count_and_passes_with_approve() {
     approve(&status["active"]["digest"]).failure().says("but this version is");
     assert!(stage.objects("configmaps").try_get("a-paint").is_some());
     approve(&status["candidate"]).success();
+    stage.objects("configmaps").wait_gone("a-paint");
+}
+
+#[test]
+fn a_rollback_that_would_delete_is_held_and_approving_it_goes_on_with_it() {
+    let stage = Stage::new("back");
+    let _host = stage.install.host().start();
+    stage.add_puppet("a", json!({}));
+    let first = stage
+        .command("push", "paint", &stage.config(json!({"script": [{"prune": true}]})))
+        .args(["-o", "json"])
+        .run()
+        .success()
+        .json();
+    stage.push("paint", painter("red"));
+    stage.wait_colour("a", "red");
+    stage.install.windlass(["rollback", "paint"]).failure().says("is Held");
+    stage
+        .install
+        .windlass(["rollback", "paint", "--approve", first["version"].as_str().unwrap()])
+        .success();
     stage.objects("configmaps").wait_gone("a-paint");
 }
 
