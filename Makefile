@@ -47,6 +47,7 @@ lint:
 	$(GUEST_CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --workspace --release --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-scripts
+	scripts/lint-languages
 
 fmt:
 	$(CARGO) fmt --all

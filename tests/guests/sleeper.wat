@@ -1,6 +1,6 @@
 ;; A plugin that sleeps through WASI, which the Rust guests cannot reach.
-;; It has no primary. It sleeps for an hour in `reconcile`, and also in `describe` if it is given
-;; any settings.
+;; It has no primary, and may read ConfigMaps. It sleeps for an hour in `reconcile`, and also in
+;; `describe` if it is given any settings.
 (component $sleeper
   (import "wasi:io/poll@0.2.0" (instance $poll
     (export "pollable" (type $pollable (sub resource)))
@@ -33,9 +33,11 @@
     (import "host" "block" (func $block (param i32)))
     (import "host" "timer" (func $timer (param i64) (result i32)))
     (import "host" "settings" (func $settings (param i32)))
-    ;; At 0: ok, with the 36 bytes at 64. At 16: ok. At 32: room for the settings' place and length.
-    (data (i32.const 0) "\00\00\00\00\40\00\00\00\24\00\00\00")
-    (data (i32.const 64) "{\"name\":\"sleeper\",\"version\":\"0.1.0\"}")
+    ;; At 0: ok, with the 124 bytes at 64. At 16: ok. At 32: room for the settings' place and length.
+    (data (i32.const 0) "\00\00\00\00\40\00\00\00\7c\00\00\00")
+    (data (i32.const 64)
+      "{\"name\":\"sleeper\",\"version\":\"0.1.0\",\"uses\":["
+      "{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"plural\":\"configmaps\",\"access\":[\"read\"]}]}")
     (func $sleep (call $block (call $timer (i64.const 3_600_000_000_000))))
     (func (export "describe") (result i32)
       (call $settings (i32.const 32))

@@ -1,6 +1,10 @@
 //! The languages that `new` scaffolds and `build` compiles.
 
+mod go;
+mod python;
 mod rust;
+mod tools;
+mod typescript;
 
 use std::path::Path;
 
@@ -26,12 +30,19 @@ pub struct Toolkit {
 pub enum Language {
     #[default]
     Rust,
+    Python,
+    #[value(name = "typescript")]
+    TypeScript,
+    Go,
 }
 
 impl Language {
     pub fn toolkit(self) -> &'static Toolkit {
         match self {
             Self::Rust => &rust::TOOLKIT,
+            Self::Python => &python::TOOLKIT,
+            Self::TypeScript => &typescript::TOOLKIT,
+            Self::Go => &go::TOOLKIT,
         }
     }
 
@@ -49,4 +60,10 @@ impl Language {
             markers.join(" or ")
         )
     }
+}
+
+/// Whether a core module exports the contract's `describe`.
+fn exports_plugin(module: &[u8]) -> bool {
+    const EXPORT: &[u8] = b"#describe";
+    module.windows(EXPORT.len()).any(|bytes| bytes == EXPORT)
 }

@@ -91,14 +91,13 @@ impl Guest for Component {
 
     fn reconcile(&self, call: &mut Call) -> Result<(), GuestError> {
         let primary = call.primary().map(|primary| primary.json().to_owned());
-        self.run(call, |reconciler, store| reconciler.call_reconcile(store, primary.as_ref()))?.map_err(
-            |failure| match failure {
+        self.run(call, |reconciler, store| reconciler.call_reconcile(store, primary.as_ref()))?
+            .map_err(|failure| match failure {
                 Failure::Retry(reason) => GuestError::Retry(clip(&reason, MAX_FAILURE_BYTES)),
                 Failure::Permanent(reason) => {
                     GuestError::Permanent(clip(&reason, MAX_FAILURE_BYTES))
                 }
-            },
-        )
+            })
     }
 
     fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError> {

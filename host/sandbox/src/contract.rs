@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use wasmtime::Result;
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{HasSelf, InstancePre, Linker};
+use wasmtime::error::Context;
+use wasmtime::{Result, bail};
 use windlass_model::{
     Key, Kind, LabelTest, Level, Object, ObjectRef, Query, Requirement, Selector, Severity, Step,
     WriteFailure,
@@ -18,6 +20,27 @@ wasmtime::component::bindgen!({ path: "../../wit", world: "plugin", imports: { d
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     Plugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+pub const EXPORT: &str = "windlass:reconcile/reconciler";
+pub const VERSION: &str = "1.0.0";
+
+/// Checks the types of the exports, which the bindings would leave until the first call.
+pub fn bind(instance: InstancePre<State>) -> Result<PluginPre<State>> {
+    let (code, types) = (instance.component(), instance.instance_type());
+    let interface = code.get_export_index(None, format!("{EXPORT}@{VERSION}"));
+    let function = |name| match code.get_export(interface.as_ref(), name) {
+        Some((ComponentItem::ComponentFunc(function), _)) => Ok(function),
+        _ => bail!("it has no function {name}"),
+    };
+    function("describe")?.typecheck::<(), (Result<String, String>,)>(&types).context("describe")?;
+    function("reconcile")?
+        .typecheck::<(Option<&str>,), (Result<(), Failure>,)>(&types)
+        .context("reconcile")?;
+    function("report-failure")?
+        .typecheck::<(Option<&str>, &[reconciler::WriteFailure]), ()>(&types)
+        .context("report-failure")?;
+    PluginPre::new(instance)
 }
 
 impl types::Host for State {}

@@ -4,13 +4,11 @@ use wasmtime::component::{Component, Linker};
 use windlass_model::CompileError;
 use windlass_model::text::{clip, one_line};
 
-use crate::contract::PluginPre;
+use crate::contract::{self, EXPORT, PluginPre, VERSION};
 use crate::engine::{MAX_MEMORIES, MAX_TABLES, TABLES_PER_SLOT};
 use crate::state::State;
 
 const PACKAGE: &str = "windlass:reconcile/";
-const EXPORT: &str = "windlass:reconcile/reconciler";
-const VERSION: &str = "1.0.0";
 const USE_THE_SDK: &str =
     "build it with `windlass build`, or against the world `plugin` of wit/reconcile.wit";
 
@@ -29,7 +27,7 @@ pub fn link(linker: &Linker<State>, code: &Component) -> Result<Linked, String> 
     let exports: Vec<_> = shape.exports(engine).map(|(name, _)| name.to_owned()).collect();
     check_exports(&exports)?;
     let instance = linker.instantiate_pre(code).map_err(|error| unmet_import(&imports, &error))?;
-    let plugin = PluginPre::new(instance).map_err(|error| {
+    let plugin = contract::bind(instance).map_err(|error| {
         format!(
             "the component's exports do not fit contract {VERSION} ({}); {USE_THE_SDK}",
             brief(&error)

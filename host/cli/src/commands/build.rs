@@ -7,7 +7,8 @@ use crate::build::{OUTPUT, build};
 
 /// Compile a plugin's source to a component
 ///
-/// The language is taken from the folder's files. For Rust, a missing Wasm target is installed
+/// The language is taken from the folder's files. Python needs python3, TypeScript needs Node.js
+/// and Go needs Go; the rest installs itself. For Rust, a missing Wasm target is installed
 /// with micromamba, mamba, conda or rustup, whichever is found first.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:

@@ -11,9 +11,6 @@ use super::Toolkit;
 /// Runs a command with a toolchain that has the Wasm target, getting one if need be.
 const WITH_TOOLCHAIN: &str = include_str!("../../../../scripts/wasm-toolchain");
 
-/// The exported function by which a module shows that it holds a plugin.
-const DESCRIBE_EXPORT: &[u8] = b"#describe";
-
 macro_rules! template {
     ($path:literal, $file:literal) => {
         ($path, include_str!(concat!("../../templates/rust/", $file)))
@@ -41,6 +38,7 @@ pub const TOOLKIT: Toolkit = Toolkit {
     // The SDK looks for the contract two folders up.
     vendored: &[
         ("windlass/wit/reconcile.wit", include_str!("../../../../wit/reconcile.wit")),
+        ("rustfmt.toml", include_str!("../../../../rustfmt.toml")),
         sdk!("Cargo.toml"),
         sdk!("README.md"),
         sdk!("src/arena.rs"),
@@ -70,7 +68,7 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     let path = build_module(dir)?;
     let module = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
-        module.windows(DESCRIBE_EXPORT.len()).any(|bytes| bytes == DESCRIBE_EXPORT),
+        super::exports_plugin(&module),
         "the crate in {} exports no plugin; add `windlass_sdk::export!(YourPlugin);` to its lib.rs",
         dir.display()
     );

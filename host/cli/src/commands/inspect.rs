@@ -1,0 +1,102 @@
+//! `windlass inspect`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use windlass_harness::files;
+use windlass_model::input::to_yaml;
+use windlass_model::rbac::{Danger, Rights};
+use windlass_model::text::one_line;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Limits, Manifest, PluginConfig, Program};
+
+use crate::component;
+use crate::output::{Colour, OutputArgs};
+
+/// Show a component's manifest, the rights that it asks for, its digest, size and imports
+///
+/// It runs the plugin's `describe` in the sandbox, and needs no cluster.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:
+  windlass inspect plugin.wasm
+  windlass inspect plugin.wasm.gz --config plugin.yaml -o json")]
+pub struct Args {
+    /// The component, gzipped or not
+    file: PathBuf,
+
+    /// A plugin.yaml, whose settings and namespaces may change the manifest and the rights
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+struct Report {
+    digest: Digest,
+    /// In bytes, unzipped.
+    size: usize,
+    imports: Vec<String>,
+    exports: Vec<String>,
+    manifest: Manifest,
+    rights: Vec<String>,
+    dangers: Vec<Danger>,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let output = args.output;
+    let report = tokio::task::spawn_blocking(move || inspect(&args)).await??;
+    let manifest = to_yaml(&serde_json::to_value(&report.manifest)?);
+    output.show(&report, || report.text(&manifest))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn inspect(args: &Args) -> Result<Report> {
+    let config = match &args.config {
+        Some(path) => PluginConfig::parse(&files::name(path), &files::read(path)?)?,
+        None => PluginConfig::default(),
+    };
+    let loaded = component::load(&args.file)?;
+    let setup = config.setup(None, DEFAULT_HOST_NAMESPACE, &Limits::DEFAULT_CEILING);
+    let program = Program::describe(loaded.guest.clone(), setup).with_context(|| {
+        let hint = if args.config.is_none() { " without --config" } else { "" };
+        format!("cannot describe {}{hint}", args.file.display())
+    })?;
+    Ok(Report {
+        digest: loaded.digest,
+        size: loaded.bytes.len(),
+        imports: loaded.guest.imports().to_vec(),
+        exports: loaded.guest.exports().to_vec(),
+        rights: Rights::of(&program.manifest, &program.reach).describe(),
+        dangers: Danger::all_in(&program.manifest, &program.reach),
+        manifest: program.manifest.clone(),
+    })
+}
+
+impl Report {
+    fn text(&self, manifest: &str) -> String {
+        let Manifest { name, version, .. } = &self.manifest;
+        let head = format!(
+            "Plugin:  {name} {}\nDigest:  {}\nSize:    {} KiB\n",
+            one_line(version),
+            self.digest,
+            self.size.div_ceil(1024)
+        );
+        let lines = |items: &[String]| items.iter().map(|item| one_line(item)).collect();
+        let sections: [(String, Vec<String>); 4] = [
+            (Colour::Bold.paint("Manifest:"), manifest.lines().map(Into::into).collect()),
+            (Colour::Bold.paint("Imports:"), lines(&self.imports)),
+            (Colour::Bold.paint("Rights:"), lines(&self.rights)),
+            (
+                Colour::Yellow.paint("Review before granting:"),
+                self.dangers.iter().map(|danger| one_line(&danger.to_string())).collect(),
+            ),
+        ];
+        let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
+        sections.fold(head, |text, (title, lines)| {
+            format!("{text}\n{title}\n  {}\n", lines.join("\n  "))
+        })
+    }
+}

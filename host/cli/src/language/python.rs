@@ -1,0 +1,84 @@
+//! Plugins in Python: componentize-py snapshots an interpreter that has imported `plugin.py`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::{Toolkit, tools};
+
+/// The SDK relies on the shape of this version's bindings.
+const REQUIREMENTS: &str = include_str!("../../../../plugins/sdk-python/requirements.txt");
+const NEED: &str = "Python 3.9 or later, with its venv module";
+
+macro_rules! sdk {
+    ($path:literal) => {
+        (
+            concat!("windlass/", $path),
+            include_str!(concat!("../../../../plugins/sdk-python/windlass/", $path)),
+        )
+    };
+}
+
+pub const TOOLKIT: Toolkit = Toolkit {
+    marker: "plugin.py",
+    templates: &[
+        ("plugin.py", include_str!("../../templates/python/plugin.py")),
+        ("pyproject.toml", include_str!("../../templates/python/pyproject.toml.in")),
+        (".gitignore", include_str!("../../templates/python/gitignore")),
+        ("README.md", include_str!("../../templates/python/README.md")),
+    ],
+    vendored: &[
+        ("windlass/wit/reconcile.wit", tools::WIT),
+        sdk!("__init__.py"),
+        sdk!("_guest.py"),
+        sdk!("_snapshot.py"),
+        sdk!("context.py"),
+        sdk!("decoding.py"),
+        sdk!("errors.py"),
+        sdk!("manifest.py"),
+        sdk!("objects.py"),
+        sdk!("plugin.py"),
+        sdk!("py.typed"),
+        sdk!("query.py"),
+    ],
+    compile,
+};
+
+fn compile(dir: &Path) -> Result<Vec<u8>> {
+    let project = std::path::absolute(dir)?;
+    let toolchain = tools::installed("componentize-py", REQUIREMENTS, |folder| {
+        let requirements = folder.join("requirements.txt");
+        fs::write(&requirements, REQUIREMENTS)?;
+        tools::run(Command::new("python3").args(["-m", "venv"]).arg(folder), NEED)?;
+        let install = ["install", "--quiet", "--disable-pip-version-check", "--requirement"];
+        tools::run(Command::new(folder.join("bin/pip")).args(install).arg(requirements), NEED)
+    })?;
+    // The project's own copy of the SDK, if it has one, comes first on the path.
+    let scratch = tools::scratch(TOOLKIT.vendored)?;
+    let output = scratch.path().join("plugin.wasm");
+    // Libraries come from here alone, whatever environment the user's shell has active.
+    let libraries = Some(project.join(".venv")).filter(|venv| venv.is_dir());
+    tools::run(
+        Command::new(toolchain.join("bin/componentize-py"))
+            .current_dir(scratch.path())
+            .env("VIRTUAL_ENV", libraries.as_ref().unwrap_or(&toolchain))
+            .env_remove("RUST_BACKTRACE")
+            .args([
+                "--quiet",
+                "--wit-path",
+                "windlass/wit",
+                "--world",
+                "plugin",
+                "componentize",
+                "windlass._guest",
+            ])
+            .arg("--python-path")
+            .arg(&project)
+            .args(["--python-path", ".", "--output"])
+            .arg(&output),
+        &format!("it again by deleting {}", toolchain.display()),
+    )?;
+    Ok(fs::read(output)?)
+}

@@ -1,0 +1,84 @@
+//! Plugins in TypeScript: jco bundles `src/plugin.ts` and snapshots QuickJS with it loaded.
+//!
+//! QuickJS, because jco's default engine makes a component eight times the size.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::{Toolkit, tools};
+
+const PACKAGE: &str = include_str!("../../../../plugins/sdk-typescript/toolchain/package.json");
+const LOCK: &str = include_str!("../../../../plugins/sdk-typescript/toolchain/package-lock.json");
+const BUNDLE_CONFIG: &str =
+    include_str!("../../../../plugins/sdk-typescript/toolchain/bundle.config.mjs");
+const JCO: &str = "node_modules/.bin/jco";
+const SDK: &str = "windlass/typescript";
+const NEED: &str = "Node.js 20.19 or later, with npm";
+
+macro_rules! sdk {
+    ($path:literal) => {
+        (
+            concat!("windlass/typescript/", $path),
+            include_str!(concat!("../../../../plugins/sdk-typescript/src/", $path)),
+        )
+    };
+}
+
+pub const TOOLKIT: Toolkit = Toolkit {
+    marker: "src/plugin.ts",
+    templates: &[
+        ("src/plugin.ts", include_str!("../../templates/typescript/src/plugin.ts")),
+        ("package.json", include_str!("../../templates/typescript/package.json.in")),
+        ("tsconfig.json", include_str!("../../templates/typescript/tsconfig.json.in")),
+        (".gitignore", include_str!("../../templates/typescript/gitignore")),
+        ("README.md", include_str!("../../templates/typescript/README.md")),
+    ],
+    vendored: &[
+        ("windlass/wit/reconcile.wit", tools::WIT),
+        sdk!("context.ts"),
+        sdk!("contract.d.ts"),
+        sdk!("errors.ts"),
+        sdk!("globals.ts"),
+        sdk!("index.ts"),
+        sdk!("json.ts"),
+        sdk!("manifest.ts"),
+        sdk!("objects.ts"),
+        sdk!("plugin.ts"),
+    ],
+    compile,
+};
+
+fn compile(dir: &Path) -> Result<Vec<u8>> {
+    let project = std::path::absolute(dir)?;
+    let toolchain = tools::installed("jco", LOCK, |folder| {
+        fs::write(folder.join("package.json"), PACKAGE)?;
+        fs::write(folder.join("package-lock.json"), LOCK)?;
+        let install = ["ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
+        tools::run(Command::new("npm").args(install).current_dir(folder), NEED)
+    })?;
+    let scratch = tools::scratch(TOOLKIT.vendored)?;
+    fs::write(scratch.path().join("bundle.config.mjs"), BUNDLE_CONFIG)?;
+    let sdk = Some(project.join(SDK)).filter(|own| own.is_dir());
+    tools::run(
+        Command::new("node")
+            .current_dir(scratch.path())
+            .env("WINDLASS_SDK", sdk.unwrap_or_else(|| scratch.path().join(SDK)))
+            .arg(toolchain.join(JCO))
+            .arg("componentize")
+            .arg(project.join(TOOLKIT.marker))
+            .args([
+                "--wit",
+                "windlass/wit",
+                "--bundle-config",
+                "bundle.config.mjs",
+                "--out",
+                "plugin.wasm",
+            ])
+            .args(["--backend", "quickjs", "--backend-qjs-disable-async"]),
+        NEED,
+    )?;
+    Ok(fs::read(scratch.path().join("plugin.wasm"))?)
+}

@@ -1,0 +1,35 @@
+"""Write a Kubernetes controller as one method, for the Windlass host.
+
+Subclass `Plugin` in `plugin.py` and decorate it with `export`. Objects are plain dictionaries;
+`decode` turns a part of one into a dataclass.
+"""
+
+from .context import Context
+from .decoding import decode
+from .errors import PermanentError, RetryError
+from .manifest import Access, Manifest, Rule, Use
+from .objects import Kind, Object, Ref, WriteFailure
+from .plugin import Plugin, export
+from .query import ABSENT, PRESENT, Labels, NoneOf, OneOf
+
+__all__ = [
+    "ABSENT",
+    "PRESENT",
+    "Access",
+    "Context",
+    "Kind",
+    "Labels",
+    "Manifest",
+    "NoneOf",
+    "Object",
+    "OneOf",
+    "PermanentError",
+    "Plugin",
+    "Ref",
+    "RetryError",
+    "Rule",
+    "Use",
+    "WriteFailure",
+    "decode",
+    "export",
+]

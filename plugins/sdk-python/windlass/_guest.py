@@ -1,0 +1,98 @@
+"""The component's entry point: the contract's exports, on top of the author's `plugin.py`."""
+
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.exports import reconciler
+from wit_world.imports import context
+
+from windlass import _snapshot
+from windlass.context import Context, encode
+from windlass.decoding import decode
+from windlass.errors import PermanentError, RetryError
+from windlass.objects import Object, Ref, WriteFailure
+from windlass.plugin import Plugin, exported
+
+T = TypeVar("T")
+
+# The host keeps 2 KiB of a panic's message.
+_MAX_FRAMES = 8
+
+_snapshot.import_plugin()
+if len(exported) != 1:
+    raise ImportError(f"plugin.py must have one class with @windlass.export, not {len(exported)}")
+
+
+class Reconciler(exports.Reconciler):
+    """componentize-py finds it by its name."""
+
+    def describe(self) -> str:
+        try:
+            return _call(lambda plugin: encode(plugin.manifest().to_json()))
+        except (PermanentError, RetryError) as error:
+            raise Err(_text(error)) from None
+
+    def reconcile(self, primary: str | None) -> None:
+        try:
+            _call(lambda plugin: plugin.reconcile(*_scene(primary)))
+        except PermanentError as error:
+            raise Err(reconciler.Failure_Permanent(_text(error))) from None
+        except RetryError as error:
+            raise Err(reconciler.Failure_Retry(_text(error))) from None
+
+    def report_failure(self, primary: str | None, failures: list[reconciler.WriteFailure]) -> None:
+        converted = [_write_failure(failure) for failure in failures]
+        try:
+            _call(lambda plugin: plugin.report_failure(*_scene(primary), converted))
+        except (PermanentError, RetryError) as error:
+            _panic(error)
+
+
+def _call(action: Callable[[Plugin], T]) -> T:
+    _snapshot.reseed()
+    try:
+        return action(decode(exported[0], json.loads(context.settings()), "settings", strict=True))
+    except (PermanentError, RetryError):
+        raise
+    except BaseException as error:
+        _panic(error)
+    finally:
+        _flush()
+
+
+def _scene(primary: str | None) -> tuple[Context, Object]:
+    parsed = {} if primary is None else json.loads(primary)
+    return Context(parsed), parsed
+
+
+def _write_failure(failure: reconciler.WriteFailure) -> WriteFailure:
+    target = failure.target
+    ref = Ref(target.kind.api_version, target.kind.kind, target.namespace, target.name)
+    return WriteFailure(ref, failure.reason, failure.message)
+
+
+def _text(error: BaseException) -> str:
+    return _snapshot.printable(str(error))
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def _panic(error: BaseException) -> NoReturn:
+    _flush()
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames, limit=-_MAX_FRAMES))
+    trace = trace.replace(f'File "{_snapshot.PROJECT}', 'File "').rstrip()
+    message = f"panicked: {type(error).__name__}: {error}\n{trace}"
+    context.log(context.Level.ERROR, _snapshot.printable(message))
+    os.abort()

@@ -1,0 +1,66 @@
+/** The imports of wit/reconcile.wit, as jco's QuickJS backend presents them. */
+
+declare module "windlass:reconcile/types@1.0.0" {
+  export interface Kind {
+    apiVersion: string;
+    kind: string;
+  }
+  export interface ObjectRef {
+    kind: Kind;
+    namespace: string | null;
+    name: string;
+  }
+}
+
+declare module "windlass:reconcile/cluster@1.0.0" {
+  import type { Kind, ObjectRef } from "windlass:reconcile/types@1.0.0";
+  export type LabelTest =
+    | { tag: "one-of" | "none-of"; val: string[] }
+    | { tag: "present" | "absent" };
+  export interface Query {
+    kind: Kind;
+    namespace: string | null;
+    labels: { key: string; test: LabelTest }[];
+  }
+  const cluster: {
+    get(target: ObjectRef): string | null;
+    find(query: Query): string[];
+    count(query: Query): number;
+    owned(kind: Kind): string[];
+  };
+  export default cluster;
+}
+
+declare module "windlass:reconcile/plan@1.0.0" {
+  import type { ObjectRef } from "windlass:reconcile/types@1.0.0";
+
+  const plan: {
+    apply(child: string): void;
+    keep(child: ObjectRef): void;
+    prune(): void;
+    create(object: string): void;
+    patch(target: ObjectRef, mergePatch: string): void;
+    delete(target: ObjectRef): void;
+    setStatus(status: string): void;
+    setFinalizer(held: boolean): void;
+    event(
+      severity: "normal" | "warning",
+      reason: string,
+      note: string,
+      regarding: ObjectRef | null,
+    ): void;
+    requeueAfter(millis: bigint): void;
+  };
+  export default plan;
+}
+
+declare module "windlass:reconcile/context@1.0.0" {
+  export type Level = "debug" | "info" | "warn" | "error";
+  const context: {
+    settings(): string;
+    now(): bigint;
+    randomBytes(length: number): Uint8Array;
+    log(level: Level, message: string): void;
+  };
+  export default context;
+}

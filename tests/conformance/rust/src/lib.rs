@@ -1,0 +1,194 @@
+//! The conformance plugin, with the Rust SDK. See ../README.md.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use windlass_sdk::Access::{Create, Delete, Own, Patch, Read, Status};
+use windlass_sdk::{Condition, Context, Error, Level, Manifest, Metadata, Plugin, Query, Result};
+use windlass_sdk::{Severity, StringMap, Value, WriteFailure, export, json, resource};
+
+#[derive(Deserialize)]
+pub struct Probe {
+    metadata: Metadata,
+    spec: Spec,
+    #[serde(default)]
+    status: ProbeStatus,
+}
+resource!(Probe, "conformance.windlass.dev/v1", "Probe", "probes");
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    exercise: String,
+    names: Vec<String>,
+    hold: bool,
+    due_millis: i64,
+    value: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProbeStatus {
+    conditions: Vec<Condition>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct ConfigMap {
+    metadata: Metadata,
+    #[serde(default)]
+    data: StringMap,
+}
+resource!(ConfigMap, "v1", "ConfigMap", "configmaps");
+
+#[derive(Deserialize)]
+struct Namespace {
+    metadata: Metadata,
+}
+resource!(Namespace, "v1", "Namespace", "namespaces", cluster_scoped);
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Conformance {
+    greeting: String,
+    number: i64,
+}
+
+impl Default for Conformance {
+    fn default() -> Self {
+        Self { greeting: "hello".into(), number: 0 }
+    }
+}
+
+impl Plugin for Conformance {
+    type Primary = Probe;
+
+    fn manifest(&self) -> Result<Manifest> {
+        if self.greeting.is_empty() {
+            return Err(Error::permanent("greeting must not be empty"));
+        }
+        Ok(Manifest::new("conformance", "1.0.0")
+            .primary::<Probe>(&[Status])
+            .uses::<ConfigMap>(&[Read, Own, Create, Patch, Delete])
+            .uses::<Namespace>(&[Read])
+            .finalizer("conformance.windlass.dev/hold"))
+    }
+
+    fn reconcile(&self, cx: &Context, Probe { metadata, spec, mut status }: Probe) -> Result {
+        match spec.exercise.as_str() {
+            "read" => read(cx)?,
+            "children" => {
+                spec.names.iter().for_each(|name| cx.apply(&self.config_map(cx, name)));
+                cx.prune();
+                cx.set_status(&json!({"owned": names(cx.owned()?)}));
+            }
+            "once" => {
+                cx.apply_once("token", |metadata| ConfigMap {
+                    metadata,
+                    data: [("token".into(), token(cx))].into(),
+                })?;
+                cx.prune();
+            }
+            "edit" => self.edit(cx)?,
+            "finalize" => cx.set_finalizer(spec.hold || !metadata.is_terminating()),
+            "events" => {
+                cx.event(Severity::Normal, "Probed", "all is well");
+                cx.event_about(&namespace(cx)?, Severity::Warning, "Noticed", "by a probe");
+            }
+            "timer" => {
+                let left = spec.due_millis - cx.now().millis();
+                if left > 0 {
+                    cx.requeue_after(Duration::from_millis(left.unsigned_abs()));
+                }
+                cx.set_status(&json!({"due": left <= 0}));
+            }
+            "echo" => {
+                cx.set_condition(
+                    &mut status.conditions,
+                    Condition::new("Ready", true, "Echoed", ""),
+                );
+                let Self { greeting, number } = self;
+                cx.set_status(&json!({"value": spec.value, "greeting": greeting, "number": number, "conditions": status.conditions}));
+            }
+            "runtime" => {
+                for level in [Level::Debug, Level::Info, Level::Warn, Level::Error] {
+                    cx.log(level, "level");
+                }
+                cx.log(Level::Info, format!("clock {}", cx.now().millis()));
+                cx.log(Level::Info, format!("random {} {}", token(cx), token(cx)));
+            }
+            failure => {
+                cx.apply(&self.config_map(cx, "never"));
+                return Err(fail(failure));
+            }
+        }
+        Ok(())
+    }
+
+    fn report_failure(&self, cx: &Context, _: Probe, failures: &[WriteFailure]) -> Result {
+        let WriteFailure { target, reason, message } = &failures[0];
+        let namespace = target.namespace.as_deref().unwrap_or_default();
+        let target = [&target.api_version, &target.kind, namespace, &target.name].join(" ");
+        cx.set_status(&json!({"target": target, "reason": reason, "message": message}));
+        Ok(())
+    }
+}
+
+impl Conformance {
+    fn config_map(&self, cx: &Context, name: &str) -> ConfigMap {
+        ConfigMap {
+            metadata: cx.child(name),
+            data: [("greeting".into(), self.greeting.clone())].into(),
+        }
+    }
+
+    fn edit(&self, cx: &Context) -> Result {
+        if cx.get::<ConfigMap>("created")?.is_none() {
+            cx.create(&self.config_map(cx, "created"));
+        }
+        if let Some(patched) = cx.get::<ConfigMap>("patched")? {
+            cx.patch(&patched, &json!({"data": {"state": "done", "goes": null}}));
+        }
+        if let Some(doomed) = cx.get::<ConfigMap>("doomed")? {
+            cx.delete(&doomed);
+        }
+        Ok(())
+    }
+}
+
+fn read(cx: &Context) -> Result {
+    let probed = || Query::within(cx.namespace()).label("probed", "yes");
+    let find = |query| cx.find(&query).map(names);
+    let source = cx.get::<ConfigMap>("source")?;
+    cx.set_status(&json!({
+        "source": source.as_ref().map_or("absent", |source| &source.data["text"]),
+        "namespace": namespace(cx)?.metadata.name,
+        "oneOf": find(probed().label_in("tier", ["gold", "silver"]))?,
+        "noneOf": find(probed().label_not_in("tier", ["gold", "silver"]))?,
+        "present": find(probed().has_label("tier"))?,
+        "absent": find(probed().lacks_label("tier"))?,
+        "goldEverywhere": cx.count::<ConfigMap>(&Query::everywhere().label("tier", "gold")),
+    }));
+    Ok(())
+}
+
+fn namespace(cx: &Context) -> Result<Namespace> {
+    cx.get(cx.namespace())?.ok_or_else(|| Error::retry("the namespace is not there yet"))
+}
+
+fn names(objects: Vec<ConfigMap>) -> Vec<String> {
+    objects.into_iter().map(|object| object.metadata.name).collect()
+}
+
+fn token(cx: &Context) -> String {
+    cx.random_bytes(16).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn fail(how: &str) -> Error {
+    match how {
+        "retry" => Error::retry("not yet"),
+        "permanent" => Error::permanent("not ever"),
+        _ => panic!("on purpose"),
+    }
+}
+
+export!(Conformance);
