@@ -55,6 +55,7 @@ steps:
     writes: [status DynamicBindRequest/r1]
     objects:
       DynamicBindRequest/r1: {status: {expired: true, current_attempts: 2}}
+    events: [{type: Warning, reason: Expired, note: {$contains: spec.vm_claim}}]
 ---
 version: 1
 name: a tainted claim gets no machine
@@ -83,7 +84,7 @@ steps:
       DynamicBindRequest/r1: {status: {fulfilled: true, current_attempts: 1, dynamic_bind_configuration_id: d1}}
 ---
 version: 1
-name: extreme counters expire the request or leave it waiting, and never trap
+name: extreme counters leave the request waiting or expire it, and never trap
 steps:
 - apply: [fixtures/base.yaml]
   patch:

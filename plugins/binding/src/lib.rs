@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use windlass_sdk::Access::{Create, Delete, Read, Status};
+use windlass_sdk::Severity::Warning;
 use windlass_sdk::{Context, KindUse, Manifest, Plugin, Result, Serialization, StringMap, export};
 
 use attempts::Attempt;
@@ -113,6 +114,13 @@ fn wait_or_expire(cx: &Context, request: &BindRequest, claim: Option<&Claim>, ow
         Attempt::Last => {
             delete_unless(cx, own, |name| claim.is_some_and(|claim| claim.holds(name)));
             cx.set_status(&RequestStatus { expired: true, ..status });
+            // The status has no field for a reason.
+            let cause = match claim {
+                None => "spec.vm_claim names no VirtualMachineClaim",
+                Some(claim) if !claim.wants_machines() => "the claim is tainted or being deleted",
+                Some(_) => "no DynamicBindConfiguration could supply every open slot",
+            };
+            cx.event(Warning, "Expired", cause);
         }
     }
 }

@@ -40,7 +40,7 @@ struct ClusterStatus {
 struct Running {
     namespace: String,
     name: String,
-    replicas: i32,
+    replicas: i64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +77,11 @@ impl Member<'_> {
     pub fn is_usable(&self) -> bool {
         self.ready && self.state != State::Leaving
     }
+}
+
+/// Brings a number of pods within what Kubernetes allows, so that no sum of them overflows.
+pub fn count(pods: i64) -> i64 {
+    pods.clamp(0, i32::MAX.into())
 }
 
 /// The clusters that are not being deleted, by name.
@@ -122,7 +127,7 @@ impl Cluster {
         let mut load =
             Load { free: self.pods(TOTAL)? - self.pods(USED)?, replicas: BTreeMap::new() };
         for Running { namespace, name, replicas } in self.status.deployments.as_ref()? {
-            *load.replicas.entry((namespace, name)).or_default() += i64::from(*replicas);
+            *load.replicas.entry((namespace, name)).or_default() += count(*replicas);
         }
         Some(load)
     }
@@ -132,7 +137,7 @@ impl Cluster {
     }
 
     fn pods(&self, key: &str) -> Option<i64> {
-        self.integer(key).filter(|pods| (0..=i32::MAX.into()).contains(pods))
+        self.integer(key).filter(|pods| count(*pods) == *pods)
     }
 
     /// A note on each annotation that is present and yet counts as absent.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use windlass_sdk::{Metadata, Value, json, resource};
 
-use crate::cluster::Member;
+use crate::cluster::{Member, count};
 use crate::planner::Shares;
 use crate::selector::Selector;
 
@@ -21,7 +21,7 @@ resource!(Deployment, "apps/v1", "Deployment", "deployments");
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct DeploymentSpec {
-    replicas: Option<i32>,
+    replicas: Option<i64>,
     strategy: Value,
 }
 
@@ -86,7 +86,7 @@ pub fn workloads(deployments: &[Deployment]) -> (Vec<Workload<'_>>, Vec<(&Deploy
         match deployment.metadata.annotation(SELECTOR).map_or(Ok(Selector::ALL), Selector::parse) {
             Ok(selector) => valid.push(Workload {
                 deployment,
-                replicas: deployment.spec.replicas.unwrap_or(1).max(0).into(),
+                replicas: count(deployment.spec.replicas.unwrap_or(1)),
                 surge: Surge::of(&deployment.spec.strategy),
                 selector,
             }),

@@ -174,3 +174,24 @@ steps:
   expect:
     objects:
       Instance/web: {spec: {shape: VM.Standard2.2}}
+---
+version: 1
+name: an Instance that the original controller made is kept, shown as drift, and deleted with its Cpod
+steps:
+- apply:
+  - fixtures/base.yaml
+  - apiVersion: ocicore.oracle.com/v1alpha1
+    kind: Instance
+    metadata:
+      name: demo
+      ownerReferences: [{apiVersion: cloud.k8s.io/v1alpha1, kind: Cpod, name: demo, controller: true}]
+    spec: {subnetRef: example-subnet1, shape: VM.Standard1.1, metadata: {user_data: b2xk}}
+    status: {state: Processed, resource: {id: i1, lifecycleState: RUNNING}, primaryVnic: {publicIp: 203.0.113.7}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {state: Created, conditions: [{type: SpecDrift}]}}
+- delete: Cpod/demo
+  expect:
+    writes: [delete Instance/demo, status Cpod/demo, finalizer Cpod/demo]
+    absent: [Cpod/demo, Instance/demo]

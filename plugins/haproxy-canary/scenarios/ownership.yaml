@@ -77,3 +77,26 @@ steps:
   expect:
     objects:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: ProxyNotReady}]}}
+---
+version: 1
+name: the ConfigMap and Service that an earlier controller left are taken over
+steps:
+- apply:
+  - fixtures/two-routes.yaml
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: k-config
+      ownerReferences: [{apiVersion: kanary.k8s.io/v1, kind: Kanary, name: k, controller: true}]
+    data: {haproxy.cfg: old}
+  - apiVersion: v1
+    kind: Service
+    metadata:
+      name: app
+      ownerReferences: [{apiVersion: kanary.k8s.io/v1, kind: Kanary, name: k, controller: true}]
+    spec: {selector: {proxy: k-haproxy}, ports: [{port: 80, targetPort: 80}]}
+  expect:
+    objects:
+      ConfigMap/k-config: {data: {haproxy.cfg: {$contains: r0-a-0}}}
+      Service/app: {spec: {ports: {$unordered: [{port: 80, targetPort: 8080}]}}}
+      Kanary/k: {status: {conditions: [{type: Ready, reason: ProxyNotReady}]}}

@@ -3,6 +3,7 @@
 mod binding;
 mod cluster_priority;
 mod cpod_status;
+mod odd_objects;
 mod together;
 
 use windlass_e2e::{Install, TestCluster, cluster, plugin, repo};
