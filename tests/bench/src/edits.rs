@@ -31,9 +31,8 @@ pub fn run<T>(arena: &Arena, seconds: usize, meanwhile: impl FnOnce() -> T) -> (
         sent
     };
     let (sent, alongside) = std::thread::scope(|scope| {
-        let sender = scope.spawn(|| {
-            block_on(futures::future::join_all((0..seconds * PER_SECOND).map(send)))
-        });
+        let sender = scope
+            .spawn(|| block_on(futures::future::join_all((0..seconds * PER_SECOND).map(send))));
         let alongside = meanwhile();
         (sender.join().expect("sending edits"), alongside)
     });

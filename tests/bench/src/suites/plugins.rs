@@ -1,16 +1,15 @@
 //! What one more controller costs in memory: a plugin in a running host, or a Go process.
 
 use super::settle::wait_until_quiet;
-use super::swap::variant;
 use crate::arena::Arena;
-use crate::contender::{Contender, GO, GO_WORKERS, WINDLASS};
+use crate::contender::{Contender, GO, GO_WORKERS, PLUGIN, WINDLASS};
 use crate::results::Results;
 use crate::{usage, workloads};
-use windlass_e2e::{condition, scratch_dir};
+use windlass_e2e::{condition, plugin, scratch_dir, variant_of};
 
 pub const FURTHER: &str = "Memory of each further idle controller (MiB)";
 
-const PLUGINS: u8 = 50;
+const PLUGINS: u32 = 50;
 
 pub fn run(results: &mut Results, _round: usize) {
     let arena = Arena::new(0);
@@ -25,7 +24,7 @@ pub fn run(results: &mut Results, _round: usize) {
     let add = |number| {
         let (namespace, file) =
             (arena.cluster.namespace("team"), scratch_dir().join("plugin.wasm"));
-        std::fs::write(&file, variant(number)).expect("writing a component");
+        std::fs::write(&file, variant_of(plugin(PLUGIN), number)).expect("writing a component");
         arena.cluster.apply_value("", &workloads::registration(&namespace));
         arena
             .cluster

@@ -9,7 +9,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 use std::ops::Range;
 use std::time::{Duration, Instant};
-use windlass_e2e::{block_on, plugin};
+use windlass_e2e::{block_on, plugin, variant_of};
 use windlass_engine::ports::Verb;
 use windlass_model::{Digest, Key, Object, Resource, status};
 
@@ -22,15 +22,9 @@ const AROUND_SWITCH: Duration = Duration::from_millis(150);
 /// The new version's pass over every primary is part of the swap.
 const AFTER_SWITCH: Duration = Duration::from_millis(500);
 
-/// The same logic under another digest, so that it is compiled afresh.
-pub fn variant(number: u8) -> Vec<u8> {
-    let custom_section = [0, 3, 1, b'n', number];
-    [&std::fs::read(plugin(PLUGIN)).expect("reading the plugin")[..], &custom_section].concat()
-}
-
 /// From the write to when a watch shows the version active.
-fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u8) -> Range<Instant> {
-    let component = variant(number);
+fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u32) -> Range<Instant> {
+    let component = variant_of(plugin(PLUGIN), number);
     let patch = json!({"binaryData": {"plugin.wasm.gz": null, "plugin.wasm": BASE64_STANDARD.encode(&component)}});
     let written = Instant::now();
     let config_maps = Resource::namespaced("v1", "ConfigMap", "configmaps");

@@ -1,0 +1,108 @@
+//! Users who never stop creating, changing and deleting primaries.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::PLUGINS;
+use rand::prelude::*;
+use rand::rngs::ChaCha8Rng;
+use windlass_e2e::*;
+
+pub const MACHINES: usize = 8;
+/// Names in use for each kind of primary.
+const NAMES: usize = 20;
+const PAUSE: Duration = Duration::from_millis(30);
+
+/// A primary's apiVersion, kind and plural.
+pub type Primary = [&'static str; 3];
+pub const WORKLOAD: Primary = ["scheduler.kalypso.io/v1alpha1", "Workload", "workloads"];
+pub const REQUEST: Primary = ["hobbyfarm.io/v1", "DynamicBindRequest", "dynamicbindrequests"];
+pub const KANARY: Primary = ["kanary.k8s.io/v1", "Kanary", "kanaries"];
+pub const CPOD: Primary = ["cloud.k8s.io/v1alpha1", "Cpod", "cpods"];
+pub const DEPLOYMENT: Primary = ["apps/v1", "Deployment", "deployments"];
+
+fn example(plugin: &str, file: &str) -> Vec<Value> {
+    parse_yaml(
+        &std::fs::read_to_string(repo(format!("plugins/{plugin}/examples/{file}.yaml"))).unwrap(),
+    )
+}
+
+fn examples() -> Vec<Value> {
+    let files = ["shop", "classroom", "shop", "web", "hub"];
+    PLUGINS.into_iter().zip(files).flat_map(|(plugin, file)| example(plugin, file)).collect()
+}
+
+/// Installs the CRDs, and all that the examples' primaries refer to.
+pub fn prepare(namespace: &str) {
+    PLUGINS.iter().for_each(|name| cluster().apply_path("", repo(format!("plugins/{name}/crds"))));
+    for mut object in examples() {
+        object["metadata"].as_object_mut().unwrap().remove("namespace");
+        match object["kind"].as_str().unwrap() {
+            "Environment" | "DynamicBindConfiguration" => {
+                object["spec"]["burst_count_capacity"]["small"] = MACHINES.into()
+            }
+            "Compartment" => object["metadata"]["name"] = namespace.into(),
+            "Cluster" => {
+                object["metadata"]["annotations"]["n6s.io/cluster.capacity.total-capacity-pods"] =
+                    "1000".into()
+            }
+            "Service" | "Subnet" | "VirtualMachineClaim" => {}
+            _ => continue,
+        }
+        cluster().apply_value(namespace, &object);
+    }
+    let ready = json!({"conditions": [{"type": "Ready", "status": "True"}], "deployments": []});
+    cluster()
+        .objects("federation.n6s.io/v1beta1", "clusters", "")
+        .patch_status("on-premises", ready);
+}
+
+fn random_spec(kind: &str, namespace: &str, random: &mut ChaCha8Rng) -> Value {
+    let number = random.random_range(1..10);
+    match kind {
+        "Workload" => {
+            let entry = |name| json!({"name": name, "environment": namespace, "manifests": {"path": number.to_string()}});
+            let entries: Value =
+                ["a", "b", "c"].into_iter().filter(|_| random.random()).map(entry).collect();
+            json!({"deploymentTargets": entries})
+        }
+        "Kanary" => {
+            let route = |service, weight| json!({"weight": weight, "backend": {"serviceName": service, "servicePort": 80}});
+            json!({"routes": [route("shop-stable", 100 - number), route("shop-canary", number)]})
+        }
+        "Deployment" => json!({"replicas": number}),
+        _ => json!({}),
+    }
+}
+
+/// Returns how many edits the server accepted. It refuses many: it is down, or the object is going.
+pub fn run(namespace: &str, stop: &AtomicBool) -> usize {
+    let (examples, mut random, mut accepted) = (examples(), ChaCha8Rng::seed_from_u64(1), 0);
+    while !stop.load(Ordering::Relaxed) {
+        let [api_version, kind, plural] =
+            *[WORKLOAD, REQUEST, KANARY, CPOD, DEPLOYMENT].choose(&mut random).unwrap();
+        let name = format!("{}-{}", kind.to_lowercase(), random.random_range(0..NAMES));
+        let path = cluster().objects(api_version, plural, namespace).path(&name);
+        let patch = json!({"spec": random_spec(kind, namespace, &mut random)});
+        let mut reply = match random.random_range(0..5) {
+            0 => cluster().request("DELETE", &path, None),
+            _ => cluster().request("PATCH", &path, Some(&patch)),
+        };
+        if reply.code == 404 {
+            let mut object =
+                examples.iter().rfind(|object| object["kind"] == kind).unwrap().clone();
+            json_patch::merge(&mut object, &patch);
+            (object["metadata"]["name"], object["metadata"]["namespace"]) =
+                (json!(name), json!(namespace));
+            match kind {
+                "Kanary" => object["spec"]["destination"] = json!(name),
+                "Workload" => object["metadata"]["labels"] = json!({}),
+                _ => {}
+            }
+            reply = cluster().request("POST", path.rsplit_once('/').unwrap().0, Some(&object));
+        }
+        accepted += usize::from(reply.is_success());
+        std::thread::sleep(PAUSE);
+    }
+    accepted
+}
