@@ -47,7 +47,7 @@ impl Reader {
         } else {
             let output = self.shell(line).run();
             let output =
-                if line.ends_with("# fails") { output.failure() } else { output.success() };
+                if line.contains("# exits with 1") { output.failure() } else { output.success() };
             self.last_output = output.stdout + &output.stderr;
         }
     }

@@ -26,12 +26,12 @@ fn exposed(name: &str) -> Output {
 
 #[test]
 fn a_plugin_that_never_settles_is_shown_the_field_that_keeps_changing() {
-    exposed("wrong-never-settles").says("settle").says("ConfigMap").says("token");
+    exposed("wrong-never-settles").says("never settles").says("ConfigMap/shop").says("data.token");
 }
 
 #[test]
 fn a_plugin_that_duplicates_after_a_crash_is_shown_the_crash_and_the_extra_object() {
-    exposed("wrong-duplicates").says("--fault crash@1").says("ConfigMap/order-");
+    exposed("wrong-duplicates").says("--fault crash@1").says("a duplicate");
 }
 
 #[test]

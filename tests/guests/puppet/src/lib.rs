@@ -47,13 +47,7 @@ impl RawPlugin for Puppet {
     }
 }
 
-fn describe_failure(
-    WriteFailure {
-        target,
-        reason,
-        message,
-    }: &WriteFailure,
-) -> Value {
+fn describe_failure(WriteFailure { target, reason, message }: &WriteFailure) -> Value {
     json!({
         "kind": target.kind,
         "namespace": target.namespace,

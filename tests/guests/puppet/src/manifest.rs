@@ -31,14 +31,9 @@ pub struct KnownKind {
 /// A kind that the manifest lacks counts as core and namespaced, so that a script can overreach.
 pub fn look_up(manifest: &Value, kind: &str) -> KnownKind {
     let uses = manifest["uses"].as_array().into_iter().flatten();
-    let entry = uses
-        .chain([&manifest["primary"]])
-        .find(|entry| entry["kind"] == kind);
+    let entry = uses.chain([&manifest["primary"]]).find(|entry| entry["kind"] == kind);
     KnownKind {
-        api_version: entry
-            .and_then(|entry| entry["apiVersion"].as_str())
-            .unwrap_or("v1")
-            .into(),
+        api_version: entry.and_then(|entry| entry["apiVersion"].as_str()).unwrap_or("v1").into(),
         cluster_scoped: entry.is_some_and(|entry| entry["clusterScoped"] == true),
     }
 }

@@ -19,9 +19,5 @@ pub fn allocate(mebibytes: u64) {
 /// Keeps nothing in linear memory, so that it is the host's stack that runs out.
 #[inline(never)]
 pub fn recurse(depth: u64) -> u64 {
-    if depth == 0 {
-        1
-    } else {
-        recurse(depth - 1).rotate_left(7) ^ depth
-    }
+    if depth == 0 { 1 } else { recurse(depth - 1).rotate_left(7) ^ depth }
 }

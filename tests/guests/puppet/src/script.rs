@@ -32,11 +32,7 @@ impl<'a> Script<'a> {
             "status": primary["status"],
             "settings": settings,
         });
-        Self {
-            host,
-            manifest: manifest::from_settings(settings),
-            variables,
-        }
+        Self { host, manifest: manifest::from_settings(settings), variables }
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
@@ -53,13 +49,9 @@ impl<'a> Script<'a> {
 
     fn step(&mut self, step: &Value) -> Result {
         let keys = step.as_object().into_iter().flat_map(|step| step.keys());
-        let [verb] = keys
-            .filter(|key| !MODIFIERS.contains(&key.as_str()))
-            .collect::<Vec<_>>()[..]
+        let [verb] = keys.filter(|key| !MODIFIERS.contains(&key.as_str())).collect::<Vec<_>>()[..]
         else {
-            return Err(Error::permanent(format!(
-                "puppet: a step needs one verb: {step}"
-            )));
+            return Err(Error::permanent(format!("puppet: a step needs one verb: {step}")));
         };
         // Reading the clock on every call would hide whether the host notices who reads it.
         if step.to_string().contains("${now") {
@@ -76,14 +68,10 @@ impl<'a> Script<'a> {
                 };
                 self.run(&step[if holds { "then" } else { "else" }])
             }
-            "each" => argument
-                .as_array()
-                .into_iter()
-                .flatten()
-                .try_for_each(|item| {
-                    self.set(step["as"].as_str().unwrap_or("item"), item.clone());
-                    self.run(&step["do"])
-                }),
+            "each" => argument.as_array().into_iter().flatten().try_for_each(|item| {
+                self.set(step["as"].as_str().unwrap_or("item"), item.clone());
+                self.run(&step["do"])
+            }),
             "repeat" => (0..amount(&argument)).try_for_each(|index| {
                 self.set(step["as"].as_str().unwrap_or("index"), index.into());
                 self.run(&step["do"])
@@ -103,33 +91,19 @@ impl<'a> Script<'a> {
             texts.iter().map(|text| text.parse::<Value>()).collect()
         };
         Ok(Some(match verb {
-            "get" => self
-                .host
-                .get(&self.target(argument))
-                .as_deref()
-                .unwrap_or("null")
-                .parse()?,
+            "get" => self.host.get(&self.target(argument)).as_deref().unwrap_or("null").parse()?,
             "find" | "count" | "owned" => {
                 let kind = text(argument.get("kind").unwrap_or(argument));
                 let api_version = manifest::look_up(&self.manifest, &kind).api_version;
                 match verb {
                     "find" => parse_all(self.host.find(&api_version, &kind, &query(argument)))?,
-                    "count" => self
-                        .host
-                        .count(&api_version, &kind, &query(argument))
-                        .into(),
+                    "count" => self.host.count(&api_version, &kind, &query(argument)).into(),
                     _ => parse_all(self.host.owned(&api_version, &kind))?,
                 }
             }
             "random" => {
-                let bytes = self
-                    .host
-                    .random_bytes(amount(argument).try_into().unwrap_or(u32::MAX));
-                bytes
-                    .iter()
-                    .map(|byte| format!("{byte:02x}"))
-                    .collect::<String>()
-                    .into()
+                let bytes = self.host.random_bytes(amount(argument).try_into().unwrap_or(u32::MAX));
+                bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
             }
             "filler" => "x".repeat(amount(argument).try_into()?).into(),
             "let" => argument.clone(),
@@ -189,28 +163,18 @@ impl<'a> Script<'a> {
     /// From `Kind/name`, `Kind/namespace/name` or an object.
     fn target(&self, target: &Value) -> ObjectRef {
         let metadata = &target["metadata"];
-        let (kind, namespace, name) = match target
-            .as_str()
-            .unwrap_or_default()
-            .split('/')
-            .collect::<Vec<_>>()[..]
-        {
-            [kind, name] => (kind.into(), None, name.into()),
-            [kind, namespace, name] => (kind.into(), Some(namespace), name.into()),
-            _ => (
-                text(&target["kind"]),
-                metadata["namespace"].as_str(),
-                text(&metadata["name"]),
-            ),
-        };
+        let (kind, namespace, name) =
+            match target.as_str().unwrap_or_default().split('/').collect::<Vec<_>>()[..] {
+                [kind, name] => (kind.into(), None, name.into()),
+                [kind, namespace, name] => (kind.into(), Some(namespace), name.into()),
+                _ => {
+                    (text(&target["kind"]), metadata["namespace"].as_str(), text(&metadata["name"]))
+                }
+            };
         let known = manifest::look_up(&self.manifest, &kind);
-        let own_namespace = self.variables["namespace"]
-            .as_str()
-            .filter(|_| !known.cluster_scoped);
+        let own_namespace = self.variables["namespace"].as_str().filter(|_| !known.cluster_scoped);
         ObjectRef {
-            api_version: target["apiVersion"]
-                .as_str()
-                .map_or(known.api_version, Into::into),
+            api_version: target["apiVersion"].as_str().map_or(known.api_version, Into::into),
             kind,
             namespace: namespace.or(own_namespace).map(Into::into),
             name,
@@ -242,21 +206,14 @@ fn query(argument: &Value) -> Query {
         Value::Array(values) => values.iter().map(text).collect(),
         value => vec![text(value)],
     };
-    let labels = argument["labels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, test)| {
-            let test = match test {
-                Value::Bool(true) => LabelTest::Present,
-                Value::Bool(false) => LabelTest::Absent,
-                Value::Object(_) => LabelTest::NoneOf(texts(&test["not"])),
-                values => LabelTest::OneOf(texts(values)),
-            };
-            (key.clone(), test)
-        });
-    Query {
-        namespace: argument["namespace"].as_str().map(Into::into),
-        labels: labels.collect(),
-    }
+    let labels = argument["labels"].as_object().into_iter().flatten().map(|(key, test)| {
+        let test = match test {
+            Value::Bool(true) => LabelTest::Present,
+            Value::Bool(false) => LabelTest::Absent,
+            Value::Object(_) => LabelTest::NoneOf(texts(&test["not"])),
+            values => LabelTest::OneOf(texts(values)),
+        };
+        (key.clone(), test)
+    });
+    Query { namespace: argument["namespace"].as_str().map(Into::into), labels: labels.collect() }
 }

@@ -10,12 +10,7 @@ pub fn expand(template: &Value, variables: &Value) -> Value {
         Value::Array(items) => items.iter().map(|item| expand(item, variables)).collect(),
         Value::Object(fields) => fields
             .iter()
-            .map(|(key, value)| {
-                (
-                    text(&expand_string(key, variables)),
-                    expand(value, variables),
-                )
-            })
+            .map(|(key, value)| (text(&expand_string(key, variables)), expand(value, variables)))
             .collect(),
         scalar => scalar.clone(),
     }
@@ -23,9 +18,8 @@ pub fn expand(template: &Value, variables: &Value) -> Value {
 
 fn expand_string(template: &str, variables: &Value) -> Value {
     let (mut expanded, mut rest) = (String::new(), template);
-    while let Some((before, (path, after))) = rest
-        .split_once("${")
-        .and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+    while let Some((before, (path, after))) =
+        rest.split_once("${").and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
     {
         let value = follow(variables, &path.split('.').collect::<Vec<_>>());
         if template.len() == path.len() + "${}".len() {
