@@ -57,6 +57,9 @@ pub struct Outcome {
     /// More than one with faults.
     pub runs: usize,
     pub seconds: f64,
+    /// What this run left unchecked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Box<Failure>>,
 }

@@ -32,7 +32,7 @@ pub use live::{Live, Server};
 use self::story::Story;
 use self::venue::Venue;
 use crate::clock::VirtualClock;
-use crate::faults::{self, FaultAt};
+use crate::faults::{self, FaultAt, MAX_FAULTED_WRITES};
 use crate::memory::MemoryCluster;
 use crate::report::{Failure, Mode, Outcome};
 use crate::scenario::Scenario;
@@ -68,6 +68,8 @@ pub(crate) enum Variant<'a> {
     Clean(u64),
     /// As `Clean`, but only to see what happens: nothing is checked.
     Survey(u64),
+    /// Undisturbed, on a real server.
+    Live,
     /// With a fault, and what the undisturbed run did.
     Faulted(FaultAt, &'a Trace),
 }
@@ -78,6 +80,8 @@ pub(crate) struct Trace {
     /// Every write that was sent on to the cluster.
     pub requests: Vec<String>,
     pub steps: Vec<StepTrace>,
+    /// What the in-memory cluster could not check.
+    pub warnings: Vec<String>,
 }
 
 pub(crate) struct StepTrace {
@@ -99,7 +103,10 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
         Ok(clean) => clean,
         Err(failure) => return vec![outcome(scenario, Mode::Offline, 1, started, Err(failure))],
     };
-    let mut outcomes = vec![outcome(scenario, Mode::Offline, 1, started, Ok(()))];
+    let mut outcomes = vec![Outcome {
+        warnings: clean.warnings.clone(),
+        ..outcome(scenario, Mode::Offline, 1, started, Ok(()))
+    }];
     let only = match faults {
         Faults::None => return outcomes,
         Faults::All => None,
@@ -107,7 +114,16 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
     };
     let started = Instant::now();
     let (runs, result) = faults::sweep(scenario, plugin, &clean, only).await;
-    outcomes.push(outcome(scenario, Mode::Faults, runs, started, result));
+    let cut_short = (only.is_none() && clean.requests.len() > MAX_FAULTED_WRITES).then(|| {
+        format!(
+            "faults were tried at only the first {MAX_FAULTED_WRITES} writes of {:?}; split it",
+            scenario.name
+        )
+    });
+    outcomes.push(Outcome {
+        warnings: cut_short.into_iter().collect(),
+        ..outcome(scenario, Mode::Faults, runs, started, result)
+    });
     outcomes
 }
 
@@ -118,9 +134,11 @@ pub(crate) async fn in_memory(
 ) -> Result<Trace, Box<Failure>> {
     let seed = if let Variant::Clean(seed) | Variant::Survey(seed) = variant { seed } else { 0 };
     let clock = Arc::new(VirtualClock::new(scenario.clock, seed));
-    let mut venue = Venue::new(Arc::new(MemoryCluster::new(clock.clone())), true);
+    let cluster = MemoryCluster::new(clock.clone());
+    let mut venue = Venue::new(Arc::new(cluster.clone()), true);
     venue.install(&scenario.crds).await?;
-    Story::new(scenario, plugin, &mut venue, clock, variant).tell().await
+    let trace = Story::new(scenario, plugin, &mut venue, clock, variant).tell().await?;
+    Ok(Trace { warnings: cluster.unchecked().into_iter().collect(), ..trace })
 }
 
 fn outcome(
@@ -137,6 +155,7 @@ fn outcome(
         mode,
         runs,
         seconds: started.elapsed().as_secs_f64(),
+        warnings: Vec::new(),
         failure: result.err(),
     }
 }

@@ -3,6 +3,7 @@
 mod suite;
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -78,6 +79,9 @@ fn test(args: &Args) -> Result<ExitCode> {
     let live = if args.live { live(&cases, &mut report) } else { Ok(()) };
 
     let report = Report::new(results);
+    let warnings: BTreeSet<_> =
+        report.results.iter().flat_map(|outcome| &outcome.warnings).collect();
+    warnings.into_iter().for_each(output::warn);
     write_junit(args, &report::junit(&report))?;
     live.context("--live needs a local control plane")?;
     args.output.show(&report, || summary(&report, cases.len(), started))?;
@@ -159,7 +163,7 @@ fn write_junit(args: &Args, xml: &str) -> Result<()> {
 }
 
 fn line(outcome: &Outcome) -> String {
-    let Outcome { file, line, name, mode, runs, seconds, failure } = outcome;
+    let Outcome { file, line, name, mode, runs, seconds, failure, .. } = outcome;
     let runs = if *mode == Mode::Faults {
         format!("{}, ", output::count(*runs, "run"))
     } else {

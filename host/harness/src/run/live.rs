@@ -89,14 +89,8 @@ async fn run_one(
         return (Err(problem.into()), true);
     }
     // Events stay behind, and their names come from the seed.
-    let seed = rand::random();
-    let mut story = Story::new(
-        scenario,
-        plugin,
-        venue,
-        Arc::new(VirtualClock::new(scenario.clock, seed)),
-        Variant::Clean(seed),
-    );
+    let clock = Arc::new(VirtualClock::new(scenario.clock, rand::random()));
+    let mut story = Story::new(scenario, plugin, venue, clock, Variant::Live);
     let told = story.tell().await.map(drop);
     (told, story.world.clear().await.is_ok())
 }

@@ -2,11 +2,12 @@
 //! called again and when time passes. They call the pure `decide`, so no timer is disturbed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::Attached;
+use windlass_engine::{Attached, Snapshot};
 use windlass_model::time::Millis;
-use windlass_model::{Decision, Key, Moment, ObjectRef, Write, diff};
+use windlass_model::{Decision, Key, Moment, Object, ObjectRef, Write, diff};
 
 use super::host::Host;
 use super::journal::{Journal, changes};
@@ -86,13 +87,11 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             changed.retain(|field, value| absorbed.get(field) != Some(value));
             let Some((target, _)) = changed.keys().next() else { continue };
 
-            let second = decide(&attached, &key, time + 1001)
+            let again = decide_after(&attached, &decision)
                 .await
                 .map(|next| effects(&next))
                 .unwrap_or_default();
-            let only_stamps = changed
-                .iter()
-                .all(|(field, value)| second.get(field).is_some_and(|next| next != value));
+            let only_stamps = changed.keys().all(|field| again.contains_key(field));
             // A plugin with a timer may be polling: it will act on the change when the timer fires.
             if due.is_some() && !only_stamps {
                 continue;
@@ -123,6 +122,27 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
 
 async fn decide(attached: &Attached, key: &Key, now: Millis) -> Option<Decision> {
     attached.decide(key, Moment { now, ..attached.engine.moment() }).await.ok()
+}
+
+/// The decision that would follow a second later, had this one's writes been made.
+async fn decide_after(attached: &Attached, first: &Decision) -> Option<Decision> {
+    let (program, key) = (first.program.clone(), first.key.clone());
+    let read = first.inputs().into_iter().map(|(kind, object)| {
+        (ObjectRef::new(program.manifest.kind_at(kind).kind(), object.key.clone()), object)
+    });
+    let mut objects: BTreeMap<_, _> = read.collect();
+    for write in writes(first) {
+        match write.after().and_then(|after| Object::from_value(&after).ok()) {
+            Some(after) => objects.insert(write.target.clone(), Arc::new(after)),
+            None => objects.remove(&write.target),
+        };
+    }
+    let view = Snapshot::of_objects(
+        &program,
+        objects.into_iter().map(|(target, object)| (target.kind, object)),
+    );
+    let moment = Moment { now: first.moment.now + 1001, ..first.moment };
+    attached.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
 }
 
 fn writes(decision: &Decision) -> &[Write] {

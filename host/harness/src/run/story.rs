@@ -100,7 +100,11 @@ impl<'a> Story<'a> {
                 }
             })?);
         }
-        Ok(Trace { requests: std::mem::take(&mut self.journal.board.wire.lock().requests), steps })
+        Ok(Trace {
+            warnings: Vec::new(),
+            requests: std::mem::take(&mut self.journal.board.wire.lock().requests),
+            steps,
+        })
     }
 
     /// `clean` is what the undisturbed run did in this step, if this run has a fault.
@@ -129,11 +133,15 @@ impl<'a> Story<'a> {
         }
         self.run(step.advance).await.map_err(here)?;
 
-        let objects = self
-            .world
-            .census()
-            .await
-            .map_err(|error| here(format!("cannot list the objects: {error}")))?;
+        let objects = match self.variant {
+            // Nothing reads a live run's trace, and the lists would cost it time.
+            Variant::Live => Vec::new(),
+            _ => self
+                .world
+                .census()
+                .await
+                .map_err(|error| here(format!("cannot list the objects: {error}")))?,
+        };
         let checks = Checks {
             place: &place,
             expect: &step.expect,

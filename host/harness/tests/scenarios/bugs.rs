@@ -45,7 +45,7 @@ fn two_keys_that_answer_each_other_never_settle() {
 
 #[test]
 fn the_time_in_a_status_is_caught_with_or_without_a_timer() {
-    for timer in [None, Some(5000), Some(200)] {
+    for timer in [None, Some(5000)] {
         let stamper = plugin(move |call, _| {
             timer.map(|wait| call.record(Step::RequeueAfter(wait))).transpose()?;
             note(call, time::format(call.now()))
@@ -56,6 +56,19 @@ fn the_time_in_a_status_is_caught_with_or_without_a_timer() {
             &["never settles: it writes the current time to Widget/w", "status.note"],
         );
     }
+}
+
+#[test]
+fn a_polling_plugin_may_stamp_the_time_of_its_periodic_work() {
+    let hourly = plugin(|call, widget| {
+        call.record(Step::RequeueAfter(2 * HOUR))?;
+        let last = widget["status"]["note"]
+            .as_str()
+            .and_then(time::parse)
+            .filter(|last| call.now() < last + HOUR);
+        note(call, time::format(last.unwrap_or(call.now())))
+    });
+    passes(&hourly, EXISTS);
 }
 
 fn expirer(timer: fn(u64) -> Option<u64>) -> Plugin {
