@@ -3,16 +3,14 @@
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Catches SIGTERM, SIGINT and SIGHUP from now on. The future ends at the first of them.
+/// Catches SIGTERM and SIGINT from now on. The future ends at the first of them.
 pub fn stop_requested() -> Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
         }
     })
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::control_plane::{ControlPlane, Options};
+use crate::output;
 use crate::signals::stop_requested;
 
 /// Run a throwaway Kubernetes control plane on this machine
@@ -25,6 +26,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
 
+    /// Leave out the controller manager, and with it garbage collection and namespace deletion
+    #[arg(long)]
+    no_controllers: bool,
+
     /// Also stop when standard input closes, so that it never outlives the program that started it
     #[arg(long)]
     until_stdin_closes: bool,
@@ -33,7 +38,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let stop = stop_requested()?;
     tokio::select! {
-        result = serve(Options { audit_log: args.audit_log, ..Options::default() }) => result?,
+        result = serve(Options { audit_log: args.audit_log, without_controllers: args.no_controllers }) => result?,
         () = stop => {}
         () = stdin_closed(), if args.until_stdin_closes => {}
     }
@@ -43,7 +48,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 async fn serve(options: Options) -> Result<()> {
     let mut restart = signal(SignalKind::user_defined1())?;
     let mut plane = ControlPlane::start(options).await?;
-    println!("{}", plane.kubeconfig().display());
+    output::print(&plane.kubeconfig().to_string_lossy())?;
     if std::io::stderr().is_terminal() {
         eprintln!("In another terminal: export KUBECONFIG={}", plane.kubeconfig().display());
     }
@@ -51,7 +56,7 @@ async fn serve(options: Options) -> Result<()> {
         tokio::select! {
             _ = restart.recv() => {
                 plane.restart_api_server().await?;
-                println!("{}", plane.kubeconfig().display());
+                output::print(&plane.kubeconfig().to_string_lossy())?;
             }
             () = tokio::time::sleep(Duration::from_secs(1)) => plane.ensure_running()?,
         }

@@ -1,0 +1,174 @@
+//! `windlass run`: the host.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use prometheus_client::registry::Registry;
+use serde_json::json;
+use windlass_engine::Metrics;
+use windlass_engine::lifecycle::{self, Loader};
+use windlass_engine::ports::Cluster;
+use windlass_kube::{ClientOptions, Election};
+use windlass_model::Limits;
+use windlass_sandbox::Sandbox;
+use windlass_source::{Registries, Store};
+
+use crate::connect::ConnectArgs;
+use crate::endpoints::{self, Endpoints};
+use crate::install::HostArgs;
+use crate::logging::LogArgs;
+use crate::process_metrics;
+use crate::replica::Replica;
+use crate::signals::stop_requested;
+
+/// Run the host: load the plugins of a namespace, and reconcile with them
+///
+/// Any number of replicas may run. One holds the Lease and writes; the others keep the plugins
+/// compiled, and take over when it stops.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  windlass run --log-format json --ceiling memoryMiB=512")]
+pub struct Args {
+    #[command(flatten)]
+    host: HostArgs,
+
+    /// Where to serve /healthz, /readyz and /metrics; `:PORT` means every address
+    #[arg(long, value_name = "ADDR", env = "WINDLASS_LISTEN", default_value = "127.0.0.1:8080")]
+    listen: String,
+
+    /// The most that a plugin's `limits` may ask for, such as timeMillis=10000; may be repeated
+    #[arg(long, value_name = "LIMIT=N", value_parser = parse_ceiling, help_heading = "Plugins")]
+    ceiling: Vec<(String, u32)>,
+
+    /// Pull only from this registry, or path in one; may be repeated [default: any]
+    #[arg(long, value_name = "PREFIX", value_parser = parse_registry, help_heading = "Plugins")]
+    allow_registry: Vec<String>,
+
+    /// A registry that speaks plain HTTP; may be repeated
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_registry, help_heading = "Plugins")]
+    plain_http_registry: Vec<String>,
+
+    /// Lead at once, without the Lease. Safe only if no other replica can be running
+    #[arg(long, help_heading = "Failover")]
+    no_leader_election: bool,
+
+    /// How long a standby waits for a silent leader. The leader stops writing after two thirds of it
+    #[arg(long, value_name = "SECONDS", default_value_t = 15, help_heading = "Failover")]
+    #[arg(value_parser = clap::value_parser!(u64).range(3..=3600))]
+    lease_duration: u64,
+
+    #[command(flatten)]
+    connect: ConnectArgs,
+
+    /// Requests in flight at once. Open watches and the Lease do not count
+    #[arg(long, value_name = "N", help_heading = "Cluster")]
+    #[arg(default_value_t = ClientOptions::default().max_requests as u16, value_parser = clap::value_parser!(u16).range(1..))]
+    max_requests: u16,
+
+    /// A watch whose connection has died in silence is given up within this time
+    #[arg(long, value_name = "SECONDS", help_heading = "Cluster")]
+    #[arg(default_value_t = ClientOptions::default().watch_timeout.as_secs(), value_parser = clap::value_parser!(u64).range(2..=3600))]
+    watch_timeout: u64,
+
+    #[command(flatten)]
+    logs: LogArgs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut stop = std::pin::pin!(stop_requested()?);
+    let _logging = args.logs.start()?;
+    let client = ClientOptions {
+        max_requests: args.max_requests.into(),
+        watch_timeout: Duration::from_secs(args.watch_timeout),
+    };
+    let connection = tokio::select! {
+        connection = args.connect.connect_with(client) => connection?,
+        () = &mut stop => return Ok(ExitCode::SUCCESS),
+    };
+    let listener = endpoints::listen(&args.listen).await?;
+    let (namespace, instance) = (args.host.namespace, instance_name());
+    let server = connection.http.server();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, %namespace, %instance, "starting");
+
+    let election = Election::new(
+        &connection.http,
+        &namespace,
+        &instance,
+        Duration::from_secs(args.lease_duration),
+    );
+    let metrics = Arc::new(Metrics::default());
+    let mut registry = Registry::default();
+    process_metrics::register(&mut registry);
+    connection.http.metrics().register(&mut registry);
+    metrics.register(&mut registry);
+    let leading = election.register(&mut registry);
+
+    let cluster: Arc<dyn Cluster> =
+        if args.no_leader_election { connection.cluster } else { election.cluster() };
+    let registries =
+        Registries { allowed: args.allow_registry, plain_http: args.plain_http_registry };
+    let compiler = Arc::new(Sandbox::new(windlass_sandbox::Options::default())?);
+    let loader =
+        Loader::new(compiler, Arc::new(Store::new(cluster.clone(), &namespace, registries)));
+    let options =
+        lifecycle::Options { namespace, ceilings: ceilings(&args.ceiling)?, observer: None };
+    let replica = Replica { loader: loader.clone(), metrics, instance, options };
+
+    tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);
+    let endpoints = Endpoints { registry, is_ready: Box::new(move || loader.is_ready()) };
+    let serving = tokio::spawn(endpoints.serve(listener));
+    if args.no_leader_election {
+        leading.set(1);
+        replica.lead_alone(cluster, stop).await;
+    } else {
+        replica.take_turns(election, stop).await;
+    }
+    serving.abort();
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The machine's name, which in a Pod is the Pod's, and a suffix that tells restarts apart.
+fn instance_name() -> String {
+    let machine = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
+    format!("{}_{:08x}", machine.as_deref().unwrap_or("windlass").trim(), rand::random::<u32>())
+}
+
+fn ceilings(given: &[(String, u32)]) -> Result<Limits> {
+    let mut ceilings = json!(Limits::DEFAULT_CEILING);
+    for (name, value) in given {
+        ceilings[name] = json!(value);
+    }
+    Ok(serde_json::from_value(ceilings)?)
+}
+
+fn parse_ceiling(text: &str) -> Result<(String, u32), String> {
+    let defaults = json!(Limits::DEFAULT_CEILING);
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    if defaults.get(name).is_none() {
+        let known = defaults
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| format!("{name}={value}"));
+        return Err(format!(
+            "there is no such limit; the defaults are {}",
+            known.collect::<Vec<_>>().join(", ")
+        ));
+    }
+    let value = value.parse().ok().filter(|value| *value > 0);
+    Ok((
+        name.to_owned(),
+        value.ok_or(format!("expected {name}=N, with a whole number above zero"))?,
+    ))
+}
+
+fn parse_registry(text: &str) -> Result<String, &'static str> {
+    let malformed = text.is_empty() || text.contains("://") || text.contains([',', '*', ' ']);
+    if malformed {
+        Err("expected one name such as registry.example.com/team, with no scheme or wildcard")
+    } else {
+        Ok(text.to_owned())
+    }
+}
