@@ -7,11 +7,10 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
     cargo build --release --locked --bin windlass \
-    && cp target/release/windlass /windlass
+    && scripts/image-files target/release/windlass /image
 
-# The C runtime and CA certificates; no shell and no package manager.
-FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /windlass /usr/local/bin/windlass
+FROM scratch
+COPY --from=build /image /
 # A number, because the kubelet cannot check runAsNonRoot against a name.
 USER 65532:65532
 ENV WINDLASS_LISTEN=:8080

@@ -37,9 +37,20 @@ impl TestCluster {
     /// A control plane of the caller's own, for a test that would disturb the others.
     pub fn start() -> Self {
         let audit_log = scratch_dir().join("audit.jsonl");
-        let mut launcher = windlass()
-            .args(["cluster", "--until-stdin-closes", "--audit-log"])
-            .arg(&audit_log)
+        Self::launch(windlass().args(["cluster", "--audit-log"]).arg(&audit_log), audit_log.clone())
+    }
+
+    /// With no audit log and no controller manager, whose work would blur a measurement.
+    pub fn start_bare() -> Self {
+        Self::launch(
+            windlass().args(["cluster", "--no-controllers"]),
+            scratch_dir().join("no-audit-log"),
+        )
+    }
+
+    fn launch(command: &mut Command, audit_log: PathBuf) -> Self {
+        let mut launcher = command
+            .arg("--until-stdin-closes")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -90,13 +90,17 @@ impl Launch {
         );
         let address = wait_for("the host to be ready", || {
             assert!(process.is_running(), "the host ended while starting");
-            let logs = process.logs();
-            let (_, rest) = logs[earlier..].split_once(LISTENING)?;
-            let (address, _) = rest.split_once(['"', ' ', '\n'])?;
-            http_get(&format!("http://{address}/readyz")).is_success().then(|| address.to_owned())
+            let address = served_address(&process.logs()[earlier..])?;
+            http_get(&format!("http://{address}/readyz")).is_success().then_some(address)
         });
         (process, address)
     }
+}
+
+/// Where a host's log says that it serves health and metrics.
+pub fn served_address(logs: &str) -> Option<String> {
+    let (address, _) = logs.split_once(LISTENING)?.1.split_once(['"', ' ', '\n'])?;
+    Some(address.to_owned())
 }
 
 /// Also a [`Process`], whose logs span restarts.

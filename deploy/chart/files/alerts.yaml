@@ -1,0 +1,94 @@
+# Prometheus rules. Only `critical` ones should page. The scrape job must be named windlass, and
+# give each target a `namespace` label, as the chart's ServiceMonitor does.
+groups:
+  - name: windlass
+    rules:
+      - alert: WindlassDown
+        expr: absent(up{job="windlass"} == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Windlass replica can be scraped.
+          runbook: docs/operating.md#windlassdown
+
+      - alert: WindlassNoLeader
+        expr: max by (namespace) (leader_election_master_status{job="windlass"}) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica in {{ $labels.namespace }} holds the Lease, so nothing is reconciled.
+          runbook: docs/operating.md#windlassnoleader
+
+      - alert: WindlassPluginNotReady
+        expr: |
+          max by (namespace, plugin) (windlass_plugin_ready{job="windlass"}) == 0
+          unless max by (namespace, plugin) (windlass_plugin_paused{job="windlass"}) == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: No version of plugin {{ $labels.plugin }} in {{ $labels.namespace }} is reconciling.
+          runbook: docs/operating.md#windlasspluginnotready
+
+      - alert: WindlassPluginNotUpToDate
+        expr: |
+          max by (namespace, plugin) (windlass_plugin_up_to_date{job="windlass"}) == 0
+          and max by (namespace, plugin) (windlass_plugin_ready{job="windlass"}) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Plugin {{ $labels.plugin }} in {{ $labels.namespace }} runs another version than its ConfigMap holds.
+          runbook: docs/operating.md#windlasspluginnotuptodate
+
+      - alert: WindlassObjectsFailing
+        expr: max by (namespace, plugin) (windlass_failing_objects{job="windlass"}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Plugin {{ $labels.plugin }} in {{ $labels.namespace }} keeps failing on {{ $value }} object(s).
+          runbook: docs/operating.md#windlassobjectsfailing
+
+      - alert: WindlassObjectsThrottled
+        expr: max by (namespace, plugin) (windlass_throttled_objects{job="windlass"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Plugin {{ $labels.plugin }} in {{ $labels.namespace }} writes for {{ $value }} object(s) without settling.
+          runbook: docs/operating.md#windlassobjectsthrottled
+
+      - alert: WindlassQueueSlow
+        expr: |
+          histogram_quantile(0.9, sum by (namespace, controller, le) (
+            rate(workqueue_queue_duration_seconds_bucket{job="windlass"}[5m])
+          )) > 30
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Changes wait more than 30 s for plugin {{ $labels.controller }} in {{ $labels.namespace }}.
+          runbook: docs/operating.md#windlassqueueslow
+
+      - alert: WindlassApiErrors
+        expr: |
+          sum by (namespace) (rate(rest_client_requests_total{job="windlass", code=~"5..|401|429|<error>"}[5m]))
+          / sum by (namespace) (rate(rest_client_requests_total{job="windlass"}[5m])) > 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: More than a tenth of the requests from {{ $labels.namespace }} to the API server fail.
+          runbook: docs/operating.md#windlassapierrors
+
+      - alert: WindlassNoStandby
+        expr: sum by (namespace) (up{job="windlass"}) == 1 and count by (namespace) (up{job="windlass"}) > 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Only one replica in {{ $labels.namespace }} is up, so none can take over.
+          runbook: docs/operating.md#windlassnostandby

@@ -1,0 +1,145 @@
+//! The chart, on a real API server. There is no kubelet, so the test stands in for one.
+
+use std::fs;
+use std::process::Command;
+
+use windlass_e2e::*;
+
+const EVERY_OPTION: &str = r#"
+image: {repository: registry.example.com/windlass, digest: "sha256:0123"}
+imagePullSecrets: [{name: pull}]
+log: {level: "info,windlass_kube=debug"}
+ceilings: {memoryMiB: 512, planSteps: 1000000}
+allowedRegistries: [registry.example.com/team]
+extraArgs: [--max-requests=64]
+extraEnv: [{name: A, value: b}]
+podLabels: {team: platform}
+podAnnotations: {note: "a: b"}
+priorityClassName: system-cluster-critical
+nodeSelector: {pool: system}
+tolerations: [{operator: Exists}]
+dashboard: {enabled: true}
+"#;
+
+fn values_file(yaml: &str) -> std::path::PathBuf {
+    let file = scratch_dir().join("values.yaml");
+    fs::write(&file, yaml).unwrap();
+    file
+}
+
+#[test]
+fn the_rendered_manifests_and_the_charts_crd_are_current() {
+    let read = |path| fs::read_to_string(repo(path)).unwrap();
+    assert!(
+        windlass().arg("crd").run().success().stdout
+            == read("deploy/chart/crds/pluginstatuses.yaml"),
+        "run `windlass crd > deploy/chart/crds/pluginstatuses.yaml`, then render the manifests"
+    );
+    assert!(
+        Command::new(repo("scripts/render-manifests")).run().success().stdout
+            == read("deploy/manifests.yaml"),
+        "run `scripts/render-manifests > deploy/manifests.yaml`"
+    );
+}
+
+#[test]
+fn the_plain_manifests_apply_with_kubectl() {
+    let mut kubectl = cluster().tool("kubectl");
+    kubectl.args(["apply", "--server-side", "--force-conflicts", "--warnings-as-errors", "-f"]);
+    kubectl.arg(repo("deploy/manifests.yaml")).run().success();
+    assert_eq!(
+        cluster().objects("apps/v1", "deployments", "windlass-system").get("windlass")["spec"]["replicas"],
+        2
+    );
+}
+
+#[test]
+fn the_chart_passes_lint_and_refuses_a_misspelt_value() {
+    let lint = |values: &str| {
+        tool("helm")
+            .args(["lint", "--strict", "-f"])
+            .arg(values_file(values))
+            .arg(repo("deploy/chart"))
+            .run()
+    };
+    lint("").success();
+    lint(&format!("{EVERY_OPTION}serviceMonitor: {{enabled: true, labels: {{a: b}}}}\nprometheusRule: {{enabled: true}}")).success();
+    lint("replicaCount: 3").failure().says("replicaCount");
+}
+
+#[test]
+fn the_installed_chart_runs_all_five_plugins_on_its_own_arguments_and_token() {
+    let cluster = cluster();
+    let install = Install { cluster, namespace: cluster.namespace("chart") };
+    let namespace = &install.namespace;
+    let restricted =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    cluster.objects("v1", "namespaces", "").patch(namespace, restricted);
+    let mut helm = cluster.tool("helm");
+    helm.args(["install", "windlass", "-n", namespace, "-f"]).arg(values_file(EVERY_OPTION));
+    helm.arg(repo("deploy/chart")).run().success();
+
+    let pod = cluster.objects("apps/v1", "deployments", namespace).get("windlass")["spec"]["template"]["spec"].take();
+    cluster
+        .objects("v1", "pods", namespace)
+        .create(json!({"metadata": {"name": "admitted"}, "spec": pod}));
+    let (container, account) = (&pod["containers"][0], pod["serviceAccountName"].as_str().unwrap());
+    let mut command = windlass();
+    command.args(container["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
+    command
+        .env("KUBECONFIG", cluster.kubeconfig_of(namespace, account))
+        .env("WINDLASS_LISTEN", "127.0.0.1:0");
+    let host = Process::spawn(&mut command);
+    let address = wait_for("the host to listen", || served_address(&host.logs()));
+    for probe in ["livenessProbe", "readinessProbe"] {
+        let url =
+            format!("http://{address}{}", container[probe]["httpGet"]["path"].as_str().unwrap());
+        wait_until(probe, || http_get(&url).is_success());
+    }
+
+    let team = cluster.namespace("chart-team");
+    for name in ["workload-fanout", "binding", "haproxy-canary", "cpod-status", "cluster-priority"]
+    {
+        cluster.apply_path("", repo(format!("plugins/{name}/crds")));
+        install.push(plugin(name), name, &format!("namespaces: [{team}]"));
+        apply_examples(name, &team);
+    }
+    let collected = json!({"conditions": [{"type": "Ready", "status": "True"}], "deployments": []});
+    cluster
+        .objects("federation.n6s.io/v1beta1", "clusters", "")
+        .patch_status("on-premises", collected);
+    let objects = |api_version, plural| cluster.objects(api_version, plural, &team);
+    objects("scheduler.kalypso.io/v1alpha1", "deploymenttargets").wait_exists("shop-checkout");
+    objects("hobbyfarm.io/v1", "dynamicbindrequests").wait(
+        "lesson-1",
+        "it to be fulfilled",
+        |it| it["status"]["fulfilled"] == true,
+    );
+    objects("v1", "services").wait_exists("shop");
+    wait_until("the Cpod's Instance", || {
+        !objects("ocicore.oracle.com/v1alpha1", "instances").list().is_empty()
+    });
+    objects("apps/v1", "deployments").wait("storefront", "its placement", |it| {
+        it["metadata"]["annotations"].to_string().contains("on-premises")
+    });
+
+    let token = cluster.token(namespace, account);
+    for path in [
+        "/api/v1/secrets".to_owned(),
+        format!("/api/v1/namespaces/{team}/secrets"),
+        format!("/api/v1/namespaces/{namespace}/secrets"),
+        format!("/apis/scheduler.kalypso.io/v1alpha1/namespaces/{team}/workloads"),
+    ] {
+        assert_eq!(cluster.request_as(&token, "GET", &path, None).code, 403, "{path}");
+    }
+}
+
+/// The examples are written for the namespace `default`.
+fn apply_examples(plugin: &str, namespace: &str) {
+    for file in fs::read_dir(repo(format!("plugins/{plugin}/examples"))).unwrap() {
+        cluster().apply(
+            namespace,
+            &fs::read_to_string(file.unwrap().path()).unwrap().replace("default", namespace),
+        );
+    }
+}

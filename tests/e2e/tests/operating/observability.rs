@@ -1,0 +1,110 @@
+//! Logs, probes and traces.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use windlass_e2e::*;
+
+use crate::{COPY, Stage};
+
+const LOGS_ITS_TEXT: &str = "  - log: \"${spec.text}\"";
+const FORGERY: &str = "first line\n2030-01-01T00:00:00Z ERROR forged \u{1b}[31m";
+
+#[test]
+fn text_from_an_object_stays_on_its_own_log_line() {
+    let stage = Stage::on(cluster(), "text");
+    let host = stage.install.host().start();
+    stage.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
+    stage.edit_and_wait(FORGERY);
+    host.wait_for_log("forged");
+    let logs = host.logs();
+    assert!(!logs.contains("\n2030") && !logs.contains('\u{1b}'), "{logs}");
+}
+
+#[test]
+fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
+    let (stage, collector) = (Stage::on(cluster(), "json"), Collector::start());
+    let mut host = stage
+        .install
+        .host()
+        .args(["--log-format", "json", "--otlp-endpoint", &collector.url])
+        .start();
+    stage.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
+    stage.edit_and_wait(FORGERY);
+    // In protobuf, names and string attributes are there as they are.
+    let expected =
+        ["POST /v1/traces", "service.name", "reconcile", "puppet", &format!("{}/a", stage.team)];
+    wait_until("a span for the reconcile", || {
+        expected.iter().all(|text| collector.has_received(text))
+    });
+    assert!(host.terminate().success());
+
+    let lines: Vec<Value> =
+        host.logs().lines().map(|line| serde_json::from_str(line).expect(line)).collect();
+    assert!(lines.iter().all(|line| line["level"].is_string() && line["timestamp"].is_string()));
+    let logged =
+        lines.iter().find(|line| line.to_string().contains("forged")).expect("the plugin's line");
+    assert!(logged.to_string().contains(&format!("{}/a", stage.team)), "{logged}");
+}
+
+#[test]
+fn probes_answer_while_idle_connections_pile_up_and_nothing_else_is_served() {
+    let install = cluster().install("probes");
+    let host = install.host().start();
+    let _idle: Vec<_> = (0..150).map(|_| TcpStream::connect(host.address()).unwrap()).collect();
+    assert_eq!(
+        ["/healthz", "/readyz", "/metrics", "/api"].map(|path| host.get(path).code),
+        [200, 200, 200, 404]
+    );
+}
+
+#[test]
+fn a_host_without_its_rights_is_alive_but_not_ready() {
+    let namespace = cluster().namespace("no-rights");
+    cluster().apply(&namespace, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}");
+    let mut command = windlass();
+    command.args(["run", "-n", &namespace, "--listen", "127.0.0.1:0", "--kubeconfig"]);
+    let host = Process::spawn(command.arg(cluster().kubeconfig_of(&namespace, "a")));
+    wait_until("the missing right to be logged", || {
+        host.logs().contains("cannot get resource \"leases\"")
+    });
+    let url = format!("http://{}", served_address(&host.logs()).unwrap());
+    assert_eq!(
+        ["/healthz", "/readyz"].map(|path| http_get(&format!("{url}{path}")).code),
+        [200, 503]
+    );
+}
+
+/// Accepts whatever is posted, and keeps the bytes.
+struct Collector {
+    url: String,
+    received: Arc<Mutex<String>>,
+}
+
+impl Collector {
+    fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let collector = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            received: Arc::default(),
+        };
+        let received = collector.received.clone();
+        std::thread::spawn(move || {
+            for mut socket in listener.incoming().flatten() {
+                let mut bytes = vec![0; 1];
+                let _ = socket.read_exact(&mut bytes);
+                let _ = socket.write_all(
+                    b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+                );
+                let _ = socket.read_to_end(&mut bytes);
+                received.lock().unwrap().push_str(&String::from_utf8_lossy(&bytes));
+            }
+        });
+        collector
+    }
+
+    fn has_received(&self, text: &str) -> bool {
+        self.received.lock().unwrap().contains(text)
+    }
+}
