@@ -158,7 +158,7 @@ impl Removal {
             let released =
                 format!(" Released {finalizer} from {}.", count(self.released, "object"));
             return format!(
-                "plugin {plugin} is removed, with its rights. Its children stay.{}",
+                "plugin {plugin} is removed. Its children stay.{}",
                 if self.released > 0 { &released } else { "" }
             );
         };

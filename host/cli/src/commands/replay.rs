@@ -3,24 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use serde_json::json;
-use similar::TextDiff;
 use windlass_harness::files;
 use windlass_harness::recording::{Outcome, Recording};
+use windlass_model::Program;
 use windlass_model::text::one_line;
-use windlass_model::{Program, input};
 
 use crate::component;
 use crate::decision::{Detail, Report};
 use crate::output::{self, Colour, Difference, OutputArgs};
 use crate::version::Config;
-
-/// After this long, a line diff settles for a longer answer.
-const DIFF_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Run a component on a recording, with no cluster, and compare its plan with the recorded one
 ///
@@ -48,6 +42,7 @@ pub struct Args {
 struct Replay {
     identical: bool,
     same_component: bool,
+    differences: Vec<String>,
     recorded: Outcome,
     replayed: Outcome,
     /// Reads that the recorded version never made, and that may lack objects here.
@@ -75,6 +70,7 @@ fn replay(args: &Args) -> Result<Difference> {
         same_component: component.digest == recording.component,
         unrecorded_reads: recording.unrecorded_reads(&decision),
         decision: Report::of(&decision),
+        differences: recording.outcome.differences(&replayed),
         recorded: recording.outcome,
         replayed,
     };
@@ -90,22 +86,20 @@ fn replay(args: &Args) -> Result<Difference> {
 impl Replay {
     fn text(&self) -> String {
         let plan = self.decision.text(Detail::Everything);
-        let whose = if self.same_component { "the same component" } else { "another component" };
+        let whose = if self.same_component { "this component" } else { "another component" };
         if self.identical {
             return format!("{plan}\nThe plan is identical to the one recorded with {whose}.");
         }
-        let [recorded, replayed] =
-            [&self.recorded, &self.replayed].map(|outcome| input::to_yaml(&json!(outcome)));
-        let diff = TextDiff::configure().timeout(DIFF_DEADLINE).diff_lines(&recorded, &replayed);
-        let diff = diff.unified_diff().header("recorded", "replayed").to_string();
-        let lines = diff.lines().map(one_line).map(|line| match line.chars().next() {
-            Some('-') => Colour::Red.paint(line),
-            Some('+') => Colour::Green.paint(line),
-            _ => line,
+        let lines = self.differences.iter().map(|line| one_line(line)).map(|line| {
+            match line.chars().next() {
+                Some('-') => Colour::Red.paint(line),
+                Some('+') => Colour::Green.paint(line),
+                _ => Colour::Yellow.paint(line),
+            }
         });
         format!(
-            "{plan}\nThe plan differs from the one recorded with {whose}:\n{}",
-            Vec::from_iter(lines).join("\n")
+            "{plan}\nThe plan differs from the one recorded with {whose}:\n  {}",
+            Vec::from_iter(lines).join("\n  ")
         )
     }
 }

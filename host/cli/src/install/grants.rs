@@ -7,14 +7,18 @@ use serde_json::Value;
 use windlass_engine::ports::{ApiError, Collection, Request, Verb};
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
 use windlass_model::{Key, Reach, Resource};
+use windlass_source::SavedVersion;
 
 use super::{Installation, key_of};
+use crate::output::warn;
 
 pub struct Grants<'a> {
     installation: &'a Installation,
     install: Install<'a>,
     /// Where to look, for a caller who may not list roles across the cluster.
     likely: BTreeSet<Scope>,
+    /// Where the active version needs a role.
+    in_use: BTreeSet<Scope>,
     found: Objects,
 }
 
@@ -25,16 +29,17 @@ impl<'a> Grants<'a> {
         plugin: &'a str,
         wanted: &Rights,
     ) -> Result<Self> {
-        let mut likely: BTreeSet<Scope> =
-            wanted.scopes().cloned().chain([Scope::Cluster]).collect();
-        if let Ok(Some(saved)) = installation.store().saved(plugin).await {
-            for version in saved.previous.iter().chain([&saved.active]) {
-                let reach = Reach::new(&installation.namespace, version.namespaces.as_deref());
-                likely.extend(Rights::of(&version.manifest, &reach).scopes().cloned());
-            }
-        }
+        let saved = installation.store().saved(plugin).await.ok().flatten();
+        let scopes_of = |version: &SavedVersion| {
+            let reach = Reach::new(&installation.namespace, version.namespaces.as_deref());
+            BTreeSet::from_iter(Rights::of(&version.manifest, &reach).scopes().cloned())
+        };
+        let in_use = saved.as_ref().map(|saved| scopes_of(&saved.active)).unwrap_or_default();
+        let mut likely =
+            saved.and_then(|saved| saved.previous).as_ref().map(scopes_of).unwrap_or_default();
+        likely.extend(wanted.scopes().chain(&in_use).cloned().chain([Scope::Cluster]));
         let install = Install { host_namespace: &installation.namespace, plugin };
-        let mut grants = Self { installation, install, likely, found: Objects::new() };
+        let mut grants = Self { installation, install, likely, in_use, found: Objects::new() };
         grants.refresh().await?;
         Ok(grants)
     }
@@ -98,7 +103,17 @@ impl<'a> Grants<'a> {
             Ok(object) => Ok(object
                 .filter(|object| self.install.selector().matches(object))
                 .map(|object| object.value())),
-            Err(error) if error.code == 403 => Ok(None),
+            Err(error) if error.code == 403 => {
+                let is_it =
+                    |scope: &Scope| scope.role() == *resource && scope.namespace() == key.namespace;
+                if self.in_use.iter().any(is_it) {
+                    warn(format!(
+                        "you may not read {} {key}, so it stays as it is",
+                        resource.kind.kind
+                    ));
+                }
+                Ok(None)
+            }
             Err(error) => {
                 Err(error).with_context(|| format!("cannot read {} {key}", resource.kind.kind))
             }

@@ -60,7 +60,8 @@ pub fn short(digest: &str) -> String {
 }
 
 pub fn describe(plugin: &str, status: &PluginStatus) -> String {
-    let mut lines = vec![format!("plugin {plugin} is {}: {}", status.phase, status.message)];
+    let on = if status.phase == Phase::Probation { "on " } else { "" };
+    let mut lines = vec![format!("plugin {plugin} is {on}{}: {}", status.phase, status.message)];
     let mut field = |label: &str, text: String| lines.push(format!("  {label:<12}{text}"));
     match &status.active {
         Some(active) => {

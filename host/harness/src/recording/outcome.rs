@@ -1,7 +1,7 @@
 //! What a decision came to, in a form that can be stored and compared. Secret data is masked.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use windlass_model::{Decision, ObjectRef, Severity, diff};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,6 +63,35 @@ impl Outcome {
         }
     }
 
+    /// One line for each way in which `replayed` differs from this recorded outcome.
+    pub fn differences(&self, replayed: &Self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut unmatched: Vec<&RecordedWrite> = self.writes.iter().collect();
+        for write in &replayed.writes {
+            let step = format!("{} {}", write.verb, write.target);
+            match unmatched
+                .iter()
+                .position(|recorded| recorded.verb == write.verb && recorded.target == write.target)
+            {
+                None => lines.push(format!("+ {step}")),
+                Some(at) => {
+                    let changes =
+                        changed_fields(&json!(unmatched.remove(at).object), &json!(write.object));
+                    lines.extend(changes.map(|change| format!("~ {step}: {change}")));
+                }
+            }
+        }
+        lines.extend(unmatched.iter().map(|write| format!("- {} {}", write.verb, write.target)));
+        if lines.is_empty() && self.writes != replayed.writes {
+            lines.push("~ the same writes come in another order".to_owned());
+        }
+        let rest = |outcome: &Self| json!(Self { writes: Vec::new(), ..outcome.clone() });
+        lines.extend(
+            changed_fields(&rest(self), &rest(replayed)).map(|change| format!("~ {change}")),
+        );
+        lines
+    }
+
     /// Whether both fail, or both write the same objects in the same ways, whatever the content.
     pub fn has_shape_of(&self, other: &Self) -> bool {
         let steps = |outcome: &Self| {
@@ -72,4 +101,14 @@ impl Outcome {
         };
         self.error.is_some() == other.error.is_some() && steps(self) == steps(other)
     }
+}
+
+fn changed_fields(before: &Value, after: &Value) -> impl Iterator<Item = String> + use<> {
+    let show = |value: Option<Value>| {
+        value.map_or_else(|| "nothing".to_owned(), |value| value.to_string())
+    };
+    let changes = diff::fields(Some(before), Some(after)).into_iter();
+    changes.map(move |change| {
+        format!("{}: {} -> {}", change.path, show(change.before), show(change.after))
+    })
 }

@@ -149,3 +149,29 @@ fn another_plugins_component_is_refused() {
     let error = recording.replay(&program(recording.setup())).err().unwrap();
     assert!(error.to_string().contains("give a version of plugin copier"), "{error}");
 }
+
+#[test]
+fn differences_name_each_added_lost_changed_and_moved_step() {
+    let outcome = |writes: &[(&str, u8)], requeue: Option<u64>| {
+        let write = |(name, size): &(&str, u8)| json!({"verb": "create", "target": {"apiVersion": "v1", "kind": "Node", "name": name}, "object": {"size": size}});
+        serde_json::from_value::<Outcome>(
+            json!({"writes": Vec::from_iter(writes.iter().map(write)), "requeueAfterMs": requeue}),
+        )
+        .unwrap()
+    };
+    let recorded = outcome(&[("a", 1), ("b", 1)], None);
+    assert_eq!(recorded.differences(&recorded), [""; 0]);
+    assert_eq!(
+        recorded.differences(&outcome(&[("b", 2), ("c", 1)], Some(5))),
+        [
+            "~ create Node b: size: 1 -> 2",
+            "+ create Node c",
+            "- create Node a",
+            "~ requeueAfterMs: nothing -> 5"
+        ]
+    );
+    assert_eq!(
+        recorded.differences(&outcome(&[("b", 1), ("a", 1)], None)),
+        ["~ the same writes come in another order"]
+    );
+}

@@ -137,8 +137,12 @@ fn a_recording_replays_to_the_plan_that_the_host_then_makes_and_differs_under_an
     let recorded = stage.ask(&["record", "Puppet/a"]).success();
     replay(&recorded).run().success().says("data.colour: drifted -> red").says("identical");
     let other = file("plugin.yaml", stage.config(painter("blue")).to_string());
-    let differing =
-        replay(&recorded).arg("--config").arg(other).run().says("differs").says("colour: blue");
+    let differing = replay(&recorded)
+        .arg("--config")
+        .arg(other)
+        .run()
+        .says("differs")
+        .says(r#"a-paint: data.colour: "red" -> "blue""#);
     assert_eq!(differing.code, Some(1));
     let scenario =
         file("drift.yaml", stage.ask(&["record", "Puppet/a", "--as-scenario"]).success().stdout);
@@ -257,6 +261,8 @@ fn a_secret_shows_up_nowhere_even_when_the_server_quotes_it() {
         events.list().iter().filter(|event| event["type"] == "Warning").count() >= 2
     });
 
+    let failures = status["status"]["failures"].to_string();
+    assert!(failures.contains("(secret)") && failures.contains("withheld"), "{failures}");
     let mut shown = vec![
         pushed.to_string(),
         status.to_string(),

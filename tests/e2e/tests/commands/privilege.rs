@@ -238,6 +238,42 @@ fn a_tenant_of_one_config_map_can_swap_the_code_but_gain_no_right() {
 }
 
 #[test]
+fn an_administrator_of_two_namespaces_needs_no_cluster_wide_right_and_hears_of_roles_beyond_reach()
+{
+    let stage = Stage::new("local");
+    let _host = stage.install.host().start();
+    let mut with_nodes = also_using(painter("red"), "Node", &["read"]);
+    with_nodes["manifest"]["uses"][1]["clusterScoped"] = true.into();
+    stage.push("paint", with_nodes);
+    cluster().apply_value(&stage.team, &json!({
+        "apiVersion": RBAC, "kind": "RoleBinding", "metadata": {"name": "local"},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "local", "namespace": stage.install.namespace}],
+    }));
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["paint"], "verbs": ["get"]},
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
+    ]);
+    let kubeconfig = stage.tenant("local", rules);
+
+    let mut push = stage.command(
+        "push",
+        "paint",
+        &stage.config(also_using(painter("blue"), "Pod", &["read"])),
+    );
+    push.arg("--kubeconfig").arg(&kubeconfig).run().success().says("you may not read ClusterRole");
+    assert!(stage.granted("paint").contains(&json!("pods")));
+    stage
+        .install
+        .command()
+        .args(["remove", "paint", "--kubeconfig"])
+        .arg(&kubeconfig)
+        .run()
+        .success();
+    assert_eq!(stage.granted("paint"), [""; 0]);
+}
+
+#[test]
 fn a_plugins_limits_cannot_pass_the_hosts_ceilings() {
     let stage = Stage::new("ceiling");
     let _host = stage
