@@ -60,7 +60,11 @@ impl Checks<'_> {
                 Ok(Some(object)) => self.object(&mut findings, target, pattern, &object),
                 Ok(None) => findings.problems.push(self.at(
                     pattern.line,
-                    format!("{} does not exist{}", target.name, others(world, target).await),
+                    format!(
+                        "{} does not exist{}",
+                        target.name,
+                        self.why_missing(world, target).await
+                    ),
                 )),
                 Err(error) => findings
                     .problems
@@ -229,6 +233,20 @@ impl Checks<'_> {
                     .at(expected.line, format!("the requeue of {} differs", self.key_name(key)));
                 findings.problems.push(differing(problem, show(expected.after), show(actual)));
             }
+        }
+    }
+
+    /// The end of the sentence that says that an object does not exist.
+    async fn why_missing(&self, world: &World<'_>, target: &Target) -> String {
+        let writes = self.journal.pages.lock().step.writes.clone();
+        let mut verbs =
+            writes.iter().filter_map(|write| write.strip_suffix(&target.name)?.strip_suffix(' '));
+        match verbs.next_back() {
+            Some("finalizer") => {
+                ": the plugin released its finalizer, which let the deletion finish".into()
+            }
+            Some("delete") => ": the plugin deleted it".into(),
+            _ => others(world, target).await,
         }
     }
 

@@ -101,6 +101,7 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
 /// First, since another version's keys would all be reported as unknown.
 fn check_version(node: Node) -> Result<(), Error> {
     match node.get("version") {
+        Some(version) if !version.value().is_u64() => Err(version.error(format!("write `version: {}`, with no quotes", format::VERSION))),
         Some(version) if *version.value() != format::VERSION => {
             Err(version.error(format!("this windlass reads scenarios of `version: {}`, not {}", format::VERSION, version.value())))
         }

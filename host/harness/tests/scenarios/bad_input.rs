@@ -119,7 +119,8 @@ fn files_as_people_save_them_give_the_same_run() {
     let utf16 = |text: &str| {
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>()
     };
-    let saves: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let saves: [Save; 4] = [
         &|text| text.into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),

@@ -115,6 +115,15 @@ fn a_field_that_the_crd_prunes_is_named() {
     fails(&typo, EXISTS, &["prunes a field that the plugin writes to Widget/w", "status.ntoe"]);
 }
 
+#[test]
+fn releasing_the_finalizer_early_is_named_as_the_cause() {
+    let hasty = plugin(|call, widget| {
+        Ok(call.record(Step::SetFinalizer(widget["metadata"]["deletionTimestamp"].is_null()))?)
+    });
+    let story = "steps:\n- apply: WIDGET\n- {delete: Widget/w, expect: {objects: {Widget/w: {}}}}";
+    fails(&hasty, story, &["Widget/w does not exist: the plugin released its finalizer"]);
+}
+
 /// Creates a child with a generated name, unless `done` says that it has.
 fn creator(
     done: fn(&mut windlass_model::Call, &serde_json::Value) -> bool,
