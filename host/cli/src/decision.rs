@@ -38,7 +38,7 @@ pub struct WriteReport {
     pub object: Option<Value>,
     /// Empty for a create or a delete.
     pub changes: Vec<FieldChange>,
-    /// The server may default or normalise the difference away.
+    /// A host may first ask the server, with a dry run, whether this changes anything.
     pub doubtful: bool,
     /// Why the write cannot be made.
     pub conflict: Option<String>,

@@ -13,6 +13,7 @@ mod field_set;
 mod import;
 mod kinds;
 mod openapi;
+mod operation;
 mod ownership;
 mod rbac;
 mod schema;

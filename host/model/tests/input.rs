@@ -43,18 +43,12 @@ fn encodings_and_line_ends_do_not_change_the_result() {
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked
-            .chars()
-            .flat_map(|character| u32::from(character).to_le_bytes())
-            .collect(),
+        marked.chars().flat_map(|character| u32::from(character).to_le_bytes()).collect(),
     ];
     for bytes in saved {
         assert_eq!(objects(bytes), [clean()]);
     }
-    assert_eq!(
-        objects(format!("{marked}---\n{marked}")),
-        [clean(), clean()]
-    );
+    assert_eq!(objects(format!("{marked}---\n{marked}")), [clean(), clean()]);
 }
 
 #[test]
@@ -85,9 +79,7 @@ fn lists_json_and_empty_documents_give_the_same_objects() {
 fn unquoted_scalars_are_read_as_kubectl_reads_them() {
     assert_eq!(
         value("[y, Yes, on, N, off, yEs, ~, NULL, nULL, 'yes']"),
-        json!([
-            true, true, true, false, false, "yEs", null, null, "nULL", "yes"
-        ])
+        json!([true, true, true, false, false, "yEs", null, null, "nULL", "yes"])
     );
     assert_eq!(
         value("[010, 08, 0o17, 0X1f, -0x1f, 0b11, 1_000, +1, 1e3, 1.0, .5, 1.10, -0.0]"),
@@ -95,23 +87,9 @@ fn unquoted_scalars_are_read_as_kubectl_reads_them() {
     );
     assert_eq!(
         value("[_1, 1:30, 2001-01-01, 1e999, 0x, 1.2.3, 500m, -inf, <<, =]"),
-        json!([
-            "_1",
-            "1:30",
-            "2001-01-01",
-            "1e999",
-            "0x",
-            "1.2.3",
-            "500m",
-            "-inf",
-            "<<",
-            "="
-        ])
+        json!(["_1", "1:30", "2001-01-01", "1e999", "0x", "1.2.3", "500m", "-inf", "<<", "="])
     );
-    assert_eq!(
-        value("{on: 1, 010: 2, 1.10: 3}"),
-        json!({"true": 1, "8": 2, "1.1": 3})
-    );
+    assert_eq!(value("{on: 1, 010: 2, 1.10: 3}"), json!({"true": 1, "8": 2, "1.1": 3}));
     assert_eq!(
         value("[!!str 1, !!int '1', !!binary aGk=, !!bool 'yes']"),
         json!(["1", 1, "hi", true])
@@ -123,16 +101,8 @@ fn integers_of_64_bits_are_exact_and_larger_ones_are_refused() {
     let expected = json!([i64::MAX, i64::MIN, u64::MAX, 9_007_199_254_740_993_i64]);
     assert_eq!(value(&expected.to_string()), expected);
     assert_eq!(value(&input::to_yaml(&expected)), expected);
-    assert_refused(
-        input::documents("f", b"a: 1\nb: 18446744073709551616"),
-        2,
-        "64 bits",
-    );
-    assert_refused(
-        input::documents("f", b"[\n-9223372036854775809]"),
-        2,
-        "64 bits",
-    );
+    assert_refused(input::documents("f", b"a: 1\nb: 18446744073709551616"), 2, "64 bits");
+    assert_refused(input::documents("f", b"[\n-9223372036854775809]"), 2, "64 bits");
 }
 
 #[test]
@@ -147,12 +117,8 @@ fn anchors_and_merge_keys_are_expanded() {
 
 #[test]
 fn what_is_ambiguous_or_broken_is_refused_with_its_line_and_cause() {
-    let cases: [(&[u8], usize, &str); 14] = [
-        (
-            b"a: 1\nb: 2\na: 3",
-            3,
-            "duplicate key `a`, first set on line 1",
-        ),
+    let cases: [(&[u8], usize, &str); 16] = [
+        (b"a: 1\nb: 2\na: 3", 3, "duplicate key `a`, first set on line 1"),
         (b"{\"a\": 1,\n\"a\": 2}", 2, "duplicate key `a`"),
         (b"kind: A\nkind: B", 2, "`---`"),
         (b"a: &a {x: 1}\nb:\n  x: 2\n  <<: *a", 4, "move `<<`"),
@@ -163,6 +129,8 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_line_and_cause() {
         (b"a: 1\nb: caf\xe9", 2, "UTF-8"),
         (b"a: 1\n\0b: 2", 2, "U+0000"),
         (b"a: 1\nb: {{ .Values.b }}", 2, "template"),
+        ("a: 1\nb:\n  c:\u{a0}d".as_bytes(), 3, "no-break"),
+        ("a:\u{a0}1\nb: 2".as_bytes(), 1, "no-break"),
         (b"a: !secret x", 1, "tag"),
         (b"a: .inf", 1, "infinity"),
         (b"a: 1\n~: 2", 2, "null"),
@@ -170,16 +138,8 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_line_and_cause() {
     for (bytes, line, words) in cases {
         assert_refused(input::documents("f.yaml", bytes), line, words);
     }
-    assert_refused(
-        input::documents("f.json", b"{\n// note\n\"a\": 1}"),
-        2,
-        "not valid JSON",
-    );
-    assert_refused(
-        input::document("f", b"a: 1\n---\nb: 1"),
-        3,
-        "second document",
-    );
+    assert_refused(input::documents("f.json", b"{\n// note\n\"a\": 1}"), 2, "not valid JSON");
+    assert_refused(input::document("f", b"a: 1\n---\nb: 1"), 3, "second document");
 }
 
 #[test]
@@ -187,12 +147,8 @@ fn an_object_with_a_wrong_header_is_refused_at_that_line() {
     for (from, to, line, words) in [
         ("apiVersion", "apiversion", 1, "did you mean `apiVersion`?"),
         ("kind: ConfigMap\n", "", 1, "missing key `kind`"),
-        (
-            "café",
-            "010",
-            4,
-            "metadata.name: expected text, found the number 8; put it in quotes",
-        ),
+        ("name:", "namespace:", 3, "missing key `name`"),
+        ("café", "010", 4, "metadata.name: expected text, found the number 8; put it in quotes"),
         ("café", "x\n  lables: {}", 5, "did you mean `labels`?"),
         (
             "café",
@@ -201,20 +157,13 @@ fn an_object_with_a_wrong_header_is_refused_at_that_line() {
             "metadata.labels.canary: expected text, found true",
         ),
     ] {
-        assert_refused(
-            input::objects("f", CLEAN.replace(from, to).as_bytes()),
-            line,
-            words,
-        );
+        assert_refused(input::objects("f", CLEAN.replace(from, to).as_bytes()), line, words);
     }
 }
 
 #[test]
 fn depth_is_allowed_up_to_the_limit_and_no_further() {
-    for wrap in [
-        |depth| "[".repeat(depth) + &"]".repeat(depth),
-        |depth| "- ".repeat(depth) + "x",
-    ] {
+    for wrap in [|depth| "[".repeat(depth) + &"]".repeat(depth), |depth| "- ".repeat(depth) + "x"] {
         let wrap: fn(usize) -> String = wrap;
         assert!(value(&wrap(MAX_DEPTH)).is_array());
         assert_refused(
@@ -222,19 +171,11 @@ fn depth_is_allowed_up_to_the_limit_and_no_further() {
             1,
             "nested more than",
         );
-        assert_refused(
-            input::documents("f", wrap(100_000).as_bytes()),
-            1,
-            "nested more than",
-        );
+        assert_refused(input::documents("f", wrap(100_000).as_bytes()), 1, "nested more than");
     }
     let (open, close) = ("[".repeat(100), "]".repeat(100));
     let through_alias = format!("a: &a {open}{close}\nb: {open}*a{close}");
-    assert_refused(
-        input::documents("f", through_alias.as_bytes()),
-        2,
-        "nested more than",
-    );
+    assert_refused(input::documents("f", through_alias.as_bytes()), 2, "nested more than");
 }
 
 #[test]
@@ -244,18 +185,11 @@ fn alias_expansion_and_file_size_are_bounded() {
         format!("a0: &a0 x\n{}", (1..=count).map(level).collect::<String>())
     };
     assert_eq!(value(&levels(4))["a4"][9][9][9][9], "x");
-    assert_refused(
-        input::documents("f", levels(30).as_bytes()),
-        7,
-        "aliases expand",
-    );
+    assert_refused(input::documents("f", levels(30).as_bytes()), 7, "aliases expand");
     let wide = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(20));
     assert_refused(input::documents("f", wide.as_bytes()), 2, "aliases expand");
     let error = input::documents("f", &vec![0; input::MAX_BYTES + 1]).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "f: the file is larger than the limit of 256 MiB; split it"
-    );
+    assert_eq!(error.to_string(), "f: the file is larger than the limit of 256 MiB; split it");
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
@@ -278,10 +212,7 @@ enum Mode {
 fn typed_errors_give_the_line_the_path_and_the_nearest_key() {
     let parse = |text: &str| input::parse::<Settings>("f", text.as_bytes());
     assert_eq!(parse("# nothing\n").unwrap(), Settings::default());
-    assert_eq!(
-        parse("names:\nmode: object").unwrap().mode,
-        Some(Mode::Object)
-    );
+    assert_eq!(parse("names:\nmode: object").unwrap().mode, Some(Mode::Object));
     for (text, expected) in [
         (
             "steps:\n- {}\n- names: []\n  max_changed: 1",
@@ -291,10 +222,7 @@ fn typed_errors_give_the_line_the_path_and_the_nearest_key() {
             "colour: 1",
             "f:1: unknown key `colour`; the valid keys are `maxChanged`, `names`, `mode`, `steps`",
         ),
-        (
-            "\nmode: namespce",
-            "f:2: mode: unknown value `namespce`; did you mean `namespace`?",
-        ),
+        ("\nmode: namespce", "f:2: mode: unknown value `namespce`; did you mean `namespace`?"),
         (
             "maxChanged: '3'",
             "f:1: maxChanged: expected a whole number from 0 to 4294967295, found text; remove the quotes",
@@ -303,10 +231,7 @@ fn typed_errors_give_the_line_the_path_and_the_nearest_key() {
             "names:\n- a\n- 1.10",
             "f:3: names[1]: expected text, found the number 1.1; put it in quotes",
         ),
-        (
-            "steps: [[1]]",
-            "f:1: steps[0]: expected a map, found a list",
-        ),
+        ("steps: [[1]]", "f:1: steps[0]: expected a map, found a list"),
     ] {
         assert_eq!(parse(text).unwrap_err().to_string(), expected);
     }
@@ -317,17 +242,12 @@ fn a_node_knows_its_line_and_keeps_the_order_of_the_file() {
     let document = input::document("f", b"z:\n  a.b:\n  - x\n  - {q: 1, p: 2}\na: 1\n").unwrap();
     let root = document.root();
     assert_eq!(
-        root.entries()
-            .map(|(key, node)| (key, node.line()))
-            .collect::<Vec<_>>(),
+        root.entries().map(|(key, node)| (key, node.line())).collect::<Vec<_>>(),
         [("z", 1), ("a", 5)]
     );
     let found = root.closest("z.a.b[1].missing");
     assert_eq!((found.line(), found.path().as_str()), (4, "z.a.b[1]"));
-    assert_eq!(
-        found.entries().map(|(key, _)| key).collect::<Vec<_>>(),
-        ["q", "p"]
-    );
+    assert_eq!(found.entries().map(|(key, _)| key).collect::<Vec<_>>(), ["q", "p"]);
     assert_eq!(root.closest("z[a.b][0]").line(), 3);
 }
 
@@ -348,11 +268,7 @@ fn any_text_survives_being_written_and_read_as_a_key_or_a_value() {
     ];
     let mut texts = vec!["k".repeat(2000)];
     for a in pieces {
-        texts.extend(
-            pieces
-                .iter()
-                .flat_map(|b| pieces.map(|c| format!("{a}{b}{c}"))),
-        );
+        texts.extend(pieces.iter().flat_map(|b| pieces.map(|c| format!("{a}{b}{c}"))));
     }
     for text in texts {
         let original = json!({text.as_str(): [text, {"k": text}], "z": text});

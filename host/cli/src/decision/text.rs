@@ -98,7 +98,7 @@ impl WriteReport {
                 yaml_lines(object).map(|line| Colour::Green.paint(line)).collect(),
             ),
             (None, Some(_)) => {
-                let note = if self.doubtful || self.changes.is_empty() {
+                let note = if self.changes.is_empty() {
                     " (the server may find nothing to change)"
                 } else {
                     ""

@@ -218,29 +218,30 @@ impl<'a> Shape<'a> {
 
     /// Applied items keep their order, and other people's stay where they were among them.
     fn merge_items(self, live: Vec<Value>, applied: &[Value]) -> Vec<Value> {
-        let position = |items: &[Value], item: &Value| {
-            let step = self.item_step(item);
-            items.iter().position(|other| self.item_step(other) == step)
+        let index = |items: &[Value]| -> BTreeMap<_, _> {
+            items.iter().map(|item| self.item_step(item)).zip(0..).collect()
         };
-        let merged = |item: &Value| {
-            let mut merged = position(&live, item).map_or(Value::Null, |index| live[index].clone());
-            self.below("k:").merge(&mut merged, item);
+        let (in_live, in_applied) = (index(&live), index(applied));
+        let counterparts: Vec<Option<usize>> =
+            applied.iter().map(|item| in_live.get(&self.item_step(item)).copied()).collect();
+        let merged = |at: usize| {
+            let mut merged = counterparts[at].map_or(Value::Null, |index| live[index].clone());
+            self.below("k:").merge(&mut merged, &applied[at]);
             merged
         };
         let (mut result, mut next) = (Vec::new(), 0);
         for item in &live {
-            let next_shared =
-                (next..applied.len()).find(|index| position(&live, &applied[*index]).is_some());
-            match position(applied, item) {
+            let next_shared = (next..applied.len()).find(|at| counterparts[*at].is_some());
+            match in_applied.get(&self.item_step(item)).copied() {
                 None => result.push(item.clone()),
-                Some(index) if Some(index) == next_shared => {
-                    result.extend(applied[next..=index].iter().map(merged));
-                    next = index + 1;
+                Some(at) if Some(at) == next_shared => {
+                    result.extend((next..=at).map(merged));
+                    next = at + 1;
                 }
                 Some(_) => {}
             }
         }
-        result.extend(applied[next..].iter().map(merged));
+        result.extend((next..applied.len()).map(merged));
         result
     }
 

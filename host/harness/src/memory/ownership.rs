@@ -5,8 +5,15 @@ use serde_json::{Value, json};
 use super::field_set::{self, Changes, FieldSet, Path, Shape};
 
 /// The parts of `metadata` that can have an owner.
-const OWNED_METADATA: [&str; 5] =
-    ["f:labels", "f:annotations", "f:finalizers", "f:ownerReferences", "f:generateName"];
+const OWNED_METADATA: [&str; 7] = [
+    "f:deletionTimestamp",
+    "f:deletionGracePeriodSeconds",
+    "f:labels",
+    "f:annotations",
+    "f:finalizers",
+    "f:ownerReferences",
+    "f:generateName",
+];
 
 /// Which part of an object a request may change.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -60,18 +60,19 @@ impl Schema {
 
     /// Why server-side apply could not even read `config`: a wrong type, or a repeated list key.
     pub fn misfit(&self, config: &Value) -> Option<String> {
+        self.find_fault(config, |fault| {
+            is_wrong_type(fault) || fault.contains(": Duplicate value: ")
+        })
+    }
+
+    pub fn has_wrong_type(&self, object: &Value) -> bool {
+        self.find_fault(object, is_wrong_type).is_some()
+    }
+
+    fn find_fault(&self, object: &Value, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
         let mut faults = Vec::new();
-        openapi::validate(&self.openapi, config, "", &mut faults);
-        let is_wrong_type = |fault: &str| {
-            ["string", "boolean", "object", "array", "integer", "number"]
-                .iter()
-                .any(|name| fault.contains(&format!("in body must be of type {name}:")))
-                && !fault.ends_with(r#": "null""#)
-                && !fault.ends_with(r#"integer: "number""#)
-        };
-        faults
-            .into_iter()
-            .find(|fault| is_wrong_type(fault) || fault.contains(": Duplicate value: "))
+        openapi::validate(&self.openapi, object, "", &mut faults);
+        faults.into_iter().find(|fault| is_wanted(fault))
     }
 
     /// The faults of `object`, in the server's words. Like the server, it lets an update keep the
@@ -115,6 +116,14 @@ impl Schema {
         }
         faults
     }
+}
+
+/// To field ownership, null fits every type and all numbers are alike.
+fn is_wrong_type(fault: &str) -> bool {
+    let types = ["string", "boolean", "object", "array", "integer", "number"];
+    types.iter().any(|name| fault.contains(&format!("in body must be of type {name}:")))
+        && !fault.ends_with(r#": "null""#)
+        && !fault.ends_with(r#"integer: "number""#)
 }
 
 fn has_rules(schema: &Value) -> bool {

@@ -160,7 +160,7 @@ impl Watch {
             stored.as_ref().map(|stored| stored.value["spec"].clone())
         };
         &*change.id.resource == super::kinds::CRDS
-            && change.id.key.name == &*self.resource
+            && change.id.key.name == *self.resource
             && self.seen > self.opened_at
             && spec(&change.before) != spec(&change.after)
     }

@@ -18,7 +18,12 @@ pub(super) fn check(text: &str) -> Result<(), Problem> {
 fn invalid(line: usize, error: &serde_json::Error) -> Problem {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
-    Problem::at(line, format!("not valid JSON: {cause}"))
+    let advice = if error.is_eof() {
+        "the file is cut short, or a bracket is missing"
+    } else {
+        "JSON has no comments, trailing commas, single quotes or NaN"
+    };
+    Problem::at(line, format!("not valid JSON: {cause}; {advice}"))
 }
 
 /// Reads text that has passed [`check`], which is why commas and colons need no attention.

@@ -105,7 +105,8 @@ fn expect(node: Node<'_>, fits: fn(&Value) -> bool, what: &str) -> Result<(), Er
 
 fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
     map.get(key).ok_or_else(|| {
-        let misspelt = nearest(key, map.entries().map(|(written, _)| written));
+        let written = map.entries().map(|(written, _)| written);
+        let misspelt = nearest(key, written.filter(|written| !METADATA_KEYS.contains(written)));
         match misspelt.and_then(|written| Some((written, map.get(written)?))) {
             Some((written, entry)) => {
                 map.error_on(entry.line(), super::unknown("key", written, &[key]))

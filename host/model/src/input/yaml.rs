@@ -23,10 +23,7 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
                 builder.merge_key(position);
             }
             Event::Scalar(content, style, anchor, tag) => {
-                if style == ScalarStyle::Plain
-                    && builder.expects_key()
-                    && content.starts_with(NO_BREAK_SPACE)
-                {
+                if style == ScalarStyle::Plain && hides_syntax(&content) {
                     return Err(here(NO_BREAK_ADVICE.into()));
                 }
                 let value = scalar_value(&content, style, tag.as_deref()).map_err(here)?;
@@ -46,6 +43,12 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
         }
     }
     Ok(builder.finish())
+}
+
+/// A no-break space looks like indentation, or like the space after `:` or `-`, but is text.
+fn hides_syntax(unquoted: &str) -> bool {
+    unquoted.strip_prefix('-').unwrap_or(unquoted).starts_with(NO_BREAK_SPACE)
+        || unquoted.contains(":\u{a0}")
 }
 
 fn scalar_value(content: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
@@ -83,6 +86,9 @@ fn explain(text: &str, error: &ScanError) -> Problem {
         ErrorKind::RecursionLimitExceeded => return too_deep(line),
         _ if indentation.contains('\t') => "indent with spaces, not tabs",
         _ if source.contains(NO_BREAK_SPACE) => NO_BREAK_ADVICE,
+        _ if text.lines().take(line).any(|line| line.trim_start().starts_with("//")) => {
+            "a comment starts with `#` in YAML, and JSON has none"
+        }
         _ if text.lines().any(|line| line.starts_with("<<<<<<< ")) => {
             "the file has an unresolved merge conflict"
         }
