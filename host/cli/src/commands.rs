@@ -38,7 +38,7 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(Box<run::Args>),
     Plan(plan::Args),
     Dev(dev::Args),
     Crd(crd::Args),
@@ -74,7 +74,7 @@ impl Cli {
 
     pub async fn run(self) -> Result<ExitCode> {
         match self.command {
-            Command::Run(args) => run::run(args).await,
+            Command::Run(args) => run::run(*args).await,
             Command::Dev(args) => dev::run(args).await,
             Command::Plan(args) => plan::run(args).await,
             Command::Crd(args) => crd::run(args).await,
