@@ -90,7 +90,7 @@ impl Recording {
             None => {
                 return Err(root.error("this is not a recording; make one with `windlass record`"));
             }
-            Some(format) if *format.value() != FORMAT => {
+            Some(format) if format.value().as_u64().is_some_and(|format| format != FORMAT) => {
                 return Err(format.error(format!(
                     "this windlass reads only recordings of format {FORMAT}; upgrade it"
                 )));

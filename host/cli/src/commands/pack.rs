@@ -81,10 +81,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Rights> {
-    if !old
-        .extension()
-        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
-    {
+    if !old.extension().is_some_and(|extension| {
+        ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    }) {
         let config = args.old_config.clone().or_else(|| args.version.config.clone());
         let program = VersionArgs { file: old.to_owned(), config, ..args.version.clone() }
             .load(None)
