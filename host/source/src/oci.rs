@@ -242,20 +242,14 @@ fn failure(
     credentials: &Credentials,
     error: &OciDistributionError,
 ) -> Error {
-    let fix = match (error, action) {
-        (
-            OciDistributionError::UnauthorizedError { .. }
-            | OciDistributionError::AuthenticationFailure(_),
-            "pull",
-        ) => "name a Secret with valid credentials in `source.pullSecret`",
-        (
-            OciDistributionError::UnauthorizedError { .. }
-            | OciDistributionError::AuthenticationFailure(_),
-            _,
-        ) => "sign in with `docker login` or `oras login`",
-        (OciDistributionError::RequestError(_), _) => {
-            "check that the registry is up and can be reached"
-        }
+    let fix = match error {
+        OciDistributionError::UnauthorizedError { .. }
+        | OciDistributionError::AuthenticationFailure(_)
+        | OciDistributionError::ServerError { code: 401 | 403, .. } => match action {
+            "pull" => "name a Secret with valid credentials in `source.pullSecret`",
+            _ => "sign in with `docker login` or `oras login`",
+        },
+        OciDistributionError::RequestError(_) => "check that the registry is up and can be reached",
         _ => "check the reference, and your rights to it",
     };
     let cause = text::clip(&text::one_line(&credentials.mask(&causes(error))), 600);

@@ -34,5 +34,5 @@ pub use proxy::{Proxy, SeenRequest};
 pub use scratch::{Process, scratch_dir};
 pub use serde_json::{Value, json};
 pub use upstream::{Reply, block_on, http_get};
-pub use variant::variant_of;
+pub use variant::{padded, variant_of};
 pub use wait::{DEADLINE, wait_for, wait_until};

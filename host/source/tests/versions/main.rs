@@ -1,0 +1,7 @@
+//! Sources, saved versions and the lifecycle, on the cluster in memory and with no Wasm.
+
+mod crashes;
+mod formats;
+mod reading;
+mod rig;
+mod supervising;

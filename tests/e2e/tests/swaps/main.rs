@@ -1,0 +1,8 @@
+//! A swap cannot hurt: shadow, hold, probation and saved versions, on a real API server.
+
+mod chunks;
+mod endurance;
+mod probation;
+mod registry;
+mod shadow;
+mod stage;

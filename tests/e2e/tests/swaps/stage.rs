@@ -1,0 +1,132 @@
+//! An install with one scripted plugin, which works in one namespace.
+
+use std::path::PathBuf;
+use std::sync::Once;
+
+use windlass_e2e::*;
+
+pub const PLUGIN: &str = "puppet";
+
+pub struct Stage {
+    pub install: Install<'static>,
+    pub team: String,
+}
+
+impl Stage {
+    pub fn new(name: &str) -> Self {
+        static CRDS: Once = Once::new();
+        CRDS.call_once(|| cluster().apply_path("default", repo("tests/guests/puppet/crds")));
+        Self { install: cluster().install(name), team: cluster().namespace(name) }
+    }
+
+    /// A `plugin.yaml` with these settings, and any further keys in `rest`.
+    pub fn config(&self, settings: Value, rest: Value) -> String {
+        let mut config = json!({"namespaces": [self.team], "settings": settings});
+        json_patch::merge(&mut config, &rest);
+        windlass_model::input::to_yaml(&config)
+    }
+
+    #[track_caller]
+    pub fn push(&self, config: &str) -> Output {
+        self.install.push(guest("puppet"), PLUGIN, config)
+    }
+
+    /// Edits `plugin.yaml` as a GitOps tool would, and returns the status once it has that phase.
+    #[track_caller]
+    pub fn edit(&self, config: &str, phase: &str) -> Value {
+        self.patch(json!({"data": {"plugin.yaml": config}}), phase)
+    }
+
+    #[track_caller]
+    pub fn patch(&self, patch: Value, phase: &str) -> Value {
+        self.install.config_maps().patch(PLUGIN, patch);
+        self.phase(phase)
+    }
+
+    /// Waits for a phase that is about the ConfigMap as it is now.
+    #[track_caller]
+    pub fn phase(&self, phase: &str) -> Value {
+        self.status_when(&format!("the phase {phase}"), |status| status["phase"] == phase)
+    }
+
+    #[track_caller]
+    pub fn status_when(&self, what: &str, check: impl Fn(&Value) -> bool) -> Value {
+        let revision = self.install.config_maps().get(PLUGIN)["metadata"]["resourceVersion"].take();
+        let mut object = self.install.statuses().wait(PLUGIN, what, |object| {
+            object["status"]["observed"]["resourceVersion"] == revision && check(&object["status"])
+        });
+        object["status"].take()
+    }
+
+    pub fn puppets(&self) -> Objects<'static> {
+        cluster().objects("test.windlass.dev/v1", "puppets", &self.team)
+    }
+
+    pub fn children(&self) -> Objects<'static> {
+        cluster().objects("v1", "configmaps", &self.team)
+    }
+
+    pub fn add_puppet(&self, name: &str, spec: Value) {
+        self.puppets().create(json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "metadata": {"name": name}, "spec": spec}));
+    }
+
+    #[track_caller]
+    pub fn wait_colour(&self, name: &str, colour: &str) {
+        self.children()
+            .wait(name, &format!("the colour {colour}"), |child| child["data"]["colour"] == colour);
+    }
+
+    /// The plugin's requests since the mark.
+    pub fn requests(&self, mark: &AuditMark<'_>) -> AuditLog {
+        mark.since().by(&self.install.plugin_user(PLUGIN))
+    }
+
+    /// The note of the host's Event with this reason.
+    #[track_caller]
+    pub fn event(&self, reason: &str) -> String {
+        let events = cluster().objects("events.k8s.io/v1", "events", &self.install.namespace);
+        wait_for(&format!("a {reason} Event"), || {
+            let found = events.list().into_iter().find(|event| event["reason"] == reason)?;
+            assert_eq!(found["regarding"]["uid"], self.install.status(PLUGIN)["metadata"]["uid"]);
+            Some(text(&found["note"]).to_owned())
+        })
+    }
+}
+
+/// Settings that give each primary one child, with this colour and the primary's `spec.text`.
+pub fn painting(colour: &str) -> Value {
+    let child = json!({"kind": "ConfigMap", "metadata": {"name": "${name}"}, "data": {"colour": colour, "text": "${spec.text}"}});
+    json!({"script": [{"apply": child}, {"prune": true}]})
+}
+
+pub fn no_probation() -> Value {
+    json!({"rollout": {"probationSeconds": 0}})
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The puppet, with a custom section that makes it another component.
+pub fn puppet_with(padding: &[u8]) -> PathBuf {
+    let path = scratch_dir().join("plugin.wasm");
+    std::fs::write(&path, padded(guest("puppet"), padding)).unwrap();
+    path
+}
+
+/// Waits until the plugin has finished this many reconciles and has none left to do.
+#[track_caller]
+pub fn wait_reconciles(host: &Host, at_least: f64) -> f64 {
+    wait_for(&format!("{at_least} reconciles and an empty queue"), || {
+        let metrics = host.metrics();
+        let sum = |name| metrics.sum(name, &[("controller", PLUGIN)]);
+        let done = sum("controller_runtime_reconcile_total");
+        (done >= at_least
+            && sum("workqueue_depth") + sum("controller_runtime_active_workers") == 0.0)
+            .then_some(done)
+    })
+}
+
+pub fn swaps(host: &Host, result: &str) -> f64 {
+    host.metrics().sum("windlass_swaps_total", &[("plugin", PLUGIN), ("result", result)])
+}
