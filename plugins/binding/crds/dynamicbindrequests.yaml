@@ -24,7 +24,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Asks for the empty slots of a claim to be filled with new virtual machines.
+        description: An order for one virtual machine in each of a claim's empty slots.
         properties:
           spec:
             type: object

@@ -96,3 +96,16 @@ steps:
   expect:
     objects:
       DynamicBindRequest/r1: {status: {expired: true, current_attempts: 1}}
+---
+version: 1
+name: a claim that is being deleted gets no machine
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    VirtualMachineClaim/c1: {metadata: {finalizers: [example.com/teardown]}}
+  delete: VirtualMachineClaim/c1
+  expect:
+    writes: [status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
+    requeue: 5s

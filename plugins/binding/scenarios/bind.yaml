@@ -114,3 +114,15 @@ steps:
     objects:
       DynamicBindRequest/lesson-1:
         status: {fulfilled: true, dynamic_bind_configuration_id: walk-in, virtual_machines_id: {$length: 2}}
+---
+version: 1
+name: the status goes to the request itself, whatever its spec.id says
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    DynamicBindRequest/r1: {spec: {id: r9}}
+  expect:
+    writes: [create VirtualMachine/dyn-a29f7f45, status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: true}}
+      VirtualMachine/dyn-a29f7f45: {metadata: {labels: {dynamicbindrequest: r1}}}

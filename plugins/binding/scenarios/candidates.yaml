@@ -110,3 +110,51 @@ steps:
     objects:
       DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
     requeue: 5s
+---
+version: 1
+name: an event names the field behind each invalid label
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    VirtualMachineClaim/c1: {spec: {vm: {a: {template: very small}}}}
+  expect:
+    writes: [status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
+    requeue: 5s
+    events: [{type: Warning, reason: InvalidConfiguration, note: {$contains: [spec.vm, very small]}}]
+- patch:
+    VirtualMachineClaim/c1: {spec: {vm: {a: {template: small}}}}
+    DynamicBindConfiguration/d1: {spec: {id: first floor}}
+  expect:
+    writes: []
+    events: [{type: Warning, reason: InvalidConfiguration, note: {$contains: [spec.id, first floor]}}]
+---
+version: 1
+name: a configuration with no restrictedbind label is never a candidate
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    DynamicBindConfiguration/d1: {metadata: {labels: {restrictedbind: null}}}
+  expect:
+    writes: [status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
+    requeue: 5s
+---
+version: 1
+name: the first configuration by name wins, however roomy a later one is
+steps:
+- apply: [fixtures/base.yaml, fixtures/earlier.yaml]
+  patch:
+    Environment/e0:
+      metadata: {annotations: {hobbyfarm.io/provisioner: ""}}
+      spec: {burst_capable: true, burst_count_capacity: {small: 1}}
+    DynamicBindConfiguration/d0: {metadata: {labels: {hobbyfarm.io/scheduledevent: null}}, spec: {id: null}}
+  expect:
+    writes: [create VirtualMachine/early-a29f7f45, status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: true, dynamic_bind_configuration_id: d0}}
+      VirtualMachine/early-a29f7f45:
+        metadata: {labels: {dynamicbindconfiguration: d0, hobbyfarm.io/provisioner: "", hobbyfarm.io/scheduledevent: ""}}
+        spec: {provision: false, ssh_username: ""}

@@ -113,3 +113,29 @@ steps:
     objects:
       DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
     requeue: 5s
+---
+version: 1
+name: tainted and terminating machines take up room until they are gone
+steps:
+- apply: [fixtures/base.yaml, fixtures/foreign-1.yaml, fixtures/foreign-2.yaml]
+  patch:
+    VirtualMachine/foreign-1: {status: {tainted: true}}
+    VirtualMachine/foreign-2: {metadata: {finalizers: [example.com/teardown]}}
+  delete: VirtualMachine/foreign-2
+  expect:
+    writes: [status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
+    requeue: 5s
+---
+version: 1
+name: a claim gets no machine unless every template has room
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    VirtualMachineClaim/c1: {spec: {vm: {b: {template: large}}}}
+  expect:
+    writes: [status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
+    requeue: 5s

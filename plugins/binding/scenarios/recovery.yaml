@@ -86,3 +86,16 @@ steps:
     writes: [create VirtualMachine/dyn-a29f7f45, create VirtualMachine/dyn-b14ab953, status DynamicBindRequest/r1]
     objects:
       DynamicBindRequest/r1: {status: {fulfilled: true, current_attempts: 1, virtual_machines_id: {$length: 2}}}
+---
+version: 1
+name: expiry spares a machine that the claim has come to name
+steps:
+- apply: [fixtures/base.yaml, fixtures/own-a.yaml, fixtures/own-b.yaml]
+  patch:
+    DynamicBindRequest/r1: {spec: {attempts: 1}}
+    VirtualMachineClaim/c1: {spec: {vm: {a: {vm_id: dyn-a29f7f45}, b: {template: small}, c: {template: small}}}}
+  expect:
+    writes: [delete VirtualMachine/dyn-b14ab953, status DynamicBindRequest/r1]
+    objects:
+      DynamicBindRequest/r1: {status: {expired: true, current_attempts: 1}}
+      VirtualMachine/dyn-a29f7f45: {metadata: {deletionTimestamp: null}}

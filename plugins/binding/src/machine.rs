@@ -29,7 +29,18 @@ impl NewMachine {
             return Some(format!("spec.base_name gives the invalid machine name {name:?}"));
         }
         let (key, value) = labels.iter().find(|(_, value)| !is_label_value(value))?;
-        Some(format!("a machine's label {key} cannot have the value {value:?}"))
+        Some(format!("{} must be a valid label value, not {value:?}", source_of(key)))
+    }
+}
+
+/// The field that a label's value is taken from, of those that the API server has not checked.
+fn source_of(label: &str) -> &'static str {
+    match label {
+        CONFIGURATION_LABEL => "spec.id (or else its name)",
+        RESTRICTED_VALUE_LABEL => "spec.restricted_bind_value",
+        ENVIRONMENT_LABEL => "spec.environment",
+        PROVISIONER => "its Environment's annotation hobbyfarm.io/provisioner",
+        _ => "each template in the claim's spec.vm",
     }
 }
 

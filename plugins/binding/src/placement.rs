@@ -1,5 +1,7 @@
 //! Chooses the configuration that supplies a claim's missing machines.
 
+use std::collections::BTreeSet;
+
 use windlass_sdk::{Context, Query, Result, Severity};
 
 use crate::capacity::has_room;
@@ -34,8 +36,8 @@ pub fn choose(
             cx.event(Severity::Warning, "InvalidConfiguration", note);
             continue;
         }
-        if names_are_free(cx, &machines)?
-            && has_room(cx, environment, configuration, &slots.missing)?
+        if has_room(cx, environment, configuration, &slots.missing)?
+            && names_are_free(cx, &machines)?
         {
             return Ok(Some(Placement { configuration_id: configuration.id().into(), machines }));
         }
@@ -58,10 +60,10 @@ fn candidates(cx: &Context, claim: &Claim, slots: &Slots) -> Result<Vec<Configur
 }
 
 fn names_are_free(cx: &Context, machines: &[NewMachine]) -> Result<bool> {
-    for (index, machine) in machines.iter().enumerate() {
+    let mut seen = BTreeSet::new();
+    for machine in machines {
         let name = &machine.metadata.name;
-        let repeated = machines[..index].iter().any(|earlier| earlier.metadata.name == *name);
-        if repeated || cx.get::<Machine>(name)?.is_some() {
+        if !seen.insert(name) || cx.get::<Machine>(name)?.is_some() {
             return Ok(false);
         }
     }

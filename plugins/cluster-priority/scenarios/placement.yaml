@@ -49,7 +49,7 @@ steps:
             federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"a":{"MinReplicas":10,"MaxReplicas":10,"Weight":1},"b":{"MinReplicas":2,"MaxReplicas":2,"Weight":1}}}'
 ---
 version: 1
-name: a tie goes to the first name, an unreadable priority is 1, and 0 is better
+name: equal clusters fill in name order, an unreadable priority is 1, and 0 is better
 steps:
 - apply: [fixtures/a.yaml, fixtures/b.yaml, fixtures/web.yaml]
   expect:
@@ -166,7 +166,7 @@ steps:
             federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"a":{"MinReplicas":6,"MaxReplicas":6,"Weight":1}}}'
 ---
 version: 1
-name: one refused patch does not hold back the others
+name: a Deployment that cannot be written leaves the next one its plan
 steps:
 - apply: [fixtures/a.yaml, fixtures/x-and-y.yaml]
   fail: {write: Deployment/x, reason: Forbidden, times: always}
@@ -199,3 +199,56 @@ steps:
           annotations:
             federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"on-premises":{"MinReplicas":19,"MaxReplicas":19,"Weight":1}}}'
       Cluster/cloud: {metadata: {annotations: {n6s.io/cluster.lifecycle.state: pending-provision}}}
+---
+version: 1
+name: a terminating cluster gets no replicas
+steps:
+- apply: [fixtures/a.yaml, fixtures/b.yaml, fixtures/web.yaml]
+  patch:
+    Cluster/a: {metadata: {finalizers: [example.com/teardown]}}
+  delete: Cluster/a
+  expect:
+    objects:
+      Deployment/web:
+        metadata:
+          annotations:
+            federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"b":{"MinReplicas":5,"MaxReplicas":5,"Weight":1}}}'
+---
+version: 1
+name: a cluster is ready if any Ready condition is true, and other types do not count
+steps:
+- apply: [fixtures/a.yaml, fixtures/b.yaml, fixtures/web.yaml]
+  patch:
+    Cluster/a: {status: {conditions: [{type: Ready, status: "False"}, {type: Ready, status: "True"}]}}
+    Cluster/b: {status: {conditions: [{type: Reachable, status: "True"}]}}
+  expect:
+    objects:
+      Deployment/web:
+        metadata:
+          annotations:
+            federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"a":{"MinReplicas":5,"MaxReplicas":5,"Weight":1}}}'
+---
+version: 1
+name: planning waits for allocatable-pods, whatever its value
+steps:
+- apply: [fixtures/a.yaml, fixtures/web.yaml]
+  patch:
+    Cluster/a: {metadata: {annotations: {n6s.io/cluster.capacity.allocatable-pods: null}}}
+  expect: {writes: [], requeue: 10s}
+- patch:
+    Cluster/a: {metadata: {annotations: {n6s.io/cluster.capacity.allocatable-pods: "0"}}}
+  expect:
+    objects:
+      Deployment/web:
+        metadata:
+          annotations:
+            federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"a":{"MinReplicas":5,"MaxReplicas":5,"Weight":1}}}'
+- name: no replicas is an empty plan
+  patch:
+    Deployment/web: {spec: {replicas: 0}}
+  expect:
+    objects:
+      Deployment/web:
+        metadata:
+          annotations:
+            federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{}}'

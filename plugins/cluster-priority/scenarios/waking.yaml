@@ -19,7 +19,7 @@ steps:
     requeue: 10s
 ---
 version: 1
-name: a starting cluster holds back worse priorities, and a failed one does not
+name: the next priority stays asleep while a cluster starts, and is woken if it fails
 steps:
 - apply: [fixtures/a.yaml, fixtures/b-offline.yaml, fixtures/c-offline.yaml, fixtures/web.yaml]
   patch:
@@ -118,3 +118,15 @@ steps:
           annotations:
             federation.kubernetes.io/deployment-preferences: '{"Rebalance":true,"Clusters":{"a":{"MinReplicas":4,"MaxReplicas":4,"Weight":1}}}'
     requeue: 10s
+---
+version: 1
+name: an unreachable cluster in state ready counts as starting, so only its equals are woken
+steps:
+- apply: [fixtures/a.yaml, fixtures/b-offline.yaml, fixtures/c-offline.yaml, fixtures/web.yaml]
+  patch:
+    Deployment/web: {spec: {replicas: 20}}
+    Cluster/b: {metadata: {annotations: {n6s.io/cluster.lifecycle.state: ready}}}
+  expect: {writes: [update Deployment/web], requeue: 10s}
+- patch:
+    Cluster/c: {metadata: {annotations: {n6s.io/cluster.priority: "2"}}}
+  expect: {writes: [update Cluster/c], requeue: 10s}

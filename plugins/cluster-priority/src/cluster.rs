@@ -94,7 +94,7 @@ pub fn members(clusters: &[Cluster], now: Timestamp) -> Vec<Member<'_>> {
 
 impl Cluster {
     fn member(&self, now: Timestamp) -> Member<'_> {
-        let ready = Condition::find(&self.status.conditions, "Ready").filter(|c| c.is_true());
+        let ready = self.status.conditions.iter().find(|c| c.type_ == "Ready" && c.is_true());
         let ready_since = ready.and_then(|c| c.last_transition_time.as_ref()?.parse().ok());
         let settled = ready_since.is_none_or(|since| now.since(since).as_secs() > SETTLING_SECONDS);
         Member {

@@ -1,12 +1,12 @@
-//! Places every replica from scratch: best priority first, and evenly by load within a priority.
+//! Places every replica from scratch, filling one priority before it opens the next.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Member, State};
 use crate::deployment::{Deployment, Surge, Workload};
 
-/// Planning takes a step for each replica on each cluster, so this keeps a call within its time
-/// limit. It is more than six full-size Kubernetes clusters hold.
+/// Planning takes a step for each replica on each cluster, so a mistyped count must not set
+/// its length. This is more than six full-size Kubernetes clusters hold.
 pub const MAX_REPLICAS: i64 = 1_000_000;
 
 /// Where one Deployment's replicas go.

@@ -95,7 +95,7 @@ spec:
                     lastTransitionTime: {type: string, format: date-time, description: When its reason last changed.}
               PodStatus:
                 type: object
-                description: The same, in the form of a pod's status. Ready means that the machine is up; nothing observes the containers.
+                description: The same, in the form of a pod's status. It follows the machine, so a crashed container does not show here.
                 properties:
                   phase: {type: string, description: "Pending, Running or Unknown."}
                   message: {type: string, description: The Instance's message.}

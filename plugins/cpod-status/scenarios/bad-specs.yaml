@@ -112,3 +112,53 @@ steps:
     writes: [status Cpod/demo]
     objects:
       Cpod/demo: {status: {state: Error, message: {$contains: "oci.oracle.com.subnet"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+---
+version: 1
+name: nothing that the machine would have to drop is accepted
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, args: [-v]}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].args"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, envFrom: [{secretRef: {name: s}}]}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].envFrom"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, volumeMounts: [{name: v}]}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].volumeMounts"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, ports: [{containerPort: 80, hostPort: -1}]}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "hostPort"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, resources: {limits: {cpu: -1}}}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "limits.cpu"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {initContainers: [{name: first}]}}
+  expect:
+    writes: [status Cpod/demo]
+    objects:
+      Cpod/demo: {status: {message: {$contains: "spec.initContainers"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- name: empty lists drop nothing, and TCP and UDP may share a port
+  patch:
+    Cpod/demo:
+      spec:
+        initContainers: []
+        containers:
+        - {name: web, image: nginx, env: [], ports: [{containerPort: 53, hostPort: 53}, {containerPort: 53, protocol: UDP}]}
+  expect:
+    writes: [create Instance/demo, status Cpod/demo]

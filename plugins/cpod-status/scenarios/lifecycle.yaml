@@ -184,9 +184,12 @@ steps:
     kind: Instance
     metadata:
       name: demo
-      ownerReferences: [{apiVersion: cloud.k8s.io/v1alpha1, kind: Cpod, name: demo, controller: true}]
+      # The original wrote the kind into the version.
+      ownerReferences: [{apiVersion: "cloud.k8s.io/v1alpha1, Kind=Cpod", kind: Cpod, name: demo, uid: u1, controller: true}]
     spec: {subnetRef: example-subnet1, shape: VM.Standard1.1, metadata: {user_data: b2xk}}
     status: {state: Processed, resource: {id: i1, lifecycleState: RUNNING}, primaryVnic: {publicIp: 203.0.113.7}}
+  patch:
+    Cpod/demo: {metadata: {uid: u1}}
   expect:
     writes: [status Cpod/demo]
     objects:

@@ -9,7 +9,7 @@ use crate::spec::{self, Workload};
 use crate::status::Progress;
 use crate::{boot_script, shapes};
 
-/// It has no finalizer, because the Instance's controller adds its own only to an empty list.
+/// A finalizer here would stop the controller of Instances from taking its own.
 pub fn instance(
     cpod: &Cpod,
     workload: &Workload,

@@ -137,7 +137,7 @@ fn conditions(previous: &[Value], ours: &[(&str, Option<&str>)], now: Timestamp)
     conditions
 }
 
-/// Says that a write failed, and leaves the rest of the status as it is.
+/// Says that a write failed. The conditions and the pod's status still hold, so they stay.
 pub fn set_error(cx: &Context, cpod: Cpod, message: &str) {
     cx.set_status(&Status { state: "Error".into(), message: message.into(), ..cpod.status });
 }

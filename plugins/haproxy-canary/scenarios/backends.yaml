@@ -169,3 +169,25 @@ steps:
           endpointStatuses:
           - {ServiceName: a, Ips: {$length: 2}}
           - {ServiceName: b, Ips: {$length: 1}}
+---
+version: 1
+name: a number picks the Service's TCP port, and the pods get their own
+steps:
+- apply: [fixtures/two-routes.yaml]
+  patch:
+    Kanary/k:
+      spec:
+        routes:
+        - {weight: 80, backend: {serviceName: a, servicePort: 53}}
+        - {weight: 20, backend: {serviceName: b, servicePort: 8080}}
+    Service/a: {spec: {ports: [{name: udp, port: 53, protocol: UDP}, {name: tcp, port: 53}]}}
+    EndpointSlice/a: {ports: [{name: udp, port: 5301, protocol: UDP}, {name: tcp, port: 5302}]}
+    Service/b: {spec: {ports: [{name: http, port: 80, targetPort: 8080}]}}
+  expect:
+    objects:
+      Kanary/k:
+        status:
+          endpointStatuses:
+            $exact:
+            - {ServiceName: a, Weight: 80, Ips: ["10.0.0.1:5302", "10.0.0.2:5302"]}
+            - {ServiceName: b, Weight: 20, Ips: []}

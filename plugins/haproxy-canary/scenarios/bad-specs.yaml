@@ -34,7 +34,7 @@ steps:
     Kanary/k:
       spec:
         routes:
-        - {weight: 100, backend: {serviceName: "an  server x 203.0.113.1", servicePort: http}}
+        - {weight: 100, backend: {serviceName: "a\n  server x 203.0.113.1", servicePort: http}}
   expect:
     writes: [status Kanary/k]
     objects:
@@ -78,3 +78,51 @@ steps:
   expect:
     writes: [status Kanary/k]
     absent: [ConfigMap/k-config, Deployment/k-haproxy, Service/app]
+---
+version: 1
+name: a name is checked to its very end, and a port must be given
+steps:
+- apply: [fixtures/two-routes.yaml]
+  patch:
+    Kanary/k: {spec: {destination: "app\n"}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "spec.destination"}}]}}
+- patch:
+    Kanary/k: {spec: {destination: app, routes: [{weight: 100, backend: {serviceName: "a\n", servicePort: http}}]}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "serviceName"}}]}}
+- patch:
+    Kanary/k: {spec: {routes: [{weight: 100, backend: {serviceName: a}}]}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "servicePort"}}]}}
+- patch:
+    Kanary/k: {spec: {routes: [{weight: 100, backend: {serviceName: a, servicePort: ""}}]}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: InvalidSpec, message: {$contains: "servicePort"}}]}}
+---
+version: 1
+name: a Kanary's name may have 55 characters, and no more
+steps:
+- apply:
+  - apiVersion: kanary.k8s.io/v1
+    kind: Kanary
+    metadata: {name: nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnn}
+    spec: {destination: fits, routes: [{weight: 100, backend: {serviceName: a, servicePort: 80}}]}
+  - apiVersion: kanary.k8s.io/v1
+    kind: Kanary
+    metadata: {name: nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnx}
+    spec: {destination: too-long, routes: [{weight: 100, backend: {serviceName: a, servicePort: 80}}]}
+  expect:
+    objects:
+      Service/fits: {}
+      Kanary/nnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnnx:
+        status: {conditions: [{type: Ready, reason: InvalidSpec, message: {$contains: metadata.name}}]}
+    absent: [Service/too-long]

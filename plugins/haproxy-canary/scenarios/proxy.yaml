@@ -144,3 +144,45 @@ steps:
     objects:
       Service/shop: {spec: {selector: {proxy: shop-haproxy}}}
       Kanary/shop: {status: {conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: "no ready endpoints: shop-stable, shop-canary"}]}}
+---
+version: 1
+name: a proxy is not Synced until its rollout is seen, complete and available
+steps:
+- apply: [fixtures/two-routes.yaml]
+- name: not seen
+  status:
+    Deployment/k-haproxy: {replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}
+  expect:
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, reason: ProxyNotReady}]}}
+- name: an old pod remains
+  status:
+    Deployment/k-haproxy: {observedGeneration: 1, replicas: 2}
+  expect:
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, reason: ProxyNotReady}]}}
+- name: none is available
+  status:
+    Deployment/k-haproxy: {replicas: 1, availableReplicas: 0}
+  expect:
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, reason: ProxyNotReady}]}}
+- status:
+    Deployment/k-haproxy: {availableReplicas: 1}
+  expect:
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, reason: Synced}]}}
+---
+version: 1
+name: an edited config is put back, with no rollout
+steps:
+- apply: [fixtures/two-routes.yaml]
+  expect:
+    objects:
+      ConfigMap/k-config: {data: {haproxy.cfg: {$capture: config}}}
+- patch:
+    ConfigMap/k-config: {data: {haproxy.cfg: edited}}
+  expect:
+    writes: [update ConfigMap/k-config]
+    objects:
+      ConfigMap/k-config: {data: {haproxy.cfg: {$same: config}}}

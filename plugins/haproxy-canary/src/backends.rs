@@ -7,6 +7,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 use windlass_sdk::{Context, IntOrString, Metadata, Query, Result, resource};
 
+use crate::config::MAX_SERVERS;
 use crate::spec::Route;
 
 const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
@@ -23,9 +24,24 @@ pub struct Backend<'a> {
     pub addresses: BTreeSet<SocketAddr>,
 }
 
+/// The backend of each route, or none once they pass [`MAX_SERVERS`]. Stopping there bounds the
+/// memory that many routes to one large Service would take.
+pub fn find_all<'a>(cx: &Context, routes: &[Route<'a>]) -> Result<Option<Vec<Backend<'a>>>> {
+    let (mut backends, mut servers) = (Vec::new(), 0);
+    for route in routes {
+        let backend = Backend::find(cx, route)?;
+        servers += backend.addresses.len();
+        if servers > MAX_SERVERS {
+            return Ok(None);
+        }
+        backends.push(backend);
+    }
+    Ok(Some(backends))
+}
+
 impl<'a> Backend<'a> {
-    /// A route whose Service or port is missing has no addresses.
-    pub fn find(cx: &Context, route: &Route<'a>) -> Result<Self> {
+    /// Without the Service, or the port on it, the backend is empty rather than an error.
+    fn find(cx: &Context, route: &Route<'a>) -> Result<Self> {
         let service = cx.get::<Service>(route.service)?.unwrap_or_default();
         let mut addresses = BTreeSet::new();
         if let Some(port) = service.port(route.port) {

@@ -14,7 +14,7 @@ use windlass_sdk::{
     Claim, Context, Error, Manifest, Plugin, Resource, Result, WriteFailure, export,
 };
 
-use backends::{Backend, EndpointSlice, Service};
+use backends::{EndpointSlice, Service};
 use config::{Config, MAX_SERVERS};
 use kanary::{Kanary, KanaryStatus};
 use proxy::{ConfigMap, Deployment, Proxy};
@@ -80,14 +80,11 @@ impl HaproxyCanary {
             let message = format!("Service {destination} exists and is not this Kanary's");
             return stop(Reason::NameConflict.because(message));
         }
-        let backends = routes.iter().map(|route| Backend::find(cx, route));
-        let backends = backends.collect::<Result<Vec<_>>>()?;
-        let servers: usize = backends.iter().map(|backend| backend.addresses.len()).sum();
-        if servers > MAX_SERVERS {
+        let Some(backends) = backends::find_all(cx, &routes)? else {
             let message =
                 format!("spec.routes lead to more than HAProxy's {MAX_SERVERS} addresses");
             return stop(Reason::TooManyEndpoints.because(message));
-        }
+        };
 
         let proxy = Proxy::new(kanary, Config::render(&backends));
         cx.apply(&proxy.config_map());

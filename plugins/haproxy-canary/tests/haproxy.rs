@@ -176,6 +176,13 @@ fn the_most_servers_that_haproxy_takes_are_served_and_one_more_is_reported() {
     assert_eq!(plan.summary(), ["status", "event TooManyEndpoints"]);
 }
 
+#[test]
+fn the_limit_on_servers_counts_every_route() {
+    let pods: Vec<_> = (1..=1024).map(|port| ([10, 0, 0, 1], port).into()).collect();
+    let routes = vec![Route { service: "a".into(), percent: 25, pods }; 4];
+    assert_eq!(plan(&routes).summary(), ["status", "event TooManyEndpoints"]);
+}
+
 fn listen() -> TcpListener {
     TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap()
 }

@@ -21,14 +21,17 @@ spec:
         type: object
         properties:
           spec:
+            description: Taken from one entry of the Workload. Edits to these values are undone.
             type: object
             required: [environment, manifests]
             properties:
-              environment: {type: string}
+              environment: {type: string, description: The same as the namespace.}
               manifests:
+                description: Where the manifests are; often repo, branch and path.
                 type: object
                 additionalProperties: {type: string}
               configSchemas:
+                description: The entry's schemas, then the Workload's.
                 type: array
                 items: {type: string}
-          status: {type: object}
+          status: {type: object, description: Has no fields.}

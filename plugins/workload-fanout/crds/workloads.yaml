@@ -14,6 +14,7 @@ spec:
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     schema:
       openAPIV3Schema:
@@ -21,6 +22,7 @@ spec:
         type: object
         properties:
           spec:
+            description: A spec that breaks a rule is reported in the Ready condition, and its targets stay as they were.
             type: object
             properties:
               configSchemas:
@@ -28,6 +30,7 @@ spec:
                 type: array
                 items: {type: string}
               deploymentTargets:
+                description: The entries, for all environments.
                 type: array
                 items:
                   type: object
@@ -44,23 +47,27 @@ spec:
                       type: object
                       additionalProperties: {type: string}
                     labels:
+                      description: Copied to the target, unless the Workload has the same key.
                       type: object
                       additionalProperties: {type: string}
                     configSchemas:
+                      description: Copied to the target, unread.
                       type: array
                       items: {type: string}
           status:
             type: object
+            description: Whether the targets match the spec.
             properties:
               conditions:
                 type: array
+                description: Ready is True once every entry for this namespace has its target.
                 items:
                   type: object
                   required: [type, status, reason, message, lastTransitionTime]
                   properties:
-                    type: {type: string, maxLength: 316}
-                    status: {type: string, enum: ["True", "False", Unknown]}
-                    reason: {type: string, minLength: 1, maxLength: 1024}
-                    message: {type: string, maxLength: 32768}
-                    lastTransitionTime: {type: string, format: date-time}
-                    observedGeneration: {type: integer, format: int64, minimum: 0}
+                    type: {type: string, maxLength: 316, description: What the condition is about.}
+                    status: {type: string, enum: ["True", "False", Unknown], description: Whether it holds.}
+                    reason: {type: string, minLength: 1, maxLength: 1024, description: "The cause, in one word."}
+                    message: {type: string, maxLength: 32768, description: The field or object at fault.}
+                    lastTransitionTime: {type: string, format: date-time, description: When its status last changed.}
+                    observedGeneration: {type: integer, format: int64, minimum: 0, description: The generation that it describes.}

@@ -35,3 +35,56 @@ steps:
       DeploymentTarget/manual: {metadata: {ownerReferences: null}}
       Workload/hello-world-app:
         status: {conditions: [{type: Ready, status: "True", reason: DeploymentTargetsCreated}]}
+---
+version: 1
+name: the original controller's targets are taken over, or deleted if no entry wants them
+namespace: dev
+steps:
+- apply:
+  - fixtures/hello-world.yaml
+  - apiVersion: scheduler.kalypso.io/v1alpha1
+    kind: DeploymentTarget
+    metadata:
+      name: hello-world-app-functional-test
+      labels: {workload: hello-world-app, kustomize.toolkit.fluxcd.io/name: dev-hello-world-app}
+      ownerReferences: &workload
+      - {apiVersion: scheduler.kalypso.io/v1alpha1, kind: Workload, name: hello-world-app, controller: true}
+    spec: {environment: dev, manifests: {branch: old}}
+  - apiVersion: scheduler.kalypso.io/v1alpha1
+    kind: DeploymentTarget
+    metadata: {name: hello-world-app-uat-test, labels: {workload: hello-world-app}, ownerReferences: *workload}
+    spec: {environment: dev, manifests: {}}
+  expect:
+    absent: [DeploymentTarget/hello-world-app-uat-test]
+    objects:
+      DeploymentTarget/hello-world-app-functional-test:
+        metadata: {labels: {windlass.dev/managed-by: workload-fanout, kustomize.toolkit.fluxcd.io/name: null}}
+        spec: {manifests: {branch: dev}}
+      Workload/hello-world-app:
+        status: {conditions: [{type: Ready, status: "True"}]}
+---
+version: 1
+name: of two Workloads that want one name the second reports it, and takes it once it is free
+namespace: dev
+steps:
+- apply:
+  - apiVersion: scheduler.kalypso.io/v1alpha1
+    kind: Workload
+    metadata: {name: a}
+    spec: {deploymentTargets: [{name: b-c, environment: dev, manifests: {}}]}
+- apply:
+  - apiVersion: scheduler.kalypso.io/v1alpha1
+    kind: Workload
+    metadata: {name: a-b}
+    spec: {deploymentTargets: [{name: c, environment: dev, manifests: {}}, {name: d, environment: dev, manifests: {}}]}
+  expect:
+    writes: [create DeploymentTarget/a-b-d, status Workload/a-b]
+    objects:
+      Workload/a-b:
+        status: {conditions: [{type: Ready, reason: NameConflict, message: "not owned: a-b-c"}]}
+- patch: {Workload/a: {spec: {deploymentTargets: []}}}
+  expect:
+    objects:
+      DeploymentTarget/a-b-c: {metadata: {labels: {workload: a-b}}}
+      Workload/a-b:
+        status: {conditions: [{type: Ready, status: "True"}]}

@@ -144,3 +144,24 @@ steps:
       DeploymentTarget/hello-world-app-performance-test: {}
       Workload/hello-world-app:
         status: {conditions: [{type: Ready, status: "True", reason: DeploymentTargetsCreated}]}
+---
+version: 1
+name: what is taken out of an entry leaves its target, down to the last key
+namespace: dev
+steps:
+- apply:
+  - apiVersion: scheduler.kalypso.io/v1alpha1
+    kind: Workload
+    metadata: {name: w}
+    spec:
+      deploymentTargets:
+      - {name: a, environment: dev, manifests: {path: p}, labels: {zone: z}, configSchemas: [s1]}
+- patch:
+    Workload/w: {spec: {deploymentTargets: [{name: a, environment: dev, manifests: {}}]}}
+  expect:
+    objects:
+      DeploymentTarget/w-a:
+        metadata: {labels: {zone: null}}
+        spec: {$exact: {environment: dev, manifests: {}}}
+      Workload/w:
+        status: {conditions: [{type: Ready, status: "True", observedGeneration: 2}]}

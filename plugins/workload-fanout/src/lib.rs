@@ -1,5 +1,5 @@
-//! Keeps one DeploymentTarget for each entry of a Workload whose environment is the Workload's
-//! own namespace.
+//! Turns a Workload's entries into DeploymentTargets. A namespace stands for an environment, so
+//! only the entries that name it count.
 
 mod fanout;
 mod kinds;
