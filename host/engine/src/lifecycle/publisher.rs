@@ -66,6 +66,10 @@ async fn keep_publishing(
                 Ok(()) = wanted.changed() => {}
             }
         };
+        if published.is_none() && is_judged_already(&host, &key, &status).await {
+            let _ = wanted.changed().await;
+            continue;
+        }
         let outcome = publish(&host, &key, status.clone()).await;
         last_write = Instant::now();
         if let Err(error) = outcome {
@@ -84,6 +88,21 @@ async fn keep_publishing(
         (published, failures) = (Some(status), 0);
         let _ = tokio::time::timeout(RECHECK, wanted.changed()).await;
     }
+}
+
+/// Whether an earlier leader left a verdict on this revision. It stands while the version is tried
+/// again, since it will most likely be the same.
+async fn is_judged_already(host: &Host, key: &Key, status: &PluginStatus) -> bool {
+    if !status.phase.is_in_progress() {
+        return false;
+    }
+    let existing = host.engine.cluster.get(&plugin_statuses(), key).await.ok().flatten();
+    let before = existing.and_then(|object| PluginStatus::from_object(&object.value()).ok());
+    before.is_some_and(|before| {
+        before.observed == status.observed
+            && !before.phase.is_in_progress()
+            && before.phase != Phase::Blocked
+    })
 }
 
 fn same_verdict(a: &PluginStatus, b: &PluginStatus) -> bool {

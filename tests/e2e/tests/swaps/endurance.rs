@@ -81,5 +81,4 @@ fn memory_files_tasks_and_watches_level_off_over_two_hundred_components() {
     assert!(late.open_files <= early.open_files + 20, "{early:?} {late:?}");
     assert!(late.mappings <= early.mappings + 100, "{early:?} {late:?}");
     assert!(late.resident_kib <= early.resident_kib + 8 * 1024, "{early:?} {late:?}");
-    println!("after 50 swaps: {early:?}\nafter 200 swaps: {late:?}");
 }
