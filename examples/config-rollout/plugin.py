@@ -22,8 +22,8 @@ class ConfigRollout(Plugin):
         )
 
     def reconcile(self, cx: Context, deployment: Object) -> None:
-        contents = {}
-        for reference in config_map_references(deployment["spec"]["template"]["spec"]):
+        template, contents = deployment["spec"]["template"], {}
+        for reference in config_map_references(template["spec"]):
             name = reference["name"]
             if found := cx.get(CONFIG_MAPS, name):
                 contents[name] = [found.get("data") or {}, found.get("binaryData") or {}]
@@ -32,8 +32,9 @@ class ConfigRollout(Plugin):
                 cx.event("Warning", "ConfigMapMissing", f"not rolling until {name} exists")
                 return
         digest = hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
-        template = {"metadata": {"annotations": {HASH: digest if contents else None}}}
-        cx.patch(deployment, {"spec": {"template": template}})
+        if contents or HASH in template["metadata"].get("annotations", {}):
+            change = {"metadata": {"annotations": {HASH: digest}}}
+            cx.patch(deployment, {"spec": {"template": change}})
 
 
 def config_map_references(pod: Object) -> Iterator[Object]:

@@ -3,9 +3,12 @@ package windlass
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
+	"runtime"
 	"strings"
 )
+
+// So that a stack trace fits the default log limit.
+const maxFrames = 32
 
 // The layout of a write-failure, in bytes.
 const (
@@ -77,16 +80,25 @@ func primaryText(present bool, at address, length uint32) string {
 	return string(bytesAt(at, length))
 }
 
-// reportPanic logs a panic in the form that the host shows as the call's error.
+// reportPanic logs a panic's stack, and then the line that the host shows as the call's error.
 func reportPanic() {
 	cause := recover()
 	if cause == nil {
 		return
 	}
-	stack := string(debug.Stack())
-	if _, below, found := strings.Cut(stack, "\npanic("); found {
-		stack = strings.SplitN(below, "\n", 3)[2]
+	var callers [maxFrames]uintptr
+	frames, place := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])]), ""
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasPrefix(frame.Function, "runtime.") || strings.HasPrefix(frame.Function, "windlass.dev/") {
+			continue
+		}
+		wasmHost{}.log(levelError, fmt.Sprintf("  at %s (%s:%d)", frame.Function, frame.File, frame.Line))
+		if place == "" {
+			place = fmt.Sprintf(" at %s:%d", frame.File, frame.Line)
+		}
 	}
-	wasmHost{}.log(levelError, fmt.Sprintf("panicked: %v\n%s", cause, stack))
+	wasmHost{}.log(levelError, fmt.Sprintf("panicked%s: %v", place, cause))
 	os.Exit(2)
 }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use windlass_model::{Call, Level};
 
+use crate::trap::reported_panic;
+
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 16 << 10;
 /// Kept apart from the log, which may be full by the time that the guest crashes.
@@ -22,6 +24,10 @@ impl Printed {
     }
 
     pub fn stderr(&mut self, bytes: &[u8], call: &mut Call) {
+        // What follows an SDK's report is its interpreter going down.
+        if reported_panic(call).is_some() {
+            return;
+        }
         self.stderr.write(bytes, Level::Warn, call);
         self.stderr_tail.extend(&bytes[bytes.len().saturating_sub(STDERR_TAIL_BYTES)..]);
         self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL_BYTES));

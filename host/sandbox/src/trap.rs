@@ -44,8 +44,12 @@ pub fn explain(error: &wasmtime::Error, call: &Call, stderr: &str) -> GuestError
     GuestError::Trap { cause, message }
 }
 
+pub fn reported_panic(call: &Call) -> Option<&str> {
+    call.logged.last_error().filter(|line| line.starts_with(PANIC_PREFIX))
+}
+
 fn crash(error: &wasmtime::Error, call: &Call, stderr: &str) -> String {
-    if let Some(panic) = call.logged.last_error().filter(|line| line.starts_with(PANIC_PREFIX)) {
+    if let Some(panic) = reported_panic(call) {
         return format!("the plugin {panic}");
     }
     let what = match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {

@@ -21,8 +21,8 @@ from windlass.plugin import Plugin, exported
 
 T = TypeVar("T")
 
-# The host keeps 2 KiB of a panic's message.
-_MAX_FRAMES = 8
+# So that a traceback fits the default log limit.
+_MAX_FRAMES = 20
 
 _snapshot.import_plugin()
 if len(exported) != 1:
@@ -92,7 +92,18 @@ def _panic(error: BaseException) -> NoReturn:
     while frames and frames.tb_frame.f_globals is globals():
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames, limit=-_MAX_FRAMES))
-    trace = trace.replace(f'File "{_snapshot.PROJECT}', 'File "').rstrip()
-    message = f"panicked: {type(error).__name__}: {error}\n{trace}"
+    for line in trace.replace(f'File "{_snapshot.PROJECT}', 'File "').splitlines():
+        context.log(context.Level.ERROR, _snapshot.printable(line))
+    # The host shows this last line as the call's error.
+    message = f"panicked{_place(error)}: {type(error).__name__}: {error}"
     context.log(context.Level.ERROR, _snapshot.printable(message))
     os.abort()
+
+
+def _place(error: BaseException) -> str:
+    """The innermost line of the author's own code."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        path = frame.f_code.co_filename.removeprefix(_snapshot.PROJECT)
+        if not path.startswith(("/", "<", "windlass/")):
+            return f" at {path}:{line}"
+    return ""

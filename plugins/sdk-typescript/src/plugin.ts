@@ -6,6 +6,7 @@ import { beginCall } from "./globals.ts";
 import { parse, stringify } from "./json.ts";
 import type { Manifest } from "./manifest.ts";
 import type { KubeObject, WriteFailure } from "./objects.ts";
+import { panic } from "./panic.ts";
 
 /**
  * A controller. `Primary` is `undefined` if the manifest names none. No state survives from one
@@ -68,9 +69,7 @@ function call<T>(
     if (fail && (error instanceof PermanentError || error instanceof RetryError)) {
       throw fail(error instanceof RetryError ? "retry" : "permanent", error.message.toWellFormed());
     }
-    console.error("panicked:", error);
-    // The bindings trap on what is not of the function's error type.
-    throw Symbol("panic");
+    panic(error);
   }
 }
 

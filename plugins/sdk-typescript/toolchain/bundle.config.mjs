@@ -1,23 +1,56 @@
-// How jco bundles a plugin. `windlass build` names the SDK's folder.
-import { join } from "node:path";
+// How jco bundles a plugin. `windlass build` names the folders of the project and the SDK.
+import { existsSync } from "node:fs";
+import { SourceMap } from "node:module";
+import { join, relative, resolve } from "node:path";
 
-const sdk = process.env.WINDLASS_SDK;
+const { WINDLASS_PROJECT: project, WINDLASS_SDK: sdk } = process.env;
 const modules = new Map([
   ["windlass", "index.ts"],
   // jco's own console needs a host interface that the sandbox does not offer.
   ["jco:console-host-globals", "globals.ts"],
 ]);
 
+/** Lets src/panic.ts give a stack trace in terms of the author's own files. */
+function appendSourceLines(chunk) {
+  const map = new SourceMap(JSON.parse(chunk.map.toString()));
+  const places = {};
+  chunk.code.split("\n").forEach((text, line) => {
+    const { generatedLine, originalSource, originalLine } = map.findEntry(line, text.length);
+    if (generatedLine !== line || !originalSource) return;
+    const file = relative(project, originalSource);
+    if (!/^(\.\.|windlass)\/|node_modules/.test(file) && existsSync(originalSource))
+      places[line + 1] = `${file}:${originalLine + 1}`;
+  });
+  chunk.code += `\nglobalThis.windlassSourceLines = ${JSON.stringify(places)};`;
+}
+
 export default {
+  output: {
+    sourcemap: "hidden",
+    sourcemapPathTransform: (source, mapPath) => resolve(mapPath, "..", source),
+  },
   external: [/^windlass:/],
   transform: { target: "es2023" },
   plugins: [
     {
       name: "windlass-sdk",
+      generateBundle(_, bundle) {
+        for (const chunk of Object.values(bundle).filter((file) => file.map)) {
+          if (!chunk.exports.includes("reconciler")) {
+            this.error(
+              "src/plugin.ts exports no plugin; add `export const reconciler = definePlugin(…)`",
+            );
+          }
+          appendSourceLines(chunk);
+          delete bundle[chunk.sourcemapFileName];
+        }
+      },
       resolveId: (id) => (modules.has(id) ? join(sdk, modules.get(id)) : null),
     },
   ],
   onLog(level, log, report) {
+    // jco rewrites some libraries, whose lines are not reported anyway.
+    if (log.code === "SOURCEMAP_BROKEN") return;
     report(log.code === "UNRESOLVED_IMPORT" ? "error" : level, log);
   },
 };

@@ -56,6 +56,9 @@ func (c *conformance) Manifest() (windlass.Manifest, error) {
 	if c.Greeting == "" {
 		return windlass.Manifest{}, errors.New("greeting must not be empty")
 	}
+	if c.Greeting == "everything" {
+		return everything(), nil
+	}
 	return windlass.Manifest{
 		Name:    "conformance",
 		Version: "1.0.0",
@@ -66,6 +69,27 @@ func (c *conformance) Manifest() (windlass.Manifest, error) {
 		},
 		Finalizer: "conformance.windlass.dev/hold",
 	}, nil
+}
+
+func everything() windlass.Manifest {
+	primary, use := probes.Use(windlass.Status), configMaps.Use(windlass.Create)
+	primary.StatusSubresource = new(bool)
+	use.Selector, use.CrossNamespace = "tier=gold", true
+	return windlass.Manifest{
+		Name:              "conformance",
+		Version:           "1.0.0",
+		Primary:           primary,
+		Uses:              []windlass.Use{use},
+		Serialize:         "namespace",
+		IndependentWrites: true,
+		ResyncSeconds:     600,
+		ExtraRules: []windlass.Rule{{
+			APIGroups:     []string{"rbac.authorization.k8s.io"},
+			Resources:     []string{"clusterroles"},
+			ResourceNames: []string{"view"},
+			Verbs:         []string{"bind"},
+		}},
+	}
 }
 
 func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {

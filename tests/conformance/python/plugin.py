@@ -26,6 +26,7 @@ from windlass import (
     PermanentError,
     Plugin,
     RetryError,
+    Rule,
     Use,
     WriteFailure,
     decode,
@@ -35,6 +36,24 @@ from windlass import (
 PROBES = Kind("conformance.windlass.dev/v1", "Probe", "probes")
 CONFIG_MAPS = Kind("v1", "ConfigMap", "configmaps")
 NAMESPACES = Kind("v1", "Namespace", "namespaces", cluster_scoped=True)
+
+EVERYTHING = Manifest(
+    name="conformance",
+    version="1.0.0",
+    primary=Use(PROBES, "status", status_subresource=False),
+    uses=[Use(CONFIG_MAPS, "create", selector="tier=gold", cross_namespace=True)],
+    serialize="namespace",
+    independent_writes=True,
+    resync=timedelta(minutes=10),
+    extra_rules=[
+        Rule(
+            api_groups=["rbac.authorization.k8s.io"],
+            resources=["clusterroles"],
+            resource_names=["view"],
+            verbs=["bind"],
+        )
+    ],
+)
 
 log = logging.getLogger(__name__)
 made_at_build_time = random.Random()
@@ -58,6 +77,8 @@ class Conformance(Plugin):
     def manifest(self) -> Manifest:
         if not self.greeting:
             raise PermanentError("greeting must not be empty")
+        if self.greeting == "everything":
+            return EVERYTHING
         return Manifest(
             name="conformance",
             version="1.0.0",

@@ -1,6 +1,8 @@
 version: 1
 name: values and settings arrive exactly
 settings: {number: 9007199254740993}
+# After a write that fails, report-failure replaces the condition.
+faults: [crash, conflict, lag]
 steps:
 - apply:
   - apiVersion: conformance.windlass.dev/v1

@@ -46,13 +46,14 @@ pub const TOOLKIT: Toolkit = Toolkit {
         sdk!("json.ts"),
         sdk!("manifest.ts"),
         sdk!("objects.ts"),
+        sdk!("panic.ts"),
         sdk!("plugin.ts"),
     ],
     compile,
 };
 
 fn compile(dir: &Path) -> Result<Vec<u8>> {
-    let project = std::path::absolute(dir)?;
+    let project = dir.canonicalize()?;
     let toolchain = tools::installed("jco", LOCK, |folder| {
         fs::write(folder.join("package.json"), PACKAGE)?;
         fs::write(folder.join("package-lock.json"), LOCK)?;
@@ -65,6 +66,7 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     tools::run(
         Command::new("node")
             .current_dir(scratch.path())
+            .env("WINDLASS_PROJECT", &project)
             .env("WINDLASS_SDK", sdk.unwrap_or_else(|| scratch.path().join(SDK)))
             .arg(toolchain.join(JCO))
             .arg("componentize")

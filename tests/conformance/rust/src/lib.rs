@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use windlass_sdk::Access::{Create, Delete, Own, Patch, Read, Status};
 use windlass_sdk::{Condition, Context, Error, Level, Manifest, Metadata, Plugin, Query, Result};
+use windlass_sdk::{KindUse, Rule, Serialization};
 use windlass_sdk::{Severity, StringMap, Value, WriteFailure, export, json, resource};
 
 #[derive(Deserialize)]
@@ -65,6 +66,9 @@ impl Plugin for Conformance {
     fn manifest(&self) -> Result<Manifest> {
         if self.greeting.is_empty() {
             return Err(Error::permanent("greeting must not be empty"));
+        }
+        if self.greeting == "everything" {
+            return Ok(everything());
         }
         Ok(Manifest::new("conformance", "1.0.0")
             .primary::<Probe>(&[Status])
@@ -153,6 +157,22 @@ impl Conformance {
         }
         Ok(())
     }
+}
+
+fn everything() -> Manifest {
+    let rule = Rule {
+        api_groups: vec!["rbac.authorization.k8s.io".into()],
+        resources: vec!["clusterroles".into()],
+        resource_names: vec!["view".into()],
+        verbs: vec!["bind".into()],
+    };
+    Manifest::new("conformance", "1.0.0")
+        .primary_with(KindUse::of::<Probe>(&[Status]).without_status_subresource())
+        .uses_with(KindUse::of::<ConfigMap>(&[Create]).selector("tier=gold").cross_namespace())
+        .serialize(Serialization::Namespace)
+        .independent_writes()
+        .resync(Duration::from_secs(600))
+        .extra_rule(rule)
 }
 
 fn read(cx: &Context) -> Result {

@@ -7,6 +7,7 @@ import {
   type Kind,
   type KubeObject,
   type LabelTest,
+  type Manifest,
   PermanentError,
   RetryError,
 } from "windlass";
@@ -31,6 +32,24 @@ const Namespaces: Kind = {
   kind: "Namespace",
   plural: "namespaces",
   clusterScoped: true,
+};
+
+const everything: Manifest = {
+  name: "conformance",
+  version: "1.0.0",
+  primary: { ...Probes, access: ["status"], statusSubresource: false },
+  uses: [{ ...ConfigMaps, access: ["create"], selector: "tier=gold", crossNamespace: true }],
+  serialize: "namespace",
+  independentWrites: true,
+  resyncSeconds: 600,
+  extraRules: [
+    {
+      apiGroups: ["rbac.authorization.k8s.io"],
+      resources: ["clusterroles"],
+      resourceNames: ["view"],
+      verbs: ["bind"],
+    },
+  ],
 };
 
 const settings = { greeting: "hello", number: 0 as number | bigint };
@@ -129,6 +148,7 @@ export const reconciler = definePlugin({
 
   manifest({ greeting }) {
     if (!greeting) throw new PermanentError("greeting must not be empty");
+    if (greeting === "everything") return everything;
     return {
       name: "conformance",
       version: "1.0.0",

@@ -1,0 +1,68 @@
+//! The conformance plugin in each language.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use windlass_e2e::{Run, binary, repo, scratch_dir, windlass};
+use windlass_sandbox::{Compilation, Component, Options, Sandbox};
+
+pub struct Sdk {
+    language: &'static str,
+    pub source: &'static str,
+    file: OnceLock<PathBuf>,
+    component: OnceLock<Arc<Component>>,
+}
+
+pub static RUST: Sdk = Sdk::new("rust", "src/lib.rs");
+pub static PYTHON: Sdk = Sdk::new("python", "plugin.py");
+pub static TYPESCRIPT: Sdk = Sdk::new("typescript", "src/plugin.ts");
+pub static GO: Sdk = Sdk::new("go", "plugin.go");
+
+/// As `XDG_CACHE_HOME`, it lets commands and this process share compiled code.
+pub static CACHE: LazyLock<PathBuf> = LazyLock::new(scratch_dir);
+
+static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
+    let compilation = Compilation::InChildOf(binary().into());
+    let disk_cache = Some(CACHE.join("windlass/compiled"));
+    Sandbox::new(Options { compilation, disk_cache, ..Options::default() }).unwrap()
+});
+
+impl Sdk {
+    const fn new(language: &'static str, source: &'static str) -> Self {
+        Self { language, source, file: OnceLock::new(), component: OnceLock::new() }
+    }
+
+    pub fn project(&self) -> PathBuf {
+        repo("tests/conformance").join(self.language)
+    }
+
+    pub fn file(&self) -> &Path {
+        self.file.get_or_init(|| build(&self.project()))
+    }
+
+    pub fn component(&self) -> Arc<Component> {
+        self.component
+            .get_or_init(|| SANDBOX.load(&std::fs::read(self.file()).unwrap()).unwrap())
+            .clone()
+    }
+}
+
+pub fn build(project: &Path) -> PathBuf {
+    let file = scratch_dir().join("plugin.wasm");
+    windlass()
+        .env("CARGO_TARGET_DIR", repo("target/wasm"))
+        .arg("build")
+        .arg(project)
+        .arg("--output")
+        .arg(&file)
+        .run()
+        .success();
+    file
+}
+
+/// Runs the scenarios of a folder, with these further flags.
+pub fn test(folder: &Path, component: &Path, flags: &[&str]) {
+    let mut command = windlass();
+    command.env("XDG_CACHE_HOME", &*CACHE).arg("test").arg(folder).arg("--plugin").arg(component);
+    command.args(flags).run().success().says(" 0 failed");
+}

@@ -1,0 +1,8 @@
+//! The SDKs: conformance, scaffolds, examples, and swaps from one language to the next.
+//!
+//! A guest in another language is slow to build and to compile, so each is built once.
+
+mod conformance;
+mod guests;
+mod projects;
+mod swap;
