@@ -49,7 +49,7 @@ pub struct Queue {
     timers: BTreeSet<(Millis, Key)>,
     /// For each scope with a running key, the ready keys that were passed over because of it.
     busy: HashMap<SmolStr, BTreeMap<Position, Key>>,
-    /// The same, for scopes that have since been freed; each puts back one key at a time.
+    /// The same, for scopes that have since been freed; each puts back its next keys only.
     parked: HashMap<SmolStr, BTreeMap<Position, Key>>,
     serialization: Serialization,
     running: usize,
@@ -191,6 +191,9 @@ impl Queue {
         if let Some((scope, mut passed_over)) =
             scope.and_then(|scope| self.busy.remove_entry(&scope))
         {
+            // The backlog's first goes back too, or its turn would never come.
+            let backlog = passed_over.range((Urgency::Backlog, 0)..).next().map(|(at, _)| *at);
+            self.ready.extend(backlog.and_then(|at| passed_over.remove_entry(&at)));
             self.ready.extend(passed_over.pop_first());
             if !passed_over.is_empty() {
                 self.parked.insert(scope, passed_over);

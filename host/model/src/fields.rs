@@ -75,11 +75,14 @@ pub(crate) fn still_holds(live: &Object, child: &Value) -> bool {
         })
     };
     let was_created = live.held_fields.as_ref().is_some_and(|held| held.updated.is_some());
+    let is_custom = child["apiVersion"].as_str().is_some_and(|version| version.contains('.'));
     let fallback = |path: &[Segment], wanted: &Value, gap: Gap| match gap {
         Gap::NotHeld => at(path) == Some(wanted),
-        Gap::Leaf => {
-            !was_created || at(path).is_some_and(|live| equivalence::may_normalise_to(wanted, live))
-        }
+        Gap::Leaf if !was_created && !is_custom => true,
+        Gap::Leaf => match at(path) {
+            Some(live) => equivalence::may_normalise_to(wanted, live),
+            None => equivalence::is_empty(wanted),
+        },
     };
     covers(Some(&set), child, &mut Vec::new(), &fallback)
 }
@@ -88,8 +91,9 @@ pub(crate) fn still_holds(live: &Object, child: &Value) -> bool {
 enum Gap {
     /// The field was changed, perhaps back again, or is one that no manager gets.
     NotHeld,
-    /// A map or list with no members in the set. It is atomic and held whole, or it is what a
-    /// create still holds once others have taken everything in it.
+    /// A map or list with no members in the set. It is atomic and held whole, or it is what is
+    /// left once others have taken everything in it: of a create, or of an apply where a custom
+    /// object's schema does not name the member.
     Leaf,
 }
 

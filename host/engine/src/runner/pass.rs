@@ -26,7 +26,7 @@ async fn reconcile(shared: &Shared, job: Job) -> Option<Ending> {
     let (snapshot, decision) = call(shared, &job, None).await?;
     subscribe(shared, &job, &snapshot, &decision);
 
-    let mut writer = Writer::new(&job.attached, job.settled.as_ref());
+    let mut writer = Writer::new(&job);
     let (outcome, report) = match &decision.outcome {
         Err(error) => (Outcome::Failed(guest_failure(error, &decision.redactor())), None),
         Ok(plan) => match execute(shared, &job, &decision, plan, &mut writer).await {
@@ -93,10 +93,11 @@ fn log(decision: &Decision) {
 /// Subscribes first and then looks for changes since the snapshot, so that none falls in between.
 fn subscribe(shared: &Shared, job: &Job, seen: &Snapshot, decision: &Decision) {
     let primary = decision.primary.as_deref();
-    // A change to a child reaches its owner without any subscription.
+    // A change to a child reaches its owner without any subscription, but not across namespaces.
     let needs_subscription = |read: &&Read| match read {
         Read::Get(kind, key) => !primary.is_some_and(|primary| {
-            seen.get(*kind, key).is_some_and(|object| object.is_owned_by(&primary.uid))
+            primary.key.namespace().is_none_or(|home| key.namespace == home)
+                && seen.get(*kind, key).is_some_and(|object| object.is_owned_by(&primary.uid))
         }),
         Read::Search(_) => true,
         Read::Owned(_) => false,

@@ -1,7 +1,7 @@
 //! Which key runs next, and what becomes of it afterwards. Synchronous; the runner's lock guards it.
 
 use super::writer::{Mark, Settled, mark_of};
-use crate::churn::{Churn, Prompt, THROTTLE};
+use crate::churn::{Churn, Prompt};
 use crate::metrics::{KindSample, PluginMetrics, Sample};
 use crate::{
     Attached, Backoff, Change, Failing, Health, Outcome, Problem, Queue, Readers, Report, Sent,
@@ -19,6 +19,8 @@ const RETRY: Backoff =
 const FREE_CONFLICTS: u32 = 3;
 const CONFLICT: Backoff =
     Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(10) };
+/// After this many in a row, a conflict that no change explains is the server's way of refusing.
+const PATIENCE_WITH_CONFLICTS: u32 = 8;
 /// A plugin's timer is never sooner, so that `requeue-after(0)` cannot spin.
 const SOONEST_TIMER: Millis = 100;
 
@@ -28,6 +30,7 @@ pub(super) struct Job {
     pub waited: Millis,
     /// None until the key has had a pass that succeeded.
     pub settled: Option<Settled>,
+    pub keeps_conflicting: bool,
 }
 
 /// How a pass in which the plugin was called ended.
@@ -218,6 +221,7 @@ impl Schedule {
             attached: self.attached.clone(),
             waited: turn.waited,
             settled: history.settled.clone(),
+            keeps_conflicting: history.conflicts >= PATIENCE_WITH_CONFLICTS,
         })
     }
 
@@ -238,11 +242,17 @@ impl Schedule {
         let then = match ending {
             // The switch has queued it for the new version, which starts with a clean slate.
             _ if !Arc::ptr_eq(attached, &self.attached) => None,
-            Some(ending) => self.conclude(key, &run, ending, now),
+            Some(ending) => {
+                let throttle = self.throttle(key, &run, &ending, now);
+                let otherwise = self.conclude(key, &run, ending, now);
+                throttle.or(otherwise)
+            }
             None => self.forget(key),
         };
         if let Some(prompt) = run.changes.iter().map(|(_, prompt)| *prompt).max() {
-            self.histories.entry(key.clone()).and_modify(|history| history.prompt = prompt);
+            if let Some(history) = self.histories.get_mut(key) {
+                history.prompt = history.prompt.max(prompt);
+            }
             self.queue.add(key, Urgency::Change, now);
         }
         self.queue.finish(key, then, now);
@@ -254,6 +264,32 @@ impl Schedule {
         self.histories.remove(key);
         self.failing.remove(key);
         None
+    }
+
+    /// The wait of a key that writes without settling. A failing key needs it too, since every
+    /// change that answers its writes cuts its backoff short.
+    fn throttle(
+        &mut self,
+        key: &Key,
+        run: &Run,
+        ending: &Ending,
+        now: Millis,
+    ) -> Option<(Millis, Wait)> {
+        let paced_by_backoff =
+            matches!(ending.outcome, Outcome::Failed(_)) && run.prompt == Prompt::Schedule;
+        let cut_off = ending.outcome == Outcome::Conflicted && ending.sent.is_empty();
+        if paced_by_backoff || cut_off {
+            return None;
+        }
+        let writes: Vec<u64> = ending.sent.iter().map(|sent| sent.fingerprint).collect();
+        let throttle = self.histories.get_mut(key)?.churn.observe(&writes, run.prompt, now)?;
+        let (plugin, target) = (&self.attached.program.name, &ending.sent[throttle.blamed].target);
+        if throttle.is_new {
+            tracing::warn!(%plugin, object = %key, %target, "throttled: it keeps writing and does not settle");
+        }
+        self.throttled.insert(key.clone(), target.clone());
+        let wait = jitter(throttle.wait, self.attached.engine.clock.seed()[0]);
+        Some((now.saturating_add(wait.as_millis() as Millis), Wait::Throttle))
     }
 
     /// Maps an outcome to what the key waits for next.
@@ -306,18 +342,7 @@ impl Schedule {
                     return timer.into_iter().chain(resync).min_by_key(|(time, _)| *time);
                 }
                 history.prompt = Prompt::OwnWrite;
-                let writes: Vec<u64> = ending.sent.iter().map(|sent| sent.fingerprint).collect();
-                let Some((earlier, blamed)) = history.churn.observe(&writes, run.prompt, now)
-                else {
-                    return Some((now, Wait::Timer(run.urgency)));
-                };
-                self.throttled.insert(key.clone(), ending.sent[blamed].target.clone());
-                if earlier == 0 {
-                    let (plugin, target) =
-                        (&self.attached.program.name, &ending.sent[blamed].target);
-                    tracing::warn!(%plugin, object = %key, %target, "throttled: it keeps writing and does not settle");
-                }
-                Some((backoff(THROTTLE, earlier), Wait::Throttle))
+                Some((now, Wait::Timer(run.urgency)))
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Sends the writes of one pass, and keeps the cache abreast of what they did.
 
+use super::schedule::Job;
 use super::{failure, requests};
 use crate::ports::{ApiError, Request, Verb, WRITE_DEADLINE, Written};
 use crate::{Attached, Backoff, Change, Failure, Sent};
@@ -67,6 +68,7 @@ impl From<ApiError> for Stop {
 pub(super) struct Writer<'a> {
     attached: &'a Attached,
     was_settled: Option<&'a Settled>,
+    keeps_conflicting: bool,
     settled: Settled,
     /// Each target as this plan's last write left it.
     latest: HashMap<ObjectRef, Option<Arc<Object>>>,
@@ -76,10 +78,11 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(attached: &'a Attached, was_settled: Option<&'a Settled>) -> Self {
+    pub fn new(job: &'a Job) -> Self {
         Self {
-            attached,
-            was_settled,
+            attached: &job.attached,
+            was_settled: job.settled.as_ref(),
+            keeps_conflicting: job.keeps_conflicting,
             settled: Settled::new(),
             latest: HashMap::new(),
             own: Vec::new(),
@@ -247,6 +250,7 @@ impl<'a> Writer<'a> {
         let advanced = |after: &Arc<Object>| {
             before.as_ref().is_none_or(|before| after.resource_version > before.resource_version)
         };
+        let had_finalizers = before.as_ref().is_some_and(|before| !before.finalizers.is_empty());
         let after = match write.action {
             // A reply that shows no newly terminating object means that it is gone.
             Action::Delete => written.object.filter(|after| after.terminating && advanced(after)),
@@ -254,6 +258,10 @@ impl<'a> Writer<'a> {
             Action::Finalizer { held: false, .. } => {
                 written.object.filter(|after| !after.terminating || advanced(after))
             }
+            // So is a patch that takes it, though with the patch applied.
+            Action::Patch(_) if had_finalizers => written.object.filter(|after| {
+                !after.terminating || advanced(after) || !after.finalizers.is_empty()
+            }),
             _ => written.object,
         };
         match (&after, &before) {
@@ -316,7 +324,10 @@ impl<'a> Writer<'a> {
             Ok(Some(holder)) if before.is_none() && !self.is_watched(write, &holder) => {
                 self.claim(decision, write, &holder).await.unwrap_or_else(|stop| stop)
             }
-            Ok(now) if error.is_not_found() && version(now.as_ref()) == version(before) => {
+            Ok(now)
+                if (error.is_not_found() || self.keeps_conflicting)
+                    && version(now.as_ref()) == version(before) =>
+            {
                 Stop::Api(error)
             }
             Ok(_) => Stop::Conflict,

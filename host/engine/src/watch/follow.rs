@@ -24,7 +24,12 @@ struct Progress {
 pub(super) async fn run(feed: Arc<Feed>, clock: Arc<dyn Clock>) {
     let mut progress = Progress::default();
     feed.joined.notified().await;
-    while let Some(member) = feed.members().first().cloned() {
+    loop {
+        // The last member may leave just as another is joining.
+        let Some(member) = feed.members().first().cloned() else {
+            feed.joined.notified().await;
+            continue;
+        };
         let Err(error) = attempt(&feed, &*member.account, &mut progress).await else {
             pause(&feed, &*clock, &mut progress).await;
             continue;

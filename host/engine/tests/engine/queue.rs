@@ -40,6 +40,21 @@ fn steady_changes_do_not_starve_the_backlog() {
 }
 
 #[test]
+fn steady_changes_do_not_starve_the_backlog_of_a_serialized_plugin() {
+    let mut queue = Queue::default();
+    queue.serialize(Serialization::Plugin);
+    queue.add(&key("old"), Backlog, 0);
+    (0..100).for_each(|index| queue.add(&key(&index.to_string()), Change, 0));
+    let turns = std::iter::from_fn(|| {
+        let turn = queue.pop(0)?;
+        assert_eq!(queue.pop(0), None);
+        queue.finish(&turn.key, None, 0);
+        Some(turn.key)
+    });
+    assert_eq!(turns.collect::<Vec<_>>().iter().position(|turn| *turn == key("old")), Some(7));
+}
+
+#[test]
 fn a_key_that_changes_while_it_runs_runs_again_but_never_twice_at_once() {
     let mut queue = Queue::default();
     queue.add(&key("a"), Change, 0);

@@ -17,7 +17,7 @@ use crate::scenario::{Names, show_duration};
 const CALLS_SHOWN: usize = 6;
 const FIELDS_SHOWN: usize = 12;
 const MAX_VALUE_SHOWN: usize = 160;
-/// Keys that answer each other's writes with new values escape the engine's throttle.
+/// Keys that answer each other's writes, with a rest in between, escape the engine's throttle.
 const MAX_WRITING_PASSES: usize = 200;
 
 pub struct LastPass {

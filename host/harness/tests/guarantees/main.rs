@@ -4,6 +4,7 @@
 //! A seed fixes the events, though not how threads interleave with them. `WINDLASS_SEEDS=100..200`
 //! runs other seeds than the usual ones.
 
+mod corners;
 mod network;
 mod plugin;
 mod witness;

@@ -19,6 +19,8 @@ use crate::witness::Witness;
 pub enum Mishap {
     None,
     Refused,
+    /// Refused with 409 although nothing has changed, as an admission webhook may.
+    Conflict,
     RequestLost,
     ReplyLost,
     /// The watch and other people's edits overtake the reply.
@@ -136,6 +138,7 @@ impl Cluster for Network {
         match mishap {
             Mishap::None => self.deliver(request).await,
             Mishap::Refused => Err(ApiError::new(403, "Forbidden", "injected")),
+            Mishap::Conflict => Err(ApiError::new(409, "Conflict", "injected")),
             Mishap::RequestLost => Err(ApiError::reply_lost("injected")),
             Mishap::ReplyLost => {
                 self.deliver(request).await.and(Err(ApiError::reply_lost("injected")))
