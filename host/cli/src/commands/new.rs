@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use windlass_harness::schemas;
 
 use crate::language::{Files, Language};
 
@@ -56,8 +57,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let own = COMMON.iter().chain(toolkit.templates);
     let own = own.map(|(path, text)| (*path, text.replace("{{name}}", &name)));
     let vendored = toolkit.vendored.iter().map(|&(path, text)| (path, text.to_owned()));
-    let files: Vec<_> =
-        own.chain(vendored).map(|(path, text)| (args.dir.join(path), text)).collect();
+    // The first line of each scenario, and of plugin.yaml, points an editor at its schema.
+    let schemas = [
+        ("windlass/schemas/scenario.schema.json", schemas::scenario()),
+        ("windlass/schemas/plugin.schema.json", schemas::plugin_config()),
+    ];
+    let all = own.chain(vendored).chain(schemas);
+    let files: Vec<_> = all.map(|(path, text)| (args.dir.join(path), text)).collect();
 
     if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
         bail!("{} already exists, so nothing was written; choose another folder", taken.display());

@@ -32,6 +32,20 @@ fn new_copies_the_whole_sdk() {
 }
 
 #[test]
+fn new_points_editors_at_the_schemas_that_it_writes() {
+    let project = new_project("edited");
+    for (file, name) in [("plugin.yaml", "plugin"), ("scenarios/greeting.yaml", "scenario")] {
+        let file = project.join(file);
+        let text = fs::read_to_string(&file).unwrap();
+        let path = text.lines().next().unwrap().strip_prefix("# yaml-language-server: $schema=");
+        assert_eq!(
+            fs::read_to_string(file.with_file_name(path.unwrap())).unwrap(),
+            fs::read_to_string(repo(format!("schemas/{name}.schema.json"))).unwrap()
+        );
+    }
+}
+
+#[test]
 fn new_fills_a_folder_that_exists_but_overwrites_nothing() {
     let project = scratch_dir();
     fs::write(project.join("README.md"), "mine").unwrap();

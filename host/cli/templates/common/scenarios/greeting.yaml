@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../windlass/schemas/scenario.schema.json
 version: 1
 name: the ConfigMap follows its Greeting
 steps:
