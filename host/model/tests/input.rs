@@ -275,3 +275,13 @@ fn any_text_survives_being_written_and_read_as_a_key_or_a_value() {
         assert_eq!(value(&input::to_yaml(&original)), original);
     }
 }
+
+#[test]
+fn commenting_out_the_last_namespace_does_not_mean_all_of_them() {
+    let text = b"paused: false\nnamespaces:\n# - shop\n";
+    let error = windlass_model::PluginConfig::parse("plugin.yaml", text).unwrap_err();
+    assert!(
+        error.to_string().starts_with("plugin.yaml:2: namespaces: the list is empty"),
+        "{error}"
+    );
+}
