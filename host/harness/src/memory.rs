@@ -36,6 +36,7 @@ use windlass_model::{Key, Kind, Resource};
 pub use import::{Imported, import};
 use kinds::{KindInfo, Kinds};
 use rbac::Attempt;
+pub(crate) use schema::{TYPE_AND_METADATA, entry_schema};
 use store::{Id, Store};
 
 const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];

@@ -12,6 +12,7 @@ use regex::Regex;
 use serde_json::Value;
 
 pub use check::Mismatch;
+pub(crate) use parse::is_operator;
 
 /// Values remembered by `$capture`, by name.
 pub type Captures = BTreeMap<String, Value>;

@@ -2,6 +2,7 @@
 //! parsed, so that a mistake in the file is reported before anything runs.
 
 mod duration;
+mod fields;
 pub(crate) mod format;
 mod load;
 mod load_expect;
@@ -83,6 +84,7 @@ pub(crate) enum Edit {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Refusal {
+    pub line: usize,
     /// The object's canonical name.
     pub object: String,
     pub error: ApiError,

@@ -98,6 +98,19 @@ fn a_swap_runs_the_other_component_on_the_same_objects() {
 }
 
 #[test]
+fn a_green_run_warns_of_unbuilt_source_and_of_scenarios_left_out() {
+    let folder = author_folder(GOOD_AND_BAD);
+    for (file, text) in [("src/deep/rule.rs", ""), ("scenarios/more/b.yaml", GOOD_AND_BAD)] {
+        fs::create_dir_all(folder.join(file).parent().unwrap()).unwrap();
+        fs::write(folder.join(file), text).unwrap();
+    }
+    let component = fs::File::options().write(true).open(folder.join("plugin.wasm")).unwrap();
+    component.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let output = windlass().current_dir(&folder).args(["test", "--filter", "good"]).run().success();
+    output.says("rule.rs is newer than plugin.wasm").says("scenarios/more/b.yaml is not run");
+}
+
+#[test]
 fn what_is_missing_is_named_with_its_fix() {
     let folder = author_folder(GOOD_AND_BAD);
     let test =

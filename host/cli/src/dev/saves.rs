@@ -46,8 +46,9 @@ impl Saves {
     }
 }
 
-/// A file may vanish at any moment, so one that cannot be read counts as absent.
-fn scan(roots: &[PathBuf]) -> Result<Stamps> {
+/// The time and size of each file that a person may have saved. A file may vanish at any moment, so
+/// one that cannot be read counts as absent.
+pub fn scan(roots: &[PathBuf]) -> Result<Stamps> {
     let mut stamps = Stamps::new();
     let mut pending: Vec<PathBuf> = roots.to_vec();
     let mut visited = 0;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::openapi;
 
-const TYPE_AND_METADATA: [&str; 3] = ["apiVersion", "kind", "metadata"];
+pub(crate) const TYPE_AND_METADATA: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
 pub(super) struct Schema {
     openapi: Value,
@@ -137,7 +137,7 @@ pub(super) fn child_path(path: &str, name: &str) -> String {
 }
 
 /// The schema of a map's entry, if it has one.
-pub(super) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+pub(crate) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
     schema["properties"]
         .get(name)
         .or(schema.get("additionalProperties").filter(|extra| **extra != false))

@@ -135,6 +135,6 @@ impl Parser<'_> {
     }
 }
 
-fn is_operator(key: &str) -> bool {
+pub(crate) fn is_operator(key: &str) -> bool {
     key.starts_with('$') && !key.starts_with("$$")
 }

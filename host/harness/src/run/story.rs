@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
 use windlass_engine::ports::{Clock, Cluster};
 use windlass_model::time::Millis;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Guest, Limits, Program, Reach, Setup};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, DescribeError, Guest, Limits, Program, Reach, Setup};
 
 use super::check::Checks;
 use super::disguise::Disguise;
@@ -100,11 +100,23 @@ impl<'a> Story<'a> {
                 }
             })?);
         }
+        if matches!(self.variant, Variant::Clean(_) | Variant::Live) {
+            self.check_refusals_were_used()?;
+        }
         Ok(Trace {
             warnings: Vec::new(),
             requests: std::mem::take(&mut self.journal.board.wire.lock().requests),
             steps,
         })
+    }
+
+    /// A `fail` with a misspelt name would let a scenario about a failure pass without one.
+    fn check_refusals_were_used(&self) -> Result<(), Problem> {
+        let wire = self.journal.board.wire.lock();
+        let Some((object, &line)) = wire.unused_refusals.first_key_value() else { return Ok(()) };
+        Err(Place { line, ..self.scenario.place.clone() }.problem(format!(
+            "this `fail` refused nothing: the plugin did not write {object} while it was in force; check the name, or put it in an earlier step"
+        )))
     }
 
     /// `clean` is what the undisturbed run did in this step, if this run has a fault.
@@ -185,9 +197,12 @@ impl<'a> Story<'a> {
         self.journal.pages.lock().step = StepPage::default();
         let wire = &mut *self.journal.board.wire.lock();
         wire.events.clear();
-        wire.refusals
-            .pending
-            .extend(step.refusals.iter().map(|refusal| (refusal.object.clone(), refusal.clone())));
+        for refusal in &step.refusals {
+            if refusal.times > 0 {
+                wire.unused_refusals.entry(refusal.object.clone()).or_insert(refusal.line);
+            }
+            wire.refusals.pending.insert(refusal.object.clone(), refusal.clone());
+        }
         wire.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
     }
 
@@ -213,7 +228,12 @@ impl<'a> Story<'a> {
             // One call at a time gives the writes an order that a scenario can state.
             limits: Limits { concurrency: 1, ..self.scenario.limits },
         };
-        let program = Program::describe(guest.clone(), setup).map_err(|error| error.to_string())?;
+        let program = Program::describe(guest.clone(), setup).map_err(|error| match error {
+            DescribeError::Settings(why) => format!(
+                "the plugin rejects its settings: {why}; correct the scenario's `settings`, as plugin.yaml is not read"
+            ),
+            other => other.to_string(),
+        })?;
         if let Some(kind) = program
             .manifest
             .kinds()

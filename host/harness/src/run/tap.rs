@@ -32,6 +32,8 @@ pub struct Wire {
     /// Objects to refuse however often they are written. A fault causes extra retries, which must
     /// not use up a refusal that the scenario expects to last.
     pub pinned: BTreeMap<String, ApiError>,
+    /// The line of each object's first `fail` that has not refused a write yet.
+    pub unused_refusals: BTreeMap<String, usize>,
     /// Whether a write has been refused or spoilt since the last pass ended.
     pub interfered: bool,
     pub fault: Option<FaultAt>,
@@ -107,6 +109,7 @@ impl Wire {
             );
         if let Some(error) = pending.or_else(|| self.pinned.get(object).cloned()) {
             self.refusals.standing.insert(object.to_owned(), error.clone());
+            self.unused_refusals.remove(object);
             self.interfered = true;
             return Err(error);
         }

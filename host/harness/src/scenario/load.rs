@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_engine::ports::ApiError;
+use windlass_model::PluginConfig;
 use windlass_model::input::{self, Document, Error, Node};
 use windlass_model::time::{self, Millis};
 
+use super::fields::{self, Written};
 use super::names::check_namespace;
 use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
@@ -58,16 +60,19 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
     let written: format::Scenario = node.decode()?;
     let namespace = written.namespace.unwrap_or_else(|| "default".into());
     check_namespace(node.closest("namespace"), &namespace)?;
-    for (name, item) in written.namespaces.iter().flatten().zip(node.closest("namespaces").items())
-    {
-        check_namespace(item, name)?;
-    }
+    let namespaces = written.namespaces.clone();
+    PluginConfig { namespaces, limits: written.limits, ..PluginConfig::default() }.check(node)?;
     let crds = crds(node, folder)?;
     let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd));
     let mut captured = BTreeSet::new();
     let mut steps = Vec::new();
     for (written, node) in written.steps.into_iter().zip(node.closest("steps").items()) {
-        let expect = given(node, "expect")
+        // Usually a slip of indentation, after which the step would do or check nothing.
+        if let Some((_, empty)) = node.entries().find(|(_, entry)| entry.value().is_null()) {
+            return Err(empty.error("this has no value; indent one below it, or remove the key"));
+        }
+        let expect = node
+            .get("expect")
             .map(|expect| load_expect::read(expect, &names, &mut captured))
             .transpose()?;
         steps.push(step(
@@ -174,6 +179,7 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
             given(node.closest("metadata"), time).map(read_time).transpose()?;
         }
         let target = names.of_object(node, node.value())?;
+        fields::check(node, Written::Object, &target, names)?;
         let change = Change { place: place(node), target, edit: Edit::Apply(node.value().clone()) };
         match changes
             .iter_mut()
@@ -183,7 +189,7 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
             None => changes.push(change),
         }
     }
-    for key in ["patch", "status"] {
+    for (key, written) in [("patch", Written::Object), ("status", Written::Status)] {
         for (name, node) in step.get(key).into_iter().flat_map(Node::entries) {
             let target = names.resolve(node, name)?;
             if !node.value().is_object() {
@@ -191,7 +197,8 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
                     "expected a map of the fields to change; to remove the object, use `delete`",
                 ));
             }
-            let patch = if key == "status" {
+            fields::check(node, written, &target, names)?;
+            let patch = if written == Written::Status {
                 json!({ "status": node.value() })
             } else {
                 node.value().clone()
@@ -234,6 +241,7 @@ fn refusal(fail: format::Fail, node: Node, names: &Names) -> Result<Refusal, Err
     let message =
         fail.message.unwrap_or_else(|| format!("{reason}: the scenario refuses this write"));
     Ok(Refusal {
+        line: node.line(),
         object: names.resolve(node.closest("write"), &fail.write)?.name,
         error: ApiError::new(*code, reason, message),
         times,
@@ -294,7 +302,7 @@ fn place(node: Node) -> Place {
 }
 
 /// An entry that is present and not empty.
-pub(super) fn given<'a>(map: Node<'a>, key: &str) -> Option<Node<'a>> {
+fn given<'a>(map: Node<'a>, key: &str) -> Option<Node<'a>> {
     map.get(key).filter(|node| !node.value().is_null())
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use windlass_model::input::{self, Error, Node};
 
+use super::fields::{self, Written};
 use super::load::each;
 use super::names::WHOLE_CLUSTER;
 use super::{Expect, Failing, Names, Requeue, duration, format};
@@ -22,7 +23,9 @@ pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Resul
         if pattern.value().is_null() {
             return Err(pattern.error("this has no pattern; write `{}` if the object need only exist, or list it under `absent`"));
         }
-        Ok((names.resolve(pattern, name)?, Pattern::parse(pattern)?))
+        let (target, parsed) = (names.resolve(pattern, name)?, Pattern::parse(pattern)?);
+        fields::check(pattern, Written::Pattern, &target, names)?;
+        Ok((target, parsed))
     });
     let absent = each(node.get("absent"))
         .into_iter()

@@ -25,22 +25,33 @@ pub struct Names {
     namespace: String,
     /// Of several versions of a kind, the first is the one that a short name means.
     kinds: Vec<Served>,
+    /// Of the custom kinds.
+    schemas: Vec<(Kind, Value)>,
 }
 
 impl Names {
     pub fn new<'a>(namespace: String, crds: impl IntoIterator<Item = &'a Value>) -> Names {
         let mut built_in: Vec<Served> = built_in_kinds().collect();
         built_in.reverse();
-        Names {
-            namespace,
-            kinds: crds.into_iter().flat_map(Names::served_by).chain(built_in).collect(),
+        let (mut kinds, mut schemas) = (Vec::new(), Vec::new());
+        for crd in crds {
+            kinds.extend(Names::served_by(crd));
+            for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
+                let schema = version["schema"]["openAPIV3Schema"].clone();
+                schemas.push((kind_of(&crd["spec"], version), schema));
+            }
         }
+        kinds.extend(built_in);
+        Names { namespace, kinds, schemas }
+    }
+
+    pub fn schema(&self, kind: &Kind) -> Option<&Value> {
+        self.schemas.iter().find(|(of, _)| of == kind).map(|(_, schema)| schema)
     }
 
     /// The kinds that a CRD serves, its storage version first.
     pub fn served_by(crd: &Value) -> Vec<Served> {
         let spec = &crd["spec"];
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let mut versions: Vec<&Value> = spec["versions"]
             .as_array()
             .into_iter()
@@ -50,10 +61,7 @@ impl Names {
         versions.sort_by_key(|version| version["storage"] != true);
         let served = versions.into_iter().map(|version| Served {
             resource: Resource {
-                kind: Kind::new(
-                    format!("{}/{}", text(&spec["group"]), text(&version["name"])),
-                    text(&spec["names"]["kind"]),
-                ),
+                kind: kind_of(spec, version),
                 plural: text(&spec["names"]["plural"]).into(),
                 cluster_scoped: spec["scope"] == "Cluster",
             },
@@ -171,6 +179,17 @@ impl Names {
             hint.unwrap_or_default()
         ))
     }
+}
+
+fn kind_of(crd_spec: &Value, version: &Value) -> Kind {
+    Kind::new(
+        format!("{}/{}", text(&crd_spec["group"]), text(&version["name"])),
+        text(&crd_spec["names"]["kind"]),
+    )
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
 }
 
 pub fn check_namespace(node: Node, name: &str) -> Result<(), Error> {

@@ -36,6 +36,18 @@ fn a_wrong_step_is_refused_at_its_line() {
         ),
         ("patch: {Widgit/w: {}}", "did you mean Widget"),
         ("patch: {Widget/w: }", "use `delete`"),
+        ("expect:", "this has no value"),
+        ("apply:", "this has no value"),
+        ("status: {Widget/w: {nte: x}}", "no such field; did you mean `note`"),
+        ("patch: {Widget/w: {status: {nte: null}}}", "did you mean `note`"),
+        (
+            "apply: {apiVersion: test.io/v1, kind: Widget, metadata: {name: w}, sepc: {}}",
+            "did you mean `spec`",
+        ),
+        ("expect: {objects: {Widget/w: {status: {nte: null}}}}", "did you mean `note`"),
+        ("expect: {objects: {Widget/w: {statsu: {note: null}}}}", "did you mean `status`"),
+        ("expect: {objects: {Widget/w: {status: {nte: {$not: x}}}}}", "did you mean `note`"),
+        ("expect: {objects: {Widget/w: {status: {$not: {nte: x}}}}}", "did you mean `note`"),
         ("delete: w", "write Kind/name"),
         ("delete: Node/default/n", "cluster-scoped"),
         ("delete: Widget/..", "cannot be an object's name"),
@@ -79,6 +91,8 @@ fn a_wrong_scenario_is_refused_at_its_line() {
         "expects nothing",
     );
     refused(&text("clock: noon\nsteps:\n- expect: {writes: []}"), 4, "is not a time");
+    refused(&text("namespaces: []\nsteps: []"), 4, "the list is empty");
+    refused(&text("limits: {timeMillis: 0}\nsteps: []"), 4, "at least 1");
     refused(&text("faults: [crsh]\nsteps: []"), 4, "did you mean `crash`");
     refused(
         "version: 1\nname: x\ncrds: [{apiVersion: v1, kind: Secret, metadata: {name: s}}]\nsteps: []",

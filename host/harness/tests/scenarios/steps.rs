@@ -108,6 +108,15 @@ steps:
 }
 
 #[test]
+fn a_refusal_that_meets_no_write_fails_the_scenario() {
+    let made = "expect: {objects: {ConfigMap/w: {}}}";
+    let misspelt = format!("steps:\n- apply: WIDGET\n  fail: {{write: ConfigMap/v}}\n  {made}");
+    fails(&copier(), &misspelt, &["test.yaml:6: this `fail` refused nothing", "ConfigMap/v"]);
+    let late = format!("steps:\n- apply: WIDGET\n- fail: {{write: ConfigMap/w}}\n  {made}");
+    fails(&copier(), &late, &["test.yaml:6: this `fail` refused nothing"]);
+}
+
+#[test]
 fn new_settings_take_over_and_rejected_ones_leave_the_old_running() {
     passes(
         &copier(),
@@ -225,7 +234,7 @@ fn a_change_that_the_cluster_refuses_is_reported_at_its_line() {
     for (change, message) in [
         ("patch: {Widget/x: {spec: {a: 1}}}", "cannot patch Widget/x"),
         ("delete: Widget/x", "cannot delete Widget/x"),
-        ("status: {Widget/w: {nope: 1}}", "status.nope"),
+        ("status: {Widget/w: {note: 1}}", "status.note"),
         (
             "apply: {apiVersion: v1, kind: Secret, metadata: {name: s, ownerReferences: [{apiVersion: test.io/v1, kind: Widget, name: x}]}}",
             "apply the owner first",

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use windlass_harness::scenario::{self, Scenario};
 use windlass_harness::{Plugin, files};
-use windlass_model::Guest;
+use windlass_model::{Guest, input};
 
+use crate::dev::saves;
 use crate::{build, component, output};
 
 const SCENARIOS: &str = "scenarios";
 /// Where a repository of several plugins keeps each as `<folder>.wasm`.
 const SHARED_OUTPUTS: [&str; 2] = ["dist/plugins", "target/guests"];
+const SOURCE_EXTENSIONS: [&str; 4] = ["rs", "py", "ts", "go"];
 
 pub struct Case {
     pub scenario: Scenario,
@@ -104,9 +106,16 @@ fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
         ),
     };
     let mut found = files::expand(&folder)?;
-    found.retain(|file| {
-        file.parent() == Some(&folder) && !file.to_string_lossy().ends_with(".schema.json")
-    });
+    found.retain(|file| !file.to_string_lossy().ends_with(".schema.json"));
+    let (found, below): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|file| file.parent() == Some(&folder));
+    for file in below.iter().filter(|file| holds_scenario(file)) {
+        output::warn(format!(
+            "{} is not run, as it is not directly in {}; move it there, or name it",
+            file.display(),
+            folder.display()
+        ));
+    }
     if found.is_empty() {
         bail!(
             "{} has no scenarios: they are the .yaml, .yml and .json files directly in it",
@@ -114,6 +123,12 @@ fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
         );
     }
     Ok(found)
+}
+
+fn holds_scenario(file: &Path) -> bool {
+    let documents = files::read(file).and_then(|bytes| input::documents("", &bytes));
+    let mut values = documents.iter().flatten().map(input::Document::value);
+    values.any(|value| value.get("steps").is_some() && value.get("kind").is_none())
 }
 
 /// The component of the plugin whose folder holds this scenario.
@@ -136,11 +151,17 @@ fn component_of(scenario: &Path) -> Result<PathBuf> {
 
 /// Testing yesterday's build is the commonest way to be misled by a green run.
 fn warn_if_stale(component: &Path) {
-    let sources = component.with_file_name("src").read_dir().into_iter().flatten().flatten();
-    let newer = sources
-        .map(|entry| entry.path())
-        .find(|source| source.is_file() && modified(source) > modified(component));
-    if let Some(source) = newer.filter(|_| component.ends_with(build::OUTPUT)) {
+    let Some(folder) = component.parent().filter(|_| component.ends_with(build::OUTPUT)) else {
+        return;
+    };
+    let folder = if folder == Path::new("") { Path::new(".") } else { folder };
+    let is_source = |file: &Path| {
+        file.extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|source| end == *source))
+            && !file.starts_with(folder.join("tests"))
+    };
+    let built = modified(component);
+    let mut files = saves::scan(&[folder.to_owned()]).unwrap_or_default().into_iter();
+    if let Some((source, _)) = files.find(|(file, (saved, _))| is_source(file) && *saved > built) {
         output::warn(format!(
             "{} is newer than {}; run `windlass build`",
             source.display(),
