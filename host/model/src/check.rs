@@ -195,7 +195,7 @@ impl<'a> Checker<'a> {
         if is_primary && after["metadata"]["finalizers"] != before["metadata"]["finalizers"] {
             return Err(Refusal("it changes the primary's finalizers; use set-finalizer".into()));
         }
-        if after == before && !self.written.contains(&target) {
+        if equivalence::patch_is_idle(&patch, Some(&before)) && !self.written.contains(&target) {
             self.plan.skipped += 1;
         } else {
             let doubtful = equivalence::may_normalise_to(&after, &before);

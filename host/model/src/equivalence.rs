@@ -12,6 +12,19 @@ pub(crate) fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// Whether a merge patch asks for nothing that `live` lacks. Removing a key from a map that is
+/// absent would strictly leave an empty map, which nobody means and most kinds do not keep.
+pub(crate) fn patch_is_idle(patch: &Value, live: Option<&Value>) -> bool {
+    match (patch, live) {
+        (Value::Object(members), None) if members.is_empty() => false,
+        (Value::Object(members), None | Some(Value::Object(_))) => members
+            .iter()
+            .all(|(key, member)| patch_is_idle(member, live.and_then(|live| live.get(key)))),
+        (Value::Null, _) => live.is_none(),
+        _ => live == Some(patch),
+    }
+}
+
 fn is_zero(value: &Value) -> bool {
     is_empty(value) || *value == "" || *value == 0 || *value == false
 }

@@ -125,6 +125,22 @@ fn steps_that_change_nothing_are_dropped() {
 }
 
 #[test]
+fn removing_a_key_from_an_absent_map_writes_nothing() {
+    let world = World::with(&["patch"]).and(map("a"));
+    for (patch, writes) in [
+        (json!({"metadata": {"annotations": {"k": null}}}), 0),
+        (json!({"spec": {"deep": {"k": null}}, "data": {"a": "1"}}), 0),
+        (json!({"metadata": {"annotations": {"k": null, "other": "x"}}}), 1),
+        (json!({"spec": {"emptyDir": {}}}), 1),
+        (json!({"data": {"a": null}}), 1),
+        (json!({"data": {"a": {"k": null}}}), 1),
+    ] {
+        let step = Step::Patch(map_ref("a"), patch.to_string());
+        assert_eq!(world.writes(vec![step]).len(), writes, "{patch}");
+    }
+}
+
+#[test]
 fn a_status_is_doubtful_only_if_the_server_could_have_made_the_difference() {
     let mut world = World::with(&["own"]);
     world.objects[0]["status"] = json!({"cpu": "2", "defaulted": 1});
