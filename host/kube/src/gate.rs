@@ -1,9 +1,14 @@
 //! Lets writes start only while the Lease is held, and knows whether any may still be under way.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+/// How long an admitted write may wait for a connection. Any longer would come out of the time
+/// that the server is given for it.
+const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 /// What one renewal of the Lease allows.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +53,10 @@ impl WriteGate {
 
     fn admit(&self) -> Option<Admission> {
         let mut state = self.0.lock();
-        let end_by = state.open_window()?.end_by;
+        let Window { start_by, end_by } = state.open_window()?;
+        let send_by = start_by.min(Instant::now() + CONNECT_WITHIN);
         state.in_flight += 1;
-        Some(Admission { gate: self.clone(), end_by, settled: false })
+        Some(Admission { gate: self.clone(), send_by, end_by, settled: false })
     }
 
     /// True if every admitted write has been answered, or can no longer take effect.
@@ -91,11 +97,22 @@ impl GateSlot {
 /// One write. Dropped without [`Admission::settle`], its outcome counts as unknown.
 pub(crate) struct Admission {
     gate: WriteGate,
-    pub end_by: Instant,
+    send_by: Instant,
+    end_by: Instant,
     settled: bool,
 }
 
 impl Admission {
+    /// Whether a write that is still waiting for its connection may yet be sent.
+    pub fn may_send(&self) -> bool {
+        Instant::now() < self.send_by && self.gate.0.lock().window.is_some()
+    }
+
+    /// How long the server may take. It counts from arrival, so this allows for the latest send.
+    pub fn server_time(&self) -> Duration {
+        self.end_by - self.send_by
+    }
+
     pub fn settle(mut self) {
         self.settled = true;
     }

@@ -2,15 +2,19 @@
 //! again when the server asks for that or the credentials have been renewed.
 
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Context;
 use bytes::Bytes;
+use futures::FutureExt;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
+use hyper_util::client::legacy::Error as SendError;
+use hyper_util::client::legacy::connect::capture_connection;
 use kube::Config;
 use parking_lot::RwLock;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -21,7 +25,7 @@ use crate::gate::{Admission, GateSlot};
 use crate::metrics::ClientMetrics;
 use crate::reply;
 use crate::request::Call;
-use crate::session::Session;
+use crate::session::{Pool, Session};
 
 const READ_DEADLINE: Duration = Duration::from_secs(30);
 /// How much longer than the server we wait for a write, so that its own verdict arrives first.
@@ -188,13 +192,13 @@ impl Transport {
         let headers = headers.map_err(|error| ApiError::unreachable(format!("{error:#}")))?;
         let credentials = headers.get(AUTHORIZATION).cloned();
 
-        // Nothing waits between the gate and the send.
+        // Only connecting comes between the gate and the send.
         let gate = caller.gate.as_ref().filter(|_| call.mutates);
         let not_leader = || ApiError::unreachable("not sent: this replica does not hold the Lease");
         let admission = gate.map(|gate| gate.admit().ok_or_else(not_leader)).transpose()?;
         let started = Instant::now();
         let server_deadline = call.mutates.then(|| match &admission {
-            Some(admission) => WRITE_DEADLINE.min(admission.end_by - started),
+            Some(admission) => WRITE_DEADLINE.min(admission.server_time()),
             None => WRITE_DEADLINE,
         });
         let deadline =
@@ -205,17 +209,22 @@ impl Transport {
             Err(error) => {
                 Err(ApiError::new(400, "BadRequest", format!("cannot form the request: {error}")))
             }
-            Ok(request) => match timeout_at(deadline, pool(request)).await {
-                Ok(Ok(response)) => Ok(response),
-                Ok(Err(error)) if error.is_connect() => {
-                    Err(ApiError::unreachable(root_cause(&error)))
+            Ok(request) => {
+                match timeout_at(deadline, dispatch(pool, request, admission.as_ref())).await {
+                    Ok(Some(Ok(response))) => Ok(response),
+                    Ok(Some(Err(error))) if error.is_connect() => {
+                        Err(ApiError::unreachable(root_cause(&error)))
+                    }
+                    Ok(Some(Err(error))) => Err(no_reply(call, root_cause(&error))),
+                    Ok(None) => Err(ApiError::unreachable(
+                        "not sent: no connection within the time that the Lease allows",
+                    )),
+                    Err(_) => Err(no_reply(
+                        call,
+                        format!("no reply within {} s", (deadline - started).as_secs()),
+                    )),
                 }
-                Ok(Err(error)) => Err(no_reply(call, root_cause(&error))),
-                Err(_) => Err(no_reply(
-                    call,
-                    format!("no reply within {} s", (deadline - started).as_secs()),
-                )),
-            },
+            }
         };
         let code = outcome.as_ref().map_or(0, |response| response.status().as_u16());
         self.metrics.record(call.method, code, started.elapsed());
@@ -295,6 +304,27 @@ impl Transport {
         *self.session.write() = Arc::new(session);
         true
     }
+}
+
+/// None if an admitted write got its connection too late, and so was never sent. A network that
+/// has cost us the Lease would otherwise deliver such writes when it heals, under the next leader.
+async fn dispatch(
+    pool: &Pool,
+    mut request: Request<Full<Bytes>>,
+    admission: Option<&Admission>,
+) -> Option<Result<Response<Incoming>, SendError>> {
+    let Some(admission) = admission else {
+        return Some(pool(request).await);
+    };
+    let connection = capture_connection(&mut request);
+    let mut reply = pool(request);
+    std::future::poll_fn(|context| {
+        if connection.connection_metadata().is_none() && !admission.may_send() {
+            return Poll::Ready(None);
+        }
+        reply.poll_unpin(context).map(Some)
+    })
+    .await
 }
 
 /// How long to pause before trying again, if the server asked and has not acted on the request.

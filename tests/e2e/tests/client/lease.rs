@@ -1,12 +1,15 @@
 //! Only lower bounds on time are asserted: a busy machine makes everything later, never sooner.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
-use windlass_e2e::{DEADLINE, Objects, Proxy, block_on, cluster};
+use windlass_e2e::{DEADLINE, Objects, Proxy, Value, block_on, cluster, json};
 use windlass_engine::ports::{Cluster, Collection};
 use windlass_kube::{ClientOptions, Election, Term};
 
-use crate::{admin_through, config_maps, create, powerful_user};
+use crate::{admin_through, client_from, config_maps, create, powerful_user};
 
 const DURATION: Duration = Duration::from_secs(9);
 /// A successor that waited for this to expire would miss the tests' deadline.
@@ -111,4 +114,54 @@ fn a_deleted_lease_is_made_again_by_its_leader() {
     leases(&namespace).delete("windlass");
     assert_eq!(leases(&namespace).wait_exists("windlass")["spec"]["holderIdentity"], "first");
     assert!(can_write(&term, &namespace, "a"));
+}
+
+/// A URL for the API server. No byte passes, not even of a TLS handshake, while `cut` is locked.
+fn link(cut: Arc<RwLock<()>>) -> String {
+    let config: Value =
+        serde_json::from_slice(&std::fs::read(cluster().kubeconfig()).unwrap()).unwrap();
+    let server =
+        config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("https://", "");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let relay = move |from: &TcpStream, to: &TcpStream| {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        let cut = cut.clone();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(length @ 1..) = from.read(&mut buffer) {
+                drop(cut.read());
+                if to.write_all(&buffer[..length]).is_err() {
+                    break;
+                }
+            }
+        });
+    };
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let upstream = TcpStream::connect(&server).unwrap();
+            relay(&client, &upstream);
+            relay(&upstream, &client);
+        }
+    });
+    url
+}
+
+#[test]
+fn a_write_that_gets_its_connection_only_after_the_term_is_never_sent() {
+    let (cut, namespace) = (Arc::new(RwLock::new(())), cluster().namespace("partition"));
+    let user = json!({"token": cluster().admin_token()});
+    let kubeconfig = cluster().write_kubeconfig(user, Some(&link(cut.clone())));
+    let api = client_from(&kubeconfig, ClientOptions::default());
+    let mut term = in_time(Election::new(&api, &namespace, "first", DURATION).campaign());
+
+    let partition = cut.write().unwrap();
+    let (writer, write) = (term.cluster(), create(&namespace, "late"));
+    let [write] = block_on(async { [tokio::spawn(async move { writer.write(write).await })] });
+    in_time(term.lost());
+    drop(partition);
+
+    let error = in_time(write).unwrap().unwrap_err();
+    assert!(error.message.contains("no connection") && !error.outcome_unknown, "{error}");
+    assert_eq!(cluster().objects("v1", "configmaps", &namespace).try_get("late"), None);
 }
