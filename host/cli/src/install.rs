@@ -124,17 +124,19 @@ impl Installation {
     }
 
     pub async fn delete_status(&self, plugin: &str) -> Result<()> {
-        self.delete(plugin_statuses(), self.key(plugin)).await
+        self.delete_if(plugin_statuses(), self.key(plugin), None).await
     }
 
-    /// Deletes an object unless it is gone already.
-    pub async fn delete(&self, resource: Resource, key: Key) -> Result<()> {
+    /// Deletes this very object unless it is gone already, and never a successor of the same name.
+    pub async fn delete(&self, resource: Resource, object: &Value) -> Result<()> {
+        let uid = object["metadata"]["uid"].as_str().map(str::to_owned);
+        self.delete_if(resource, key_of(object), uid).await
+    }
+
+    async fn delete_if(&self, resource: Resource, key: Key, uid: Option<String>) -> Result<()> {
         let action = format!("cannot delete {} {key}", resource.kind.kind);
-        match self
-            .cluster
-            .write(Request::new(resource, key, Verb::Delete { uid: None, resource_version: None }))
-            .await
-        {
+        let delete = Request::new(resource, key, Verb::Delete { uid, resource_version: None });
+        match self.cluster.write(delete).await {
             Err(error) if !error.is_not_found() => Err(error).context(action),
             _ => Ok(()),
         }

@@ -22,6 +22,7 @@ mod supervisor;
 mod trial;
 
 pub use comparison::{Baseline, Change, Comparison, Verdict};
+pub use finalizers::Custody;
 pub use loader::Loader;
 pub(crate) use metrics::SwapMetrics;
 pub use publisher::plugin_statuses;

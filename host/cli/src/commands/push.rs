@@ -3,12 +3,15 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use windlass_engine::ports::Cluster;
+use windlass_model::rbac::Rights;
+use windlass_model::{Program, Reach};
 
 use crate::connect::ConnectArgs;
 use crate::install::Installation;
 use crate::install::deploy::{DeployArgs, deploy};
+use crate::install::grants::Grants;
 use crate::install::summary::Report;
 use crate::output::OutputArgs;
 use crate::version::{ApproveArgs, RegistryArgs, VersionArgs};
@@ -67,6 +70,31 @@ pub async fn push(cluster: Arc<dyn Cluster>, options: &Options) -> Result<Report
     let installation = Installation::open(cluster, &options.version.host.namespace).await?;
     let mut version = options.version.load(Some(&installation)).await?;
     version.config.approve(&options.approve, version.digest())?;
+    if options.version.config.is_none() && !options.deploy.code_only {
+        refuse_edited_namespaces(&installation, &version.program).await?;
+    }
     version.warn_of_dangers();
     deploy(&installation, &version.release(&options.registry).await?, &options.deploy).await
+}
+
+/// A `plugin.yaml` that is kept from the ConfigMap may have been edited by a tenant, who must not
+/// get rights in more namespaces out of an administrator's next push.
+async fn refuse_edited_namespaces(installation: &Installation, program: &Program) -> Result<()> {
+    let Program { name, manifest, reach, .. } = program;
+    let saved = installation.store().saved(name).await.ok().flatten();
+    let Some(active) = saved.filter(|saved| !saved.removed).map(|saved| saved.active) else {
+        return Ok(());
+    };
+    let running = Reach::new(&installation.namespace, active.namespaces.as_deref());
+    let further = Rights::of(manifest, reach).without(&Rights::of(manifest, &running));
+    if running.namespaces.is_none() || further.is_empty() {
+        return Ok(());
+    }
+    if let Some(right) = Grants::lacking(installation, name, &further).await?.first() {
+        bail!(
+            "the plugin.yaml in ConfigMap {} reaches further than the version that runs, and would need to {right}; if that is meant, give the file with --config",
+            installation.key(name)
+        );
+    }
+    Ok(())
 }

@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use windlass_model::Reach;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_source::{Sources, config_maps};
 
 use crate::connect::ConnectArgs;
-use crate::install::finalizers::Finalizer;
+use crate::install::finalizers;
 use crate::install::grants::Grants;
 use crate::install::verdict::parse_duration;
 use crate::install::{HostArgs, Installation, Pulse, parse_plugin_name};
@@ -68,9 +67,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
     let plugin = args.name.as_str();
     let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
-    let finalizer = finalizer_of(&installation, plugin).await?;
-    if installation.config_map(plugin).await?.is_some() {
-        installation.delete(config_maps(), installation.key(plugin)).await?;
+    let custody = finalizers::custody_of(&installation, plugin).await?;
+    if let Some(config_map) = installation.config_map(plugin).await? {
+        installation.delete(config_maps(), &config_map).await?;
         progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
     } else if grants.is_empty() && installation.status(plugin).await?.is_none() {
         return Err(installation.unknown_plugin(plugin).await);
@@ -79,18 +78,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     wait_until_stopped(&installation, plugin, args.timeout).await?;
 
     let mut removal = Removal { plugin: plugin.to_owned(), ..Removal::default() };
-    if let Some(finalizer) = finalizer {
-        let holders = finalizer.holders(&installation, plugin).await?;
+    if let Some(custody) = custody {
+        let holders = finalizers::holders(&installation, plugin, &custody).await?;
         if args.release_finalizers {
             removal.released = holders.len();
-            finalizer.release(&installation, holders).await?;
+            finalizers::release(&installation, &custody, holders).await?;
         } else {
             removal.holders = holders
                 .iter()
-                .map(|holder| format!("{} {}", finalizer.primary.kind, holder.key))
+                .map(|holder| format!("{} {}", custody.primary.kind, holder.key))
                 .collect();
         }
-        removal.finalizer = Some(finalizer.name);
+        removal.finalizer = Some(custody.finalizer);
     }
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;
@@ -98,16 +97,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     args.output.show(&removal, || removal.text())?;
     Ok(ExitCode::SUCCESS)
-}
-
-async fn finalizer_of(installation: &Installation, plugin: &str) -> Result<Option<Finalizer>> {
-    let active = installation.store().saved(plugin).await?.map(|saved| saved.active);
-    Ok(active.and_then(|active| {
-        Finalizer::of(
-            &active.manifest,
-            Reach::new(&installation.namespace, active.namespaces.as_deref()),
-        )
-    }))
 }
 
 /// A plugin that still ran would take its finalizers back, and fail for want of its rights.

@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use windlass_model::Reach;
 use windlass_model::rbac::Rights;
+use windlass_model::{Manifest, Reach};
 use windlass_source::{Payload, config_of, package};
 
 use crate::connect::ConnectArgs;
 use crate::install::deploy::{DeployArgs, Release, deploy};
+use crate::install::grants::Grants;
 use crate::install::{HostArgs, Installation, parse_plugin_name};
 use crate::output::{OutputArgs, progress};
 use crate::version::{ApproveArgs, Config};
@@ -78,7 +79,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci),
         Some(&config.text),
     )?;
-    let rights = Rights::of(&target.manifest, &Reach::new(namespace, target.namespaces.as_deref()));
+    let reach = Reach::new(namespace, target.namespaces.as_deref());
+    if !args.deploy.code_only {
+        refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
+    }
+    let rights = Rights::of(&target.manifest, &reach);
     deploy(
         &installation,
         &Release { plugin, version: target.digest, package, rights },
@@ -86,4 +91,27 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     )
     .await?
     .conclude(args.output)
+}
+
+/// The host runs a version only if it holds the rights for its kinds, but never checks its
+/// `extraRules`. Those may have come from a tenant, and never have been granted.
+async fn refuse_new_extra_rules(
+    installation: &Installation,
+    plugin: &str,
+    manifest: &Manifest,
+    reach: &Reach,
+) -> Result<()> {
+    let proven = Rights::of(&Manifest { extra_rules: Vec::new(), ..manifest.clone() }, reach);
+    let extra = Rights::of(manifest, reach).without(&proven);
+    if extra.is_empty() {
+        return Ok(());
+    }
+    let lacking = Grants::lacking(installation, plugin, &extra).await?;
+    if !lacking.is_empty() {
+        bail!(
+            "that version's extraRules ask for rights that plugin {plugin} does not have: {}\nTo grant them, push that version from its own files; to go back without them, add --code-only.",
+            lacking.join("; ")
+        );
+    }
+    Ok(())
 }

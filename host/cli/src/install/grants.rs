@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
-use serde_json::Value;
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
 use windlass_engine::ports::{ApiError, Collection, Request, Verb};
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
 use windlass_model::{Key, Reach, Resource};
@@ -11,6 +11,9 @@ use windlass_source::SavedVersion;
 
 use super::{Installation, key_of};
 use crate::output::warn;
+
+/// What a role or a binding grants.
+const GRANTING_FIELDS: [&str; 3] = ["rules", "roleRef", "subjects"];
 
 pub struct Grants<'a> {
     installation: &'a Installation,
@@ -124,6 +127,15 @@ impl<'a> Grants<'a> {
         Rights::granted_by(self.found.iter().map(|(_, object)| object))
     }
 
+    /// Those of the rights that the plugin lacks, in words.
+    pub async fn lacking(
+        installation: &'a Installation,
+        plugin: &'a str,
+        wanted: &Rights,
+    ) -> Result<Vec<String>> {
+        Ok(wanted.without(&Self::read(installation, plugin, wanted).await?.rights()).describe())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.found.is_empty()
     }
@@ -139,27 +151,67 @@ impl<'a> Grants<'a> {
     }
 
     async fn replace(&mut self, wanted: Objects) -> Result<()> {
+        let mut stored = Objects::new();
         for (resource, object) in &wanted {
-            let same = |found: &Value| {
-                ["rules", "roleRef", "subjects"].iter().all(|field| found[field] == object[field])
+            let ours = match counterpart(&self.found, resource, object) {
+                Some(found) => self.update(resource, found, object).await?,
+                None => self.create(resource, object).await?,
             };
-            if !counterpart(&self.found, resource, object).is_some_and(same) {
-                let request =
-                    Request::new(resource.clone(), key_of(object), Verb::Apply(object.clone()));
-                self.installation
-                    .cluster
-                    .write(request)
-                    .await
-                    .map_err(|error| self.refused(resource, &key_of(object), error))?;
-            }
+            stored.extend(ours.map(|object| (resource.clone(), object)));
         }
         for (resource, object) in self.found.iter().rev() {
             if counterpart(&wanted, resource, object).is_none() {
-                self.installation.delete(resource.clone(), key_of(object)).await?;
+                self.installation.delete(resource.clone(), object).await?;
             }
         }
-        self.found = wanted;
+        self.found = stored;
         Ok(())
+    }
+
+    /// None for an account that someone else made, which serves as it is and stays theirs.
+    async fn create(&self, resource: &Resource, object: &Value) -> Result<Option<Value>> {
+        let key = key_of(object);
+        match self.write(resource, &key, Verb::Create(object.clone())).await {
+            Err(error) if error.is_conflict() && *resource == self.install.account().0 => Ok(None),
+            Err(error) if error.is_conflict() => bail!(
+                "{} {key} exists, but this command did not find the labels {} on it and will not take it over; delete it, or leave the rights alone with --code-only",
+                resource.kind.kind,
+                self.install.selector()
+            ),
+            written => written.map_err(|error| self.refused(resource, &key, error)),
+        }
+    }
+
+    /// Fails if `found` is out of date, so that two commands cannot undo each other's grants.
+    async fn update(
+        &self,
+        resource: &Resource,
+        found: &Value,
+        wanted: &Value,
+    ) -> Result<Option<Value>> {
+        let differing = GRANTING_FIELDS.into_iter().filter(|field| found[field] != wanted[field]);
+        let differing = Vec::from_iter(differing);
+        if differing.is_empty() {
+            return Ok(Some(found.clone()));
+        }
+        let mut patch =
+            json!({"metadata": {"resourceVersion": found["metadata"]["resourceVersion"]}});
+        for field in differing {
+            patch[field] = wanted[field].clone();
+        }
+        let key = key_of(found);
+        let written = self.write(resource, &key, Verb::MergePatch(patch)).await;
+        written.map_err(|error| self.refused(resource, &key, error))
+    }
+
+    async fn write(
+        &self,
+        resource: &Resource,
+        key: &Key,
+        verb: Verb,
+    ) -> Result<Option<Value>, ApiError> {
+        let request = Request::new(resource.clone(), key.clone(), verb);
+        Ok(self.installation.cluster.write(request).await?.object.map(|object| object.value()))
     }
 
     fn refused(&self, resource: &Resource, key: &Key, error: ApiError) -> anyhow::Error {
@@ -175,6 +227,7 @@ impl<'a> Grants<'a> {
                     "the namespace {namespace} does not exist; create it, or take it out of `namespaces` in plugin.yaml"
                 )
             }
+            (409, _) => anyhow!("{action}: someone else changed it meanwhile; try again"),
             (403, _) if !error.has_cause("NamespaceTerminating") => anyhow!(
                 "{action}: {error}\nYou can grant only rights that you hold. Have an administrator apply what `windlass pack` prints; after that, --code-only changes the plugin without touching its rights."
             ),

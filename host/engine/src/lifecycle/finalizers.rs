@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_model::{
-    KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
+    Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
 };
 
 use super::SavedVersion;
@@ -13,14 +13,14 @@ use crate::Attached;
 use crate::ports::{ApiError, Cluster, Collection};
 
 /// A finalizer, and the objects that may hold it.
-pub(super) struct Custody {
+pub struct Custody {
     pub finalizer: String,
-    primary: KindUse,
+    pub primary: KindUse,
     reach: Reach,
 }
 
 impl Custody {
-    fn new(manifest: &Manifest, reach: Reach) -> Option<Self> {
+    pub fn new(manifest: &Manifest, reach: Reach) -> Option<Self> {
         Some(Self {
             finalizer: manifest.finalizer.as_ref()?.to_string(),
             primary: manifest.primary.clone()?,
@@ -66,10 +66,18 @@ impl Custody {
     }
 
     fn holders(&self, mut primaries: Vec<Arc<Object>>) -> Vec<Arc<Object>> {
-        primaries.retain(|primary| {
-            primary.has_finalizer(&self.finalizer) && self.reach.sees(&self.primary, &primary.key)
-        });
         primaries
+            .retain(|primary| primary.has_finalizer(&self.finalizer) && self.reaches(&primary.key));
+        primaries
+    }
+
+    pub fn reaches(&self, primary: &Key) -> bool {
+        self.reach.sees(&self.primary, primary)
+    }
+
+    /// Whether both are one finalizer on one kind, wherever each reaches.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.finalizer == other.finalizer && same_objects(&self.primary, &other.primary)
     }
 
     /// Whether `successor` takes over every object that could hold it, so that none need be seen.
@@ -82,9 +90,7 @@ impl Custody {
     }
 
     fn is_known_to(&self, successor: &Program) -> bool {
-        Self::of(successor).is_some_and(|next| {
-            next.finalizer == self.finalizer && same_objects(&next.primary, &self.primary)
-        })
+        Self::of(successor).is_some_and(|next| next.is_like(self))
     }
 
     /// Says which of the holders `successor` would never release, if any.

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod explaining;
+mod granting;
 mod installing;
 mod privilege;
 mod removing;

@@ -63,6 +63,30 @@ fn a_plugin_without_a_right_gets_nothing_from_anothers_cache_and_a_grant_revives
     wait_count("denied", "2");
 }
 
+/// Idles for up to a minute, until the host checks the rights again.
+#[test]
+fn a_plugin_that_loses_a_right_is_cut_off_from_the_watch_that_it_shares() {
+    let stage = Stage::new("revoke");
+    let _host = stage.install.host().start();
+    let count = |child: &str| stage.objects("configmaps").get(child)["data"]["secrets"].take();
+    stage.add_puppet("a", json!({}));
+    for plugin in ["trusted", "revoked"] {
+        stage.push(plugin, secret_counter(plugin));
+        stage.objects("configmaps").wait_exists(plugin);
+    }
+
+    let roles = cluster().objects(RBAC, "roles", &stage.team);
+    let mut rules = roles.get(&stage.role_name("revoked"))["rules"].take();
+    rules.as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "secrets");
+    roles.patch(&stage.role_name("revoked"), json!({"rules": rules}));
+    stage.install.wait_condition("revoked", "Ready", false);
+
+    stage.objects("secrets").create(json!({"metadata": {"name": "later"}}));
+    wait_until("the other plugin to count it", || count("trusted") == "1");
+    assert_eq!(count("revoked"), "0");
+    stage.install.windlass(["status", "revoked"]).says("secrets");
+}
+
 #[test]
 fn a_plugin_with_namespaces_has_roles_and_watches_only_there() {
     let stage = Stage::new("scoped");

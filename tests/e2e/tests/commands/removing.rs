@@ -2,7 +2,7 @@
 
 use windlass_e2e::{Run, Value, cluster, json};
 
-use crate::stage::{RBAC, Stage, painter};
+use crate::stage::{RBAC, Stage, add_puppet, painter, puppets};
 
 const FINALIZER: &str = "test.windlass.dev/cleanup";
 
@@ -98,4 +98,31 @@ fn remove_finishes_the_job_when_the_host_has_been_stopped() {
         .says("no host");
     assert_eq!(stage.puppets().get("a")["metadata"]["finalizers"], Value::Null);
     assert_nothing_is_left(&stage, "keeper");
+}
+
+#[test]
+fn releasing_spares_the_holders_that_another_plugin_has_taken_over() {
+    let stage = Stage::new("heir");
+    let _host = stage.install.host().start();
+    let elsewhere = cluster().namespace("heirless");
+    let mut settings = holding();
+    // Only one plugin may write the status.
+    settings["manifest"]["primary"] =
+        json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "plural": "puppets"});
+    let mut config = stage.config(settings.clone());
+    config["namespaces"] = json!([stage.team, elsewhere]);
+    stage.command("push", "old", &config).run().success();
+    for namespace in [&stage.team, &elsewhere] {
+        add_puppet(namespace, "a", json!({}));
+        puppets(namespace)
+            .wait("a", "the finalizer", |puppet| puppet["metadata"]["finalizers"][0] == FINALIZER);
+    }
+    stage.push("new", settings);
+    let before = stage.puppets().get("a");
+
+    let removal = stage.install.windlass(["remove", "old", "--release-finalizers", "-o", "json"]);
+    assert_eq!(removal.success().json()["released"], 1);
+    assert_eq!(puppets(&elsewhere).get("a")["metadata"]["finalizers"], Value::Null);
+    assert_eq!(stage.puppets().get("a"), before);
+    assert!(stage.granted("old").is_empty() && !stage.granted("new").is_empty());
 }
