@@ -22,7 +22,7 @@ rules:
     verbs: [impersonate]
   - apiGroups: [windlass.dev]
     resources: [pluginstatuses]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, create, update, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
