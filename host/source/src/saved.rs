@@ -15,6 +15,7 @@ const FORMAT: u64 = 1;
 const RECORD_KEY: &str = "record.json";
 const ACTIVE_KEY: &str = "active.yaml";
 const PREVIOUS_KEY: &str = "previous.yaml";
+const PROVEN_KEY: &str = "proven.yaml";
 
 /// The number of a plugin's record. Anyone who may edit one ConfigMap can give it the label, so
 /// only the name counts.
@@ -26,8 +27,10 @@ pub(crate) fn to_config_map(namespace: &str, plugin: &str, number: u64, saved: &
     let mut record = json!(saved);
     record["format"] = FORMAT.into();
     let mut data = json!({RECORD_KEY: record.to_string(), ACTIVE_KEY: saved.active.config_text});
-    if let Some(previous) = &saved.previous {
-        data[PREVIOUS_KEY] = previous.config_text.as_str().into();
+    for (key, version) in [(PREVIOUS_KEY, &saved.previous), (PROVEN_KEY, &saved.proven)] {
+        if let Some(version) = version {
+            data[key] = version.config_text.as_str().into();
+        }
     }
     json!({
         "apiVersion": "v1",
@@ -57,8 +60,10 @@ pub(crate) fn from_config_map(config_map: &Value) -> Result<Saved, Error> {
     let mut saved: Saved =
         serde_json::from_value(record).map_err(|error| unreadable(error.to_string()))?;
     saved.active.config_text = text(ACTIVE_KEY).to_owned();
-    if let Some(previous) = &mut saved.previous {
-        previous.config_text = text(PREVIOUS_KEY).to_owned();
+    for (key, version) in [(PREVIOUS_KEY, &mut saved.previous), (PROVEN_KEY, &mut saved.proven)] {
+        if let Some(version) = version {
+            version.config_text = text(key).to_owned();
+        }
     }
     Ok(saved)
 }

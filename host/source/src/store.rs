@@ -292,8 +292,7 @@ impl Sources for Store {
         for (_, record) in records {
             self.delete(&record).await?;
         }
-        let versions =
-            current.iter().flat_map(|saved| saved.previous.iter().chain([&saved.active]));
+        let versions = current.iter().flat_map(Saved::versions);
         let needed = versions.flat_map(|version| &version.chunks).map(String::as_str).collect();
         self.prune(chunks::SAVED, plugin, &needed).await
     }

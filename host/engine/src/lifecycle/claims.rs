@@ -23,11 +23,11 @@ impl Claim {
         Some(Self { primary, namespaces })
     }
 
-    /// The active version's claim and, while there may be a way back to it, the previous one's.
+    /// The active version's claim and, while there may be a way back to them, the earlier ones'.
     pub fn all_of(saved: &Saved) -> Vec<Self> {
-        let versions =
-            saved.previous.iter().filter(|_| saved.probation.is_some()).chain([&saved.active]);
-        versions
+        saved
+            .versions()
+            .take(if saved.probation.is_some() { usize::MAX } else { 1 })
             .filter(|_| !saved.removed)
             .filter_map(|version| Self::of(&version.manifest, version.namespaces.as_deref()))
             .collect()

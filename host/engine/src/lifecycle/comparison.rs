@@ -52,7 +52,7 @@ pub struct Comparison {
     pub broken: Vec<ObjectNote>,
     /// Primaries that the new version fails on, with nothing to show that the old one did better.
     pub unproven: Vec<ObjectNote>,
-    /// Primaries that the old version fails on.
+    /// Primaries that the old version fails on, and those in `unproven`.
     pub failed_before: Vec<Key>,
     old_writes: HashSet<u64>,
 }
@@ -120,6 +120,7 @@ impl Comparison {
             let failure = guest_failure(error, &new.redactor());
             let failure =
                 note(primary_name(&new.program, &new.key), &failure.reason, &failure.message);
+            self.failed_before.extend((!pair.breaks()).then(|| new.key.clone()));
             (if pair.breaks() { &mut self.broken } else { &mut self.unproven }).push(failure);
         }
         let redactor = std::cell::LazyCell::new(|| new.redactor());

@@ -1,21 +1,22 @@
 //! Decides whether a failure after a swap is the new version's fault.
 //!
 //! It is if the previous version, called on the same object now, does better. That clears outages,
-//! objects that someone has just broken, and objects that never worked.
+//! objects that someone has just broken, and objects that never worked. A previous version that was
+//! replaced during its own probation may share the flaw, so the last proven one is asked first.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use windlass_model::{Action, Key, Program, Write, text};
+use windlass_model::{Action, Key, Moment, Program, Write, text};
 
-use super::SavedVersion;
 use super::comparison::primary_name;
 use super::finalizers::Custody;
 use super::plugin::Context;
 use super::standing::Obstacle;
 use super::trial::RETRY;
+use super::{Saved, SavedVersion};
 use crate::ports::Request;
 use crate::runner::for_write;
 use crate::{Attached, Failure, Observer, Outcome, Pass};
@@ -90,25 +91,53 @@ impl Suspects {
 /// A failed probation.
 pub(super) struct Conviction {
     pub cause: String,
-    /// The previous version, or why there is no going back to it.
-    pub way_back: Result<Arc<Attached>, String>,
+    pub way_back: WayBack,
 }
+
+/// The version that does better, or why there is no going back.
+type WayBack = Result<(Box<SavedVersion>, Arc<Attached>), String>;
 
 pub(super) struct Inquiry {
     pub context: Arc<Context>,
     pub suspects: Arc<Suspects>,
     pub new: Arc<Attached>,
-    pub previous: SavedVersion,
-    /// The previous version with its watches still open. After a restart it is loaded on demand.
-    pub old: Option<Arc<Attached>>,
+    pub predecessors: Vec<Predecessor>,
+}
+
+/// A version to go back to.
+pub(super) struct Predecessor {
+    saved: SavedVersion,
+    /// The version just replaced still has its watches open. Any other is loaded on demand.
+    attached: Option<Arc<Attached>>,
+}
+
+impl Predecessor {
+    /// Those of a version on probation, best first. `replaced` is the previous one, if it ran.
+    pub fn all_of(saved: &Saved, replaced: Option<Arc<Attached>>) -> Vec<Self> {
+        let proven = saved.proven.clone().filter(|proven| proven.digest != saved.active.digest);
+        let proven = proven.map(|saved| Self { saved, attached: None });
+        let previous = saved.previous.clone().map(|saved| Self { saved, attached: replaced });
+        proven.into_iter().chain(previous).collect()
+    }
+
+    async fn callable(&mut self, context: &Context) -> Result<Arc<Attached>, Obstacle> {
+        let program = match &self.attached {
+            Some(attached) => attached.program.clone(),
+            None => context.revive(&self.saved).await?,
+        };
+        let attached = context.callable(&program, self.attached.as_ref()).await?;
+        Ok(self.attached.insert(attached).clone())
+    }
 }
 
 enum Finding {
-    Guilty,
+    Guilty(WayBack),
     /// The previous version does no better.
     Excused,
     /// The object has moved on. If it fails again, it is looked into again.
     Inconclusive,
+    /// Nothing can be told until the cluster answers again.
+    Outage,
 }
 
 impl Inquiry {
@@ -117,61 +146,76 @@ impl Inquiry {
         let mut outages = 0;
         loop {
             let (key, failure) = self.suspects.next().await;
-            let cause = text::clip(
-                &format!("{} began to fail: {failure}", primary_name(&self.new.program, &key)),
-                CAUSE_BYTES,
-            );
-            let old = match self.old().await {
-                Ok(old) if self.new.problem().is_none() => old,
-                Err(obstacle) if !obstacle.is_outage() && self.new.problem().is_none() => {
-                    return Conviction {
-                        cause,
-                        way_back: Err(format!(
-                            "the previous version cannot run: {}",
-                            obstacle.message
-                        )),
-                    };
+            match self.look_into(&key, &failure).await {
+                Finding::Guilty(way_back) => {
+                    let name = primary_name(&self.new.program, &key);
+                    let cause =
+                        text::clip(&format!("{name} began to fail: {failure}"), CAUSE_BYTES);
+                    return Conviction { cause, way_back };
                 }
-                _ => {
-                    self.context.back_off(RETRY, &mut outages).await;
-                    continue;
-                }
-            };
-            match self.judge(&old, &key, &failure).await {
-                Finding::Guilty => return Conviction { cause, way_back: self.way_back(old) },
                 Finding::Excused => self.suspects.dismiss(&key, true),
                 Finding::Inconclusive => self.suspects.dismiss(&key, false),
+                Finding::Outage => self.context.back_off(RETRY, &mut outages).await,
             }
         }
     }
 
-    async fn old(&mut self) -> Result<Arc<Attached>, Obstacle> {
-        let program = match &self.old {
-            Some(old) => old.program.clone(),
-            None => self.context.revive(&self.previous).await?,
-        };
-        let old = self.context.callable(&program, self.old.as_ref()).await?;
-        Ok(self.old.insert(old).clone())
+    /// The first predecessor that is a way back decides, and failing that the previous version.
+    async fn look_into(&mut self, key: &Key, failure: &Failure) -> Finding {
+        let mut finding = Finding::Inconclusive;
+        for index in 0..self.predecessors.len() {
+            let old = self.predecessors[index].callable(&self.context).await;
+            if self.new.problem().is_some() || old.as_ref().is_err_and(Obstacle::is_outage) {
+                return Finding::Outage;
+            }
+            let moment = self.new.engine.moment();
+            if !self.recurs(key, failure, moment).await {
+                return Finding::Inconclusive;
+            }
+            finding = match old {
+                Ok(old) => self.judge(&self.predecessors[index].saved, old, key, moment).await,
+                Err(obstacle) => Finding::Guilty(Err(format!(
+                    "the previous version cannot run: {}",
+                    obstacle.message
+                ))),
+            };
+            if matches!(finding, Finding::Guilty(Ok(_))) {
+                // Someone may have mended the object just before the old version was called.
+                let still_fails = self.recurs(key, failure, moment).await;
+                return if still_fails { finding } else { Finding::Inconclusive };
+            }
+        }
+        finding
     }
 
-    async fn judge(&self, old: &Attached, key: &Key, failure: &Failure) -> Finding {
-        let moment = old.engine.moment();
-        let (Ok(before), Ok(now)) =
-            tokio::join!(old.decide(key, moment), self.new.decide(key, moment))
-        else {
+    async fn recurs(&self, key: &Key, failure: &Failure, moment: Moment) -> bool {
+        let Ok(decision) = self.new.decide(key, moment).await else {
+            return false;
+        };
+        let Ok(plan) = &decision.outcome else {
+            return true;
+        };
+        let failed = plan.writes.iter().filter(|write| write.to_string() == failure.step);
+        rehearse(&self.new, failed.collect()).await == Rehearsal::Refused
+    }
+
+    async fn judge(
+        &self,
+        saved: &SavedVersion,
+        old: Arc<Attached>,
+        key: &Key,
+        moment: Moment,
+    ) -> Finding {
+        let Ok(before) = old.decide(key, moment).await else {
             return Finding::Inconclusive;
         };
         let Ok(old_plan) = &before.outcome else {
             return Finding::Excused;
         };
-        if let Ok(plan) = &now.outcome {
-            let failed = plan.writes.iter().filter(|write| write.to_string() == failure.step);
-            if rehearse(&self.new, failed.collect()).await != Rehearsal::Refused {
-                return Finding::Inconclusive;
+        match rehearse(&old, old_plan.writes.iter().collect()).await {
+            Rehearsal::Accepted => {
+                Finding::Guilty(self.way_back(old).map(|old| (Box::new(saved.clone()), old)))
             }
-        }
-        match rehearse(old, old_plan.writes.iter().collect()).await {
-            Rehearsal::Accepted => Finding::Guilty,
             Rehearsal::Refused => Finding::Excused,
             Rehearsal::Unclear => Finding::Inconclusive,
         }

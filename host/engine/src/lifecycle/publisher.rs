@@ -143,6 +143,21 @@ pub(super) async fn publish(
     Ok(())
 }
 
+/// Records a Warning that no change of the status stands for.
+pub(super) async fn warn(host: &Host, plugin: &str, phase: Phase, note: &str) {
+    let (cluster, key) = (&host.engine.cluster, Key::new(&host.options.namespace, plugin));
+    let status = cluster.get(&plugin_statuses(), &key).await.ok().flatten();
+    let event = Event {
+        severity: Severity::Warning,
+        reason: phase.to_string(),
+        note: text::clip(&text::one_line(note), 900),
+        regarding: ObjectRef::new(plugin_statuses().kind, key),
+        uid: status.map(|status| status.uid.clone()),
+        after_writes: 0,
+    };
+    host.events.record(cluster, &event);
+}
+
 /// Keeps what only the old status knows: when each condition last changed, and how the active
 /// version fared in a shadow before the host restarted.
 fn carry_over(before: &PluginStatus, status: &mut PluginStatus, now: &str) {

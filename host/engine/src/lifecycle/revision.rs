@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_model::status::Observed;
-use windlass_model::{Digest, Object, PluginConfig};
+use windlass_model::{Digest, Object, PluginConfig, input};
 
 use super::{SourceError, Sources};
 
@@ -24,19 +24,16 @@ impl Revision {
         let config_map = object.value();
         let mut data = config_map["data"].as_object().cloned().unwrap_or_default();
         let text = data.remove(PluginConfig::FILE).unwrap_or_default();
-        let lines: Vec<_> = text
-            .as_str()
-            .unwrap_or_default()
-            .lines()
-            .filter(|line| !line.starts_with("paused:"))
-            .collect();
+        let unpaused = without_pause(text.as_str().unwrap_or_default());
         let retry = &config_map["metadata"]["annotations"][RETRY_ANNOTATION];
         Self {
             observed: Observed {
                 uid: object.uid.to_string(),
                 resource_version: object.resource_version.to_string(),
             },
-            contents: Digest::of(json!([lines, data, config_map["binaryData"], retry]).to_string()),
+            contents: Digest::of(
+                json!([unpaused, data, config_map["binaryData"], retry]).to_string(),
+            ),
             config: sources.config(&config_map),
             config_map,
         }
@@ -46,4 +43,17 @@ impl Revision {
     pub fn paused(&self) -> Option<bool> {
         self.config.as_ref().ok().map(|(config, _)| config.paused)
     }
+}
+
+/// What `plugin.yaml` says, apart from `paused`.
+fn without_pause(text: &str) -> Value {
+    // In JSON, the key has no line of its own.
+    if text.trim_start().starts_with('{')
+        && let Ok(document) = input::document(PluginConfig::FILE, text.as_bytes())
+        && let Value::Object(mut keys) = document.into_value()
+    {
+        keys.remove("paused");
+        return keys.into();
+    }
+    text.lines().filter(|line| !line.starts_with("paused:")).collect()
 }

@@ -72,6 +72,9 @@ pub struct Saved {
     pub active: SavedVersion,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous: Option<SavedVersion>,
+    /// During a probation, the last version that was past its own, if `previous` was not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proven: Option<SavedVersion>,
     /// The last readable `paused`, so that a broken `plugin.yaml` does not resume the plugin.
     #[serde(default)]
     pub paused: bool,
@@ -84,6 +87,13 @@ pub struct Saved {
     /// The last failed probation, until the ConfigMap changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setback: Option<Setback>,
+}
+
+impl Saved {
+    /// Every version that the record names, newest first.
+    pub fn versions(&self) -> impl Iterator<Item = &SavedVersion> {
+        [&self.active].into_iter().chain(&self.previous).chain(&self.proven)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -121,18 +121,29 @@ pub(super) enum Stage {
 }
 
 impl Standing {
+    /// What became of a version that failed its probation, and why.
+    pub fn outcome_of(Setback { cause, kept_because, .. }: &Setback) -> (Phase, String) {
+        match kept_because {
+            None => (Phase::RolledBack, format!("rolled back, because {cause}")),
+            Some(why) => {
+                (Phase::Failing, format!("{cause}; it was not rolled back, because {why}"))
+            }
+        }
+    }
+
     pub fn after(setback: &Setback, plugin: &str, namespace: &str) -> Self {
-        let obstacle = match &setback.kept_because {
-            None => Obstacle::new(Phase::RolledBack, Cure::Edit, "ProbationFailed", format!("rolled back, because {}", setback.cause)).then(format!(
+        let (phase, message) = Self::outcome_of(setback);
+        let next_step = match phase {
+            Phase::RolledBack => format!(
                 "push a corrected version, or undo the edit with `windlass rollback {plugin}`; to try this one again, push with `--retry` or run \
                  `kubectl -n {namespace} annotate configmap {plugin} --overwrite {RETRY_ANNOTATION}=$(date +%s)`"
-            )),
-            Some(why) => {
-                let message = format!("{}; it was not rolled back, because {why}", setback.cause);
-                Obstacle::new(Phase::Failing, Cure::Edit, "ProbationFailed", message)
-                    .then("push a corrected version; `paused: true` in plugin.yaml stops the plugin meanwhile")
+            ),
+            _ => {
+                "push a corrected version; `paused: true` in plugin.yaml stops the plugin meanwhile"
+                    .to_owned()
             }
         };
+        let obstacle = Obstacle::new(phase, Cure::Edit, "ProbationFailed", message).then(next_step);
         Self { version: Some(setback.version), stage: Stage::Stopped(obstacle), shadow: None }
     }
 }

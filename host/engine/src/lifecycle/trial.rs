@@ -12,8 +12,8 @@ use super::finalizers::Custody;
 use super::plugin::Context;
 use super::revision::Revision;
 use super::standing::{Cure, Obstacle, Stage, Standing};
-use super::{Baseline, Extent, Saved, SavedVersion, Verdict, compare};
-use crate::{Attached, Backoff, Runner};
+use super::{Baseline, Extent, Saved, SavedVersion, SourceError, Verdict, compare};
+use crate::{Attached, Backoff, Report, Runner};
 
 /// Retries of what the cluster can cure. Each costs an access review, so they stay this frequent.
 pub(super) const RETRY: Backoff =
@@ -46,7 +46,7 @@ pub(super) enum Conclusion {
 pub(super) struct Candidate {
     pub loaded: Loaded,
     pub attached: Arc<Attached>,
-    /// Primaries that the active version failed on in the shadow.
+    /// Primaries that either version failed on in the shadow, which passed all the same.
     pub failed_before: Vec<Key>,
 }
 
@@ -123,7 +123,7 @@ impl Trial {
             // So the settings can change, and the host restart, while the registry is down.
             Some((active, _)) => (active.component, None),
             None => {
-                let bytes = host.loader.sources().fetch(&self.revision.config_map, &config).await?;
+                let bytes = self.fetch(&config).await?;
                 bench.run(move || (Digest::of(&bytes), Some(bytes))).await?
             }
         };
@@ -156,6 +156,20 @@ impl Trial {
             };
         let program = bench.describe(guest, setup).await?;
         Ok(Some(Loaded { digest, component, bytes, config, config_text, program }))
+    }
+
+    /// A saved copy stands in for a registry that is down, so that a rollback does not need it.
+    async fn fetch(&self, config: &PluginConfig) -> Result<Arc<[u8]>, SourceError> {
+        let sources = self.context.host.loader.sources();
+        let fetched = sources.fetch(&self.revision.config_map, config).await;
+        let copy = (self.saved.iter().flat_map(Saved::versions))
+            .find(|version| config.source.as_ref().is_some_and(|source| pins(source, version)));
+        match (fetched, copy) {
+            (Err(outage @ SourceError::Unavailable(_)), Some(version)) => {
+                sources.saved_component(&self.context.plugin, version).await.map_err(|_| outage)
+            }
+            (fetched, _) => fetched,
+        }
     }
 
     async fn examine(&self, loaded: &Loaded) -> Result<(Arc<Attached>, Vec<Key>), Obstacle> {
@@ -219,7 +233,7 @@ impl Trial {
         }
     }
 
-    /// Returns the primaries that the active version fails on.
+    /// Returns the primaries that are known to fail before the swap.
     async fn shadow(
         &self,
         old: Option<&Arc<Attached>>,
@@ -240,7 +254,9 @@ impl Trial {
         };
         self.reach(Stage::Shadowing);
         let report = self.runner.upgrade().map(|runner| runner.report()).unwrap_or_default();
-        let failing = Arc::new(report.failing.into_iter().map(|failing| failing.key).collect());
+        // Without a primary, one refused write must not excuse a version that does nothing at all.
+        let has_primary = loaded.program.manifest.primary.is_some();
+        let failing = Arc::new(unhealthy(&report).filter(|_| has_primary).collect());
         let comparison = compare(old, new, Extent::Verdict { failing }, |_, _| {}).await?;
         self.standing.send_modify(|standing| {
             standing.shadow = Some(comparison.summary(incumbent.filter(|_| old.is_some())))
@@ -257,6 +273,15 @@ impl Trial {
             ))),
         }
     }
+}
+
+/// The primaries that a version fails on, other than for an outage or a like circumstance.
+pub(super) fn unhealthy(report: &Report) -> impl Iterator<Item = Key> {
+    report
+        .failing
+        .iter()
+        .filter(|failing| failing.failure.in_version)
+        .map(|failing| failing.key.clone())
 }
 
 /// Whether `source` can only mean the component of this saved version.

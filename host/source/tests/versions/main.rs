@@ -2,6 +2,7 @@
 
 mod crashes;
 mod formats;
+mod probation;
 mod reading;
 mod rig;
 mod supervising;

@@ -25,22 +25,32 @@ pub struct Words {
     pub compiles: AtomicUsize,
     /// While set, a guest whose word starts with `slow` stays in its call.
     pub stall: Arc<AtomicBool>,
+    /// While set, a guest whose word starts with `flawed` fails.
+    pub flaw_shows: Arc<AtomicBool>,
 }
 
-struct Word(String, Arc<AtomicBool>);
+struct Word(String, Arc<AtomicBool>, Arc<AtomicBool>);
 
 impl Compiler for Words {
     fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError> {
         self.compiles.fetch_add(1, SeqCst);
         let word = component.split(|byte| *byte == b' ').next().unwrap_or_default();
-        Ok(Arc::new(Word(String::from_utf8_lossy(word).into_owned(), self.stall.clone())))
+        Ok(Arc::new(Word(
+            String::from_utf8_lossy(word).into_owned(),
+            self.stall.clone(),
+            self.flaw_shows.clone(),
+        )))
     }
 }
 
 impl Guest for Word {
     fn describe(&self, _: &mut Call) -> Result<String, GuestError> {
         let uses = json!({"apiVersion": "v1", "kind": "Service", "plural": "services", "access": ["read"]});
-        Ok(json!({"name": PLUGIN, "version": self.0, "uses": [uses]}).to_string())
+        let mut manifest = json!({"name": PLUGIN, "version": self.0, "uses": [uses]});
+        if self.0.starts_with("flawed") {
+            manifest["resyncSeconds"] = 1.into();
+        }
+        Ok(manifest.to_string())
     }
 
     fn reconcile(&self, _: &mut Call) -> Result<(), GuestError> {
@@ -48,7 +58,7 @@ impl Guest for Word {
         while self.0.starts_with("slow") && self.1.load(SeqCst) && started.elapsed() < DEADLINE {
             std::thread::sleep(Duration::from_millis(5));
         }
-        if self.0.starts_with("trap") {
+        if self.0.starts_with("trap") || (self.0.starts_with("flawed") && self.2.load(SeqCst)) {
             Err(GuestError::Permanent("it traps".into()))
         } else {
             Ok(())
@@ -137,7 +147,10 @@ impl Rig {
     }
 
     pub async fn push(&self, component: impl AsRef<[u8]>) {
-        let config = "rollout: {probationSeconds: 0}";
+        self.push_with(component, "rollout: {probationSeconds: 0}").await;
+    }
+
+    pub async fn push_with(&self, component: impl AsRef<[u8]>, config: &str) {
         let package =
             package(HOST, PLUGIN, Payload::Bytes(component.as_ref()), Some(config)).unwrap();
         for object in package.chunks.into_iter().chain([package.config_map]) {
@@ -190,15 +203,23 @@ impl Rig {
         names.filter(|name| name.starts_with("sample.saved")).collect()
     }
 
-    /// The saved active and previous components, after checking them against their digests.
+    /// The saved components, newest first, after checking them against their digests.
     pub async fn saved_components(&self) -> Vec<Digest> {
         let saved = self.store.saved(PLUGIN).await.unwrap().expect("a saved version");
         let mut components = Vec::new();
-        for version in [saved.active].into_iter().chain(saved.previous) {
-            components.push(Digest::of(self.store.open(PLUGIN, &version).await.unwrap().component));
+        for version in saved.versions() {
+            components.push(Digest::of(self.store.open(PLUGIN, version).await.unwrap().component));
         }
         components
     }
+}
+
+pub async fn running(word: &str) -> (Rig, Task) {
+    let rig = Rig::new().await;
+    let host = rig.host();
+    rig.push(word).await;
+    rig.phase(Phase::Active).await;
+    (rig, host)
 }
 
 const DEADLINE: Duration = Duration::from_secs(120);

@@ -3,21 +3,12 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
-use windlass_engine::Task;
 use windlass_engine::lifecycle::plugin_statuses;
 use windlass_model::Digest;
 use windlass_model::status::Phase;
 use windlass_source::config_maps;
 
 use crate::rig::*;
-
-async fn running(word: &str) -> (Rig, Task) {
-    let rig = Rig::new().await;
-    let host = rig.host();
-    rig.push(word).await;
-    rig.phase(Phase::Active).await;
-    (rig, host)
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_newer_edit_supersedes_a_shadow_in_progress() {

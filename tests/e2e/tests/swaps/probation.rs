@@ -99,6 +99,56 @@ fn old_failures_new_bad_input_and_an_outage_are_not_blamed_on_the_version() {
 }
 
 #[test]
+fn a_refused_write_does_not_excuse_a_version_that_traps_for_the_whole_cluster() {
+    let stage = Stage::new("whole");
+    let _host = stage.install.host().start();
+    let uses = json!([{"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "access": ["create"]}]);
+    let config = |step: Value| {
+        let settings = json!({"manifest": {"primary": null, "uses": uses}, "script": [step]});
+        json!({"namespaces": [stage.team], "settings": settings}).to_string()
+    };
+    let metadata = json!({"namespace": stage.team, "name": "a", "labels": {"tier": "not valid"}});
+    stage.push(&config(json!({"create": {"kind": "ConfigMap", "metadata": metadata}})));
+    stage.status_when("the write to fail", |status| status["counts"]["failing"] == 1);
+
+    let status = stage.edit(&config(json!({"panic": "always"})), "Rejected");
+    assert_eq!(status["reason"], "ShadowFailed");
+}
+
+#[test]
+fn a_full_namespace_does_not_excuse_a_version_that_traps_there() {
+    let stage = Stage::new("full");
+    let _host = stage.install.host().start();
+    stage.push(&stage.config(painting("blue"), json!({})));
+    let none = json!({"configmaps": "0"});
+    cluster().objects("v1", "resourcequotas", &stage.team).create(
+        json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": {"hard": none}}),
+    );
+    let usage = json!({"status": {"hard": none, "used": none}}).to_string();
+    let mut kubectl = cluster().tool("kubectl");
+    kubectl.args([
+        "-n",
+        &stage.team,
+        "patch",
+        "quota",
+        "full",
+        "--subresource=status",
+        "-p",
+        &usage,
+    ]);
+    kubectl.run().success();
+    let probe = ["-n", &stage.team, "create", "configmap", "probe", "--dry-run=server"];
+    wait_until("the quota to apply", || {
+        cluster().tool("kubectl").args(probe).run().to_string().contains("exceeded quota")
+    });
+    stage.add_puppet("a", json!({"text": "t"}));
+    stage.status_when("the write to fail", |status| status["counts"]["failing"] == 1);
+
+    let trapping = stage.config(json!({"script": [{"panic": "always"}]}), json!({}));
+    assert_eq!(stage.edit(&trapping, "Rejected")["reason"], "ShadowFailed");
+}
+
+#[test]
 fn a_probation_outlasts_a_crash() {
     let stage = Stage::new("crash");
     let mut host = stage.install.host().start();

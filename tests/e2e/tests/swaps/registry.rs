@@ -136,6 +136,39 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
 }
 
 #[test]
+fn what_pack_published_runs_and_can_be_rolled_back_to_with_the_registry_down() {
+    let (stage, mut registry) = (Stage::new("pack"), Registry::start());
+    let _host = stage.install.host().start();
+    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    let (dir, tagged) = (scratch_dir(), format!("{}/team/puppet:1", registry.address));
+    fs::write(dir.join("plugin.yaml"), stage.config(painting("blue"), json!({}))).unwrap();
+    let packed = windlass()
+        .arg("pack")
+        .arg(puppet_with(b"packed"))
+        .args(["--name", PLUGIN, "--namespace", &stage.install.namespace])
+        .args(["--config", "plugin.yaml", "--oci", &tagged, "--pull-secret", "pull"])
+        .current_dir(&dir)
+        .env("DOCKER_CONFIG", &registry.docker_config)
+        .run()
+        .success();
+    assert!(!packed.stdout.contains("binaryData"));
+    fs::write(dir.join("packed.yaml"), packed.stdout).unwrap();
+    let mut kubectl = cluster().tool("kubectl");
+    kubectl.args(["apply", "--server-side", "-f"]).arg(dir.join("packed.yaml")).run().success();
+    let first = stage.phase("Active")["active"]["digest"].take();
+    stage.add_puppet("a", json!({"text": "t"}));
+    stage.push(&stage.config(painting("red"), json!({})));
+    stage.wait_colour("a", "red");
+
+    registry.process.kill();
+    stage.install.windlass(["rollback", PLUGIN]).success();
+    stage.wait_colour("a", "blue");
+    assert_eq!(stage.phase("Probation")["active"]["digest"], first);
+    let config_map = stage.install.config_maps().get(PLUGIN);
+    assert!(text(&config_map["data"]["plugin.yaml"]).contains(&tagged), "{config_map:#}");
+}
+
+#[test]
 fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
     let (stage, registry) = (Stage::new("pull"), Registry::start());
     let host = stage

@@ -97,7 +97,14 @@ async fn report_holders(context: &Context, key: &Key, saved: Saved) -> Result<bo
         sources
             .save(
                 plugin,
-                &Saved { removed: true, previous: None, probation: None, setback: None, ..saved },
+                &Saved {
+                    removed: true,
+                    previous: None,
+                    proven: None,
+                    probation: None,
+                    setback: None,
+                    ..saved
+                },
             )
             .await?;
         sources.tidy(plugin).await?;

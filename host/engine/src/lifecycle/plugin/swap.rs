@@ -12,10 +12,10 @@ use super::{Context, Plugin, Running, Upkeep};
 use crate::Attached;
 use crate::lifecycle::claims::Claim;
 use crate::lifecycle::metrics::SwapResult;
-use crate::lifecycle::probation::{Conviction, Inquiry};
-use crate::lifecycle::standing::{Cure, Obstacle, Stage};
-use crate::lifecycle::trial::{Candidate, Loaded};
-use crate::lifecycle::{Probation, Saved, SavedVersion, Setback, SourceError};
+use crate::lifecycle::probation::{Conviction, Inquiry, Predecessor};
+use crate::lifecycle::standing::{Cure, Obstacle, Stage, Standing};
+use crate::lifecycle::trial::{Candidate, Loaded, unhealthy};
+use crate::lifecycle::{Probation, Saved, SavedVersion, Setback, SourceError, publisher};
 
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
@@ -46,10 +46,7 @@ impl Plugin {
 
     pub(super) async fn take_over(&mut self, candidate: Candidate) {
         let Candidate { loaded, attached, failed_before } = candidate;
-        let failing = self
-            .running
-            .as_mut()
-            .map(|running| running.refresh().failing.iter().map(|failing| failing.key.clone()));
+        let failing = self.running.as_mut().map(|running| unhealthy(running.refresh()));
         let excused: BTreeSet<Key> = failing.into_iter().flatten().chain(failed_before).collect();
         match self.save_as_active(loaded, &excused).await {
             Ok(saved) => {
@@ -90,10 +87,15 @@ impl Plugin {
             None => before.map(|saved| saved.active.chunks.clone()).unwrap_or_default(),
         };
         // A version that cannot be loaded is no way back.
-        let previous = before.and_then(|saved| {
-            if self.program.is_some() { Some(saved.active.clone()) } else { saved.previous.clone() }
+        let previous = before.and_then(|saved| match self.program {
+            Some(_) => Some(saved.active.clone()),
+            None => saved.proven.clone().or_else(|| saved.previous.clone()),
         });
         let seconds = loaded.config.rollout.probation_seconds();
+        let on_probation = seconds > 0 && self.program.is_some();
+        let proven = before
+            .filter(|saved| on_probation && saved.probation.is_some())
+            .and_then(|saved| saved.proven.clone().or_else(|| saved.previous.clone()));
         let saved = Saved {
             active: SavedVersion {
                 digest: loaded.digest,
@@ -105,9 +107,10 @@ impl Plugin {
                 config_text: loaded.config_text,
             },
             previous,
+            proven,
             paused: self.paused,
             removed: false,
-            probation: (seconds > 0 && self.program.is_some()).then(|| Probation {
+            probation: on_probation.then(|| Probation {
                 seconds,
                 contents: self.revision.contents,
                 excused: excused.iter().take(SAVED_EXCUSES).cloned().collect(),
@@ -121,11 +124,8 @@ impl Plugin {
     /// Makes the saved active version the one that reconciles, on probation if its record says so.
     pub(super) fn activate(&mut self, attached: Arc<Attached>, excused: BTreeSet<Key>) {
         self.drop_inquiry();
-        let previous = self
-            .live_record()
-            .filter(|saved| saved.probation.is_some())
-            .and_then(|saved| saved.previous.clone());
-        if previous.is_some() {
+        let on_probation = self.live_record().filter(|saved| saved.probation.is_some()).cloned();
+        if on_probation.is_some() {
             self.suspects.open(attached.program.clone(), excused);
         }
         let old = match &mut self.running {
@@ -137,14 +137,13 @@ impl Plugin {
         };
         (self.program, self.restoring, self.hindrance) =
             (Some(attached.program.clone()), None, None);
-        self.inquiry = previous.map(|previous| {
+        self.inquiry = on_probation.map(|saved| {
             Box::pin(
                 Inquiry {
                     context: self.context.clone(),
                     suspects: self.suspects.clone(),
                     new: attached,
-                    previous,
-                    old,
+                    predecessors: Predecessor::all_of(&saved, old),
                 }
                 .run(),
             ) as _
@@ -175,7 +174,7 @@ impl Plugin {
 
     fn end_probation(&mut self) {
         self.drop_inquiry();
-        self.amend(|saved| saved.probation = None);
+        self.amend(|saved| (saved.probation, saved.proven) = (None, None));
         self.retake_claims();
     }
 
@@ -196,20 +195,29 @@ impl Plugin {
                 cause,
                 kept_because,
             });
-            if let Some(previous) = saved.previous.take_if(|_| way_back.is_ok()) {
-                saved.active = SavedVersion { since: now, ..previous };
+            if let Ok((version, _)) = &way_back {
+                saved.previous = saved.proven.take().filter(|proven| proven != &**version);
+                saved.active = SavedVersion { since: now, ..(**version).clone() };
             }
         });
         // The switch comes before the save, as the harm must stop even if saving fails.
         match way_back {
-            Ok(old) => {
+            Ok((_, old)) => {
                 self.activate(old, BTreeSet::new());
                 self.series.count(SwapResult::RolledBack);
             }
             Err(_) => self.end_probation(),
         }
+        // The status is about the ConfigMap, so it would never tell of a version that has left it.
+        let setback = self.live_record().and_then(|saved| saved.setback.clone());
+        let untold = setback.filter(|setback| setback.contents != self.revision.contents);
         self.begin_trial(Duration::ZERO);
         self.save_if_needed().await;
+        if let Some(setback) = untold {
+            let (phase, message) = Standing::outcome_of(&setback);
+            let note = format!("version {}: {message}", setback.version.short());
+            publisher::warn(&self.context.host, &self.context.plugin, phase, &note).await;
+        }
     }
 
     pub(super) fn retake_claims(&self) {
