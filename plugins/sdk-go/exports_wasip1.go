@@ -57,7 +57,7 @@ func reconcile(hasPrimary bool, primary, primaryLength uint32) address {
 }
 
 //go:wasmexport windlass:reconcile/reconciler@1.0.0#report-failure
-func reportFailure(hasPrimary bool, primary, primaryLength, first, count uint32) {
+func reportFailure(hasPrimary bool, primary, primaryLength, first, count uint32) address {
 	defer reportPanic()
 	failures := make([]WriteFailure, count)
 	for i := range failures {
@@ -67,10 +67,11 @@ func reportFailure(hasPrimary bool, primary, primaryLength, first, count uint32)
 		failures[i] = WriteFailure{target, loadString(at + failureReason), loadString(at + failureMessage)}
 	}
 	text := primaryText(hasPrimary, primary, primaryLength)
-	// The contract gives this function no other way to fail.
 	if err := exported.reportFailure(wasmHost{}, text, failures); err != nil {
-		panic(err)
+		at, length := storeString(err.Error())
+		return storeWords(resultError, at, length)
 	}
+	return storeWords(resultOK, 0, 0)
 }
 
 func primaryText(present bool, at address, length uint32) string {

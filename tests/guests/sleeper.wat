@@ -44,7 +44,7 @@
       (if (i32.gt_u (i32.load (i32.const 36)) (i32.const 2)) (then (call $sleep)))
       (i32.const 0))
     (func (export "reconcile") (param i32 i32 i32) (result i32) (call $sleep) (i32.const 16))
-    (func (export "report-failure") (param i32 i32 i32 i32 i32)))
+    (func (export "report-failure") (param i32 i32 i32 i32 i32) (result i32) (i32.const 16)))
   (core instance $main (instantiate $main (with "host" (instance
     (export "memory" (memory $memory))
     (export "block" (func $block))
@@ -60,6 +60,7 @@
   (func $reconcile (param "primary" (option string)) (result (result (error $failure)))
     (canon lift (core func $main "reconcile") (memory $memory) (realloc $realloc)))
   (func $report (param "primary" (option string)) (param "failures" (list $write))
+    (result (result (error string)))
     (canon lift (core func $main "report-failure") (memory $memory) (realloc $realloc)))
   (instance $reconciler
     (export "kind" (type $kind))

@@ -105,6 +105,7 @@ impl Guest for Component {
         let failures: Vec<_> = failures.iter().map(Into::into).collect();
         self.run(call, |reconciler, store| {
             reconciler.call_report_failure(store, primary.as_ref(), &failures)
-        })
+        })?
+        .map_err(|reason| GuestError::Retry(clip(&reason, MAX_FAILURE_BYTES)))
     }
 }

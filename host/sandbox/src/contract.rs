@@ -38,7 +38,7 @@ pub fn bind(instance: InstancePre<State>) -> Result<PluginPre<State>> {
         .typecheck::<(Option<&str>,), (Result<(), Failure>,)>(&types)
         .context("reconcile")?;
     function("report-failure")?
-        .typecheck::<(Option<&str>, &[reconciler::WriteFailure]), ()>(&types)
+        .typecheck::<(Option<&str>, &[reconciler::WriteFailure]), (Result<(), String>,)>(&types)
         .context("report-failure")?;
     PluginPre::new(instance)
 }

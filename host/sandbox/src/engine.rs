@@ -5,14 +5,14 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 
 /// Instances alive at once, over all plugins. Each reserves 4 GiB of address space but no memory.
 pub const SLOTS: u32 = 128;
-/// A Python guest has three tables, other languages two.
+/// A guest has a table of its own, and a few more that link its parts.
 pub const TABLES_PER_SLOT: u32 = 4;
 /// Every toolchain makes one memory; a composed component has one per part.
 pub const MAX_MEMORIES: u32 = 8;
 pub const MAX_TABLES: u32 = MAX_MEMORIES * TABLES_PER_SLOT;
-/// Go has one element per function, and a large controller about 100,000 functions.
+/// Go has one element per function. This is 4 MiB of address space for each table.
 pub const MAX_TABLE_ELEMENTS: usize = 500_000;
-/// Python links each native library as a core instance, and starts with about 40.
+/// Python links each native library as a core instance.
 pub const MAX_CORE_INSTANCES: u32 = 1_000;
 /// Half the 2 MiB of a Rust thread, so the host's own frames always fit around the guest's.
 pub const STACK_BYTES: usize = 1 << 20;
@@ -59,7 +59,7 @@ fn config() -> Config {
         .wasm_memory64(false)
         // A recording must replay alike on any processor.
         .relaxed_simd_deterministic(true)
-        // Both only serve debuggers, and take a fifth of the compiled size.
+        // Both only serve debuggers, and add to the memory that each plugin takes.
         .generate_address_map(false)
         .native_unwind_info(false)
         // Go spreads its data thinly; past this size each instance would copy it.

@@ -47,7 +47,9 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let unused = self.unused_wasi.get_or_insert_with(|| {
+            // Programs expect a name: Kubernetes' own Go libraries read it as they start.
             let context = WasiCtx::builder()
+                .arg("plugin")
                 .allow_tcp(false)
                 .allow_udp(false)
                 .allow_ip_name_lookup(false)

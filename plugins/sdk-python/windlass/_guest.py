@@ -51,7 +51,7 @@ class Reconciler(exports.Reconciler):
         try:
             _call(lambda plugin: plugin.report_failure(*_scene(primary), converted))
         except (PermanentError, RetryError) as error:
-            _panic(error)
+            raise Err(_text(error)) from None
 
 
 def _call(action: Callable[[Plugin], T]) -> T:

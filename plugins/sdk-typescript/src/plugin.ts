@@ -50,14 +50,17 @@ export function definePlugin<Primary extends KubeObject | undefined, Settings ex
         (tag, val) => ({ tag, val }),
       ),
     reportFailure: (primary: string | null, failures: RawFailure[]): void =>
-      void call(() => plugin.reportFailure?.(...scene(primary), failures.map(toWriteFailure))),
+      void call(
+        () => plugin.reportFailure?.(...scene(primary), failures.map(toWriteFailure)),
+        (_, message) => message,
+      ),
   };
 }
 
 /** Runs the author's code. `fail` makes the value that the bindings return as an error. */
 function call<T>(
   action: () => T,
-  fail?: (tag: "retry" | "permanent", message: string) => unknown,
+  fail: (tag: "retry" | "permanent", message: string) => unknown,
 ): T {
   beginCall();
   try {
@@ -66,7 +69,7 @@ function call<T>(
     if (result instanceof Promise) throw new TypeError("a plugin's functions cannot be async");
     return result;
   } catch (error) {
-    if (fail && (error instanceof PermanentError || error instanceof RetryError)) {
+    if (error instanceof PermanentError || error instanceof RetryError) {
       throw fail(error instanceof RetryError ? "retry" : "permanent", error.message.toWellFormed());
     }
     panic(error);

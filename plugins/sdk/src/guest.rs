@@ -47,11 +47,12 @@ impl<P: RawPlugin> reconciler::Guest for Adapter<P> {
         })
     }
 
-    fn report_failure(primary: Option<String>, failures: Vec<reconciler::WriteFailure>) {
+    fn report_failure(
+        primary: Option<String>,
+        failures: Vec<reconciler::WriteFailure>,
+    ) -> std::result::Result<(), String> {
         let failures: Vec<_> = failures.into_iter().map(write_failure).collect();
-        if let Err(error) = Self::run(primary, Some(&failures)) {
-            context::log(context::Level::Warn, &format!("cannot report the failure: {error}"));
-        }
+        Self::run(primary, Some(&failures)).map_err(|error| error.to_string())
     }
 }
 

@@ -39,6 +39,9 @@ type namespace struct {
 	windlass.Metadata `json:"metadata"`
 }
 
+// klog, which comes with k8s.io/api, does this as it starts.
+var _ = os.Args[0]
+
 type fields = map[string]any
 
 var (
@@ -136,6 +139,9 @@ func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {
 
 func (*conformance) ReportFailure(cx *windlass.Context, _ *probe, failures []windlass.WriteFailure) error {
 	first, target := failures[0], failures[0].Target
+	if first.Reason == "Unreportable" {
+		return fail("retry")
+	}
 	name := strings.Join([]string{target.APIVersion, target.Kind, target.Namespace, target.Name}, " ")
 	cx.SetStatus(fields{"target": name, "reason": first.Reason, "message": first.Message})
 	return nil

@@ -137,6 +137,8 @@ class Conformance(Plugin):
 
     def report_failure(self, cx: Context, probe: Object, failures: Sequence[WriteFailure]) -> None:
         first = failures[0]
+        if first.reason == "Unreportable":
+            fail("retry")
         target = " ".join(astuple(first.target))
         cx.set_status({"target": target, "reason": first.reason, "message": first.message})
 

@@ -130,6 +130,9 @@ impl Plugin for Conformance {
 
     fn report_failure(&self, cx: &Context, _: Probe, failures: &[WriteFailure]) -> Result {
         let WriteFailure { target, reason, message } = &failures[0];
+        if reason == "Unreportable" {
+            return Err(fail("retry"));
+        }
         let namespace = target.namespace.as_deref().unwrap_or_default();
         let target = [&target.api_version, &target.kind, namespace, &target.name].join(" ");
         cx.set_status(&json!({"target": target, "reason": reason, "message": message}));

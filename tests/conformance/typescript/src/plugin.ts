@@ -169,7 +169,7 @@ export const reconciler = definePlugin({
   },
 
   reportFailure(cx, _, [first]) {
-    if (!first) return;
+    if (!first || first.reason === "Unreportable") fail("retry");
     const { apiVersion, kind, metadata } = first.target;
     cx.setStatus({
       ...first,

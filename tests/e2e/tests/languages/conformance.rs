@@ -5,7 +5,8 @@ use std::sync::Arc;
 use windlass_e2e::{Value, json, repo};
 use windlass_engine::Snapshot;
 use windlass_model::{
-    Decision, GuestError, Kind, Level, Limits, Moment, Object, Program, Setup, TrapCause, decide,
+    Decision, GuestError, Kind, Level, Limits, Moment, Object, ObjectRef, Program, Setup,
+    TrapCause, WriteFailure, decide, decide_report,
 };
 
 use crate::guests::{self, GO, PYTHON, RUST, Sdk, TYPESCRIPT};
@@ -34,6 +35,7 @@ for_each_sdk!(
     logs_and_tells_the_time_through_the_host,
     draws_random_values_from_the_seed_alone,
     tells_a_retry_from_a_permanent_failure,
+    can_fail_to_report_a_failure,
     shows_where_it_crashed,
     reads_ten_thousand_objects_in_the_default_memory
 );
@@ -146,6 +148,14 @@ fn tells_a_retry_from_a_permanent_failure(sdk: &Sdk) {
         exercise(sdk, "permanent").outcome.err(),
         Some(GuestError::Permanent("not ever".into()))
     );
+}
+
+fn can_fail_to_report_a_failure(sdk: &Sdk) {
+    let Decision { program, view, key, moment, .. } = exercise(sdk, "echo");
+    let target = ObjectRef::new(Kind::new("v1", "ConfigMap"), key.clone());
+    let failure = WriteFailure { target, reason: "Unreportable".into(), message: String::new() };
+    let report = decide_report(&program, view, &key, moment, &[failure]).unwrap();
+    assert_eq!(report.outcome.err(), Some(GuestError::Retry("not yet".into())));
 }
 
 fn shows_where_it_crashed(sdk: &Sdk) {
