@@ -4,10 +4,7 @@ CARGO ?= cargo
 SOAK_SECONDS ?= 1200
 GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-toolchain cargo
 
-# Optimises Windlass's own crates on top of the dependencies that the tests use, which are
-# optimised already. `--release` would compile those a second time.
-OPTIMISED = --config profile.dev.opt-level=3 --config profile.dev.debug-assertions=false \
-	--config profile.dev.overflow-checks=false --config profile.dev.incremental=false
+OPTIMISED = --config .cargo/optimised.toml
 
 .PHONY: build demo test soak bench dist lint fmt
 

@@ -27,6 +27,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
+use tokio::runtime::Runtime;
 
 /// Runs Kubernetes controllers as sandboxed WebAssembly components
 #[derive(clap::Parser)]
@@ -68,8 +69,20 @@ impl Cli {
     pub fn from_arguments() -> Self {
         let program = std::env::args_os().next().unwrap_or_default();
         let is_kubectl_plugin = std::path::Path::new(&program).ends_with("kubectl-windlass");
-        let command = Self::command().bin_name(if is_kubectl_plugin { "kubectl windlass" } else { "windlass" });
+        let command = Self::command().bin_name(if is_kubectl_plugin {
+            "kubectl windlass"
+        } else {
+            "windlass"
+        });
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
+    /// The host's own work is short and waits on the server, so one thread does it with the fewest
+    /// wake-ups. Guests and compiling have threads of their own.
+    pub fn runtime(&self) -> std::io::Result<Runtime> {
+        let Command::Run(_) = self.command else { return Runtime::new() };
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().on_thread_park(|| std::thread::sleep(windlass_kube::lull())).build()
     }
 
     pub async fn run(self) -> Result<ExitCode> {

@@ -1,5 +1,6 @@
 //! A program joined to the cluster: its account, its watches, and whether it may be called.
 
+use crate::calls::Calls;
 use crate::ports::{ApiError, Clock, Cluster, Collection};
 use crate::{
     Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription, Task, jitter,
@@ -8,7 +9,7 @@ use crate::{
 use parking_lot::{Mutex, RwLock};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use windlass_model::{
     Decision, Key, KindIndex, Moment, Object, Program, Read, Skip, decide, marks,
 };
@@ -16,8 +17,6 @@ use windlass_model::{
 /// How often a plugin's right to list and watch is checked again, and how often while it lacks it.
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
 const REVIEW_WHILE_REFUSED: Duration = Duration::from_secs(5);
-/// The most threads that one version's calls occupy, so that spinning guests leave the others CPU.
-const MAX_CALLS_AT_ONCE: usize = 4;
 
 /// Where an attached program's news goes once a runner uses it.
 pub(crate) trait Sink: Send + Sync {
@@ -71,7 +70,7 @@ pub struct Attached {
     /// By kind, and then by namespace.
     watches: Vec<Vec<Subscription>>,
     relay: Arc<Relay>,
-    calls: Arc<Semaphore>,
+    calls: Calls,
     _reviews: Task,
 }
 
@@ -124,11 +123,9 @@ impl Engine {
                 .map(|namespace| follow(kind, collection(namespace)))
                 .collect()
         });
-        let threads =
-            std::thread::available_parallelism().map_or(1, usize::from).min(MAX_CALLS_AT_ONCE);
         let attached = Arc::new(Attached {
             watches: watches.collect(),
-            calls: Arc::new(Semaphore::new(threads)),
+            calls: Calls::new(),
             _reviews: Task::spawn(keep_reviewing(
                 relay.clone(),
                 program.clone(),
@@ -224,13 +221,7 @@ impl Attached {
     /// Runs work that calls this version's guest, off the async workers and within its share of
     /// threads.
     pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        let permit = self.calls.clone().acquire_owned().await;
-        match tokio::task::spawn_blocking(move || (work(), permit).0).await {
-            Ok(done) => done,
-            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-            // The runtime is shutting down, and is about to drop this task too.
-            Err(_) => std::future::pending().await,
-        }
+        self.calls.run(work).await
     }
 
     /// Has the caches index the labels that these reads search by.

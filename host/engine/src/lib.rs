@@ -11,6 +11,7 @@
 mod attached;
 mod backoff;
 mod cache;
+mod calls;
 mod churn;
 mod engine;
 mod events;

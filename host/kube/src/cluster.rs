@@ -11,7 +11,9 @@ use windlass_engine::ports::{
 };
 use windlass_model::{Key, Kind, Resource};
 
+use crate::echo;
 use crate::gate::GateSlot;
+use crate::lull::InFlight;
 use crate::metrics::ClientMetrics;
 use crate::reply::{self, Page};
 use crate::request::{Call, Path};
@@ -147,9 +149,9 @@ impl Cluster for HttpCluster {
 
     async fn write(&self, request: Request) -> Result<Written, ApiError> {
         let call = Call::write(&request)?;
+        let _in_flight = InFlight::begin();
         let (headers, body) = self.transport.fetch(&self.caller, &call).await?;
-        let object =
-            reply::text(&body).and_then(|json| reply::object(json, &request.resource.kind));
+        let object = reply::text(&body).and_then(|json| echo::object(json, &request.resource.kind));
         let object = match (object, &request.verb) {
             (Ok(object), _) => Some(object),
             // The reply to a delete may be a Status instead.

@@ -5,8 +5,10 @@
 
 mod cluster;
 mod config;
+mod echo;
 mod gate;
 mod lease;
+mod lull;
 mod metrics;
 mod reply;
 mod request;
@@ -17,5 +19,6 @@ mod watch;
 pub use cluster::HttpCluster;
 pub use config::load_config;
 pub use lease::{Election, LEASE_NAME, Term};
+pub use lull::lull;
 pub use metrics::ClientMetrics;
 pub use transport::ClientOptions;

@@ -121,7 +121,7 @@ pub(crate) fn watch_event(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiErr
     let applied = [r#"{"type":"MODIFIED","object":"#, r#"{"type":"ADDED","object":"#]
         .iter()
         .find_map(|envelope| line.strip_prefix(envelope)?.strip_suffix("}\n"));
-    if let Some(Ok(object)) = applied.map(|json| object(json, kind)) {
+    if let Some(Ok(object)) = applied.map(|json| crate::echo::object(json, kind)) {
         return Ok(WatchEvent::Applied(object));
     }
 

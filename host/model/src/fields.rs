@@ -21,11 +21,13 @@ fn union(into: &mut Set, other: &Set) {
     }
 }
 
-fn held(object: &Object) -> Option<Set> {
+fn held(object: &Object) -> Option<&Set> {
     let held = object.held_fields.as_ref()?;
-    let mut set = parse(held.applied.as_ref());
-    union(&mut set, &parse(held.updated.as_ref()));
-    Some(set)
+    Some(held.all.get_or_init(|| {
+        let mut set = parse(held.applied.as_ref());
+        union(&mut set, &parse(held.updated.as_ref()));
+        set
+    }))
 }
 
 /// Identity and ownership are checked elsewhere, and are in no field set that the cache keeps.
@@ -84,7 +86,7 @@ pub(crate) fn still_holds(live: &Object, child: &Value) -> bool {
             None => equivalence::is_empty(wanted),
         },
     };
-    covers(Some(&set), child, &mut Vec::new(), &fallback)
+    covers(Some(set), child, &mut Vec::new(), &fallback)
 }
 
 /// Where a field set does not settle the matter, and the live value must.
@@ -120,7 +122,7 @@ fn covers<'a>(
     };
     match wanted {
         Value::Object(members) => members.iter().all(|(key, member)| {
-            within(Segment::Member(key), set.get(&format!("f:{key}")), member)
+            within(Segment::Member(key), set.get(&["f:", key].concat()), member)
         }),
         Value::Array(items) => items.iter().all(|item| {
             let mut entries = set.iter().filter(|(selector, _)| selects(selector, item)).peekable();
@@ -194,13 +196,13 @@ pub fn as_merge_patch(live: &Object, child: &Value) -> Value {
         }
     }
     let mut patch = child.clone();
-    remove_dropped(&mut patch, &held(live).unwrap_or_default());
+    held(live).inspect(|set| remove_dropped(&mut patch, set));
     patch
 }
 
 /// Changes `object` much as applying `child` would, for showing to people.
 pub(crate) fn preview_apply(object: &mut Value, child: &Value, live: Option<&Object>) {
-    merge(object, child, live.and_then(held).as_ref());
+    merge(object, child, live.and_then(held));
 }
 
 fn merge(live: &mut Value, wanted: &Value, set: Option<&Set>) {

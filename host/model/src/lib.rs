@@ -31,7 +31,6 @@ pub mod text;
 pub mod time;
 mod view;
 
-
 pub use call::{Call, Level, Log, LogLine, Moment};
 pub use check::MAX_EVENT_NOTE;
 pub use config::{PluginConfig, Rollout, Source};
@@ -40,7 +39,9 @@ pub use decide::{Decision, Skip, decide, decide_report, primary_of};
 pub use digest::{Digest, fingerprint};
 pub use guest::{CompileError, Compiler, Guest, GuestError, Refusal, TrapCause, WriteFailure};
 pub use limits::Limits;
-pub use manifest::{Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization};
+pub use manifest::{
+    Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization,
+};
 pub use names::{Key, Kind, ObjectRef, Resource};
 pub use object::{HeldFields, Object, ObjectError, Owner};
 pub use plan::{Action, Event, Plan, Write, finalizers_with};

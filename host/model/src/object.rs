@@ -5,9 +5,10 @@ mod parse;
 
 use crate::{Key, Kind, marks};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use smol_str::SmolStr;
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Owner {
@@ -23,13 +24,21 @@ pub struct Owner {
 
 /// The fields of a child that a plugin's manager holds, each as FieldsV1 text without the owner
 /// references, which makes them equal for most children of a kind.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug)]
 pub struct HeldFields {
     pub plugin: SmolStr,
     /// Held through server-side apply.
     pub applied: Option<String>,
     /// Held through a create or a patch. An apply cannot remove these.
     pub updated: Option<String>,
+    /// Both together, parsed on first use.
+    pub(crate) all: OnceLock<Map<String, Value>>,
+}
+
+impl HeldFields {
+    fn identity(&self) -> (&str, Option<&str>, Option<&str>) {
+        (&self.plugin, self.applied.as_deref(), self.updated.as_deref())
+    }
 }
 
 /// Why text is no object. It never quotes the text, which may be a Secret.

@@ -1,6 +1,6 @@
 //! A checked plan: the writes that are really needed, in the order that they will be sent.
 
-use crate::{KindIndex, Object, ObjectRef, Severity, fingerprint};
+use crate::{KindIndex, Object, ObjectRef, Severity, fingerprint, marks};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 use std::{fmt, sync::Arc};
@@ -68,7 +68,13 @@ impl fmt::Debug for Action {
 impl Write {
     /// Equal for two writes of the same content to the same object.
     pub fn fingerprint(&self) -> u64 {
-        fingerprint((&self.target, &self.action))
+        match &self.action {
+            // The content is hashed already.
+            Action::CreateChild(child) | Action::UpdateChild(child) => {
+                fingerprint((self.action.verb(), &child["metadata"]["annotations"][marks::APPLIED]))
+            }
+            action => fingerprint((&self.target, action)),
+        }
     }
 
     pub fn takes_finalizer(&self) -> bool {

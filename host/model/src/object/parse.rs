@@ -5,8 +5,8 @@ use crate::{Kind, fingerprint, marks};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::{borrow::Cow, fmt};
 
 /// Distinct field sets shared between children. A plugin has a handful per kind.
@@ -183,23 +183,25 @@ fn held_fields(json: &RawValue) -> Option<Arc<HeldFields>> {
         fields: Option<&'a RawValue>,
     }
 
-    let mut held: Option<HeldFields> = None;
-    for entry in serde_json::from_str::<Vec<Entry>>(json.get()).ok()? {
-        let (Some(plugin), Some(fields)) = (marks::plugin_of_manager(&entry.manager), entry.fields)
-        else {
-            continue;
-        };
-        // After an adoption an earlier plugin's entry may remain; the server lists later ones last.
-        held = held.filter(|held| held.plugin == plugin);
-        let held = held.get_or_insert_with(|| HeldFields {
-            plugin: plugin.into(),
-            applied: None,
-            updated: None,
-        });
-        let slot = if entry.operation == "Apply" { &mut held.applied } else { &mut held.updated };
-        *slot = without_owner_references(fields);
-    }
-    held.map(share)
+    let entries = serde_json::from_str::<Vec<Entry>>(json.get()).ok()?;
+    let of_plugins = entries.iter().filter_map(|entry| {
+        Some((marks::plugin_of_manager(&entry.manager)?, entry, entry.fields?))
+    });
+    // After an adoption an earlier plugin's entry may remain, but the label has changed hands.
+    let (plugin, ..) =
+        of_plugins.clone().max_by_key(|(.., fields)| fields.get().contains(marks::MANAGED_BY))?;
+    let through = |applied: bool| {
+        let mut own = of_plugins
+            .clone()
+            .filter(|(of, entry, _)| *of == plugin && (entry.operation == "Apply") == applied);
+        without_owner_references(own.next_back()?.2)
+    };
+    Some(share(HeldFields {
+        plugin: plugin.into(),
+        applied: through(true),
+        updated: through(false),
+        all: OnceLock::new(),
+    }))
 }
 
 fn without_owner_references(fields: &RawValue) -> Option<String> {
@@ -223,15 +225,16 @@ fn without_owner_references(fields: &RawValue) -> Option<String> {
 }
 
 fn share(fields: HeldFields) -> Arc<HeldFields> {
-    static SHARED: LazyLock<Mutex<HashSet<Arc<HeldFields>>>> = LazyLock::new(Mutex::default);
+    static SHARED: LazyLock<Mutex<HashMap<u64, Arc<HeldFields>>>> = LazyLock::new(Mutex::default);
     let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = shared.get(&fields) {
+    let slot = fingerprint(fields.identity());
+    if let Some(known) = shared.get(&slot).filter(|known| known.identity() == fields.identity()) {
         return known.clone();
     }
     if shared.len() >= MAX_SHARED_FIELD_SETS {
         shared.clear();
     }
     let fields = Arc::new(fields);
-    shared.insert(fields.clone());
+    shared.insert(slot, fields.clone());
     fields
 }

@@ -37,3 +37,22 @@ fn text_is_cut_between_characters_and_kept_to_one_line() {
     assert_eq!(text::clip("ééééé", 8), "éé…");
     assert_eq!(text::one_line("a\nb\x1b[2J"), r"a\nb\u{1b}[2J");
 }
+
+#[test]
+fn an_adopted_child_belongs_to_the_plugin_that_holds_its_label_in_any_order() {
+    let labelled = json!({"f:metadata": {"f:labels": {"f:windlass.dev/managed-by": {}}}});
+    let mut entries = [
+        json!({"manager": "windlass/new", "operation": "Apply", "fieldsV1": labelled}),
+        json!({"manager": "windlass/old", "operation": "Update", "fieldsV1": {"f:data": {}}}),
+        json!({"manager": "windlass/new", "operation": "Update", "fieldsV1": {"f:type": {}}}),
+    ];
+    for _ in 0..entries.len() {
+        entries.rotate_left(1);
+        let object =
+            parse(&json!({"metadata": {"name": "a", "managedFields": entries}}).to_string())
+                .unwrap();
+        let held = object.held_fields.unwrap();
+        assert_eq!((&*held.plugin, held.updated.as_deref()), ("new", Some(r#"{"f:type":{}}"#)));
+        assert!(held.applied.is_some());
+    }
+}
