@@ -26,7 +26,7 @@ fn sleeper() -> Vec<u8> {
 /// A valid component with one function so long that compiling it takes hundreds of MiB.
 fn monster() -> Vec<u8> {
     let body =
-        "(if (i32.load (local.get 0)) (then (local.set 0 (call 0 (local.get 0)))))".repeat(60_000);
+        "(if (i32.load (local.get 0)) (then (local.set 0 (call 0 (local.get 0)))))".repeat(150_000);
     wat::parse_str(format!("(component (core module (memory 1) (func (export \"f\") (param i32) (result i32) {body} (local.get 0))))")).unwrap()
 }
 
@@ -59,13 +59,13 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[cfg(target_os = "linux")]
 #[test]
 fn compiling_is_held_to_its_memory_limit() {
-    let sandbox = in_child(CompileLimits { memory_mib: 64, ..CompileLimits::default() });
+    let sandbox = in_child(CompileLimits { memory_mib: 128, ..CompileLimits::default() });
     let error = sandbox.load(&monster()).err().unwrap();
     assert!(
-        matches!(&error, CompileError::Invalid(text) if text.contains("more than 64 MiB")),
+        matches!(&error, CompileError::Invalid(text) if text.contains("more than 128 MiB")),
         "{error}"
     );
-    assert!(sandbox.load(&sleeper()).is_ok());
+    sandbox.load(&sleeper()).unwrap();
 }
 
 #[test]

@@ -146,6 +146,8 @@ fn run(program: &Path, bytes: &[u8], limits: &CompileLimits) -> io::Result<Optio
         ])
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
+        // The limit counts reserved memory, and mimalloc would reserve 1 GiB at a time.
+        .env("MIMALLOC_ARENA_RESERVE", "32MiB")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
