@@ -45,6 +45,7 @@ lint:
 	$(GUEST_CARGO) clippy --locked --workspace --release --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-scripts
 	scripts/lint-languages
+	tests/bench/lint-peers
 
 fmt:
 	$(CARGO) fmt --all

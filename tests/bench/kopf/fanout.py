@@ -17,8 +17,8 @@ FLUX_NAME = "kustomize.toolkit.fluxcd.io/name"
 
 
 @kopf.on.login()
-def login(**_: Any) -> kopf.ConnectionInfo | None:
-    return kopf.login_with_kubeconfig()
+def login(**context: Any) -> kopf.ConnectionInfo | None:
+    return kopf.login_with_kubeconfig(**context)
 
 
 @kopf.on.startup()
@@ -69,7 +69,9 @@ def target(workload: kopf.Body, entry: dict[str, Any], workspace: str) -> dict[s
 @kopf.on.event(GROUP, VERSION, "workloads")
 async def reconcile(body: kopf.Body, memo: kopf.Memo, **indexes: Any) -> None:
     namespace, generation = body.meta.namespace, body.meta["generation"]
-    if any(known["observedGeneration"] == generation for known in body.status.get("conditions", [])):
+    if any(
+        known["observedGeneration"] == generation for known in body.status.get("conditions", [])
+    ):
         return
     home = f"/apis/{GROUP}/{VERSION}/namespaces/{namespace}"
     (workspace,) = indexes["workspaces"][body.meta.labels[FLUX_NAME]]

@@ -7,6 +7,7 @@ mod launcher;
 mod monitoring;
 mod network;
 mod observability;
+mod release;
 
 use windlass_e2e::*;
 

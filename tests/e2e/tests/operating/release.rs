@@ -1,0 +1,43 @@
+//! The tarball, unpacked away from the repository.
+
+use std::path::Path;
+use std::process::Command;
+
+use windlass_e2e::*;
+
+#[test]
+fn the_tarball_holds_a_working_binary_five_plugins_with_their_crds_and_the_chart() {
+    let folder = scratch_dir();
+    let packed = Command::new(repo("scripts/dist"))
+        .arg(&folder)
+        .env("WINDLASS_BIN", binary())
+        .run()
+        .success();
+    let tarball = packed.stdout.trim();
+    Command::new("sha256sum")
+        .arg("--check")
+        .arg(format!("{tarball}.sha256"))
+        .current_dir(&folder)
+        .run()
+        .success();
+    Command::new("tar").args(["-xzf", tarball]).current_dir(&folder).run().success();
+    let root = Path::new(tarball.strip_suffix(".tar.gz").unwrap());
+
+    for name in ["binding", "cluster-priority", "cpod-status", "haproxy-canary", "workload-fanout"]
+    {
+        let mut plan = Command::new(root.join("bin/kubectl-windlass"));
+        plan.current_dir(root.join("plugins")).args([
+            "plan",
+            &format!("{name}.wasm"),
+            "-o",
+            "json",
+        ]);
+        let report = plan
+            .args(["-f", &format!("{name}/crds"), "-f", &format!("{name}/examples")])
+            .run()
+            .success()
+            .json();
+        assert!(report["decisions"][0]["writes"][0].is_object(), "{name}: {report}");
+    }
+    tool("helm").arg("lint").arg(root.join("deploy/chart")).run().success();
+}
