@@ -195,7 +195,10 @@ impl Attached {
                     Health::Broken(cause) => cause,
                 };
                 let kind = &watch.collection().resource.kind;
-                let message = format!("cannot list and watch {kind}: {cause}; the plugin resumes by itself once that works");
+                let message = format!(
+                    "cannot list and watch {kind}: {cause}; the plugin resumes by itself once \
+                     that works"
+                );
                 Some(Problem { kind: ProblemKind::WatchBroken, message })
             })
         })

@@ -21,6 +21,10 @@ mod standing;
 mod supervisor;
 mod trial;
 
+use std::time::Duration;
+
+use crate::Backoff;
+
 pub use comparison::{Baseline, Change, Comparison, Verdict};
 pub use finalizers::Custody;
 pub use loader::Loader;
@@ -30,3 +34,7 @@ pub use revision::RETRY_ANNOTATION;
 pub use shadow::{Extent, compare};
 pub use sources::{Probation, Saved, SavedVersion, Setback, SourceError, Sources};
 pub use supervisor::{Options, Supervisor};
+
+/// Retries of what the cluster can cure. Each costs a few small requests, so they stay frequent.
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };

@@ -69,13 +69,18 @@ pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<()
     for (index, (used, served)) in manifest.kinds().zip(served).enumerate() {
         let served = served.ok_or_else(|| Problem {
             kind: ProblemKind::KindMissing,
-            message: format!("the cluster does not serve {}; install its CRD, and the plugin will start by itself", used.kind()),
+            message: format!(
+                "the cluster does not serve {}; install its CRD, and the plugin will start by \
+                 itself",
+                used.kind()
+            ),
         })?;
         if let Some(fix) =
             mismatch(used, &served, manifest.is_primary(index) && manifest.writes_status())
         {
             let message = format!(
-                "the manifest does not describe {} as the cluster serves it: set {fix}, or install the CRD that the plugin expects",
+                "the manifest does not describe {} as the cluster serves it: set {fix}, or \
+                 install the CRD that the plugin expects",
                 used.kind()
             );
             return Err(Problem { kind: ProblemKind::KindMismatch, message });
@@ -146,7 +151,8 @@ pub(crate) async fn rights(
         .filter(|more| *more > 0)
         .map(|more| format!(" (and {more} more)"));
     let message = format!(
-        "ServiceAccount {}/{} may not {}{}; apply the RBAC that `windlass pack` prints, and the plugin will start by itself",
+        "ServiceAccount {}/{} may not {}{}; apply the RBAC that `windlass pack` prints, and the \
+         plugin will start by itself",
         program.reach.host_namespace,
         marks::service_account(&program.name),
         missing[..missing.len().min(NAMED_RIGHTS)].join(", "),

@@ -1,6 +1,7 @@
 //! Reconciles one plugin's keys with whichever version is active.
 
 mod failure;
+mod mark;
 mod pass;
 mod requests;
 mod schedule;
@@ -189,7 +190,10 @@ impl Runner {
     pub async fn stop(self) {
         self.pause(true);
         if tokio::time::timeout(STOP_WITHIN, self.shared.until(Schedule::is_idle)).await.is_err() {
-            tracing::warn!(plugin = %self.attached().program.name, "stopping with plans unfinished");
+            tracing::warn!(
+                plugin = %self.attached().program.name,
+                "stopping with plans unfinished"
+            );
         }
         // Events are best effort, and must not hold up a handover.
         let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, self.shared.events.drained()).await;

@@ -37,7 +37,7 @@ pub(crate) struct Feed {
     pub collection: Collection,
     cache: Mutex<Cache>,
     health: Mutex<Health>,
-    /// The watch runs under the first member's account. Replaced whole, so that it is read unlocked.
+    /// The watch runs under the first member's account. Replaced whole, to be read unlocked.
     members: Mutex<Arc<[Member]>>,
     /// A new member may have rights that the others lack.
     joined: Notify,

@@ -1,4 +1,5 @@
-//! A write's result arrives twice with the same text, in the reply and on a watch. It is parsed once.
+//! A write's result arrives twice with the same text, in the reply and on a watch. It is parsed
+//! once.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock, Weak};

@@ -199,7 +199,11 @@ impl Election {
                 Ok(None) => last_failure.clear(),
                 Err(error) if error.is_conflict() || error.message == last_failure => {}
                 Err(error) => {
-                    tracing::warn!(lease = %self.lease.key, %error, "cannot take part in the election; still trying");
+                    tracing::warn!(
+                        lease = %self.lease.key,
+                        %error,
+                        "cannot take part in the election; still trying"
+                    );
                     last_failure = error.message;
                 }
             }
@@ -309,7 +313,7 @@ async fn until_quiet(gate: &WriteGate) {
     }
 }
 
-/// One stretch of leadership. Dropping it stops writes and renewals, and leaves the Lease to expire.
+/// One stretch of leadership. Dropping it stops writes and renewals, and lets the Lease expire.
 pub struct Term {
     cluster: HttpCluster,
     lease: Lease,

@@ -60,9 +60,10 @@ impl Call {
             Verb::MergePatch(patch) => ("PATCH", "application/merge-patch+json", to_text(patch)),
             Verb::JsonPatch(patch) => ("PATCH", "application/json-patch+json", to_text(patch)),
             Verb::Delete { uid, resource_version } => {
+                let version = resource_version.map(|version| version.to_string());
                 let options = json!({
                     "propagationPolicy": "Background",
-                    "preconditions": {"uid": uid, "resourceVersion": resource_version.map(|version| version.to_string())},
+                    "preconditions": {"uid": uid, "resourceVersion": version},
                     // With a body, the server takes a delete's options from there alone.
                     "dryRun": request.dry_run.then_some(["All"]),
                 });
@@ -161,7 +162,8 @@ impl Path {
     /// `..` to one segment. An empty name would turn a delete into one of the whole collection.
     fn segment(&mut self, text: &str) -> Result<(), ApiError> {
         if !is_path_segment(text) {
-            let rule = "a name or namespace has 1 to 253 characters, holds no '/' or '%', and is not '.' or '..'";
+            let rule = "a name or namespace has 1 to 253 characters, holds no '/' or '%', and is \
+                        not '.' or '..'";
             return Err(ApiError::new(
                 400,
                 "BadRequest",

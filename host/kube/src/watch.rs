@@ -80,7 +80,10 @@ impl Events {
                 Some(Poll::Pending) => {
                     ready!(self.give_up.as_mut().poll(cx));
                     self.silent_watches.inc();
-                    tracing::warn!(kind = %self.kind, "the server did not end a watch when asked to; reconnecting");
+                    tracing::warn!(
+                        kind = %self.kind,
+                        "the server did not end a watch when asked to; reconnecting"
+                    );
                     break;
                 }
                 Some(Poll::Ready(None)) | None => break,

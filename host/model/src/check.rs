@@ -353,7 +353,8 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         Err(Refusal(format!(
-            "{} does not match the manifest's selector {selector}, so the plugin would never see it",
+            "{} does not match the manifest's selector {selector}, so the plugin would never see \
+             it",
             self.reference(target)
         )))
     }

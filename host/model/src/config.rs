@@ -52,7 +52,7 @@ pub struct Rollout {
 
 impl Rollout {
     /// Long enough to reconcile ten thousand primaries once at the API server's pace.
-    pub const DEFAULT_PROBATION_SECONDS: u32 = 60;
+    const DEFAULT_PROBATION_SECONDS: u32 = 60;
 
     pub fn probation_seconds(&self) -> u32 {
         self.probation_seconds.unwrap_or(Self::DEFAULT_PROBATION_SECONDS)
@@ -83,14 +83,16 @@ const NO_NAMESPACES: &str = "the list is empty; name a namespace, or leave the k
 impl PluginConfig {
     /// The name of the file, and its key in a plugin ConfigMap.
     pub const FILE: &str = "plugin.yaml";
-    /// Two of them must fit in one ConfigMap, which keeps the active and the previous version.
+    /// Two of them must fit in one ConfigMap, which keeps the active and the previous version. A
+    /// swap during a probation keeps a third; if that does not fit, it waits for the probation.
     pub const MAX_BYTES: usize = 384 << 10;
 
     /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
         if bytes.len() > Self::MAX_BYTES {
             let message = format!(
-                "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the plugin reads",
+                "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the \
+                 plugin reads",
                 bytes.len().div_ceil(1024),
                 Self::MAX_BYTES >> 10
             );
@@ -125,7 +127,8 @@ impl PluginConfig {
         let mut namespaces = self.namespaces.iter().flatten().enumerate();
         if let Some((index, name)) = namespaces.find(|(_, name)| !is_dns_label(name)) {
             let message = format!(
-                "{name:?} is not a namespace's name; list each one in full, as patterns are not supported"
+                "{name:?} is not a namespace's name; list each one in full, as patterns are not \
+                 supported"
             );
             return Some((format!("namespaces[{index}]"), message));
         }
@@ -169,7 +172,8 @@ impl Source {
             return fault(
                 "source.pullSecret",
                 &format!(
-                    "{name:?} is not a Secret's name; give the name alone, as it must be in the host's namespace"
+                    "{name:?} is not a Secret's name; give the name alone, as it must be in the \
+                     host's namespace"
                 ),
             );
         }
@@ -185,7 +189,8 @@ impl Source {
             }
             (Some(oci), true) if self.sha256.is_none() && !oci.contains("@sha256:") => fault(
                 "source.oci",
-                "a tag can move, so pin the component: end the reference in `@sha256:…`, or give the component's digest as `sha256`",
+                "a tag can move, so pin the component: end the reference in `@sha256:…`, or give \
+                 the component's digest as `sha256`",
             ),
             _ => None,
         }

@@ -50,7 +50,8 @@ impl FromStr for Digest {
                 Ok(Self(std::array::from_fn(|i| (digits[2 * i] * 16 + digits[2 * i + 1]) as u8)))
             }
             _ => Err(format!(
-                "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \"sha256:\""
+                "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \
+                 \"sha256:\""
             )),
         }
     }

@@ -83,7 +83,8 @@ fn read_trees(file: &str, bytes: &[u8]) -> Result<Vec<tree::Tree>, Problem> {
     if text.trim_start().starts_with(['{', '[']) {
         match json::check(&text) {
             Ok(()) => return json::read(&text),
-            // Read as YAML, broken JSON can pass with another meaning: a comment joins the next key.
+            // Read as YAML, broken JSON can pass with another meaning: a
+            // comment joins the next key.
             Err(problem) if file.to_ascii_lowercase().ends_with(".json") => return Err(problem),
             Err(_) => {}
         }
@@ -96,7 +97,8 @@ pub fn document(file: &str, bytes: &[u8]) -> Result<Document, Error> {
     let mut all = documents(file, bytes)?.into_iter();
     let first = all.next();
     if let Some(second) = all.next() {
-        let message = "a second document starts here, but this file holds only one; remove the `---` above it";
+        let message = "a second document starts here, but this file holds only one; remove the \
+                       `---` above it";
         return Err(second.root().error(message));
     }
     Ok(first.unwrap_or_else(|| Document::new(file.into(), tree::Tree::empty_map())))

@@ -10,6 +10,18 @@ use smol_str::SmolStr;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+/// The keys of `metadata` that the server sets.
+pub(crate) const SERVER_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Owner {
     #[serde(default)]

@@ -88,7 +88,10 @@ impl FromStr for Selector {
         terms
             .map(|term| {
                 requirement(term.trim()).ok_or_else(|| {
-                    format!("{term:?} is not a label requirement: write key=value, key!=value, key in (a,b), key notin (a,b), key or !key")
+                    format!(
+                        "{term:?} is not a label requirement: write key=value, key!=value, key \
+                         in (a,b), key notin (a,b), key or !key"
+                    )
                 })
             })
             .collect::<Result<_, _>>()

@@ -87,8 +87,14 @@ pub fn precompile(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, String> {
         let cause = world::brief(&error);
         if cause.contains("unexpected end") || cause.contains("section too large") {
             format!("the component is truncated after {} bytes; {REBUILD}", bytes.len())
-        } else if ["not enabled", "must be enabled", "requires the", "without the"].iter().any(|sign| cause.contains(sign)) {
-            format!("the component uses a WebAssembly feature that the sandbox lacks ({cause}); build it without that feature")
+        } else if ["not enabled", "must be enabled", "requires the", "without the"]
+            .iter()
+            .any(|sign| cause.contains(sign))
+        {
+            format!(
+                "the component uses a WebAssembly feature that the sandbox lacks ({cause}); \
+                 build it without that feature"
+            )
         } else {
             format!("the component is corrupt ({cause}); {REBUILD}")
         }
@@ -112,7 +118,8 @@ pub fn compile(
     let Some(output) = run(program, bytes, limits).map_err(cannot_run)? else {
         // A busy machine is as likely a cause as the component.
         return Err(CompileError::Unavailable(format!(
-            "compiling took longer than {:?}; make the component smaller, or give the host more CPU",
+            "compiling took longer than {:?}; make the component smaller, or give the host more \
+             CPU",
             limits.time
         )));
     };
@@ -121,15 +128,25 @@ pub fn compile(
         ["memory allocation", "out of memory", "Cannot allocate memory", "ThreadPoolBuildError"];
     match output.status.code() {
         Some(0) => Ok(output.stdout),
-        _ if out_of_memory.iter().any(|sign| complaint.contains(sign)) => Err(CompileError::Invalid(format!(
-            "compiling needs more than {} MiB of memory; make the component smaller, above all its largest functions",
-            limits.memory_mib
-        ))),
+        _ if out_of_memory.iter().any(|sign| complaint.contains(sign)) => {
+            Err(CompileError::Invalid(format!(
+                "compiling needs more than {} MiB of memory; make the component smaller, above \
+                 all its largest functions",
+                limits.memory_mib
+            )))
+        }
         Some(code) if code == i32::from(INVALID) => Err(CompileError::Invalid(complaint)),
-        _ if output.status.signal() == Some(Signal::KILL.as_raw()) => Err(CompileError::Unavailable(
-            "the compiler was killed, most likely for lack of memory; raise the host's memory limit".into(),
-        )),
-        _ => Err(CompileError::Unavailable(format!("the compiler failed ({}): {complaint}", output.status))),
+        _ if output.status.signal() == Some(Signal::KILL.as_raw()) => {
+            Err(CompileError::Unavailable(
+                "the compiler was killed, most likely for lack of memory; raise the host's \
+                 memory limit"
+                    .into(),
+            ))
+        }
+        _ => Err(CompileError::Unavailable(format!(
+            "the compiler failed ({}): {complaint}",
+            output.status
+        ))),
     }
 }
 
@@ -181,6 +198,7 @@ fn read_all(pipe: Option<impl Read>) -> io::Result<Vec<u8>> {
 
 fn cannot_run(error: io::Error) -> CompileError {
     CompileError::Unavailable(format!(
-        "cannot run the compiler: {error}; the host must be allowed to start itself as a child process"
+        "cannot run the compiler: {error}; the host must be allowed to start itself as a child \
+         process"
     ))
 }

@@ -16,7 +16,11 @@ pub use self::exports::windlass::reconcile::reconciler::{Failure, Guest as Recon
 use self::windlass::reconcile::{cluster, context, plan, types};
 use crate::state::State;
 
-wasmtime::component::bindgen!({ path: "../../wit", world: "plugin", imports: { default: trappable } });
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "plugin",
+    imports: { default: trappable },
+});
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     Plugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)

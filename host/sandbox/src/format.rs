@@ -8,7 +8,8 @@ pub const REBUILD: &str = "build it again with `windlass build`, and copy it as 
 pub fn check(bytes: &[u8]) -> Result<(), String> {
     if bytes.len() > MAX_COMPONENT_BYTES {
         return Err(format!(
-            "the component is larger than {} MiB; leave out debug information and unused dependencies",
+            "the component is larger than {} MiB; leave out debug information and unused \
+             dependencies",
             MAX_COMPONENT_BYTES >> 20
         ));
     }

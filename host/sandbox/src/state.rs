@@ -40,7 +40,8 @@ impl State {
     pub fn random_bytes(&mut self, length: u64) -> Result<Vec<u8>, Refusal> {
         if length > MAX_RANDOM_BYTES {
             return Err(Refusal(format!(
-                "the plugin asked for {length} random bytes; ask for at most {MAX_RANDOM_BYTES} at a time"
+                "the plugin asked for {length} random bytes; ask for at most {MAX_RANDOM_BYTES} \
+                 at a time"
             )));
         }
         let mut bytes = vec![0; length as usize];

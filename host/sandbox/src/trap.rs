@@ -20,14 +20,16 @@ pub fn explain(error: &wasmtime::Error, call: &Call, stderr: &str) -> GuestError
         (Some(Exceeded::Time), _) => (
             TrapCause::Time,
             format!(
-                "the call exceeded its time limit of {} ms, sleeping included; use requeue-after to wait, or raise limits.timeMillis",
+                "the call exceeded its time limit of {} ms, sleeping included; use requeue-after \
+                 to wait, or raise limits.timeMillis",
                 limits.time_millis
             ),
         ),
         (Some(Exceeded::Memory), _) => (
             TrapCause::Memory,
             format!(
-                "the call exceeded its memory limit of {} MiB; read fewer objects at once, or raise limits.memoryMiB",
+                "the call exceeded its memory limit of {} MiB; read fewer objects at once, or \
+                 raise limits.memoryMiB",
                 limits.memory_mib
             ),
         ),
@@ -59,7 +61,8 @@ fn crash(error: &wasmtime::Error, call: &Call, stderr: &str) -> String {
         // Compilers keep a second stack at the start of linear memory.
         (_, Some(Trap::MemoryOutOfBounds)) => {
             format!(
-                "the plugin reached outside its memory{}, most often because its own stack overflowed",
+                "the plugin reached outside its memory{}, most often because its own stack \
+                 overflowed",
                 place(error)
             )
         }

@@ -44,7 +44,8 @@ pub fn unloadable(error: &wasmtime::Error) -> CompileError {
             "the component needs more than the sandbox offers ({cause}); make it smaller"
         )),
         false => CompileError::Unavailable(format!(
-            "cannot load the compiled component ({cause}); check the host's free memory and open-file limit"
+            "cannot load the compiled component ({cause}); check the host's free memory and \
+             open-file limit"
         )),
     }
 }
@@ -62,7 +63,8 @@ fn check_exports(exports: &[String]) -> Result<(), String> {
     }
     Err(match versions().next() {
         Some(version) => format!(
-            "the component is built for contract {}, and this host speaks {VERSION}; build it with this version of Windlass, or run the version that built it",
+            "the component is built for contract {}, and this host speaks {VERSION}; build it \
+             with this version of Windlass, or run the version that built it",
             clip(version, 40)
         ),
         None => {
@@ -72,7 +74,8 @@ fn check_exports(exports: &[String]) -> Result<(), String> {
                 clip(&exports.join(", "), 300)
             };
             format!(
-                "the component is not a Windlass plugin: it exports {found}, not {EXPORT}@{VERSION}; {USE_THE_SDK}"
+                "the component is not a Windlass plugin: it exports {found}, not \
+                 {EXPORT}@{VERSION}; {USE_THE_SDK}"
             )
         }
     })
@@ -92,10 +95,13 @@ fn unmet_import(imports: &[String], error: &wasmtime::Error) -> String {
             )
         }
         Some(_) => format!(
-            "the component needs {name}, and this host speaks contract {VERSION}; upgrade the host, or build the plugin with this version of Windlass"
+            "the component needs {name}, and this host speaks contract {VERSION}; upgrade the \
+             host, or build the plugin with this version of Windlass"
         ),
         None => format!(
-            "the component imports {name}, which the sandbox does not offer; a plugin may use only the contract and WASI 0.2 without HTTP, so remove the code or the build option that needs it"
+            "the component imports {name}, which the sandbox does not offer; a plugin may use \
+             only the contract and WASI 0.2 without HTTP, so remove the code or the build option \
+             that needs it"
         ),
     }
 }
@@ -106,7 +112,8 @@ fn slots(code: &Component) -> Result<u32, String> {
         .ok_or_else(|| format!("the component imports a core module; {USE_THE_SDK}"))?;
     if needs.num_memories > MAX_MEMORIES || needs.num_tables > MAX_TABLES {
         return Err(format!(
-            "the component has {} memories and {} tables, and the sandbox offers {MAX_MEMORIES} and {MAX_TABLES}; compose it from fewer parts",
+            "the component has {} memories and {} tables, and the sandbox offers {MAX_MEMORIES} \
+             and {MAX_TABLES}; compose it from fewer parts",
             needs.num_memories, needs.num_tables
         ));
     }

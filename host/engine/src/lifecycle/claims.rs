@@ -39,8 +39,8 @@ impl Claim {
             self.primary.kind
         );
         Obstacle::new(Phase::Rejected, Cure::Cluster, "StatusConflict", message).then(format!(
-            "to replace it, push under its name with `--name {rival}`; to run both, give them different `namespaces`; \
-             this one starts by itself if {rival} is removed"
+            "to replace it, push under its name with `--name {rival}`; to run both, give them \
+             different `namespaces`; this one starts by itself if {rival} is removed"
         ))
     }
 
@@ -130,7 +130,13 @@ mod tests {
     use super::*;
 
     fn claim(api_version: &str, selector: &str, namespaces: Option<&[&str]>) -> Claim {
-        let primary = json!({"apiVersion": api_version, "kind": "Thing", "plural": "things", "access": ["status"], "selector": selector});
+        let primary = json!({
+            "apiVersion": api_version,
+            "kind": "Thing",
+            "plural": "things",
+            "access": ["status"],
+            "selector": selector,
+        });
         let manifest =
             Manifest::parse(&json!({"name": "a", "version": "1", "primary": primary}).to_string())
                 .unwrap();

@@ -28,7 +28,7 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn is_deletion(&self) -> bool {
+    fn is_deletion(&self) -> bool {
         self.verb == Action::Delete.verb()
     }
 

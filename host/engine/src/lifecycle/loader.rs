@@ -169,7 +169,11 @@ impl Bench {
     ) -> Result<T, Obstacle> {
         let permit = self.busy.clone().acquire_owned().await;
         tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(|_| {
-            Obstacle::rejected("HostError", "the host panicked while loading it; its log has the details, so please report them")
+            Obstacle::rejected(
+                "HostError",
+                "the host panicked while loading it; its log has the details, so please report \
+                 them",
+            )
         })
     }
 }

@@ -24,8 +24,8 @@ use super::publisher::{Publisher, headline};
 use super::revision::Revision;
 use super::standing::{Obstacle, Situation, Stage, Standing};
 use super::supervisor::Host;
-use super::trial::{Conclusion, RETRY, Trial};
-use super::{Saved, SourceError};
+use super::trial::{Conclusion, Trial};
+use super::{RETRY, Saved, SourceError};
 use crate::{Attached, Observer, RunnerOptions};
 
 /// How often the counts are read, the probation's end is checked, and a failed save is retried.
@@ -145,7 +145,7 @@ impl Plugin {
                 standing.stage = Stage::Stopped(Obstacle { phase: Phase::Blocked, ..obstacle })
             });
             self.publish();
-            self.context.back_off(RETRY, &mut failures).await;
+            self.context.host.back_off(RETRY, &mut failures).await;
             match inbox.borrow_and_update().clone() {
                 Some(config_map) => self.revision = Arc::new(self.read(&config_map)),
                 None => return,
@@ -243,15 +243,11 @@ impl Plugin {
             }
             Err(obstacle) => {
                 self.hindrance = Some(obstacle);
-                let wait = self.wait_after(self.restore_failures);
+                let wait = self.context.host.wait_after(RETRY, self.restore_failures);
                 self.restore_failures = self.restore_failures.saturating_add(1);
                 self.restore(wait);
             }
         }
-    }
-
-    fn wait_after(&self, failures: u32) -> Duration {
-        RETRY.wait(failures, self.context.host.engine.clock.seed()[0])
     }
 
     fn runner_options(&self) -> RunnerOptions {

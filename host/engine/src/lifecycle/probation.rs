@@ -15,8 +15,7 @@ use super::comparison::primary_name;
 use super::finalizers::Custody;
 use super::plugin::Context;
 use super::standing::Obstacle;
-use super::trial::RETRY;
-use super::{Saved, SavedVersion};
+use super::{RETRY, Saved, SavedVersion};
 use crate::ports::Request;
 use crate::runner::for_write;
 use crate::{Attached, Failure, Observer, Outcome, Pass};
@@ -155,7 +154,7 @@ impl Inquiry {
                 }
                 Finding::Excused => self.suspects.dismiss(&key, true),
                 Finding::Inconclusive => self.suspects.dismiss(&key, false),
-                Finding::Outage => self.context.back_off(RETRY, &mut outages).await,
+                Finding::Outage => self.context.host.back_off(RETRY, &mut outages).await,
             }
         }
     }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use windlass_model::status::{self, Phase, PluginStatus, READY};
 use windlass_model::{Event, Key, Object, ObjectRef, Resource, Severity, text, time};
 
+use super::RETRY;
 use super::comparison::objects;
 use super::supervisor::Host;
+use crate::Task;
 use crate::ports::{ApiError, Request, Verb};
-use crate::{Backoff, Task};
 
 /// A version that is through sooner is never reported as loading.
 const PROGRESS_DELAY: Duration = Duration::from_millis(400);
@@ -20,8 +21,6 @@ const VERDICT_INTERVAL: Duration = Duration::from_millis(20);
 const COUNTS_INTERVAL: Duration = Duration::from_secs(2);
 /// How soon a status that someone else changed or deleted is put right.
 const RECHECK: Duration = Duration::from_secs(20);
-const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
 
 pub fn plugin_statuses() -> Resource {
     Resource::namespaced(status::API_VERSION, status::KIND, status::PLURAL)
@@ -79,10 +78,14 @@ async fn keep_publishing(
                 } else {
                     ""
                 };
-                tracing::warn!(plugin = %key.name, %error, phase = %status.phase, "cannot write the PluginStatus{fix}");
+                tracing::warn!(
+                    plugin = %key.name,
+                    %error,
+                    phase = %status.phase,
+                    "cannot write the PluginStatus{fix}"
+                );
             }
-            sleep(RETRY.wait(failures, host.engine.clock.seed()[0])).await;
-            failures = failures.saturating_add(1);
+            host.back_off(RETRY, &mut failures).await;
             continue;
         }
         (published, failures) = (Some(status), 0);

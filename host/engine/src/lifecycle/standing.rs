@@ -135,8 +135,9 @@ impl Standing {
         let (phase, message) = Self::outcome_of(setback);
         let next_step = match phase {
             Phase::RolledBack => format!(
-                "push a corrected version, or undo the edit with `windlass rollback {plugin}`; to try this one again, push with `--retry` or run \
-                 `kubectl -n {namespace} annotate configmap {plugin} --overwrite {RETRY_ANNOTATION}=$(date +%s)`"
+                "push a corrected version, or undo the edit with `windlass rollback {plugin}`; \
+                 to try this one again, push with `--retry` or run `kubectl -n {namespace} \
+                 annotate configmap {plugin} --overwrite {RETRY_ANNOTATION}=$(date +%s)`"
             ),
             _ => {
                 "push a corrected version; `paused: true` in plugin.yaml stops the plugin meanwhile"
@@ -261,7 +262,8 @@ impl Activity<'_> {
         });
         let throttled = self.report.throttled.iter().map(|throttled| {
             let message = format!(
-                "it keeps writing {} and never settles; another client may be undoing the write, or the plugin may write something new each time",
+                "it keeps writing {} and never settles; another client may be undoing the write, \
+                 or the plugin may write something new each time",
                 throttled.target
             );
             note(name(&throttled.key), "Throttled", &message)
@@ -285,7 +287,8 @@ fn active_version(saved: &Saved) -> ActiveVersion {
 /// The status of a removed plugin. `holders` is their count, or why it is unknown.
 pub(super) fn removed(plugin: &str, finalizer: &str, holders: Result<usize, &str>) -> PluginStatus {
     let release = format!(
-        "push the plugin again so that it can clean up, or run `windlass remove {plugin} --release-finalizers`"
+        "push the plugin again so that it can clean up, or run `windlass remove {plugin} \
+         --release-finalizers`"
     );
     let (reason, message, next_step) = match holders {
         Ok(count) => (
@@ -299,7 +302,8 @@ pub(super) fn removed(plugin: &str, finalizer: &str, holders: Result<usize, &str
         Err(cause) => (
             "FinalizersUnknown",
             format!(
-                "the plugin is removed, and how many objects still hold its finalizer {finalizer} is unknown: {cause}"
+                "the plugin is removed, and how many objects still hold its finalizer \
+                 {finalizer} is unknown: {cause}"
             ),
             format!("{release}; if you know that none does, delete this PluginStatus"),
         ),

@@ -12,12 +12,10 @@ use tracing::Instrument;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Limits, Object};
 
 use super::claims::{Claim, Claims};
-use super::{Loader, Saved, plugin, plugin_statuses};
+use super::{Loader, RETRY, Saved, plugin, plugin_statuses};
 use crate::ports::Collection;
 use crate::{Backoff, Change, Engine, Health, Listener, Observer, Recorder, Subscription};
 
-const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
 /// The pause before a plugin's task is started again after a panic.
 const AFTER_PANIC: Duration = Duration::from_secs(5);
 
@@ -48,6 +46,18 @@ pub(super) struct Host {
     pub options: Options,
     pub claims: Claims,
     pub events: Recorder,
+}
+
+impl Host {
+    pub fn wait_after(&self, backoff: Backoff, failures: u32) -> Duration {
+        backoff.wait(failures, self.engine.clock.seed()[0])
+    }
+
+    /// Waits after one more failure in a row.
+    pub async fn back_off(&self, backoff: Backoff, failures: &mut u32) {
+        tokio::time::sleep(self.wait_after(backoff, *failures)).await;
+        *failures = failures.saturating_add(1);
+    }
 }
 
 /// Runs the plugins of one namespace, for one term of leadership.
@@ -135,8 +145,7 @@ impl Supervisor {
                 Ok(saved) => break saved,
                 Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
             }
-            tokio::time::sleep(RETRY.wait(failures, engine.clock.seed()[0])).await;
-            failures = failures.saturating_add(1);
+            self.host.back_off(RETRY, &mut failures).await;
         };
         // Plugins run even where statuses cannot be had; each publisher says so if they cannot.
         let statuses =

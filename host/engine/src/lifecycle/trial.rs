@@ -12,12 +12,9 @@ use super::finalizers::Custody;
 use super::plugin::Context;
 use super::revision::Revision;
 use super::standing::{Cure, Obstacle, Stage, Standing};
-use super::{Baseline, Extent, Saved, SavedVersion, SourceError, Verdict, compare};
+use super::{Baseline, Extent, RETRY, Saved, SavedVersion, SourceError, Verdict, compare};
 use crate::{Attached, Backoff, Report, Runner};
 
-/// Retries of what the cluster can cure. Each costs an access review, so they stay this frequent.
-pub(super) const RETRY: Backoff =
-    Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(5) };
 /// Retries of a fetch or a compile, which cost more and may be metered.
 const RELOAD: Backoff =
     Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
@@ -72,7 +69,10 @@ impl Trial {
                 Conclusion::Passed(Box::new(Candidate { loaded, attached, failed_before }))
             }
             None => {
-                let held = matches!(&self.standing.borrow().stage, Stage::Stopped(obstacle) if obstacle.phase == Phase::Held);
+                let held = matches!(
+                    self.standing.borrow().stage,
+                    Stage::Stopped(Obstacle { phase: Phase::Held, .. })
+                );
                 Conclusion::Refused(held.then_some(loaded.program))
             }
         }
@@ -95,7 +95,7 @@ impl Trial {
             if cure == Cure::Edit {
                 return None;
             }
-            self.context.back_off(backoff, &mut failures).await;
+            self.context.host.back_off(backoff, &mut failures).await;
         }
     }
 
@@ -142,7 +142,8 @@ impl Trial {
             .is_some_and(|namespaces| namespaces.contains(&host.options.namespace))
         {
             let message = format!(
-                "plugin.yaml: no plugin may use the host's own namespace {}; take it out of `namespaces`",
+                "plugin.yaml: no plugin may use the host's own namespace {}; take it out of \
+                 `namespaces`",
                 host.options.namespace
             );
             return Err(Obstacle::rejected("InvalidConfig", message));
@@ -220,16 +221,28 @@ impl Trial {
         let holders = match old {
             Some(old) => custody.cached_holders(old),
             None => custody.listed_holders(&*new.account).await.map_err(|error| {
-                let message = format!("cannot tell whether objects still hold the old version's finalizer {}: {error}", custody.finalizer);
-                Obstacle::new(Phase::Blocked, Cure::Cluster, "FinalizersUnknown", message)
-                    .then("keep the old version's rights until the swap is through, as `windlass pack --keep-rights-of` does")
+                let message = format!(
+                    "cannot tell whether objects still hold the old version's finalizer {}: \
+                     {error}",
+                    custody.finalizer
+                );
+                Obstacle::new(Phase::Blocked, Cure::Cluster, "FinalizersUnknown", message).then(
+                    "keep the old version's rights until the swap is through, as `windlass pack \
+                     --keep-rights-of` does",
+                )
             })?,
         };
         match custody.stranded(&holders, &new.program) {
             None => Ok(()),
-            Some(stranded) => Err(Obstacle::new(Phase::Rejected, Cure::Cluster, "StrandsFinalizer", format!("it {stranded}")).then(format!(
-                "first push a version that keeps the finalizer in its manifest and releases it, or run `windlass remove {plugin} --release-finalizers`"
-            ))),
+            Some(stranded) => {
+                let message = format!("it {stranded}");
+                let next_step = format!(
+                    "first push a version that keeps the finalizer in its manifest and releases \
+                     it, or run `windlass remove {plugin} --release-finalizers`"
+                );
+                Err(Obstacle::new(Phase::Rejected, Cure::Cluster, "StrandsFinalizer", message)
+                    .then(next_step))
+            }
         }
     }
 
@@ -264,13 +277,17 @@ impl Trial {
         match comparison.verdict(loaded.digest, rollout, baseline) {
             Verdict::Pass => Ok(comparison.failed_before),
             Verdict::Reject(message) => Err(Obstacle::rejected("ShadowFailed", message).then(
-                "correct the plugin and push it again; `windlass record` and `windlass replay` reproduce the failure on your machine",
+                "correct the plugin and push it again; `windlass record` and `windlass replay` \
+                 reproduce the failure on your machine",
             )),
-            Verdict::Hold(message) => Err(Obstacle::new(Phase::Held, Cure::Edit, "NeedsApproval", message).then(format!(
-                "review the changes with `windlass diff`; to let them through, push again with `--approve {}`, \
-                 or give that digest as `approve` under `rollout` in plugin.yaml",
-                loaded.digest
-            ))),
+            Verdict::Hold(message) => {
+                Err(Obstacle::new(Phase::Held, Cure::Edit, "NeedsApproval", message).then(format!(
+                    "review the changes with `windlass diff`; to let them through, push again \
+                     with `--approve {}`, or give that digest as `approve` under `rollout` in \
+                     plugin.yaml",
+                    loaded.digest
+                )))
+            }
         }
     }
 }

@@ -51,7 +51,8 @@ pub(super) fn write_failure(write: &Write, error: &ApiError, redactor: &Redactor
             format!(" because of {}", fields.join(", "))
         };
         format!(
-            "the server refused the Secret as {reason}{fields}; its message is withheld, as it may quote the data"
+            "the server refused the Secret as {reason}{fields}; its message is withheld, as it \
+             may quote the data"
         )
     } else {
         error.message.clone()

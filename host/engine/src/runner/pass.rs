@@ -38,7 +38,12 @@ async fn reconcile(shared: &Shared, job: Job) -> Option<Ending> {
         },
     };
     if let Outcome::Failed(failure) = &outcome {
-        tracing::warn!(step = failure.step, reason = failure.reason, error = %one_line(&failure.message), "reconcile failed");
+        tracing::warn!(
+            step = failure.step,
+            reason = failure.reason,
+            error = %one_line(&failure.message),
+            "reconcile failed"
+        );
         warning_about(&decision, failure)
             .inspect(|event| shared.events.record(&job.attached.account, event));
     }

@@ -62,8 +62,9 @@ pub(crate) fn for_write(
             resource_version: Some(current.resource_version),
         }),
         (Action::Status(status), Some(current)) => {
+            let version = current.resource_version.to_string();
             let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": current.resource_version.to_string()},
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
                 {"op": "add", "path": "/status", "value": status},
             ]);
             Request {
@@ -72,7 +73,8 @@ pub(crate) fn for_write(
             }
         }
         (Action::Finalizer { name, held }, Some(current)) => {
-            let patch = json!({"metadata": {"finalizers": finalizers_with(&current.finalizers, name, *held)}});
+            let finalizers = finalizers_with(&current.finalizers, name, *held);
+            let patch = json!({"metadata": {"finalizers": finalizers}});
             direct(Verb::MergePatch(provided(patch, current)))
         }
         (Action::NameConflict(_), _) | (_, None) => return None,
@@ -94,7 +96,8 @@ pub(super) fn in_place_of_apply(live: &Object, child: &Value) -> Value {
 
 /// The metadata that makes `live` the primary's child and brings it into the plugin's watch.
 pub(super) fn adoption(live: &Value, child: &Value) -> Value {
-    json!({"metadata": {"labels": child["metadata"]["labels"], "ownerReferences": joint_owners(live, child)}})
+    let owners = joint_owners(live, child);
+    json!({"metadata": {"labels": child["metadata"]["labels"], "ownerReferences": owners}})
 }
 
 fn joint_owners(live: &Value, child: &Value) -> Value {

@@ -1,11 +1,13 @@
-//! Which key runs next, and what becomes of it afterwards. Synchronous; the runner's lock guards it.
+//! Which key runs next, and what becomes of it afterwards. Synchronous, under the runner's lock.
 
-use super::writer::{Mark, Settled, mark_of};
+mod report;
+
+use super::mark::{Mark, mark_of};
+use super::writer::Settled;
 use crate::churn::{Churn, Prompt};
-use crate::metrics::{KindSample, PluginMetrics, Sample};
 use crate::{
-    Attached, Backoff, Change, Failing, Health, Outcome, Problem, Queue, Readers, Report, Sent,
-    Throttled, Urgency, Wait, jitter,
+    Attached, Backoff, Change, Failing, Outcome, Problem, Queue, Readers, Sent, Urgency, Wait,
+    jitter,
 };
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -225,7 +227,8 @@ impl Schedule {
         })
     }
 
-    /// Ends a key's turn; no ending means that it was not called. Returns whether the report changed.
+    /// Ends a key's turn; no ending means that it was not called. Returns whether the report
+    /// changed.
     pub fn finish(&mut self, key: &Key, attached: &Arc<Attached>, ending: Option<Ending>) -> bool {
         let now = self.now();
         let Some(mut run) = self.runs.remove(key) else {
@@ -285,7 +288,12 @@ impl Schedule {
         let throttle = self.histories.get_mut(key)?.churn.observe(&writes, run.prompt, now)?;
         let (plugin, target) = (&self.attached.program.name, &ending.sent[throttle.blamed].target);
         if throttle.is_new {
-            tracing::warn!(%plugin, object = %key, %target, "throttled: it keeps writing and does not settle");
+            tracing::warn!(
+                %plugin,
+                object = %key,
+                %target,
+                "throttled: it keeps writing and does not settle"
+            );
         }
         self.throttled.insert(key.clone(), target.clone());
         let wait = jitter(throttle.wait, self.attached.engine.clock.seed()[0]);
@@ -344,49 +352,6 @@ impl Schedule {
                 history.prompt = Prompt::OwnWrite;
                 Some((now, Wait::Timer(run.urgency)))
             }
-        }
-    }
-
-    pub fn report(&self) -> Report {
-        Report {
-            pending: self.queue.depth() + self.queue.running(),
-            failing: self.failing.values().cloned().collect(),
-            throttled: self
-                .throttled
-                .iter()
-                .map(|(key, target)| Throttled { key: key.clone(), target: target.clone() })
-                .collect(),
-            problem: self.problem.clone(),
-            paused: self.paused,
-        }
-    }
-
-    pub fn sample(&self, counted: PluginMetrics, dropped_events: u64) -> Sample {
-        let (program, now) = (&self.attached.program, self.now());
-        let kinds = program.manifest.kinds().enumerate().map(|(index, used)| {
-            let watches = self.attached.watches_of(index);
-            KindSample {
-                resource: used.resource().qualified(),
-                healthy: watches.iter().all(|watch| watch.health() == Health::Current),
-                objects: watches.iter().map(|watch| watch.store().len()).sum(),
-            }
-        });
-        Sample {
-            plugin: program.name.to_string(),
-            counted,
-            dropped_events,
-            concurrency: program.limits.concurrency,
-            depth: self.queue.depth(),
-            additions: self.queue.additions(),
-            running_seconds: self
-                .queue
-                .running_since()
-                .map(|since| now.saturating_sub(since) as f64 / 1000.0)
-                .collect(),
-            failing: self.failing.len(),
-            throttled: self.throttled.len(),
-            blocked: self.problem.is_some(),
-            kinds: kinds.collect(),
         }
     }
 }

@@ -1,21 +1,10 @@
 //! Puts the JSON of a step in the form that is compared and sent. No message quotes a value, as it
 //! may be a Secret's.
 
+use crate::object::SERVER_METADATA;
 use crate::{Digest, Kind, Object, PRIMARY, Program, Refusal, fingerprint, marks};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
-
-/// Set by the server. A plugin that passes on an object that it read does not mean them.
-const SERVER_METADATA: [&str; 8] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-];
 
 fn parse(json: &str) -> Result<Value, Refusal> {
     serde_json::from_str(json).map_err(|error| Refusal(format!("it is not valid JSON: {error}")))
@@ -61,6 +50,7 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Refusal> {
     Ok(())
 }
 
+/// A plugin that passes on an object that it read does not mean the server's metadata.
 pub(super) fn object(json: &str) -> Result<Value, Refusal> {
     let mut object = parse(json)?;
     drop_nulls(&mut object);

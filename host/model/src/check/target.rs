@@ -54,7 +54,8 @@ impl Checker<'_> {
                 used.kind
             ))),
             Some(home) if !used.cross_namespace => Err(Refusal(format!(
-                "{} {key} is outside the primary's namespace {home}; that needs crossNamespace in the manifest",
+                "{} {key} is outside the primary's namespace {home}; that needs crossNamespace \
+                 in the manifest",
                 used.kind
             ))),
             _ => Ok((index, key)),

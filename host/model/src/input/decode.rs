@@ -44,7 +44,8 @@ impl de::Error for Fault {
         let expected = describe_expected(expected);
         let advice = match (found, expected.as_str()) {
             (Unexpected::Bool(_), "text") => {
-                "; unquoted words such as `yes`, `no` and `on` mean true or false, so put it in quotes"
+                "; unquoted words such as `yes`, `no` and `on` mean true or false, so put it in \
+                 quotes"
             }
             (Unexpected::Signed(_) | Unexpected::Unsigned(_) | Unexpected::Float(_), "text") => {
                 "; put it in quotes"

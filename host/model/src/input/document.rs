@@ -143,7 +143,8 @@ impl<'a> Node<'a> {
     }
 
     /// The Kubernetes objects here: one, a list of them, or a `kind: List`. Each has an
-    /// `apiVersion`, a `kind` and a name or `generateName`, and its labels and annotations are text.
+    /// `apiVersion`, a `kind` and a name or `generateName`, and its labels and annotations are
+    /// text.
     pub fn objects(self) -> Result<Vec<Document>, Error> {
         let mut found = Vec::new();
         objects::collect(self, &mut found)?;

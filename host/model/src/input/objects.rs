@@ -3,24 +3,14 @@
 use serde_json::Value;
 
 use super::{Document, Error, Node, nearest};
+use crate::object::SERVER_METADATA;
 
-const METADATA_KEYS: &[&str] = &[
-    "name",
-    "generateName",
-    "namespace",
-    "labels",
-    "annotations",
-    "finalizers",
-    "ownerReferences",
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-];
+const USER_METADATA: [&str; 7] =
+    ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
+
+fn metadata_keys() -> Vec<&'static str> {
+    USER_METADATA.into_iter().chain(SERVER_METADATA).collect()
+}
 
 pub(super) fn collect(node: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> {
     match node.value() {
@@ -76,7 +66,7 @@ fn collect_list(list: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> 
 fn check_metadata(object: Node<'_>) -> Result<(), Error> {
     let metadata = required(object, "metadata")?;
     expect(metadata, Value::is_object, "a map with `name`")?;
-    metadata.check_keys(METADATA_KEYS)?;
+    metadata.check_keys(&metadata_keys())?;
     if metadata.get("generateName").is_none() {
         required_text(metadata, "name")?;
     }
@@ -106,7 +96,7 @@ fn expect(node: Node<'_>, fits: fn(&Value) -> bool, what: &str) -> Result<(), Er
 fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
     map.get(key).ok_or_else(|| {
         let written = map.entries().map(|(written, _)| written);
-        let misspelt = nearest(key, written.filter(|written| !METADATA_KEYS.contains(written)));
+        let misspelt = nearest(key, written.filter(|written| !metadata_keys().contains(written)));
         match misspelt.and_then(|written| Some((written, map.get(written)?))) {
             Some((written, entry)) => {
                 map.error_on(entry.line(), super::unknown("key", written, &[key]))

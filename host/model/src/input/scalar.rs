@@ -53,7 +53,9 @@ pub(super) fn key(value: Value) -> Result<String, String> {
         }),
         Value::Null => Err("a key is empty or null; put it in quotes if it is text".into()),
         Value::Array(_) | Value::Object(_) => {
-            Err("a key must be text, not a map or list; if this is a template such as `{{ name }}`, render it first or put it in quotes".into())
+            Err("a key must be text, not a map or list; if this is a template such as `{{ name \
+                 }}`, render it first or put it in quotes"
+                .into())
         }
     }
 }

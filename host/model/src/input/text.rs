@@ -37,7 +37,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     if let Some(at) = text.bytes().position(|byte| byte < b' ' && byte != b'\n' && byte != b'\t') {
         let code = text.as_bytes()[at];
         let message = format!(
-            "control character U+{code:04X}; remove it, or write it as \\u{code:04X} within double quotes"
+            "control character U+{code:04X}; remove it, or write it as \\u{code:04X} within \
+             double quotes"
         );
         return Err(Problem::at(line_after(&text.as_bytes()[..at]), message));
     }

@@ -221,7 +221,8 @@ fn refuse_merge_over(
         Some((key, _)) => Err(Problem::at(
             position.line,
             format!(
-                "`<<` brings in `{}`, which is also set above it, and tools disagree on which wins; move `<<` to the top of the map",
+                "`<<` brings in `{}`, which is also set above it, and tools disagree on which \
+                 wins; move `<<` to the top of the map",
                 key.escape_debug()
             ),
         )),
@@ -232,7 +233,8 @@ fn repeated(key: &str, first: Position, second: Position) -> Problem {
     let fix = match key {
         "apiVersion" | "kind" => "put a `---` line between objects",
         "true" | "false" => {
-            "unquoted keys such as `y`, `on` and `no` are read as true or false, so put them in quotes"
+            "unquoted keys such as `y`, `on` and `no` are read as true or false, so put them in \
+             quotes"
         }
         _ => "keep one of them",
     };
@@ -277,7 +279,8 @@ impl Copied {
         if self.values > MAX_ALIASED_VALUES || self.bytes > MAX_ALIASED_BYTES {
             let mebibytes = MAX_ALIASED_BYTES >> 20;
             let message = format!(
-                "aliases expand to more than the limit of {MAX_ALIASED_VALUES} values or {mebibytes} MiB; use fewer, or split the file"
+                "aliases expand to more than the limit of {MAX_ALIASED_VALUES} values or \
+                 {mebibytes} MiB; use fewer, or split the file"
             );
             return Err(Problem::at(line, message));
         }

@@ -70,12 +70,15 @@ fn check_collection_tag(tag: Option<&Tag>, expected: &str) -> Result<(), String>
 
 /// kubectl drops other tags in silence, and with them the first word of `!important note`.
 fn core_name(tag: &Tag) -> Result<String, String> {
-    tag.suffix_in_namespace(CORE_TAGS)
-        .map(Into::into)
-        .ok_or_else(|| "`!` starts a YAML tag, and custom tags are not supported; put the value in quotes if it is text".into())
+    tag.suffix_in_namespace(CORE_TAGS).map(Into::into).ok_or_else(|| {
+        "`!` starts a YAML tag, and custom tags are not supported; put the value in quotes if it \
+         is text"
+            .into()
+    })
 }
 
-const NO_BREAK_ADVICE: &str = "this line has no-break spaces (U+00A0), as text copied from a web page does; replace them with ordinary spaces";
+const NO_BREAK_ADVICE: &str = "this line has no-break spaces (U+00A0), as text copied from a web \
+                               page does; replace them with ordinary spaces";
 
 fn explain(text: &str, error: &ScanError) -> Problem {
     // An error at the very end is reported on the line after the last.

@@ -56,7 +56,9 @@ fn check(manifest: &Manifest) -> Result<(), String> {
     })?;
     let primary = manifest.primary.as_ref().ok_or("a finalizer needs a primary")?;
     require(primary.selector.is_empty(), || {
-        "a primary with a selector cannot take a finalizer, since an object that lost the label would keep it for ever".into()
+        "a primary with a selector cannot take a finalizer, since an object that lost the label \
+         would keep it for ever"
+            .into()
     })
 }
 
@@ -90,7 +92,9 @@ fn check_kind(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), S
             .as_ref()
             .ok_or("own needs a primary to be the owner; use create, patch and delete")?;
         require(primary.cluster_scoped || !used.cluster_scoped, || {
-            "a namespaced primary cannot own a cluster-scoped kind; use create and delete with crossNamespace".into()
+            "a namespaced primary cannot own a cluster-scoped kind; use create and delete with \
+             crossNamespace"
+                .into()
         })?;
     }
     Ok(())

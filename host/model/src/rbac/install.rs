@@ -79,7 +79,11 @@ impl Install<'_> {
     fn role(&self, scope: &Scope, rules: &Rules) -> (Resource, Value) {
         let mut role = self.object(&scope.role(), scope.namespace(), &self.role_name());
         let rules = rules.iter().map(|(target, verbs)| {
-            let mut rule = json!({"apiGroups": target.api_groups, "resources": target.resources, "verbs": verbs});
+            let mut rule = json!({
+                "apiGroups": target.api_groups,
+                "resources": target.resources,
+                "verbs": verbs,
+            });
             if !target.resource_names.is_empty() {
                 rule["resourceNames"] = json!(target.resource_names);
             }
@@ -93,15 +97,26 @@ impl Install<'_> {
         let (role, name) = (scope.role().kind, self.role_name());
         let mut binding = self.object(&scope.binding(), scope.namespace(), &name);
         binding["roleRef"] = json!({"apiGroup": role.group(), "kind": role.kind, "name": name});
-        binding["subjects"] = json!([{"kind": "ServiceAccount", "namespace": self.host_namespace, "name": marks::service_account(self.plugin)}]);
+        binding["subjects"] = json!([{
+            "kind": "ServiceAccount",
+            "namespace": self.host_namespace,
+            "name": marks::service_account(self.plugin),
+        }]);
         (scope.binding(), binding)
     }
 
     fn object(&self, resource: &Resource, namespace: &str, name: &str) -> Value {
-        let mut metadata = json!({"name": name, "labels": {HOST_LABEL: self.host_namespace, PLUGIN_LABEL: self.plugin}});
+        let mut metadata = json!({
+            "name": name,
+            "labels": {HOST_LABEL: self.host_namespace, PLUGIN_LABEL: self.plugin},
+        });
         if !namespace.is_empty() {
             metadata["namespace"] = namespace.into();
         }
-        json!({"apiVersion": resource.kind.api_version, "kind": resource.kind.kind, "metadata": metadata})
+        json!({
+            "apiVersion": resource.kind.api_version,
+            "kind": resource.kind.kind,
+            "metadata": metadata,
+        })
     }
 }

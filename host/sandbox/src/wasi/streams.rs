@@ -1,4 +1,4 @@
-//! The only streams that a guest can get: a closed stdin, and a stdout and stderr that go to the log.
+//! The only streams that a guest gets: a closed stdin, and stdout and stderr, which go to the log.
 
 use wasmtime::Result;
 use wasmtime::component::Resource;

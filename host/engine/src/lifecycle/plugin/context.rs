@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use windlass_model::{PluginConfig, Program, Setup};
 
+use crate::Attached;
 use crate::lifecycle::SavedVersion;
 use crate::lifecycle::loader::Bench;
 use crate::lifecycle::standing::Obstacle;
 use crate::lifecycle::supervisor::Host;
-use crate::{Attached, Backoff};
 
 pub(in crate::lifecycle) struct Context {
     pub host: Arc<Host>,
@@ -43,11 +43,5 @@ impl Context {
             Some(attached) => Ok(attached.clone()),
             None => Ok(self.host.engine.attach(program.clone()).await?),
         }
-    }
-
-    /// Waits after one more failure in a row.
-    pub async fn back_off(&self, backoff: Backoff, failures: &mut u32) {
-        tokio::time::sleep(backoff.wait(*failures, self.host.engine.clock.seed()[0])).await;
-        *failures = failures.saturating_add(1);
     }
 }

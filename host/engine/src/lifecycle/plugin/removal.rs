@@ -30,7 +30,7 @@ pub(super) async fn wind_up(context: &Context) {
             Ok(false) => {}
             Err(error) => tracing::warn!(%error, "cannot finish removing the plugin; retrying"),
         }
-        context.back_off(RECOUNT, &mut rounds).await;
+        context.host.back_off(RECOUNT, &mut rounds).await;
     }
 }
 

@@ -15,7 +15,7 @@ use crate::lifecycle::metrics::SwapResult;
 use crate::lifecycle::probation::{Conviction, Inquiry, Predecessor};
 use crate::lifecycle::standing::{Cure, Obstacle, Stage, Standing};
 use crate::lifecycle::trial::{Candidate, Loaded, unhealthy};
-use crate::lifecycle::{Probation, Saved, SavedVersion, Setback, SourceError, publisher};
+use crate::lifecycle::{Probation, RETRY, Saved, SavedVersion, Setback, SourceError, publisher};
 
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
@@ -60,7 +60,7 @@ impl Plugin {
                 self.upkeep = if self.saved.is_some() { Upkeep::Save } else { Upkeep::Tidy };
                 self.retake_claims();
                 self.standing.send_modify(|standing| standing.stage = Stage::Stopped(obstacle));
-                self.begin_trial(self.wait_after(self.save_failures));
+                self.begin_trial(self.context.host.wait_after(RETRY, self.save_failures));
                 self.save_failures = self.save_failures.saturating_add(1);
             }
         }
@@ -79,7 +79,10 @@ impl Plugin {
             host.claims.take(plugin, &claim).map_err(|rival| claim.refused(&rival))?;
         }
         let cannot_save = |error: SourceError| {
-            Obstacle::new(Phase::Blocked, Cure::Time, "CannotSave", error).then("check that the host may create ConfigMaps in its namespace, and that no quota stops it")
+            Obstacle::new(Phase::Blocked, Cure::Time, "CannotSave", error).then(
+                "check that the host may create ConfigMaps in its namespace, and that no quota \
+                 stops it",
+            )
         };
         let before = self.live_record();
         let chunks = match loaded.bytes {
@@ -186,7 +189,11 @@ impl Plugin {
     pub(super) async fn go_back(&mut self, conviction: Conviction) {
         let Conviction { cause, way_back } = conviction;
         let now = self.context.host.engine.clock.now();
-        tracing::warn!(cause = %windlass_model::text::one_line(&cause), going_back = way_back.is_ok(), "the version failed its probation");
+        tracing::warn!(
+            cause = %windlass_model::text::one_line(&cause),
+            going_back = way_back.is_ok(),
+            "the version failed its probation"
+        );
         self.amend(|saved| {
             let (version, kept_because) = (saved.active.digest, way_back.as_ref().err().cloned());
             saved.setback = saved.probation.take().map(|probation| Setback {
