@@ -26,11 +26,12 @@ pub fn load(path: &Path) -> Result<Loaded> {
 }
 
 /// The unzipped bytes of a file, not yet checked to be a component.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
+fn read(path: &Path) -> Result<Vec<u8>> {
     let name = path.display();
     if path.is_dir() {
         bail!(
-            "{name} is a folder; name the component that `windlass build` leaves in it, such as plugin.wasm"
+            "{name} is a folder; name the component that `windlass build` leaves in it, such as \
+             plugin.wasm"
         );
     }
     let file = File::open(path).with_context(|| {

@@ -48,7 +48,8 @@ impl ConnectArgs {
             ),
             Ok(Err(error)) => match error.code {
                 401 => bail!(
-                    "the cluster at {server} refused the credentials; log in again, or renew the token"
+                    "the cluster at {server} refused the credentials; log in again, or renew the \
+                     token"
                 ),
                 // It knows who we are, which is all that matters here.
                 403 => {}

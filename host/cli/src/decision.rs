@@ -112,24 +112,27 @@ impl Report {
 }
 
 impl WriteReport {
-    pub fn of(write: &Write, redactor: &Redactor) -> Self {
-        let (before, after) = diff::sides(write, redactor);
+    fn of(write: &Write, redactor: &Redactor) -> Self {
+        let sides = diff::sides(write, redactor);
         let conflict = match &write.action {
             Action::NameConflict(why) => Some(why.clone()),
             _ => None,
         };
-        Self {
-            verb: write.action.verb(),
-            target: write.target.clone(),
-            changes: before
-                .as_ref()
-                .zip(after.as_ref())
-                .map(|(before, after)| diff::fields(Some(before), Some(after)))
-                .unwrap_or_default(),
-            object: after,
-            doubtful: write.doubtful,
-            conflict,
-        }
+        let report = Self::between(write.action.verb(), write.target.clone(), sides);
+        Self { doubtful: write.doubtful, conflict, ..report }
+    }
+
+    /// A write that takes `target` from one of the masked sides to the other.
+    pub fn between(
+        verb: &'static str,
+        target: ObjectRef,
+        (before, after): (Option<Value>, Option<Value>),
+    ) -> Self {
+        let changes = match (&before, &after) {
+            (Some(before), Some(after)) => diff::fields(Some(before), Some(after)),
+            _ => Vec::new(),
+        };
+        Self { verb, target, object: after, changes, doubtful: false, conflict: None }
     }
 }
 

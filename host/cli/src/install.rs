@@ -9,12 +9,15 @@ pub mod verdict;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
 use serde_json::Value;
 use windlass_engine::lifecycle::plugin_statuses;
 use windlass_engine::ports::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
 use windlass_model::status::PluginStatus;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Object, Resource, input, names, time};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, input, names, time};
 use windlass_source::{Registries, Sources, Store, config_maps, is_plugin};
+
+use crate::connect::ConnectArgs;
 
 /// Several times a Lease's duration, so that a skewed clock does not make a live host look dead.
 const LEASE_STALE_MILLIS: u64 = 60_000;
@@ -23,7 +26,8 @@ const LEASE_STALE_MILLIS: u64 = 60_000;
 pub struct HostArgs {
     /// The namespace that the host runs in
     #[arg(short = 'n', long, alias = "host-namespace", value_name = "NAME")]
-    #[arg(env = "WINDLASS_NAMESPACE", default_value = DEFAULT_HOST_NAMESPACE, value_parser = parse_namespace)]
+    #[arg(env = "WINDLASS_NAMESPACE", default_value = DEFAULT_HOST_NAMESPACE)]
+    #[arg(value_parser = parse_namespace)]
     pub namespace: String,
 }
 
@@ -60,6 +64,11 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// The one that a command's flags name.
+    pub async fn connect(connect: &ConnectArgs, host: &HostArgs) -> Result<Self> {
+        Self::open(connect.connect().await?.cluster, &host.namespace).await
+    }
+
     /// Fails unless the cluster serves `PluginStatus`, without which no host can answer.
     pub async fn open(cluster: Arc<dyn Cluster>, namespace: &str) -> Result<Self> {
         let served = cluster
@@ -68,7 +77,8 @@ impl Installation {
             .context("cannot ask the cluster for its kinds")?;
         if served.is_none() {
             bail!(
-                "the cluster has no PluginStatus CRD; install it with `windlass crd | kubectl apply -f -`, or install the Helm chart"
+                "the cluster has no PluginStatus CRD; install it with `windlass crd | kubectl \
+                 apply -f -`, or install the Helm chart"
             );
         }
         Ok(Self { cluster, namespace: namespace.to_owned() })
@@ -161,7 +171,8 @@ impl Installation {
 
     pub fn no_host(&self) -> String {
         format!(
-            "no host seems to be running in {0}; start one with `windlass run --namespace {0}` or the Helm chart, or name the host's namespace with --namespace",
+            "no host seems to be running in {0}; start one with `windlass run --namespace {0}` or \
+             the Helm chart, or name the host's namespace with --namespace",
             self.namespace
         )
     }
@@ -188,6 +199,15 @@ fn read_status(object: &Object) -> Result<PluginStatus> {
             object.key
         )
     })
+}
+
+pub fn manifest_of(status: &PluginStatus) -> Option<Manifest> {
+    Manifest::deserialize(&status.active.as_ref()?.manifest).ok()
+}
+
+/// The namespaces that the active version is confined to, if it is.
+pub fn namespaces_of(status: &PluginStatus) -> Option<&[String]> {
+    Some(status.active.as_ref()?.namespaces.as_slice()).filter(|names| !names.is_empty())
 }
 
 /// The API server's answer behind an error, if it has one.

@@ -35,11 +35,13 @@ pub struct LogArgs {
     log_format: LogFormat,
 
     /// error, warn, info, debug or trace; or a list such as info,windlass_engine=debug
-    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_filter, help_heading = "Logs and traces")]
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_filter)]
+    #[arg(help_heading = "Logs and traces")]
     log_level: Targets,
 
     /// Export a span for each reconcile to this OTLP/HTTP collector, such as http://localhost:4318
-    #[arg(long, value_name = "URL", env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true, value_parser = parse_collector, help_heading = "Logs and traces")]
+    #[arg(long, value_name = "URL", env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true)]
+    #[arg(value_parser = parse_collector, help_heading = "Logs and traces")]
     otlp_endpoint: Option<String>,
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use windlass_model::text::one_line;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+enum Format {
     #[default]
     Text,
     Json,
@@ -19,7 +19,7 @@ pub enum Format {
 pub struct OutputArgs {
     /// How to print the result
     #[arg(short = 'o', long = "output", value_name = "FORMAT", value_enum, default_value_t)]
-    pub format: Format,
+    format: Format,
 }
 
 impl OutputArgs {
@@ -81,7 +81,7 @@ impl Colour {
 }
 
 /// Whether the stream is a terminal whose user has not set `NO_COLOR`.
-pub fn shows_colour(stream: &impl IsTerminal) -> bool {
+fn shows_colour(stream: &impl IsTerminal) -> bool {
     let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     stream.is_terminal() && !refused && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }

@@ -43,7 +43,9 @@ impl Replica {
             tokio::select! {
                 () = &mut stop => return hand_over(term, supervisor, &draining).await,
                 () = &mut supervisor => return,
-                reason = term.lost() => tracing::warn!(%reason, "no longer leading; the plugins have stopped"),
+                reason = term.lost() => {
+                    tracing::warn!(%reason, "no longer leading; the plugins have stopped")
+                }
             }
         }
     }
@@ -92,7 +94,10 @@ async fn hand_over(
     match released {
         Ok(()) => tracing::info!("released the Lease"),
         Err(error) => {
-            tracing::warn!(%error, "the Lease was not released; the next leader will wait for it to expire")
+            tracing::warn!(
+                %error,
+                "the Lease was not released; the next leader will wait for it to expire"
+            )
         }
     }
 }

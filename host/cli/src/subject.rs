@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
 use windlass_engine::ports::SystemClock;
 use windlass_engine::{Attached, Engine};
 use windlass_model::names::is_path_segment;
@@ -15,13 +14,16 @@ use windlass_model::{
 use windlass_source::SavedVersion;
 
 use crate::connect::ConnectArgs;
-use crate::install::{Installation, parse_namespace, parse_plugin_name};
+use crate::install::{
+    Installation, manifest_of, namespaces_of, parse_namespace, parse_plugin_name,
+};
 use crate::output::progress;
 use crate::version::open_stored;
 
 #[derive(Debug, clap::Args)]
 pub struct SubjectArgs {
-    /// A primary, or a child of one, such as Workload/shop; leave it out for a plugin that has no primary kind
+    /// A primary, or a child of one, such as Workload/shop; leave it out for a plugin that has no
+    /// primary kind
     #[arg(value_name = "KIND/NAME", value_parser = parse_named, required_unless_present = "plugin")]
     object: Option<Named>,
 
@@ -34,7 +36,8 @@ pub struct SubjectArgs {
     plugin: Option<String>,
 
     /// The namespace that the host runs in
-    #[arg(long, value_name = "NAME", env = "WINDLASS_NAMESPACE", default_value = DEFAULT_HOST_NAMESPACE, value_parser = parse_namespace)]
+    #[arg(long, value_name = "NAME", env = "WINDLASS_NAMESPACE")]
+    #[arg(default_value = DEFAULT_HOST_NAMESPACE, value_parser = parse_namespace)]
     host_namespace: String,
 
     #[command(flatten)]
@@ -166,7 +169,8 @@ impl SubjectArgs {
                 if manifests.iter().flat_map(Manifest::kinds).any(|used| named.is_of(used)) =>
             {
                 format!(
-                    "{}/{} does not exist in that namespace, or is no child of a plugin in {host}; name the primary instead",
+                    "{}/{} does not exist in that namespace, or is no child of a plugin in {host}; \
+                     name the primary instead",
                     named.kind, named.name
                 )
             }
@@ -190,10 +194,6 @@ impl SubjectArgs {
     }
 }
 
-fn manifest_of(status: &PluginStatus) -> Option<Manifest> {
-    Manifest::deserialize(&status.active.as_ref()?.manifest).ok()
-}
-
 async fn fetch(installation: &Installation, used: &KindUse, key: &Key) -> Result<Option<Object>> {
     installation
         .cluster
@@ -215,16 +215,8 @@ impl Subject {
         self.primary().map_or_else(|| "the cluster".to_owned(), |primary| primary.to_string())
     }
 
-    fn namespaces(&self) -> Option<&[String]> {
-        self.status
-            .active
-            .as_ref()
-            .map(|active| active.namespaces.as_slice())
-            .filter(|namespaces| !namespaces.is_empty())
-    }
-
     fn is_in_reach(&self, installation: &Installation) -> bool {
-        let reach = Reach::new(&installation.namespace, self.namespaces());
+        let reach = Reach::new(&installation.namespace, namespaces_of(&self.status));
         self.manifest.primary.as_ref().is_none_or(|primary| reach.sees(primary, &self.key))
     }
 
@@ -248,13 +240,17 @@ impl Subject {
             .as_ref()
             .is_some_and(|finalizer| object.has_finalizer(finalizer));
         Ok(if !self.is_in_reach(installation) {
-            Err(match self.namespaces().filter(|_| self.key.namespace != installation.namespace) {
-                Some(namespaces) => format!(
-                    "the plugin works only in {}; see `namespaces` in its plugin.yaml",
-                    namespaces.join(", ")
-                ),
-                None => "no plugin may use the host's own namespace".to_owned(),
-            })
+            Err(
+                match namespaces_of(&self.status)
+                    .filter(|_| self.key.namespace != installation.namespace)
+                {
+                    Some(namespaces) => format!(
+                        "the plugin works only in {}; see `namespaces` in its plugin.yaml",
+                        namespaces.join(", ")
+                    ),
+                    None => "no plugin may use the host's own namespace".to_owned(),
+                },
+            )
         } else if !primary.selector.matches(&object) {
             Err(format!("its labels do not match the plugin's selector, {}", primary.selector))
         } else if object.terminating && !holds_finalizer {

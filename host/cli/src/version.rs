@@ -26,7 +26,8 @@ pub struct VersionArgs {
     #[arg(long, value_parser = parse_plugin_name)]
     pub name: Option<String>,
 
-    /// A plugin.yaml with settings, namespaces and limits; without it, a plugin in the cluster keeps the one that it has
+    /// A plugin.yaml with settings, namespaces and limits; without it, a plugin in the cluster
+    /// keeps the one that it has
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
 
@@ -36,14 +37,16 @@ pub struct VersionArgs {
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ApproveArgs {
-    /// Let this version through although it exceeds the limits of `rollout`; `diff` and a held version's status give the digest
+    /// Let this version through although it exceeds the limits of `rollout`; `diff` and a held
+    /// version's status give the digest
     #[arg(long, value_name = "DIGEST")]
     pub approve: Option<Digest>,
 }
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct RegistryArgs {
-    /// Publish the component under this reference, with your Docker credentials, and point the ConfigMap to it
+    /// Publish the component under this reference, with your Docker credentials, and point the
+    /// ConfigMap to it
     #[arg(long, value_name = "REFERENCE", help_heading = "Registry")]
     pub oci: Option<String>,
 
@@ -90,7 +93,8 @@ impl Config {
         match args.approve {
             Some(approved) if approved != version => {
                 bail!(
-                    "--approve names {approved}, but this version is {version}; check that the component, settings and namespaces are those that you reviewed"
+                    "--approve names {approved}, but this version is {version}; check that the \
+                     component, settings and namespaces are those that you reviewed"
                 )
             }
             Some(_) if self.parsed.rollout.approve != Some(version) => {
@@ -240,7 +244,8 @@ impl Version {
                 (Some(_), other) if other != Some(digest) && !self.config_is_given => Ok(None),
                 (Some(reference), Some(other)) if other != digest => {
                     bail!(
-                        "`source` in plugin.yaml points to {reference}, which is {other}, but the file is {digest}; remove `source`, or publish the file with --oci"
+                        "`source` in plugin.yaml points to {reference}, which is {other}, but the \
+                         file is {digest}; remove `source`, or publish the file with --oci"
                     )
                 }
                 (Some(_), _) => Ok(Some(Source { sha256: Some(digest), ..configured })),

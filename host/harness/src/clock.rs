@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 use windlass_engine::ports::Clock;
+use windlass_model::Digest;
 use windlass_model::time::Millis;
 
 /// Waits for the cluster are cut to this: short, yet not a spin on a real server.
@@ -47,10 +47,6 @@ impl Clock for VirtualClock {
 
     fn seed(&self) -> [u8; 32] {
         let draw = self.draws.fetch_add(1, Ordering::Relaxed);
-        Sha256::new()
-            .chain_update(self.seed.to_le_bytes())
-            .chain_update(draw.to_le_bytes())
-            .finalize()
-            .into()
+        Digest::of([self.seed.to_le_bytes(), draw.to_le_bytes()].concat()).0
     }
 }

@@ -34,6 +34,8 @@ use windlass_engine::ports::{
 use windlass_model::{Key, Kind, Resource};
 
 pub use import::{Imported, import};
+pub(crate) use kinds::kind_of_version;
+pub use kinds::served_versions;
 use kinds::{KindInfo, Kinds};
 use rbac::Attempt;
 pub(crate) use schema::{TYPE_AND_METADATA, entry_schema};
@@ -83,8 +85,8 @@ impl MemoryCluster {
         self.server.lock().store.all().map(|(_, stored)| stored.value.clone()).collect()
     }
 
-    /// A warning for each CEL rule that has been skipped, because it uses what the offline evaluator
-    /// lacks, such as `cel.bind`.
+    /// A warning for each CEL rule that has been skipped, because it uses what the offline
+    /// evaluator lacks, such as `cel.bind`.
     pub fn unchecked(&self) -> BTreeSet<String> {
         self.server.lock().kinds.unchecked()
     }

@@ -128,7 +128,8 @@ impl Recording {
         );
         if recorded != wanted.as_ref() {
             bail!(
-                "the recording is about {}, but this component reconciles {}; give a version of plugin {}",
+                "the recording is about {}, but this component reconciles {}; give a version of \
+                 plugin {}",
                 name(recorded),
                 name(wanted.as_ref()),
                 self.plugin
@@ -151,7 +152,10 @@ impl Recording {
     /// The reads of a replay that the recorded version never made. The cluster may have held more
     /// for them than the recording does.
     pub fn unrecorded_reads(&self, replay: &Decision) -> BTreeSet<String> {
-        let is_answered = |read: &&Read| matches!(read, Read::Get(kind, key) if replay.view.get(*kind, key).is_some());
+        let is_answered = |read: &&Read| match read {
+            Read::Get(kind, key) => replay.view.get(*kind, key).is_some(),
+            _ => false,
+        };
         let open = replay
             .reads
             .iter()
@@ -165,9 +169,15 @@ impl Recording {
 fn with_held_fields(object: &Object) -> Value {
     let mut value = object.value();
     if let Some(held) = &object.held_fields {
-        let entries = [("Apply", &held.applied), ("Update", &held.updated)].into_iter().filter_map(|(operation, fields)| {
+        let operations = [("Apply", &held.applied), ("Update", &held.updated)];
+        let entries = operations.into_iter().filter_map(|(operation, fields)| {
             let fields: Value = serde_json::from_str(fields.as_ref()?).ok()?;
-            Some(json!({"manager": marks::child_manager(&held.plugin), "operation": operation, "fieldsType": "FieldsV1", "fieldsV1": fields}))
+            Some(json!({
+                "manager": marks::child_manager(&held.plugin),
+                "operation": operation,
+                "fieldsType": "FieldsV1",
+                "fieldsV1": fields,
+            }))
         });
         value["metadata"]["managedFields"] = entries.collect();
     }

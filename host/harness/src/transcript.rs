@@ -112,22 +112,39 @@ fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> S
 fn crds(program: &Program) -> Vec<Value> {
     let is_custom =
         |used: &&KindUse| built_in_kinds().all(|served| served.resource.kind != used.kind());
-    let crds = program.manifest.kinds().enumerate().filter(|(_, used)| is_custom(used)).map(|(index, used)| {
-        let (group, version) = used.api_version.split_once('/').unwrap_or(("", &used.api_version));
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let mut version = json!({"name": version, "served": true, "storage": true, "schema": schema});
-        if program.manifest.is_primary(index) && used.has_status_subresource() {
-            version["subresources"] = json!({"status": {}});
-        }
-        let mut metadata = json!({"name": used.resource().qualified()});
-        if ["k8s.io", "kubernetes.io"].iter().any(|protected| group.ends_with(protected)) {
-            metadata["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, a stand-in for tests"});
-        }
-        let scope = if used.cluster_scoped { "Cluster" } else { "Namespaced" };
-        let spec = json!({"group": group, "scope": scope, "names": {"kind": used.kind, "plural": used.plural}, "versions": [version]});
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
+    let custom = program.manifest.kinds().enumerate().filter(|(_, used)| is_custom(used));
+    custom.map(|(index, used)| open_crd(used, program.manifest.is_primary(index))).collect()
+}
+
+fn open_crd(used: &KindUse, is_primary: bool) -> Value {
+    let (group, version) = used.api_version.split_once('/').unwrap_or(("", &used.api_version));
+    let mut version = json!({
+        "name": version,
+        "served": true,
+        "storage": true,
+        "schema": {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        },
     });
-    crds.collect()
+    if is_primary && used.has_status_subresource() {
+        version["subresources"] = json!({"status": {}});
+    }
+    let mut metadata = json!({"name": used.resource().qualified()});
+    if ["k8s.io", "kubernetes.io"].iter().any(|protected| group.ends_with(protected)) {
+        metadata["annotations"] =
+            json!({"api-approved.kubernetes.io": "unapproved, a stand-in for tests"});
+    }
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": metadata,
+        "spec": {
+            "group": group,
+            "scope": if used.cluster_scoped { "Cluster" } else { "Namespaced" },
+            "names": {"kind": used.kind, "plural": used.plural},
+            "versions": [version],
+        },
+    })
 }
 
 fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &StepTrace) -> Value {
@@ -201,7 +218,8 @@ fn content(object: &Value) -> Value {
     fields.into()
 }
 
-/// Matches what changed from `before` to `after`, and anything where the other run came out differently.
+/// Matches what changed from `before` to `after`, and anything where the other run came out
+/// differently.
 fn pattern(before: &Value, after: &Value, again: &Value) -> Value {
     match (after, again) {
         (Value::Object(fields), Value::Object(_)) => {

@@ -60,7 +60,8 @@ pub(crate) fn bytes_of(chunk: &Value) -> Result<Vec<u8>, Error> {
         .filter(|format| *format != FORMAT)
     {
         return Err(Error::Invalid(format!(
-            "the chunk ConfigMap {name} has format {format:?}, which this version of Windlass does not know; upgrade it"
+            "the chunk ConfigMap {name} has format {format:?}, which this version of Windlass does \
+             not know; upgrade it"
         )));
     }
     entry(chunk, KEY)?.ok_or_else(|| {

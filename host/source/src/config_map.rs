@@ -27,7 +27,8 @@ pub fn check_plugin_name(name: &str) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::Invalid(format!(
-        "{name:?} cannot name a plugin; use at most 63 lower-case letters, digits, `-` and `.`, with a letter or digit at each end"
+        "{name:?} cannot name a plugin; use at most 63 lower-case letters, digits, `-` and `.`, \
+         with a letter or digit at each end"
     )))
 }
 
@@ -91,7 +92,8 @@ pub(crate) fn component_key(
             Some(key) if key.ends_with(".gz") => misnamed(key, ZIPPED_COMPONENT_KEY),
             Some(key) => misnamed(key, COMPONENT_KEY),
             None => Error::Invalid(format!(
-                "the ConfigMap holds no component; add the key {COMPONENT_KEY} or {ZIPPED_COMPONENT_KEY}, or a `source` in plugin.yaml"
+                "the ConfigMap holds no component; add the key {COMPONENT_KEY} or \
+                 {ZIPPED_COMPONENT_KEY}, or a `source` in plugin.yaml"
             )),
         }),
         (key, ..) => Ok(key),
@@ -110,6 +112,7 @@ fn key_ending<'a>(config_map: &'a Value, endings: &[&str]) -> Option<&'a str> {
 
 fn misnamed(found: &str, expected: &str) -> Error {
     Error::Invalid(format!(
-        "the ConfigMap has the key {found}, but the host reads only {expected}; rename it, as in `--from-file={expected}={found}`"
+        "the ConfigMap has the key {found}, but the host reads only {expected}; rename it, as in \
+         `--from-file={expected}={found}`"
     ))
 }

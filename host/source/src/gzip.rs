@@ -35,7 +35,8 @@ pub fn gunzip(zipped: &[u8]) -> Result<Vec<u8>, Error> {
 
 pub(crate) fn too_large(subject: &str) -> Error {
     Error::Invalid(format!(
-        "{subject} more than {} MiB, the limit for a component; build it for release and strip its debug information",
+        "{subject} more than {} MiB, the limit for a component; build it for release and strip its \
+         debug information",
         MAX_COMPONENT_BYTES >> 20
     ))
 }

@@ -49,7 +49,8 @@ impl Registries {
             return Ok(());
         }
         Err(Error::Invalid(format!(
-            "this host may not pull {reference}; publish it under {}, or have the host's allowed registries widened",
+            "this host may not pull {reference}; publish it under {}, or have the host's allowed \
+             registries widened",
             self.allowed.join(" or ")
         )))
     }
@@ -119,7 +120,11 @@ fn artifact(component: &[u8], options: &Publish) -> (String, String) {
     let manifest = json!({
         "schemaVersion": 2,
         "mediaType": OCI_IMAGE_MEDIA_TYPE,
-        "config": {"mediaType": CONFIG_MEDIA_TYPE, "digest": Digest::of(&config), "size": config.len()},
+        "config": {
+            "mediaType": CONFIG_MEDIA_TYPE,
+            "digest": Digest::of(&config),
+            "size": config.len(),
+        },
         "layers": [{
             "mediaType": LAYER_MEDIA_TYPE,
             "digest": digest,
@@ -150,12 +155,14 @@ pub(crate) async fn pull(
             client.pull_manifest_raw(&origin, &credentials.0, &accepted).await.map_err(failed)?;
         let layer = wasm_layer(&manifest).ok_or_else(|| {
             Error::Invalid(format!(
-                "{reference} is not a Wasm artifact with one layer of type {LAYER_MEDIA_TYPE}; publish it with `windlass push --oci`"
+                "{reference} is not a Wasm artifact with one layer of type {LAYER_MEDIA_TYPE}; \
+                 publish it with `windlass push --oci`"
             ))
         })?;
         if let Some(expected) = expected.filter(|expected| *expected != layer) {
             let message = format!(
-                "{reference} holds the component {layer}, but plugin.yaml pins {expected}; correct `source`"
+                "{reference} holds the component {layer}, but plugin.yaml pins {expected}; correct \
+                 `source`"
             );
             // A tag may yet be moved to the right content.
             return Err(if origin.digest().is_some() {
@@ -192,7 +199,10 @@ fn wasm_layer(manifest: &[u8]) -> Option<Digest> {
 
 fn parse(reference: &str) -> Result<Reference, Error> {
     reference.strip_prefix("oci://").unwrap_or(reference).parse().map_err(|error| {
-        Error::Invalid(format!("{reference:?} is not an OCI reference ({error}); write it as registry.example.com/team/plugin:tag"))
+        Error::Invalid(format!(
+            "{reference:?} is not an OCI reference ({error}); write it as \
+             registry.example.com/team/plugin:tag"
+        ))
     })
 }
 

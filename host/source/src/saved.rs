@@ -35,7 +35,11 @@ pub(crate) fn to_config_map(namespace: &str, plugin: &str, number: u64, saved: &
     json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
-        "metadata": {"namespace": namespace, "name": format!("{plugin}.saved.{number}"), "labels": {LABEL: plugin}},
+        "metadata": {
+            "namespace": namespace,
+            "name": format!("{plugin}.saved.{number}"),
+            "labels": {LABEL: plugin},
+        },
         "immutable": true,
         "data": data,
     })
@@ -45,7 +49,8 @@ pub(crate) fn from_config_map(config_map: &Value) -> Result<Saved, Error> {
     let text = |key: &str| config_map["data"][key].as_str().unwrap_or_default();
     let unreadable = |cause: String| {
         Error::Invalid(format!(
-            "the saved versions in ConfigMap {} cannot be read: {cause}; run the Windlass that wrote it, or delete that ConfigMap to start afresh",
+            "the saved versions in ConfigMap {} cannot be read: {cause}; run the Windlass that \
+             wrote it, or delete that ConfigMap to start afresh",
             name_of(config_map)
         ))
     };

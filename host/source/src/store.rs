@@ -117,7 +117,10 @@ impl Store {
         let mut joined = Vec::new();
         for name in names {
             let chunk = self.get(&config_maps(), name).await?.ok_or_else(|| {
-                Error::Missing(format!("the chunk ConfigMap {name} does not exist; apply all that `windlass pack` printed"))
+                Error::Missing(format!(
+                    "the chunk ConfigMap {name} does not exist; apply all that `windlass pack` \
+                     printed"
+                ))
             })?;
             joined.extend(chunks::bytes_of(&chunk)?);
             if joined.len() > MAX_COMPONENT_BYTES {
@@ -135,9 +138,11 @@ impl Store {
         let Some(name) = secret else {
             return Ok(oci::Credentials::default());
         };
-        let secret = self.get(&Resource::namespaced("v1", "Secret", "secrets"), name).await?.ok_or_else(|| {
+        let secrets = Resource::namespaced("v1", "Secret", "secrets");
+        let secret = self.get(&secrets, name).await?.ok_or_else(|| {
             Error::Missing(format!(
-                "the pull secret {name} does not exist; create it with `kubectl -n {} create secret docker-registry {name}`",
+                "the pull secret {name} does not exist; create it with `kubectl -n {} create \
+                 secret docker-registry {name}`",
                 self.namespace
             ))
         })?;
@@ -252,7 +257,8 @@ impl Sources for Store {
         self.join(&version.chunks, version.component).await.map_err(|error| match error {
             Error::Unavailable(_) => error,
             _ => Error::Missing(format!(
-                "the saved component {} of plugin {plugin} is damaged or was deleted; push the plugin again",
+                "the saved component {} of plugin {plugin} is damaged or was deleted; push the \
+                 plugin again",
                 version.component
             )),
         })

@@ -37,8 +37,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let stop = stop_requested()?;
+    let options = Options { audit_log: args.audit_log, without_controllers: args.no_controllers };
     tokio::select! {
-        result = serve(Options { audit_log: args.audit_log, without_controllers: args.no_controllers }) => result?,
+        result = serve(options) => result?,
         () = stop => {}
         () = stdin_closed(), if args.until_stdin_closes => {}
     }

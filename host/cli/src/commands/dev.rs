@@ -84,8 +84,9 @@ impl Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let project = args.project()?;
     let stop = stop_requested()?;
+    let detail = if args.verbose { Detail::Everything } else { Detail::Log };
     tokio::select! {
-        result = serve(&project, if args.verbose { Detail::Everything } else { Detail::Log }) => result?,
+        result = serve(&project, detail) => result?,
         () = stop => {}
     }
     Ok(ExitCode::SUCCESS)

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde::Serialize;
 use windlass_engine::lifecycle::{Baseline, Change, Extent, Verdict, compare};
+use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::ObjectNote;
 use windlass_model::text::one_line;
-use windlass_model::{Digest, diff};
 
 use super::push;
 use crate::connect::ConnectArgs;
@@ -72,8 +72,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 async fn forecast(args: &Args) -> Result<Forecast> {
     let push::Options { version, approve, deploy, .. } = &args.push;
-    let installation =
-        Installation::open(args.connect.connect().await?.cluster, &version.host.namespace).await?;
+    let installation = Installation::connect(&args.connect, &version.host).await?;
     let mut version = version.load(Some(&installation)).await?;
     version.config.approve(approve, version.digest())?;
     version.warn_of_dangers();
@@ -135,22 +134,11 @@ async fn forecast(args: &Args) -> Result<Forecast> {
 }
 
 fn write_report(change: Change) -> WriteReport {
-    let (before, after) = change.sides.unwrap_or_default();
-    let changes = before
-        .as_ref()
-        .zip(after.as_ref())
-        .map(|(before, after)| diff::fields(Some(before), Some(after)));
     let is_conflict = change.verb == windlass_model::Action::NameConflict(String::new()).verb();
     let conflict = is_conflict
         .then(|| "the name is taken by an object that is not this primary's child".to_owned());
-    WriteReport {
-        verb: change.verb,
-        target: change.target,
-        object: after,
-        changes: changes.unwrap_or_default(),
-        doubtful: false,
-        conflict,
-    }
+    let sides = change.sides.unwrap_or_default();
+    WriteReport { conflict, ..WriteReport::between(change.verb, change.target, sides) }
 }
 
 impl Forecast {

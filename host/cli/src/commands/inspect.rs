@@ -5,14 +5,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use windlass_harness::files;
 use windlass_model::input::to_yaml;
 use windlass_model::rbac::{Danger, Rights};
 use windlass_model::text::one_line;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Limits, Manifest, PluginConfig, Program};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Limits, Manifest, Program};
 
 use crate::component;
 use crate::output::{Colour, OutputArgs};
+use crate::version::Config;
 
 /// Show a component's manifest, the rights that it asks for, its digest, size and imports
 ///
@@ -54,10 +54,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn inspect(args: &Args) -> Result<Report> {
-    let config = match &args.config {
-        Some(path) => PluginConfig::parse(&files::name(path), &files::read(path)?)?,
-        None => PluginConfig::default(),
-    };
+    let config = Config::read(args.config.as_deref())?.parsed;
     let loaded = component::load(&args.file)?;
     let setup = config.setup(None, DEFAULT_HOST_NAMESPACE, &Limits::DEFAULT_CEILING);
     let program = Program::describe(loaded.guest.clone(), setup).with_context(|| {

@@ -72,7 +72,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         create(path, text).with_context(|| format!("cannot write {}", path.display()))?;
     }
     println!(
-        "Created the plugin {name} in {}. Next, in that folder:\n\n  windlass build\n  windlass test --faults",
+        "Created the plugin {name} in {}. Next, in that folder:\n\n  \
+         windlass build\n  windlass test --faults",
         args.dir.display()
     );
     Ok(ExitCode::SUCCESS)

@@ -20,9 +20,8 @@ const CLIENT_SIDE_APPLY_BYTES: usize = 256 << 10;
 /// Needs no cluster. A component too large for one ConfigMap is split into chunks. Dangerous rights
 /// and the version's digest go to standard error.
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Example:\n  windlass pack plugin.wasm --config plugin.yaml | kubectl apply --server-side -f -"
-)]
+#[command(after_help = "Example:
+  windlass pack plugin.wasm --config plugin.yaml | kubectl apply --server-side -f -")]
 pub struct Args {
     #[command(flatten)]
     version: VersionArgs,
@@ -100,7 +99,8 @@ async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Righ
     if rights.is_empty() {
         let Install { plugin, host_namespace } = install;
         bail!(
-            "{} has no roles of plugin {plugin} in {host_namespace}; give what `windlass pack` printed for it, or its component",
+            "{} has no roles of plugin {plugin} in {host_namespace}; give what `windlass pack` \
+             printed for it, or its component",
             old.display()
         );
     }

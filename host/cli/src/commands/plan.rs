@@ -50,7 +50,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
-    /// The plugin's name in the cluster, which marks its children [default: the one in its manifest]
+    /// The plugin's name in the cluster, which marks its children [default: the one in its
+    /// manifest]
     #[arg(long, value_parser = parse_plugin_name)]
     name: Option<String>,
 

@@ -1,10 +1,8 @@
 //! `windlass push`: installs or swaps a plugin, and waits for the verdict.
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use windlass_engine::ports::Cluster;
 use windlass_model::rbac::Rights;
 use windlass_model::{Program, Reach};
 
@@ -12,7 +10,6 @@ use crate::connect::ConnectArgs;
 use crate::install::Installation;
 use crate::install::deploy::{DeployArgs, deploy};
 use crate::install::grants::Grants;
-use crate::install::summary::Report;
 use crate::output::OutputArgs;
 use crate::version::{ApproveArgs, RegistryArgs, VersionArgs};
 
@@ -50,31 +47,17 @@ pub struct Options {
     pub registry: RegistryArgs,
 }
 
-impl From<VersionArgs> for Options {
-    fn from(version: VersionArgs) -> Self {
-        Self {
-            version,
-            approve: ApproveArgs::default(),
-            deploy: DeployArgs::default(),
-            registry: RegistryArgs::default(),
-        }
-    }
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
-    push(args.connect.connect().await?.cluster, &args.options).await?.conclude(args.output)
-}
-
-/// Shows progress on standard error. A bad verdict is no error: ask [`Report::succeeded`].
-pub async fn push(cluster: Arc<dyn Cluster>, options: &Options) -> Result<Report> {
-    let installation = Installation::open(cluster, &options.version.host.namespace).await?;
+    let options = &args.options;
+    let installation = Installation::connect(&args.connect, &options.version.host).await?;
     let mut version = options.version.load(Some(&installation)).await?;
     version.config.approve(&options.approve, version.digest())?;
     if options.version.config.is_none() && !options.deploy.code_only {
         refuse_edited_namespaces(&installation, &version.program).await?;
     }
     version.warn_of_dangers();
-    deploy(&installation, &version.release(&options.registry).await?, &options.deploy).await
+    let release = version.release(&options.registry).await?;
+    deploy(&installation, &release, &options.deploy).await?.conclude(args.output)
 }
 
 /// A `plugin.yaml` that is kept from the ConfigMap may have been edited by a tenant, who must not
@@ -92,7 +75,8 @@ async fn refuse_edited_namespaces(installation: &Installation, program: &Program
     }
     if let Some(right) = Grants::lacking(installation, name, &further).await?.first() {
         bail!(
-            "the plugin.yaml in ConfigMap {} reaches further than the version that runs, and would need to {right}; if that is meant, give the file with --config",
+            "the plugin.yaml in ConfigMap {} reaches further than the version that runs, and would \
+             need to {right}; if that is meant, give the file with --config",
             installation.key(name)
         );
     }

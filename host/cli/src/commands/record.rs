@@ -55,7 +55,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     if !recording.outcome.has_shape_of(&Outcome::of(&live)) {
         warn(
-            "the plugin decides otherwise without the data of its Secrets; --include-secrets records the live plan",
+            "the plugin decides otherwise without the data of its Secrets; --include-secrets \
+             records the live plan",
         );
     }
     if args.as_scenario {

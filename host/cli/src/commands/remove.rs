@@ -34,7 +34,8 @@ pub struct Args {
     #[arg(value_parser = parse_plugin_name)]
     name: String,
 
-    /// Also take the plugin's finalizer off its primaries; the clean-up that it stands for will not happen
+    /// Also take the plugin's finalizer off its primaries; the clean-up that it stands for will not
+    /// happen
     #[arg(long)]
     release_finalizers: bool,
 
@@ -63,8 +64,7 @@ struct Removal {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let installation =
-        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let installation = Installation::connect(&args.connect, &args.host).await?;
     let plugin = args.name.as_str();
     let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
     let custody = finalizers::custody_of(&installation, plugin).await?;
@@ -119,7 +119,8 @@ async fn wait_until_stopped(
         }
         if started.elapsed() >= timeout {
             bail!(
-                "the host has not stopped plugin {plugin} within {timeout:?}; see its log, then run this command again"
+                "the host has not stopped plugin {plugin} within {timeout:?}; see its log, then \
+                 run this command again"
             );
         }
         tokio::time::sleep(POLL).await;
@@ -152,8 +153,10 @@ impl Removal {
             );
         };
         format!(
-            "plugin {plugin} is unloaded, but its finalizer {finalizer} is held by {}, such as {first}.\n\
-             Holders cannot be deleted, and the plugin keeps its rights. To finish, do one of these:\n  \
+            "plugin {plugin} is unloaded, but its finalizer {finalizer} is held by {}, \
+             such as {first}.\n\
+             Holders cannot be deleted, and the plugin keeps its rights. \
+             To finish, do one of these:\n  \
              push the plugin again, delete the holders, and remove it then\n  \
              windlass remove {plugin} --release-finalizers",
             count(self.holders.len(), "object")

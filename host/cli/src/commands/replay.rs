@@ -76,7 +76,8 @@ fn replay(args: &Args) -> Result<Difference> {
     };
     for read in &replay.unrecorded_reads {
         output::warn(format!(
-            "the recorded version never asked `{read}`, so the cluster may have had more than is found here"
+            "the recorded version never asked `{read}`, so the cluster may have had more than is \
+             found here"
         ));
     }
     args.output.show(&replay, || replay.text())?;

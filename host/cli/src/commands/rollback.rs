@@ -43,8 +43,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let installation =
-        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let installation = Installation::connect(&args.connect, &args.host).await?;
     let (plugin, namespace, store) = (args.name, &installation.namespace, installation.store());
     let Some(config_map) = installation.config_map(&plugin).await? else {
         return Err(installation.unknown_plugin(&plugin).await);
@@ -54,7 +53,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let approved = previous.filter(|previous| args.approve.approve == Some(previous.digest));
     let Some(target) = approved.or(store.rollback_target(&plugin, &config_map).await?) else {
         bail!(
-            "plugin {plugin} has no earlier version to go back to; push the one that you want, or `windlass remove {plugin}`"
+            "plugin {plugin} has no earlier version to go back to; push the one that you want, or \
+             `windlass remove {plugin}`"
         );
     };
     progress(format!(
@@ -109,7 +109,9 @@ async fn refuse_new_extra_rules(
     let lacking = Grants::lacking(installation, plugin, &extra).await?;
     if !lacking.is_empty() {
         bail!(
-            "that version's extraRules ask for rights that plugin {plugin} does not have: {}\nTo grant them, push that version from its own files; to go back without them, add --code-only.",
+            "that version's extraRules ask for rights that plugin {plugin} does not have: {}\n\
+             To grant them, push that version from its own files; to go back without them, add \
+             --code-only.",
             lacking.join("; ")
         );
     }

@@ -53,7 +53,8 @@ pub struct Args {
     #[arg(long, help_heading = "Failover")]
     no_leader_election: bool,
 
-    /// How long a standby waits for a silent leader. The leader stops writing after two thirds of it
+    /// How long a standby waits for a silent leader. The leader stops writing after two thirds of
+    /// it
     #[arg(long, value_name = "SECONDS", default_value_t = 15, help_heading = "Failover")]
     #[arg(value_parser = clap::value_parser!(u64).range(3..=3600))]
     lease_duration: u64,
@@ -63,12 +64,14 @@ pub struct Args {
 
     /// Requests in flight at once. Open watches and the Lease do not count
     #[arg(long, value_name = "N", help_heading = "Cluster")]
-    #[arg(default_value_t = ClientOptions::default().max_requests as u16, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(default_value_t = ClientOptions::default().max_requests as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
     max_requests: u16,
 
     /// A watch whose connection has died in silence is given up within this time
     #[arg(long, value_name = "SECONDS", help_heading = "Cluster")]
-    #[arg(default_value_t = ClientOptions::default().watch_timeout.as_secs(), value_parser = clap::value_parser!(u64).range(2..=3600))]
+    #[arg(default_value_t = ClientOptions::default().watch_timeout.as_secs())]
+    #[arg(value_parser = clap::value_parser!(u64).range(2..=3600))]
     watch_timeout: u64,
 
     #[command(flatten)]

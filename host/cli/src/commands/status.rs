@@ -86,8 +86,7 @@ impl Entry {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let installation =
-        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let installation = Installation::connect(&args.connect, &args.host).await?;
     let entries = match &args.name {
         Some(name) => vec![one(&installation, name).await?],
         None => all(&installation).await?,

@@ -26,9 +26,9 @@ use crate::output::{self, Colour, OutputArgs};
 ///
 /// They run on an in-memory cluster. --faults and --live each add another way of running them.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  windlass test --faults\n  windlass test scenarios/deletion.yaml --live"
-)]
+#[command(after_help = "Examples:
+  windlass test --faults
+  windlass test scenarios/deletion.yaml --live")]
 pub struct Args {
     /// Plugin folders, scenario files, or FILE:LINE for one scenario of a file
     #[arg(value_name = "PATH", default_value = ".")]

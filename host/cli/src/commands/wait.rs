@@ -16,9 +16,8 @@ use crate::output::OutputArgs;
 /// Exits with 1 and the reason unless that version becomes active. The verdict on an earlier
 /// version never counts. While the version is blocked, say by a missing CRD, it goes on waiting.
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "Example:\n  kubectl apply --server-side -f plugin/ && windlass wait workload-fanout"
-)]
+#[command(after_help = "Example:
+  kubectl apply --server-side -f plugin/ && windlass wait workload-fanout")]
 pub struct Args {
     /// The plugin
     #[arg(value_parser = parse_plugin_name)]
@@ -42,8 +41,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let installation =
-        Installation::open(args.connect.connect().await?.cluster, &args.host.namespace).await?;
+    let installation = Installation::connect(&args.connect, &args.host).await?;
     let awaited = args.digest.map_or(Awaited::Current, Awaited::Version);
     let status = verdict::wait(&installation, &args.name, awaited, &args.wait).await?;
     Report { plugin: args.name, status: Some(status), ..Report::default() }.conclude(args.output)

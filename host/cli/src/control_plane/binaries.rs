@@ -82,7 +82,8 @@ fn install(prefix: &Path, missing: &str) -> Result<()> {
     if !status.success() {
         let _ = fs::remove_dir_all(prefix);
         bail!(
-            "{} could not install {} ({status}); install them another way and set KUBEBUILDER_ASSETS",
+            "{} could not install {} ({status}); install them another way and set \
+             KUBEBUILDER_ASSETS",
             installer.display(),
             PACKAGES.join(" ")
         );

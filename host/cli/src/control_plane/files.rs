@@ -27,13 +27,17 @@ pub fn write_all(dir: &Path, server: &str) -> Result<()> {
     let accounts = rcgen::KeyPair::generate()?;
     let (admin, controllers) = (new_token(), new_token());
     let tokens = format!(
-        "{admin},{ADMIN},{ADMIN},system:masters\n{controllers},{CONTROLLERS},{CONTROLLERS},system:masters\n"
+        "{admin},{ADMIN},{ADMIN},system:masters\n\
+         {controllers},{CONTROLLERS},{CONTROLLERS},system:masters\n"
     );
     let audit_policy = json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived"],
-        "rules": [{"level": "None", "users": ["system:apiserver", CONTROLLERS]}, {"level": "Metadata"}],
+        "rules": [
+            {"level": "None", "users": ["system:apiserver", CONTROLLERS]},
+            {"level": "Metadata"},
+        ],
     });
     for (name, content) in [
         (KUBECONFIG, kubeconfig(server, &certificate, &admin)),

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_engine::ports::{Cluster, Collection, Request, Verb};
 use windlass_harness::files;
+use windlass_harness::memory::served_versions;
 use windlass_model::input::Document;
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
@@ -92,13 +93,14 @@ impl Applier {
         };
         match self.cluster.write(request).await {
             Err(error) if target.kind.is_secret() => bail!(
-                "the server refused {target} with status {}; its message is withheld, as it may quote the data",
+                "the server refused {target} with status {}; its message is withheld, as it may \
+                 quote the data",
                 error.code
             ),
             written => written.with_context(|| format!("cannot apply {target}"))?,
         };
         if target.kind.kind == CRD {
-            self.wait_until_served(&object["spec"]).await?;
+            self.wait_until_served(&object).await?;
         }
         self.applied.insert(target.clone(), object);
         Ok(Some(target))
@@ -120,19 +122,10 @@ impl Applier {
         }
     }
 
-    async fn wait_until_served(&self, spec: &Value) -> Result<()> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    async fn wait_until_served(&self, crd: &Value) -> Result<()> {
         let started = Instant::now();
-        for version in spec["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|version| version["served"] == true)
-        {
-            let kind = Kind::new(
-                format!("{}/{}", text(&spec["group"]), text(&version["name"])),
-                text(&spec["names"]["kind"]),
-            );
+        for (served, _) in served_versions(crd) {
+            let kind = served.resource.kind;
             while !self.is_served(&kind).await {
                 if started.elapsed() > SERVED_WITHIN {
                     bail!("{kind} is still not served; see the conditions of its CRD");

@@ -56,7 +56,8 @@ pub fn scan(roots: &[PathBuf]) -> Result<Stamps> {
         visited += 1;
         ensure!(
             visited <= MAX_FILES,
-            "there are more than {MAX_FILES} files to watch, such as {}; move them out of the plugin's folder, or into a hidden one",
+            "there are more than {MAX_FILES} files to watch, such as {}; move them out of the \
+             plugin's folder, or into a hidden one",
             path.display()
         );
         let Ok(metadata) = fs::metadata(&path) else { continue };

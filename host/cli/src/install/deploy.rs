@@ -52,7 +52,8 @@ pub async fn deploy(
     if existing.as_ref().is_some_and(|existing| !is_plugin(existing)) {
         let key = installation.key(plugin);
         bail!(
-            "ConfigMap {key} exists and is no plugin; choose another name with --name, or delete that ConfigMap"
+            "ConfigMap {key} exists and is no plugin; choose another name with --name, or delete \
+             that ConfigMap"
         );
     }
     let mut report =
@@ -110,7 +111,8 @@ pub async fn deploy(
                 .for_each(|right| progress(format!("{plugin}: dropped {right}")));
         } else {
             warn(
-                "someone else has added rights meanwhile, perhaps for a newer version, so none were dropped",
+                "someone else has added rights meanwhile, perhaps for a newer version, so none \
+                 were dropped",
             );
         }
     }
@@ -133,7 +135,8 @@ async fn write(
         match send(chunk, Verb::Create(chunk.clone())).await {
             Err(error) if error.code == 403 => {
                 bail!(
-                    "the component needs chunk ConfigMaps, which you may not create ({error}); publish it with --oci instead"
+                    "the component needs chunk ConfigMaps, which you may not create ({error}); \
+                     publish it with --oci instead"
                 )
             }
             // A chunk is named after its content, so one that exists is the right one.
@@ -153,7 +156,8 @@ async fn write(
         Some(_) => {
             let status = installation.status(plugin).await.ok().flatten();
             let again = args.retry || status.is_some_and(|status| status.phase == Phase::Blocked);
-            let nudge = json!({"metadata": {"annotations": {RETRY_ANNOTATION: time::format_micro(SystemClock.now())}}});
+            let now = time::format_micro(SystemClock.now());
+            let nudge = json!({"metadata": {"annotations": {RETRY_ANNOTATION: now}}});
             again.then_some(Verb::MergePatch(nudge))
         }
     };
@@ -162,7 +166,10 @@ async fn write(
         None => progress(format!("{plugin}: ConfigMap {key} holds version {version} already")),
         Some(verb) => {
             send(config_map, verb).await.map_err(|error| match error.code {
-                409 => anyhow!("someone else changed ConfigMap {key} meanwhile; see `windlass status {plugin}`, then try again"),
+                409 => anyhow!(
+                    "someone else changed ConfigMap {key} meanwhile; see `windlass status \
+                     {plugin}`, then try again"
+                ),
                 _ => anyhow!(error).context(format!("cannot write ConfigMap {key}")),
             })?;
             progress(format!("{plugin}: wrote version {version} to ConfigMap {key}"));

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 use serde_json::json;
 use windlass_engine::lifecycle::Custody;
 use windlass_engine::ports::{Request, Verb};
-use windlass_model::status::ActiveVersion;
-use windlass_model::{Manifest, Object, Reach, finalizers_with};
+use windlass_model::status::PluginStatus;
+use windlass_model::{Object, Reach, finalizers_with};
 
-use super::Installation;
+use super::{Installation, manifest_of, namespaces_of};
 use crate::output::progress;
 
 const RELEASES_AT_ONCE: usize = 8;
@@ -36,7 +35,7 @@ pub async fn holders(
     let heirs: Vec<Custody> = statuses
         .iter()
         .filter(|(other, status)| other != plugin && status.observed.is_some())
-        .filter_map(|(_, status)| of_active(status.active.as_ref()?, &installation.namespace))
+        .filter_map(|(_, status)| of_active(status, &installation.namespace))
         .filter(|other| other.is_like(custody))
         .collect();
     let mut holders = custody.listed_holders(&*installation.cluster).await.with_context(|| {
@@ -47,10 +46,8 @@ pub async fn holders(
     Ok(holders)
 }
 
-fn of_active(active: &ActiveVersion, host_namespace: &str) -> Option<Custody> {
-    let namespaces = Some(active.namespaces.as_slice()).filter(|names| !names.is_empty());
-    let manifest = Manifest::deserialize(&active.manifest).ok()?;
-    Custody::new(&manifest, Reach::new(host_namespace, namespaces))
+fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<Custody> {
+    Custody::new(&manifest_of(status)?, Reach::new(host_namespace, namespaces_of(status)))
 }
 
 pub async fn release(
@@ -82,7 +79,8 @@ async fn release_one(
     for _ in 0..MAX_ATTEMPTS {
         // The patch replaces the whole list, so it must not pass someone else's change.
         let rest = finalizers_with(&holder.finalizers, &custody.finalizer, false);
-        let patch = json!({"metadata": {"resourceVersion": holder.resource_version.to_string(), "finalizers": rest}});
+        let version = holder.resource_version.to_string();
+        let patch = json!({"metadata": {"resourceVersion": version, "finalizers": rest}});
         match installation
             .cluster
             .write(Request::new(resource.clone(), key.clone(), Verb::MergePatch(patch)))

@@ -174,7 +174,8 @@ impl<'a> Grants<'a> {
         match self.write(resource, &key, Verb::Create(object.clone())).await {
             Err(error) if error.is_conflict() && *resource == self.install.account().0 => Ok(None),
             Err(error) if error.is_conflict() => bail!(
-                "{} {key} exists, but this command did not find the labels {} on it and will not take it over; delete it, or leave the rights alone with --code-only",
+                "{} {key} exists, but this command did not find the labels {} on it and will not \
+                 take it over; delete it, or leave the rights alone with --code-only",
                 resource.kind.kind,
                 self.install.selector()
             ),
@@ -219,17 +220,21 @@ impl<'a> Grants<'a> {
         match (error.code, key.namespace()) {
             (404, Some(namespace)) if namespace == self.installation.namespace => {
                 anyhow!(
-                    "the host's namespace {namespace} does not exist; install Windlass first, or name its namespace with --namespace"
+                    "the host's namespace {namespace} does not exist; install Windlass first, or \
+                     name its namespace with --namespace"
                 )
             }
             (404, Some(namespace)) => {
                 anyhow!(
-                    "the namespace {namespace} does not exist; create it, or take it out of `namespaces` in plugin.yaml"
+                    "the namespace {namespace} does not exist; create it, or take it out of \
+                     `namespaces` in plugin.yaml"
                 )
             }
             (409, _) => anyhow!("{action}: someone else changed it meanwhile; try again"),
             (403, _) if !error.has_cause("NamespaceTerminating") => anyhow!(
-                "{action}: {error}\nYou can grant only rights that you hold. Have an administrator apply what `windlass pack` prints; after that, --code-only changes the plugin without touching its rights."
+                "{action}: {error}\nYou can grant only rights that you hold. Have an administrator \
+                 apply what `windlass pack` prints; after that, --code-only changes the plugin \
+                 without touching its rights."
             ),
             _ => anyhow!(error).context(action),
         }

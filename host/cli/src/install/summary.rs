@@ -134,7 +134,8 @@ fn shadow_line(shadow: &ShadowSummary) -> String {
     let ShadowSummary { compared, changed, deleted, broken, .. } = shadow;
     let changed = output::count(*changed, "object");
     format!(
-        "{compared} compared{against}; it would change {changed}, deleting {deleted}, and newly fail on {broken}"
+        "{compared} compared{against}; it would change {changed}, deleting {deleted}, and newly \
+         fail on {broken}"
     )
 }
 

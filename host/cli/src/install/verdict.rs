@@ -90,7 +90,8 @@ async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -
         }
         (Some(found), Awaited::Written(written)) if !same_contents(&found, written) => {
             bail!(
-                "someone else changed plugin {plugin} meanwhile, so this version is superseded; see `windlass status {plugin}`"
+                "someone else changed plugin {plugin} meanwhile, so this version is superseded; \
+                 see `windlass status {plugin}`"
             )
         }
         (Some(found), _) => found,
@@ -163,7 +164,8 @@ pub async fn wait(
         };
         if late {
             bail!(
-                "no verdict on plugin {plugin} within {:?} ({news}); go on waiting with `windlass wait {plugin}`",
+                "no verdict on plugin {plugin} within {:?} ({news}); go on waiting with `windlass \
+                 wait {plugin}`",
                 args.timeout
             );
         }

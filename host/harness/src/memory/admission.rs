@@ -151,7 +151,8 @@ fn decode_data(info: &KindInfo, body: &mut Value) -> Result<(), String> {
         let Some(entries) = body.get(field) else { continue };
         if !is_text_map(entries) {
             return Err(format!(
-                "json: cannot unmarshal into Go struct field {}.{field}: every value must be a string",
+                "json: cannot unmarshal into Go struct field {}.{field}: every value must be a \
+                 string",
                 info.resource.kind.kind
             ));
         }
@@ -252,7 +253,8 @@ fn name_fault(info: &KindInfo, name: &str) -> Option<String> {
 }
 
 fn metadata_faults(metadata: &Value, faults: &mut Vec<String>) {
-    const WORD: &str = "at most 63 letters, digits, '-', '_' or '.', and must start and end with a letter or digit";
+    const WORD: &str = "at most 63 letters, digits, '-', '_' or '.', and must start and end with a \
+        letter or digit";
     let mut invalid = |field: &str, text: &str, what: &str| {
         faults.push(format!("metadata.{field}: Invalid value: {text:?}: {what} must be {WORD}"))
     };
@@ -292,7 +294,11 @@ fn metadata_faults(metadata: &Value, faults: &mut Vec<String>) {
         }
     }
     if owners.iter().filter(|owner| owner["controller"] == true).count() > 1 {
-        faults.push("metadata.ownerReferences: Invalid value: Only one reference can have Controller set to true".into());
+        faults.push(
+            "metadata.ownerReferences: Invalid value: Only one reference can have Controller set \
+             to true"
+                .into(),
+        );
     }
 }
 
@@ -311,7 +317,11 @@ fn update_faults(info: &KindInfo, object: &Value, old: &Value, faults: &mut Vec<
     let added: Vec<_> =
         items(&metadata["finalizers"]).iter().filter(|name| !held.contains(name)).collect();
     if old_metadata["deletionTimestamp"].is_string() && !added.is_empty() {
-        faults.push(format!("metadata.finalizers: Forbidden: no new finalizers can be added if the object is being deleted, found new finalizers {}", json!(added)));
+        faults.push(format!(
+            "metadata.finalizers: Forbidden: no new finalizers can be added if the object is being \
+             deleted, found new finalizers {}",
+            json!(added)
+        ));
     }
     if holds_data(info) && old["immutable"] == true {
         for field in ["immutable", "data", "binaryData"]
@@ -344,7 +354,10 @@ fn data_faults(info: &KindInfo, object: &Value, faults: &mut Vec<String>) {
             if key.is_empty()
                 || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
             {
-                faults.push(format!("{field}[{key}]: Invalid value: {key:?}: a valid config key must consist of alphanumeric characters, '-', '_' or '.'"));
+                faults.push(format!(
+                    "{field}[{key}]: Invalid value: {key:?}: a valid config key must consist of \
+                     alphanumeric characters, '-', '_' or '.'"
+                ));
             }
         }
     }

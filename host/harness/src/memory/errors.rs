@@ -34,7 +34,8 @@ pub(super) fn stale(resource: &Resource, name: &str) -> ApiError {
     conflict(
         resource,
         name,
-        "the object has been modified; please apply your changes to the latest version and try again",
+        "the object has been modified; please apply your changes to the latest version and try \
+         again",
     )
 }
 

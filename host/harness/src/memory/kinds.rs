@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::ports::ApiError;
+use windlass_engine::ports::{ApiError, Served};
 use windlass_model::{Key, Kind, Resource};
 
 use super::schema::Schema;
@@ -75,26 +75,10 @@ impl Kinds {
     }
 
     pub fn install(&mut self, crd: &Value) {
-        let text = |pointer: &str| crd.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        self.uninstall(text("/metadata/name"));
-        for version in crd["spec"]["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|version| version["served"] == true)
-        {
-            let api_version =
-                format!("{}/{}", text("/spec/group"), version["name"].as_str().unwrap_or_default());
-            let resource = Resource {
-                cluster_scoped: text("/spec/scope") == "Cluster",
-                ..Resource::namespaced(
-                    &api_version,
-                    text("/spec/names/kind"),
-                    text("/spec/names/plural"),
-                )
-            };
+        self.uninstall(crd["metadata"]["name"].as_str().unwrap_or_default());
+        for (served, version) in served_versions(crd) {
             let schema = Schema::new(version["schema"]["openAPIV3Schema"].clone());
-            self.add(resource, version["subresources"]["status"].is_object(), true, Some(schema));
+            self.add(served.resource, served.status_subresource, true, Some(schema));
         }
     }
 
@@ -113,6 +97,27 @@ impl Kinds {
     pub fn uninstall(&mut self, crd_name: &str) {
         self.0.retain(|_, info| info.schema.is_none() || &*info.stored_as != crd_name);
     }
+}
+
+/// Each kind that a CRD serves, with its entry in `spec.versions`.
+pub fn served_versions(crd: &Value) -> impl Iterator<Item = (Served, &Value)> {
+    let versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+    versions.filter(|version| version["served"] == true).map(move |version| {
+        let resource = Resource {
+            kind: kind_of_version(crd, version),
+            plural: crd["spec"]["names"]["plural"].as_str().unwrap_or_default().into(),
+            cluster_scoped: crd["spec"]["scope"] == "Cluster",
+        };
+        let status_subresource = version["subresources"]["status"].is_object();
+        (Served { resource, status_subresource }, version)
+    })
+}
+
+pub(crate) fn kind_of_version(crd: &Value, version: &Value) -> Kind {
+    let [group, version, kind] =
+        [&crd["spec"]["group"], &version["name"], &crd["spec"]["names"]["kind"]]
+            .map(|part| part.as_str().unwrap_or_default());
+    Kind::new(format!("{group}/{version}"), kind)
 }
 
 /// What is wrong with a CRD, as far as serving it depends on it.

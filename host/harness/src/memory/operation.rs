@@ -86,7 +86,8 @@ impl Operation<'_> {
         admission::check_identity(&self.info, &self.key, &mut object)?;
         self.decode(&mut object)?;
         self.writer().record_update(self.live.as_ref(), &mut object);
-        // A wrong type in the part that this request cannot change makes the server forget all owners.
+        // A wrong type in the part that this request cannot change makes the server forget all
+        // owners.
         if self.info.has_status
             && self.info.schema.as_ref().is_some_and(|schema| schema.has_wrong_type(&object))
         {
@@ -156,7 +157,8 @@ impl Operation<'_> {
             }
             Verb::Apply(_) if metadata["uid"].is_string() => {
                 let cause = format!(
-                    "uid mismatch: the provided object specified UID {}, and no existing object was found",
+                    "uid mismatch: the provided object specified UID {}, and no existing object \
+                     was found",
                     metadata["uid"]
                 );
                 return Err(errors::conflict(&self.info.resource, &self.key.name, cause));
@@ -266,8 +268,11 @@ impl Operation<'_> {
             }
             (None, kinds::CRDS) => {
                 let since = &object["metadata"]["creationTimestamp"];
-                let condition = |name: &str| json!({"type": name, "status": "True", "lastTransitionTime": since});
-                object["status"] = json!({"acceptedNames": object["spec"]["names"], "conditions": [condition("NamesAccepted"), condition("Established")]});
+                let conditions = ["NamesAccepted", "Established"].map(
+                    |name| json!({"type": name, "status": "True", "lastTransitionTime": since}),
+                );
+                object["status"] =
+                    json!({"acceptedNames": object["spec"]["names"], "conditions": conditions});
             }
             _ => {}
         }

@@ -110,7 +110,8 @@ impl Schema {
                         if error.field_path.is_empty() { "<nil>" } else { &error.field_path };
                     faults.push(format!("{path}: Invalid value: {}", error.message));
                 }
-                // A gap in the offline evaluator must not refuse an object that a server would take.
+                // A gap in the offline evaluator must not refuse an object that a server would
+                // take.
                 _ => drop(self.unchecked.lock().insert(error.rule)),
             }
         }

@@ -58,7 +58,8 @@ impl Stored {
         Ok(Self { value, object: Arc::new(object) })
     }
 
-    /// Versions of a kind differ only in `apiVersion`, as with a CRD that has no conversion webhook.
+    /// Versions of a kind differ only in `apiVersion`, as with a CRD that has no conversion
+    /// webhook.
     pub fn value_as(&self, kind: &Kind) -> Value {
         let mut value = self.value.clone();
         value["apiVersion"] = kind.api_version.as_str().into();
@@ -195,7 +196,8 @@ impl Store {
         self.dependents.get(uid).into_iter().flatten().cloned().collect()
     }
 
-    /// It depends on the name and not on the order of writes, so a rerun with a fault gets the same.
+    /// It depends on the name and not on the order of writes, so a rerun with a fault gets the
+    /// same.
     pub fn next_uid(&self, id: &Id) -> String {
         uid(id, self.predecessors.get(id).copied().unwrap_or_default())
     }

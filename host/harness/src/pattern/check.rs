@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
+use windlass_model::Digest;
 use windlass_model::diff::member_path;
 
 use super::{Captures, Pattern, Test, quote};
@@ -95,8 +95,7 @@ impl<'a> Checker<'a> {
                 );
             }
             (Test::Sha256(expected), Some(Value::String(text))) => {
-                let digest: String =
-                    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect();
+                let digest = Digest::of(text).hex();
                 if digest != *expected {
                     self.report(
                         pattern,

@@ -33,8 +33,10 @@ impl Recording {
         let redactor = live.redactor();
         recording.objects.iter_mut().for_each(|object| mask_object(object, &redactor));
         recording.config.settings.values_mut().for_each(|setting| redactor.value(setting));
-        let program = Program::describe(live.program.guest.clone(), recording.setup())
-            .context("the settings hold Secret data, and do not work without it; record with --include-secrets")?;
+        let program = Program::describe(live.program.guest.clone(), recording.setup()).context(
+            "the settings hold Secret data, and do not work without it; record with \
+             --include-secrets",
+        )?;
 
         recording.keep_settled(live, &recording.replay(&program)?);
         let replay = recording.replay(&program)?;

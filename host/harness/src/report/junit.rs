@@ -18,7 +18,8 @@ pub fn junit(report: &Report) -> String {
             let name = escape(name);
             let _ = write!(
                 xml,
-                "    <testcase name=\"{name} ({mode})\" classname=\"{file}\" file=\"{file}\" line=\"{line}\" time=\"{seconds:.3}\""
+                "    <testcase name=\"{name} ({mode})\" classname=\"{file}\" file=\"{file}\" \
+                 line=\"{line}\" time=\"{seconds:.3}\""
             );
             match &outcome.failure {
                 None => xml.push_str("/>\n"),

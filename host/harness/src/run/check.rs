@@ -145,7 +145,8 @@ impl Checks<'_> {
         let wire = &mut *self.journal.board.wire.lock();
         for (object, warning) in std::mem::take(&mut wire.pruned) {
             let message = format!(
-                "the server prunes a field that the plugin writes to {object}: {warning}; add it to the CRD's schema, or correct its name"
+                "the server prunes a field that the plugin writes to {object}: {warning}; add it \
+                 to the CRD's schema, or correct its name"
             );
             findings.problems.push(self.place.problem(message));
         }

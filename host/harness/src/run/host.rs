@@ -59,10 +59,7 @@ impl Host {
 
     /// Lets the paused plugin run, once it can see every change that was made meanwhile.
     pub async fn resume(&mut self, world: &World<'_>) -> Result<(), String> {
-        world
-            .collect_garbage()
-            .await
-            .map_err(|error| format!("cannot collect garbage: {error}"))?;
+        world.collect_garbage().await?;
         let deadline = Instant::now() + PATIENCE;
         for look in 0.. {
             if self.look(look, deadline).await? {
@@ -89,10 +86,7 @@ impl Host {
             if self.current_at == Some(requests) {
                 return Ok(());
             }
-            world
-                .collect_garbage()
-                .await
-                .map_err(|error| format!("cannot collect garbage: {error}"))?;
+            world.collect_garbage().await?;
             if self.look(looks, deadline).await? {
                 (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + PATIENCE);
             } else {
@@ -123,7 +117,9 @@ impl Host {
             biased;
             () = self.journal.board.alarm.notified() => {}
             () = self.runner.idle() => {}
-            () = tokio::time::sleep(PATIENCE) => return Err(format!("the plugin is still busy after {} s", PATIENCE.as_secs())),
+            () = tokio::time::sleep(PATIENCE) => {
+                return Err(format!("the plugin is still busy after {} s", PATIENCE.as_secs()));
+            }
         }
         let names = &self.journal.board.names;
         let report = self.runner.report();
@@ -134,7 +130,8 @@ impl Host {
         {
             let key = names.key_name(&self.program().manifest, &key);
             return Err(format!(
-                "{key} never settles: it keeps writing {object}, and each write calls it again; the plans below show what changes"
+                "{key} never settles: it keeps writing {object}, and each write calls it again; \
+                 the plans below show what changes"
             ));
         }
         Ok(())

@@ -41,7 +41,8 @@ impl<'a> Live<'a> {
         mut report: impl FnMut(Outcome),
     ) -> Result<()> {
         for (index, (scenario, plugin)) in scenarios.iter().enumerate() {
-            // With no namespace controller a Namespace is never removed, so it must meet no other scenario.
+            // With no namespace controller a Namespace is never removed, so it must meet no other
+            // scenario.
             let alone = scenario.involves_namespaces(plugin);
             let (mut venue, process) = match self
                 .running

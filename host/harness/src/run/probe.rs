@@ -109,10 +109,12 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             journal.pages.lock().step.note(&decision, false, None);
             return Err(match only_stamps {
                 true => format!(
-                    "{name} never settles: it writes the current time to {object} ({what})\nkeep the old time until something else changes"
+                    "{name} never settles: it writes the current time to {object} ({what})\nkeep \
+                     the old time until something else changes"
                 ),
                 false => format!(
-                    "{name} depends on the time but sets no timer: called {wait} later, it would write {object} ({what})\nask for that call with `requeue-after`"
+                    "{name} depends on the time but sets no timer: called {wait} later, it would \
+                     write {object} ({what})\nask for that call with `requeue-after`"
                 ),
             });
         }

@@ -115,7 +115,8 @@ impl<'a> Story<'a> {
         let wire = self.journal.board.wire.lock();
         let Some((object, &line)) = wire.unused_refusals.first_key_value() else { return Ok(()) };
         Err(Place { line, ..self.scenario.place.clone() }.problem(format!(
-            "this `fail` refused nothing: the plugin did not write {object} while it was in force; check the name, or put it in an earlier step"
+            "this `fail` refused nothing: the plugin did not write {object} while it was in force; \
+             check the name, or put it in an earlier step"
         )))
     }
 
@@ -206,7 +207,8 @@ impl<'a> Story<'a> {
         wire.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
     }
 
-    /// Starts the plugin, or swaps it if the step says so. After an error the old version carries on.
+    /// Starts the plugin, or swaps it if the step says so. After an error the old version carries
+    /// on.
     async fn change_version(&mut self, step: &Step) -> Result<(), String> {
         if self.host.is_some() && step.swap.is_none() && step.settings.is_none() {
             return Ok(());
@@ -230,7 +232,8 @@ impl<'a> Story<'a> {
         };
         let program = Program::describe(guest.clone(), setup).map_err(|error| match error {
             DescribeError::Settings(why) => format!(
-                "the plugin rejects its settings: {why}; correct the scenario's `settings`, as plugin.yaml is not read"
+                "the plugin rejects its settings: {why}; correct the scenario's `settings`, as \
+                 plugin.yaml is not read"
             ),
             other => other.to_string(),
         })?;
@@ -241,7 +244,8 @@ impl<'a> Story<'a> {
             .find(|kind| self.scenario.names.served(kind).is_none())
         {
             return Err(format!(
-                "it uses {kind}, which no CRD of this scenario defines; put the CRD in the plugin's crds folder, or list it under `crds`"
+                "it uses {kind}, which no CRD of this scenario defines; put the CRD in the \
+                 plugin's crds folder, or list it under `crds`"
             ));
         }
         let user = self.world.venue.account_for(&program).await?;
@@ -271,7 +275,8 @@ impl<'a> Story<'a> {
                 timers += 1;
                 if timers > MAX_TIMERS {
                     return Err(format!(
-                        "more than {MAX_TIMERS} timers fall in this step; advance by less, or requeue less often"
+                        "more than {MAX_TIMERS} timers fall in this step; advance by less, or \
+                         requeue less often"
                     ));
                 }
                 self.clock.advance_to(due);

@@ -75,7 +75,12 @@ impl Tap {
         if let Verb::Create(event) = verb {
             let regarding = serde_json::from_value::<ObjectRef>(event["regarding"].clone()).ok();
             let regarding = regarding.map(|object| self.0.names.name(&object.kind, &object.key));
-            let seen = json!({"regarding": regarding, "type": event["type"], "reason": event["reason"], "note": event["note"]});
+            let seen = json!({
+                "regarding": regarding,
+                "type": event["type"],
+                "reason": event["reason"],
+                "note": event["note"],
+            });
             wire.sent_events.insert(key.clone(), seen);
             wire.lost_events.extend(written.as_ref().err().map(ApiError::to_string));
         }

@@ -11,8 +11,9 @@ use windlass_model::rbac::{Install, Rights, Scope};
 use windlass_model::{Key, Program, Resource, marks};
 
 use super::PATIENCE;
+use crate::memory::served_versions;
 use crate::report::Problem;
-use crate::scenario::{Names, Place};
+use crate::scenario::Place;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -57,8 +58,17 @@ impl Venue {
             if self.crds.contains_key(name) {
                 continue;
             }
-            let metadata = json!({"name": name, "labels": crd["metadata"]["labels"], "annotations": crd["metadata"]["annotations"]});
-            let mut body = json!({"apiVersion": crd["apiVersion"], "kind": crd["kind"], "spec": crd["spec"], "metadata": {}});
+            let metadata = json!({
+                "name": name,
+                "labels": crd["metadata"]["labels"],
+                "annotations": crd["metadata"]["annotations"],
+            });
+            let mut body = json!({
+                "apiVersion": crd["apiVersion"],
+                "kind": crd["kind"],
+                "spec": crd["spec"],
+                "metadata": {},
+            });
             json_patch::merge(&mut body["metadata"], &metadata);
             let created = self.create(resource.clone(), body).await;
             created.map_err(|error| {
@@ -78,7 +88,7 @@ impl Venue {
             .collect();
         let admin = &self.admin;
         let kinds = new.values().flat_map(|(place, crd)| {
-            Names::served_by(crd).into_iter().map(move |served| (place, served.resource))
+            served_versions(crd).map(move |(served, _)| (place, served.resource))
         });
         let waits = kinds.map(|(place, resource)| async move {
             let collection = Collection::all(resource.clone());

@@ -1,4 +1,5 @@
-//! Everyone but the plugin: the people and controllers who change objects, and the garbage collector.
+//! Everyone but the plugin: the people and controllers who change objects, and the garbage
+//! collector.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -51,7 +52,8 @@ impl<'a> World<'a> {
         }
         // Last, so that what they own is in place first.
         for change in changes {
-            if matches!(&change.edit, Edit::Apply(object) if object["metadata"]["deletionTimestamp"].is_string())
+            if let Edit::Apply(object) = &change.edit
+                && object["metadata"]["deletionTimestamp"].is_string()
             {
                 let deleted = self.send(&change.target, DELETE, false).await;
                 deleted.map_err(|error| {
@@ -164,16 +166,14 @@ impl<'a> World<'a> {
         Ok(futures::future::try_join_all(lists).await?.concat())
     }
 
-    /// Does what Kubernetes' collector would, at a moment that is the same on every run. Returns
-    /// whether there was anything to do.
-    pub async fn collect_garbage(&self) -> Result<bool, ApiError> {
-        let mut collected = false;
-        while !self.venue.collects_garbage && self.sweep().await? {
-            collected = true;
-        }
-        Ok(collected)
+    /// Does what Kubernetes' collector would, at a moment that is the same on every run.
+    pub async fn collect_garbage(&self) -> Result<(), String> {
+        let failed = |error| format!("cannot collect garbage: {error}");
+        while !self.venue.collects_garbage && self.sweep().await.map_err(failed)? {}
+        Ok(())
     }
 
+    /// Returns whether there was anything to do.
     async fn sweep(&self) -> Result<bool, ApiError> {
         let objects = self.census().await?;
         let homes: HashMap<&str, &str> = objects
@@ -188,7 +188,8 @@ impl<'a> World<'a> {
             let references =
                 value["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
             let stands = |reference: &&Value| {
-                // The collector cannot look up an owner of a kind that is not served, and leaves it.
+                // The collector cannot look up an owner of a kind that is not served, and leaves
+                // it.
                 let served =
                     Kind::of(reference).is_some_and(|kind| self.names.served(&kind).is_some());
                 let home = reference["uid"].as_str().and_then(|uid| homes.get(uid));

@@ -10,6 +10,7 @@ use windlass_model::input::{self, Document, Error, Node};
 use windlass_model::time::{self, Millis};
 
 use super::fields::{self, Written};
+use super::format::VERSION;
 use super::names::check_namespace;
 use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
@@ -106,13 +107,17 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
 /// First, since another version's keys would all be reported as unknown.
 fn check_version(node: Node) -> Result<(), Error> {
     match node.get("version") {
-        Some(version) if !version.value().is_u64() => Err(version.error(format!("write `version: {}`, with no quotes", format::VERSION))),
-        Some(version) if *version.value() != format::VERSION => {
-            Err(version.error(format!("this windlass reads scenarios of `version: {}`, not {}", format::VERSION, version.value())))
+        Some(version) if !version.value().is_u64() => {
+            Err(version.error(format!("write `version: {VERSION}`, with no quotes")))
         }
-        None if node.get("apiVersion").is_some() => {
-            Err(node.error("this is a Kubernetes object, not a scenario; move shared objects to a folder below, such as fixtures/"))
-        }
+        Some(version) if *version.value() != VERSION => Err(version.error(format!(
+            "this windlass reads scenarios of `version: {VERSION}`, not {}",
+            version.value()
+        ))),
+        None if node.get("apiVersion").is_some() => Err(node.error(
+            "this is a Kubernetes object, not a scenario; move shared objects to a folder below, \
+             such as fixtures/",
+        )),
         _ => Ok(()),
     }
 }
@@ -126,8 +131,13 @@ fn crds(scenario: Node, folder: &Path) -> Result<Vec<(Place, Value)>, Error> {
     };
     let checked = documents.into_iter().map(|document| {
         let (node, crd) = (document.root(), document.value());
-        if crd["kind"] != "CustomResourceDefinition" || crd["apiVersion"] != "apiextensions.k8s.io/v1" {
-            return Err(node.error("only CustomResourceDefinitions of apiextensions.k8s.io/v1 belong in `crds`; `apply` other objects in a step"));
+        if crd["kind"] != "CustomResourceDefinition"
+            || crd["apiVersion"] != "apiextensions.k8s.io/v1"
+        {
+            return Err(node.error(
+                "only CustomResourceDefinitions of apiextensions.k8s.io/v1 belong in `crds`; \
+                 `apply` other objects in a step",
+            ));
         }
         Ok((place(node), crd.clone()))
     });

@@ -21,7 +21,10 @@ pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Resul
     }
     let objects = node.get("objects").into_iter().flat_map(Node::entries).map(|(name, pattern)| {
         if pattern.value().is_null() {
-            return Err(pattern.error("this has no pattern; write `{}` if the object need only exist, or list it under `absent`"));
+            return Err(pattern.error(
+                "this has no pattern; write `{}` if the object need only exist, or list it under \
+                 `absent`",
+            ));
         }
         let (target, parsed) = (names.resolve(pattern, name)?, Pattern::parse(pattern)?);
         fields::check(pattern, Written::Pattern, &target, names)?;

@@ -4,9 +4,9 @@ use serde_json::Value;
 use windlass_engine::ports::Served;
 use windlass_model::input::{self, Error, Node};
 use windlass_model::names::{is_dns_label, is_path_segment};
-use windlass_model::{Key, Kind, Manifest, Resource};
+use windlass_model::{Key, Kind, Manifest};
 
-use crate::memory::built_in_kinds;
+use crate::memory::{built_in_kinds, kind_of_version, served_versions};
 
 /// The name of the one key of a plugin that has no primary.
 pub const WHOLE_CLUSTER: &str = "cluster";
@@ -35,10 +35,12 @@ impl Names {
         built_in.reverse();
         let (mut kinds, mut schemas) = (Vec::new(), Vec::new());
         for crd in crds {
-            kinds.extend(Names::served_by(crd));
+            let mut versions: Vec<_> = served_versions(crd).collect();
+            versions.sort_by_key(|(_, version)| version["storage"] != true);
+            kinds.extend(versions.into_iter().map(|(served, _)| served));
             for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
                 let schema = version["schema"]["openAPIV3Schema"].clone();
-                schemas.push((kind_of(&crd["spec"], version), schema));
+                schemas.push((kind_of_version(crd, version), schema));
             }
         }
         kinds.extend(built_in);
@@ -47,27 +49,6 @@ impl Names {
 
     pub fn schema(&self, kind: &Kind) -> Option<&Value> {
         self.schemas.iter().find(|(of, _)| of == kind).map(|(_, schema)| schema)
-    }
-
-    /// The kinds that a CRD serves, its storage version first.
-    pub fn served_by(crd: &Value) -> Vec<Served> {
-        let spec = &crd["spec"];
-        let mut versions: Vec<&Value> = spec["versions"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|version| version["served"] == true)
-            .collect();
-        versions.sort_by_key(|version| version["storage"] != true);
-        let served = versions.into_iter().map(|version| Served {
-            resource: Resource {
-                kind: kind_of(spec, version),
-                plural: text(&spec["names"]["plural"]).into(),
-                cluster_scoped: spec["scope"] == "Cluster",
-            },
-            status_subresource: version["subresources"]["status"].is_object(),
-        });
-        served.collect()
     }
 
     pub fn served(&self, kind: &Kind) -> Option<&Served> {
@@ -179,17 +160,6 @@ impl Names {
             hint.unwrap_or_default()
         ))
     }
-}
-
-fn kind_of(crd_spec: &Value, version: &Value) -> Kind {
-    Kind::new(
-        format!("{}/{}", text(&crd_spec["group"]), text(&version["name"])),
-        text(&crd_spec["names"]["kind"]),
-    )
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().to_owned()
 }
 
 pub fn check_namespace(node: Node, name: &str) -> Result<(), Error> {

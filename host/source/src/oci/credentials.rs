@@ -77,7 +77,8 @@ impl Credentials {
             .or_else(|| decode(".dockercfg"));
         auths.and_then(|auths| Self::among(&auths, &reference)).ok_or_else(|| {
             Error::Missing(format!(
-                "the pull secret {name} has no credentials for {registry}; make it with `kubectl create secret docker-registry {name} --docker-server={registry}`",
+                "the pull secret {name} has no credentials for {registry}; make it with `kubectl \
+                 create secret docker-registry {name} --docker-server={registry}`",
                 name = name_of(secret),
                 registry = reference.registry()
             ))
@@ -138,7 +139,10 @@ fn ask_helper(helper: &str, server: &str) -> Result<Option<Credentials>, Error> 
         child.wait_with_output()
     };
     let output = run().map_err(|error| {
-        Error::Invalid(format!("cannot run {program}, which your Docker configuration names: {error}; install it, or remove that setting"))
+        Error::Invalid(format!(
+            "cannot run {program}, which your Docker configuration names: {error}; install it, or \
+             remove that setting"
+        ))
     })?;
     // A helper that knows nothing of the server says so in plain text.
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();

@@ -1,8 +1,8 @@
 //! Clusters hold what earlier hosts wrote. The samples are frozen: add new ones, and edit none.
 
 use windlass_model::status::{Phase, PluginStatus};
-use windlass_model::{Digest, Key, PluginConfig, input};
-use windlass_source::config_maps;
+use windlass_model::{Digest, Key, PluginConfig, Source, input};
+use windlass_source::{config_maps, config_of};
 
 use crate::rig::*;
 
@@ -12,6 +12,24 @@ async fn cluster_with(sample: &[u8]) -> Rig {
         rig.apply(config_maps(), document.into_value()).await;
     }
     rig
+}
+
+#[tokio::test]
+async fn a_plugin_config_map_of_the_first_release_opens_with_every_key() {
+    let rig = cluster_with(include_bytes!("samples/plugin-1.yaml")).await;
+    let stored = rig.store.read(&rig.get(&config_maps(), PLUGIN).await.unwrap()).await.unwrap();
+    assert_eq!(&*stored.component, b"code");
+    let written = input::document("plugin.yaml", stored.config_text.as_bytes()).unwrap();
+    assert_eq!(&serde_json::json!(stored.config), written.value());
+
+    let (config, _) = config_of(&rig.get(&config_maps(), "pulled").await.unwrap()).unwrap();
+    let expected = Source {
+        sha256: Some(Digest::of("code")),
+        chunks: Vec::new(),
+        oci: Some("registry.example.com/team/sample:1".into()),
+        pull_secret: Some("pull".into()),
+    };
+    assert_eq!(config.source, Some(expected));
 }
 
 #[tokio::test]

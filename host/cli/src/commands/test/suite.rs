@@ -101,7 +101,8 @@ fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
         inner if inner.is_dir() => inner,
         _ if path.canonicalize()?.iter().any(|part| part == SCENARIOS) => path.to_owned(),
         _ => bail!(
-            "{} has no {SCENARIOS} folder; run this in a plugin's folder, or name one or a scenario file",
+            "{} has no {SCENARIOS} folder; run this in a plugin's folder, or name one or a \
+             scenario file",
             path.display()
         ),
     };
