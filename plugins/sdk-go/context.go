@@ -44,10 +44,10 @@ func (cx *Context) Keep(child Ref) { cx.host.keep(child) }
 // Prune deletes every child that no step of this plan, earlier or later, applies or keeps.
 func (cx *Context) Prune() { cx.host.prune() }
 
-// Patch sends a JSON merge patch to an object that this call read, if it is still the same.
+// Patch merge-patches an object read in this call. If it has changed, the plugin runs again.
 func (cx *Context) Patch(target Ref, mergePatch any) { cx.host.patch(target, encode(mergePatch)) }
 
-// Delete deletes an object that this call read, and never a successor of the same name.
+// Delete removes an object read in this call. A newer one with its name is safe.
 func (cx *Context) Delete(target Ref) { cx.host.delete(target) }
 
 // SetStatus replaces the primary's status. Record it last, so that it claims no write that failed.
@@ -85,7 +85,7 @@ func (cx *Context) EventAbout(regarding Ref, severity Severity, reason, note str
 	cx.host.event(severity, reason, note, &regarding)
 }
 
-// RequeueAfter calls the plugin again after this long, even if nothing has changed.
+// RequeueAfter sets a timer for the next call, which a change can bring forward.
 func (cx *Context) RequeueAfter(delay time.Duration) {
 	millis := uint64(max(delay, 0).Milliseconds())
 	// Rounded up, so that the call does not come just before what it waits for.

@@ -60,26 +60,35 @@ func (k Kind[T]) Owned(cx *Context) ([]*T, error) {
 	return decodeAll[T](cx.host.owned(k.APIVersion, k.Kind))
 }
 
-// Apply makes a child of the primary exist with these fields. Others' fields are left alone, so
+// Apply creates or updates a child, of which the plugin manages only the fields given here, so
 // tag a field omitempty unless the plugin means to own it.
 func (k Kind[T]) Apply(cx *Context, child *T) {
 	cx.host.apply(k.encode(child))
 }
 
 // ApplyOnce keeps the child of this name as it is, or applies a new one if there is none.
+// For a cluster-scoped primary newChild always runs, as it says which namespace is meant.
 func (k Kind[T]) ApplyOnce(cx *Context, name string, newChild func() *T) (*T, error) {
+	var child *T
+	wanted := k.Ref(cx.Namespace(), name)
+	if wanted.Namespace == "" && !k.ClusterScoped {
+		child = newChild()
+		wanted.Namespace = k.RefTo(child).Namespace
+	}
 	for _, text := range cx.host.owned(k.APIVersion, k.Kind) {
-		if metadata := identify(text).Metadata; metadata.Name == name {
-			cx.Keep(k.Ref(metadata.Namespace, name))
+		if metadata := identify(text).Metadata; k.Ref(metadata.Namespace, metadata.Name) == wanted {
+			cx.Keep(wanted)
 			return decode[T](text)
 		}
 	}
-	child := newChild()
+	if child == nil {
+		child = newChild()
+	}
 	k.Apply(cx, child)
 	return child, nil
 }
 
-// Create creates an object exactly as given, once. The host never updates or prunes it.
+// Create makes an object that is no child: it gets no marks, and is not updated or pruned.
 func (k Kind[T]) Create(cx *Context, object *T) {
 	cx.host.create(k.encode(object))
 }

@@ -76,16 +76,21 @@ class Context:
         return {"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, **fields}
 
     def apply(self, child: Object) -> None:
-        """Makes a child of the primary exist with these fields. Others' fields are left alone."""
+        """Creates or updates a child, of which the plugin manages only the fields given here."""
         plan.apply(encode(child))
 
     def apply_once(self, kind: Kind, name: str, make: Callable[[], Object]) -> Object:
-        """Keeps the child of this name as it is, or else applies what `make` returns."""
+        """Keeps the child of this name as it is, or else applies what `make` returns.
+
+        For a cluster-scoped primary `make` always runs, as it says which namespace is meant.
+        """
+        draft = None if self.namespace or kind.cluster_scoped else make()
         for child in self.owned(kind):
-            if child["metadata"]["name"] == name:
+            ref = Ref.to(child)
+            if ref.name == name and (draft is None or ref.namespace == Ref.to(draft).namespace):
                 self.keep(child)
                 return child
-        child = make()
+        child = draft or make()
         self.apply(child)
         return child
 
@@ -98,15 +103,15 @@ class Context:
         plan.prune()
 
     def create(self, new: Object) -> None:
-        """Creates an object exactly as given, once. The host never updates or prunes it."""
+        """Makes an object that is no child: it gets no marks, and is not updated or pruned."""
         plan.create(encode(new))
 
     def patch(self, target: Object | Ref, merge_patch: Object) -> None:
-        """Sends a JSON merge patch to an object that this call read, if it is still the same."""
+        """Merge-patches an object read in this call. If it has changed, the plugin runs again."""
         plan.patch(_ref(Ref.to(target)), encode(merge_patch))
 
     def delete(self, target: Object | Ref) -> None:
-        """Deletes an object that this call read, and never a successor of the same name."""
+        """Removes an object read in this call. A newer one with its name is safe."""
         plan.delete(_ref(Ref.to(target)))
 
     def set_status(self, status: Object) -> None:
@@ -148,7 +153,7 @@ class Context:
         plan.event(plan.Severity[severity.upper()], reason, note, target)
 
     def requeue_after(self, delay: timedelta) -> None:
-        """Calls the plugin again after this long, even if nothing has changed."""
+        """Sets a timer for the next call, which a change can bring forward."""
         # Rounded up, so that the call does not come just before what it waits for.
         plan.requeue_after(max(0, -(-delay // timedelta(milliseconds=1))))
 

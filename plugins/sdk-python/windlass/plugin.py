@@ -1,6 +1,7 @@
 """The class that an author extends."""
 
 import dataclasses
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar
@@ -38,6 +39,14 @@ exported: list[type[Plugin]] = []
 
 def export(plugin: P) -> P:
     """Makes this class the component's plugin. Put it above `@dataclass`."""
+    for method in (plugin.manifest, plugin.reconcile, plugin.report_failure):
+        # Calling one would run none of its body, and pass for an empty plan.
+        if (
+            inspect.iscoroutinefunction(method)
+            or inspect.isgeneratorfunction(method)
+            or inspect.isasyncgenfunction(method)
+        ):
+            raise TypeError(f"{method.__qualname__} must be a plain def, with no async or yield")
     if "__dataclass_fields__" not in vars(plugin):
         dataclasses.dataclass(plugin)
     # Done now, it is in the snapshot and costs no call anything.

@@ -78,17 +78,24 @@ export class Context<Settings = unknown> {
     return object.metadata.ownerReferences?.some((owner) => owner.uid === this.#uid) ?? false;
   }
 
-  /** Makes a child of the primary exist with these fields. Others' fields are left alone. */
+  /** Creates or updates a child, of which the plugin manages only the fields given here. */
   apply<T extends KubeObject>(kind: Kind<T>, child: Draft<NoInfer<T>>): T {
     const complete = this.#complete(kind, child);
     plan.apply(stringify(complete));
     return complete;
   }
 
-  /** Keeps the child of this name as it is, or applies what `make` returns if there is none. */
+  /**
+   * Keeps the child of this name as it is, or applies what `make` returns if there is none. For a
+   * cluster-scoped primary `make` always runs, as it says which namespace is meant.
+   */
   applyOnce<T extends KubeObject>(kind: Kind<T>, name: string, make: () => Draft<NoInfer<T>>): T {
-    const child = this.owned(kind).find((one) => one.metadata.name === name);
-    if (!child) return this.apply(kind, make());
+    const draft = this.namespace || kind.clusterScoped ? undefined : make();
+    const child = this.owned(kind).find(
+      ({ metadata }) =>
+        metadata.name === name && (!draft || metadata.namespace === draft.metadata.namespace),
+    );
+    if (!child) return this.apply(kind, draft ?? make());
     this.keep(child);
     return child;
   }
@@ -103,17 +110,17 @@ export class Context<Settings = unknown> {
     plan.prune();
   }
 
-  /** Creates an object exactly as given, once. The host never updates or prunes it. */
+  /** Makes an object that is no child: it gets no marks, and is not updated or pruned. */
   create<T extends KubeObject>(kind: Kind<T>, object: Draft<NoInfer<T>>): void {
     plan.create(stringify(this.#complete(kind, object)));
   }
 
-  /** Sends a JSON merge patch to an object that this call read, if it is still the same. */
+  /** Merge-patches an object read in this call. If it has changed, the plugin runs again. */
   patch(target: Ref, mergePatch: object): void {
     plan.patch(toRef(target), stringify(mergePatch));
   }
 
-  /** Deletes an object that this call read, and never a successor of the same name. */
+  /** Removes an object read in this call. A newer one with its name is safe. */
   delete(target: Ref): void {
     plan.delete(toRef(target));
   }
@@ -151,7 +158,7 @@ export class Context<Settings = unknown> {
     plan.event(level, reason, note.toWellFormed(), regarding ? toRef(regarding) : null);
   }
 
-  /** Calls the plugin again after this long, even if nothing has changed. */
+  /** Sets a timer for the next call, which a change can bring forward. */
   requeueAfter(milliseconds: number): void {
     plan.requeueAfter(BigInt(Math.max(0, Math.ceil(milliseconds))));
   }

@@ -49,7 +49,7 @@ export interface Ref {
 
 export interface WriteFailure {
   target: Ref;
-  /** The API server's reason, such as `Invalid`, or the host's `NameConflict`. */
+  /** `NameConflict` if the host refused it, or else whatever the server said, like `Invalid`. */
   reason: string;
   message: string;
 }

@@ -1,9 +1,10 @@
 // How jco bundles a plugin. `windlass build` names the folders of the project and the SDK.
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { SourceMap } from "node:module";
 import { join, relative, resolve } from "node:path";
 
 const { WINDLASS_PROJECT: project, WINDLASS_SDK: sdk } = process.env;
+const entry = realpathSync(join(project, "src/plugin.ts"));
 const modules = new Map([
   ["windlass", "index.ts"],
   // jco's own console needs a host interface that the sandbox does not offer.
@@ -34,6 +35,10 @@ export default {
   plugins: [
     {
       name: "windlass-sdk",
+      // The SDK goes first, or a library could keep the engine's own Math.random, whose state is in
+      // the snapshot. It shares the first line, so that no line number moves.
+      transform: (code, id) =>
+        id === entry ? { code: `import "windlass";${code}`, map: null } : null,
       generateBundle(_, bundle) {
         for (const chunk of Object.values(bundle).filter((file) => file.map)) {
           if (!chunk.exports.includes("reconciler")) {

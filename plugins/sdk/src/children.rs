@@ -43,18 +43,31 @@ impl Context<'_> {
     /// keeps the existing one as it is: for a generated password, or a Job.
     ///
     /// `make` is given the child's metadata. Returns the existing child, or else the new one.
+    /// For a cluster-scoped primary `make` always runs, as it says which namespace is meant.
     pub fn apply_once<T: Resource + Serialize + DeserializeOwned>(
         &self,
         name: &str,
         make: impl FnOnce(Metadata) -> T,
     ) -> Result<T> {
-        if let Some(child) = self.owned::<T>()?.into_iter().find(|child| child.meta().name == name)
-        {
+        let keep = |child: T| {
             self.keep(&child);
-            return Ok(child);
+            Ok(child)
+        };
+        let mut namesakes =
+            self.owned::<T>()?.into_iter().filter(|child| child.meta().name == name);
+        if !self.namespace().is_empty()
+            && let Some(child) = namesakes.next()
+        {
+            return keep(child);
         }
-        let child = make(self.child(name));
-        self.apply(&child);
-        Ok(child)
+        let new = make(self.child(name));
+        let is_meant = |child: &T| {
+            child.meta().namespace.is_empty() || child.meta().namespace == new.meta().namespace
+        };
+        if let Some(child) = namesakes.find(is_meant) {
+            return keep(child);
+        }
+        self.apply(&new);
+        Ok(new)
     }
 }

@@ -12,7 +12,7 @@ use crate::{Level, Metadata, ObjectRef, Query, Resource, Result, Severity, Times
 /// One call: reads from the host's cache, and the plan being recorded.
 ///
 /// Every read also subscribes, so the plugin is called again when its answer changes. Nothing is
-/// written until `reconcile` returns `Ok`; the steps then run in the order recorded.
+/// written unless `reconcile` succeeds, and then first to last.
 pub struct Context<'a> {
     host: &'a dyn Host,
     namespace: String,
@@ -71,7 +71,7 @@ impl<'a> Context<'a> {
         decode_all(self.host.owned(T::KIND.api_version, T::KIND.kind))
     }
 
-    /// Makes a child of the primary exist with these fields. Fields that others set are left alone.
+    /// Creates or updates a child, of which the plugin manages only the fields given here.
     pub fn apply<T: Resource + Serialize>(&self, child: &T) {
         self.host.record(Step::Apply(encode_object(child)));
     }
@@ -86,12 +86,12 @@ impl<'a> Context<'a> {
         self.host.record(Step::Prune);
     }
 
-    /// Creates an object exactly as given, once. The host never updates or prunes it.
+    /// Makes an object that is no child: it gets no marks, and is not updated or pruned.
     pub fn create<T: Resource + Serialize>(&self, object: &T) {
         self.host.record(Step::Create(encode_object(object)));
     }
 
-    /// Sends a JSON merge patch to an object that this call read, provided it is still the same.
+    /// Merge-patches an object read in this call. If it has changed, the plugin runs again.
     pub fn patch<T: Resource>(&self, object: &T, merge_patch: &impl Serialize) {
         self.host.record(Step::Patch(object.reference(), encode(merge_patch)));
     }
@@ -101,7 +101,7 @@ impl<'a> Context<'a> {
         self.patch(object, &crate::json!({"metadata": {"annotations": {key: value}}}));
     }
 
-    /// Deletes an object that this call read, and never a successor of the same name.
+    /// Removes an object read in this call. A newer one with its name is safe.
     pub fn delete<T: Resource>(&self, object: &T) {
         self.host.record(Step::Delete(object.reference()));
     }
@@ -134,7 +134,7 @@ impl<'a> Context<'a> {
         self.host.record(Step::Event(Event { severity, reason, note, regarding }));
     }
 
-    /// Calls the plugin again after this long, even if nothing has changed.
+    /// Sets a timer for the next call, which a change can bring forward.
     pub fn requeue_after(&self, delay: Duration) {
         self.host.record(Step::RequeueAfter(delay));
     }
@@ -144,8 +144,8 @@ impl<'a> Context<'a> {
         self.host.now()
     }
 
-    /// Unpredictable bytes, fit for a password, and different on every call. To keep the first
-    /// ones, use [`apply_once`](Self::apply_once).
+    /// Secure random bytes, which no other call gets. To keep the first ones, use
+    /// [`apply_once`](Self::apply_once).
     pub fn random_bytes(&self, length: u32) -> Vec<u8> {
         self.host.random_bytes(length)
     }

@@ -20,8 +20,8 @@ pub trait Plugin: DeserializeOwned {
     /// Decides what should change for one primary.
     fn reconcile(&self, cx: &Context, primary: Self::Primary) -> Result;
 
-    /// Follows a plan whose writes failed, so that the plugin can say so. It may read, and record
-    /// `set_status` and `event` only. The host retries whatever it does.
+    /// The chance to tell users that a write was refused. Reads work as usual; of the steps, only
+    /// `set_status` and `event` do. The host retries whatever it does.
     #[allow(unused_variables)]
     fn report_failure(
         &self,
@@ -38,7 +38,7 @@ pub trait Plugin: DeserializeOwned {
 pub struct WriteFailure {
     /// The object that was to be written.
     pub target: ObjectRef,
-    /// The API server's reason, such as `Invalid`, or the host's `NameConflict`.
+    /// `NameConflict` if the host refused it, or else whatever the server said, like `Invalid`.
     pub reason: String,
     /// For people.
     pub message: String,

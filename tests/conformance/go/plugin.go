@@ -62,10 +62,12 @@ func (c *conformance) Manifest() (windlass.Manifest, error) {
 	if c.Greeting == "everything" {
 		return everything(), nil
 	}
+	primary := probes.Use(windlass.Status)
+	primary.ClusterScoped = c.Greeting == "cluster"
 	return windlass.Manifest{
 		Name:    "conformance",
 		Version: "1.0.0",
-		Primary: probes.Use(windlass.Status),
+		Primary: primary,
 		Uses: []windlass.Use{
 			configMaps.Use(windlass.Read, windlass.Own, windlass.Create, windlass.Patch, windlass.Delete),
 			namespaces.Use(windlass.Read),
@@ -109,6 +111,14 @@ func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {
 		must(configMaps.ApplyOnce(cx, "token", func() *configMap {
 			return &configMap{cx.Child("token"), map[string]string{"token": hex.EncodeToString(cx.RandomBytes(16))}}
 		}))
+		cx.Prune()
+	case "spread":
+		for _, namespace := range p.Spec.Names {
+			must(configMaps.ApplyOnce(cx, "token", func() *configMap {
+				metadata := windlass.Metadata{Namespace: namespace, Name: "token"}
+				return &configMap{metadata, map[string]string{"token": hex.EncodeToString(cx.RandomBytes(16))}}
+			}))
+		}
 		cx.Prune()
 	case "edit":
 		c.edit(cx)

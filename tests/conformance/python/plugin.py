@@ -9,7 +9,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -82,7 +82,7 @@ class Conformance(Plugin):
         return Manifest(
             name="conformance",
             version="1.0.0",
-            primary=Use(PROBES, "status"),
+            primary=Use(replace(PROBES, cluster_scoped=self.greeting == "cluster"), "status"),
             uses=[
                 Use(CONFIG_MAPS, "read", "own", "create", "patch", "delete"),
                 Use(NAMESPACES, "read"),
@@ -103,6 +103,12 @@ class Conformance(Plugin):
             case "once":
                 data = {"token": cx.random_bytes(16).hex()}
                 cx.apply_once(CONFIG_MAPS, "token", lambda: cx.new(CONFIG_MAPS, "token", data=data))
+                cx.prune()
+            case "spread":
+                for place in spec.names:
+                    data = {"token": cx.random_bytes(16).hex()}
+                    child = cx.new(CONFIG_MAPS, "token", namespace=place, data=data)
+                    cx.apply_once(CONFIG_MAPS, "token", child.copy)
                 cx.prune()
             case "edit":
                 self.edit(cx)

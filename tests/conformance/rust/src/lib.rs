@@ -17,6 +17,11 @@ pub struct Probe {
 }
 resource!(Probe, "conformance.windlass.dev/v1", "Probe", "probes");
 
+struct ClusterProbe {
+    metadata: Metadata,
+}
+resource!(ClusterProbe, "conformance.windlass.dev/v1", "Probe", "probes", cluster_scoped);
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
@@ -70,8 +75,12 @@ impl Plugin for Conformance {
         if self.greeting == "everything" {
             return Ok(everything());
         }
-        Ok(Manifest::new("conformance", "1.0.0")
-            .primary::<Probe>(&[Status])
+        let manifest = Manifest::new("conformance", "1.0.0");
+        let manifest = match self.greeting.as_str() {
+            "cluster" => manifest.primary::<ClusterProbe>(&[Status]),
+            _ => manifest.primary::<Probe>(&[Status]),
+        };
+        Ok(manifest
             .uses::<ConfigMap>(&[Read, Own, Create, Patch, Delete])
             .uses::<Namespace>(&[Read])
             .finalizer("conformance.windlass.dev/hold"))
@@ -90,6 +99,15 @@ impl Plugin for Conformance {
                     metadata,
                     data: [("token".into(), token(cx))].into(),
                 })?;
+                cx.prune();
+            }
+            "spread" => {
+                for namespace in &spec.names {
+                    cx.apply_once("token", |_| ConfigMap {
+                        metadata: Metadata::new(namespace, "token"),
+                        data: [("token".into(), token(cx))].into(),
+                    })?;
+                }
                 cx.prune();
             }
             "edit" => self.edit(cx)?,

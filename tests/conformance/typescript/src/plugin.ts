@@ -1,5 +1,9 @@
 // The conformance plugin, with the TypeScript SDK. See ../../README.md.
 
+import { random } from "./library.ts";
+
+// The import above stays first, as a library's would when imports are sorted.
+
 import {
   type Condition,
   type Context,
@@ -102,6 +106,16 @@ const exercises: Record<string, (cx: Call, probe: Probe) => void> = {
     cx.prune();
   },
 
+  spread(cx, { spec }) {
+    for (const namespace of spec.names ?? []) {
+      cx.applyOnce(ConfigMaps, "token", () => ({
+        metadata: { namespace, name: "token" },
+        data: { token: cx.randomBytes(16).toHex() },
+      }));
+    }
+    cx.prune();
+  },
+
   edit(cx) {
     if (!cx.get(ConfigMaps, "created")) cx.create(ConfigMaps, configMap(cx, "created"));
     const [patched, doomed] = [cx.get(ConfigMaps, "patched"), cx.get(ConfigMaps, "doomed")];
@@ -137,6 +151,7 @@ const exercises: Record<string, (cx: Call, probe: Probe) => void> = {
     console.info(
       "random",
       Math.random(),
+      random(),
       crypto.randomUUID(),
       crypto.getRandomValues(new Uint8Array(8)).toHex(),
     );
@@ -152,7 +167,7 @@ export const reconciler = definePlugin({
     return {
       name: "conformance",
       version: "1.0.0",
-      primary: { ...Probes, access: ["status"] },
+      primary: { ...Probes, access: ["status"], clusterScoped: greeting === "cluster" },
       uses: [
         { ...ConfigMaps, access: ["read", "own", "create", "patch", "delete"] },
         { ...Namespaces, access: ["read"] },

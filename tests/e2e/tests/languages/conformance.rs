@@ -80,6 +80,7 @@ fn passes_the_scenarios(sdk: &Sdk) {
     // Compiled here first, so that it is not compiled twice at once.
     sdk.component();
     guests::test(&repo("tests/conformance"), sdk.file(), &[]);
+    guests::test(&repo("tests/conformance/cluster-scoped"), sdk.file(), &[]);
 }
 
 fn gives_the_same_manifest(sdk: &Sdk) {
@@ -215,4 +216,10 @@ fn wasi_shows_nothing_of_the_machine_and_its_streams_go_to_the_log() {
 fn the_component_frozen_for_contract_1_0_0_still_passes() {
     let suite = repo("tests/conformance");
     guests::test(&suite, &suite.join("frozen/contract-1.0.0.wasm.gz"), &["--faults"]);
+}
+
+#[test]
+fn the_scenario_frozen_for_format_1_still_passes() {
+    let frozen = repo("tests/conformance/frozen");
+    guests::test(&frozen, &frozen.join("contract-1.0.0.wasm.gz"), &["--faults"]);
 }

@@ -42,11 +42,19 @@ fn the_team_example_passes_its_scenarios() {
     builds_and_passes(repo("examples/team"));
 }
 
+const ASYNC_PYTHON: &str = "
+import windlass
+@windlass.export
+class Late(windlass.Plugin):
+    async def reconcile(self, cx, primary): ...
+";
+
 #[test]
 fn a_failed_build_names_the_fault_and_keeps_the_last_component() {
     for (language, file, source, fault) in [
         ("python", "plugin.py", "def broken(:\n", "plugin.py, line 1"),
-        ("typescript", "src/plugin.ts", "import 'left-pad';\n", "left-pad"),
+        ("python", "plugin.py", ASYNC_PYTHON, "Late.reconcile must be a plain def"),
+        ("typescript", "src/plugin.ts", "export { reconciler } from 'left-pad';\n", "left-pad"),
         ("typescript", "src/plugin.ts", "export const other = 1;\n", "reconciler"),
         ("go", "plugin.go", "package main\nfunc main() {}\n", "windlass.Export"),
     ] {
