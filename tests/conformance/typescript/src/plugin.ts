@@ -1,9 +1,5 @@
 // The conformance plugin, with the TypeScript SDK. See ../../README.md.
 
-import { random } from "./library.ts";
-
-// The import above stays first, as a library's would when imports are sorted.
-
 import {
   type Condition,
   type Context,
@@ -151,7 +147,6 @@ const exercises: Record<string, (cx: Call, probe: Probe) => void> = {
     console.info(
       "random",
       Math.random(),
-      random(),
       crypto.randomUUID(),
       crypto.getRandomValues(new Uint8Array(8)).toHex(),
     );

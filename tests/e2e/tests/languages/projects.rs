@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use windlass_e2e::{Run, repo, scratch_dir, windlass};
 
-use crate::guests::{build, test};
+use crate::guests::{CACHE, build, test};
 
 fn scaffold(language: &str) -> PathBuf {
     let project = scratch_dir().join("my plugins/greeter");
@@ -40,6 +40,24 @@ fn the_config_rollout_example_passes_its_scenarios() {
 #[test]
 fn the_team_example_passes_its_scenarios() {
     builds_and_passes(repo("examples/team"));
+}
+
+/// Not part of the conformance plugin, whose use of `console` happens to load the SDK first.
+#[test]
+fn a_library_imported_before_the_typescript_sdk_draws_fresh_random_values() {
+    let project = scaffold("typescript");
+    let source = project.join("src/plugin.ts");
+    let plugin = fs::read_to_string(&source).unwrap().replace("${spec.who}", "${random()}");
+    fs::write(source, format!("import {{ random }} from './library.ts';\n{plugin}")).unwrap();
+    fs::write(project.join("src/library.ts"), "export const random = Math.random;").unwrap();
+    let component = build(&project);
+    let message = |seed| {
+        let mut plan = windlass();
+        plan.env("XDG_CACHE_HOME", &*CACHE).current_dir(&project).arg("plan").arg(&component);
+        let plan = plan.args(["-f", "examples", "--seed", seed]).run().success().stdout;
+        plan.lines().find(|line| line.contains("Hello, 0.")).expect(&plan).to_owned()
+    };
+    assert_ne!(message("1"), message("2"));
 }
 
 const ASYNC_PYTHON: &str = "

@@ -1,2 +1,0 @@
-/** Kept as the module loads, as lodash does. */
-export const random = Math.random;
