@@ -1,7 +1,6 @@
 //! Logs on standard error, and traces for an OTLP collector.
 
 use std::fmt::{self, Write as _};
-use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -54,8 +53,7 @@ impl LogArgs {
         let logs = match self.log_format {
             LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
             LogFormat::Text => {
-                let colour =
-                    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+                let colour = crate::output::shows_colour(&std::io::stderr());
                 layer
                     .with_target(false)
                     .with_ansi(colour)

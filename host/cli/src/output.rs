@@ -81,7 +81,7 @@ impl Colour {
 }
 
 /// Whether the stream is a terminal whose user has not set `NO_COLOR`.
-fn shows_colour(stream: &impl IsTerminal) -> bool {
+pub fn shows_colour(stream: &impl IsTerminal) -> bool {
     let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     stream.is_terminal() && !refused && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }

@@ -83,9 +83,8 @@ const NO_NAMESPACES: &str = "the list is empty; name a namespace, or leave the k
 impl PluginConfig {
     /// The name of the file, and its key in a plugin ConfigMap.
     pub const FILE: &str = "plugin.yaml";
-    /// Two of them must fit in one ConfigMap, which keeps the active and the previous version. A
-    /// swap during a probation keeps a third; if that does not fit, it waits for the probation.
-    pub const MAX_BYTES: usize = 384 << 10;
+    /// Three must fit in one ConfigMap, which keeps the active, previous and proven versions.
+    pub const MAX_BYTES: usize = 256 << 10;
 
     /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {

@@ -80,7 +80,7 @@ pub struct Refusal(pub String);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WriteFailure {
     pub target: ObjectRef,
-    /// The API server's reason, such as `Invalid`, or the host's `NameConflict`.
+    /// One word: whatever the server gave, or `NameConflict`.
     pub reason: String,
     pub message: String,
 }

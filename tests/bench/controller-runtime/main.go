@@ -25,7 +25,7 @@ const (
 )
 
 func main() {
-	workers := flag.Int("workers", 16, "reconciles at once")
+	workers := flag.Int("workers", 32, "reconciles at once")
 	namespace := flag.String("namespace", "default", "where the Lease is")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())

@@ -48,13 +48,7 @@ impl Arena {
         cluster.apply_path("", repo("plugins/workload-fanout/crds"));
         cluster.apply("default", PEER_RIGHTS);
         for key in (0..size).step_by(PER_NAMESPACE).map(workloads::key) {
-            cluster.apply(
-                "",
-                &format!(
-                    "{{apiVersion: v1, kind: Namespace, metadata: {{name: {}}}}}",
-                    key.namespace
-                ),
-            );
+            cluster.apply_value("", &workloads::namespace(&key.namespace));
             cluster.apply_value("", &workloads::registration(&key.namespace));
         }
         let api = cluster.api();
@@ -106,10 +100,7 @@ impl Arena {
         assert_eq!(live.len(), self.workloads.len() * ENTRIES.len(), "the number of targets");
         for workload in list(workloads::workloads()) {
             for entry in ENTRIES {
-                let key = Key::new(
-                    workload.key.namespace.clone(),
-                    format!("{}-{entry}", workload.key.name),
-                );
+                let key = workloads::target_key(&workload, entry);
                 assert_eq!(
                     live.get(&key),
                     Some(&workloads::essence(workloads::target(&workload, entry))),

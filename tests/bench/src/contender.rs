@@ -9,7 +9,7 @@ use std::time::Instant;
 use windlass_e2e::{Install, Process, Run, binary, block_on, plugin, repo};
 use windlass_engine::ports::{Cluster, Request, Verb};
 use windlass_kube::{ClientOptions, HttpCluster, load_config};
-use windlass_model::{Key, Object};
+use windlass_model::Object;
 
 pub const WINDLASS: &str = "Windlass";
 pub const GO: &str = "controller-runtime";
@@ -18,7 +18,7 @@ pub const BARE: &str = "bare writer";
 
 pub const PLUGIN: &str = "workload-fanout";
 /// The best of those that the `tune` suite tries.
-pub const GO_WORKERS: usize = 16;
+pub const GO_WORKERS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Contender {
@@ -123,8 +123,7 @@ async fn write_bare(arena: &Arena) {
     let api = &HttpCluster::new(config, ClientOptions::default()).expect("building a client");
     let finish = async |workload: &Object| {
         for entry in ENTRIES {
-            let key =
-                Key::new(workload.key.namespace.clone(), format!("{}-{entry}", workload.key.name));
+            let key = workloads::target_key(workload, entry);
             write(api, workloads::targets(), key, Verb::Create(workloads::target(workload, entry)))
                 .await;
         }

@@ -19,6 +19,14 @@ pub fn key(index: usize) -> Key {
     Key::new(format!("team-{}", index / PER_NAMESPACE), format!("app-{index}"))
 }
 
+pub fn namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+}
+
+pub fn target_key(workload: &Object, entry: &str) -> Key {
+    Key::new(workload.key.namespace.clone(), format!("{}-{entry}", workload.key.name))
+}
+
 pub fn registration(namespace: &str) -> Value {
     json!({
         "apiVersion": API_VERSION, "kind": "WorkloadRegistration",
@@ -47,7 +55,7 @@ pub fn target(workload: &Object, entry: &str) -> Value {
     let owner = json!({"apiVersion": API_VERSION, "kind": "Workload", "name": name, "uid": workload.uid, "controller": true, "blockOwnerDeletion": true});
     json!({
         "apiVersion": API_VERSION, "kind": "DeploymentTarget",
-        "metadata": {"namespace": namespace, "name": format!("{name}-{entry}"), "labels": labels, "ownerReferences": [owner]},
+        "metadata": {"namespace": namespace, "name": target_key(workload, entry).name, "labels": labels, "ownerReferences": [owner]},
         "spec": {"environment": namespace, "manifests": manifests(entry)},
     })
 }

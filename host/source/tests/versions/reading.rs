@@ -80,7 +80,7 @@ async fn a_config_map_that_could_be_misread_is_refused_with_the_fix() {
         (with_config("namespaces:\n- a\n- team-*"), "plugin.yaml:3:"),
         (with_config("limits: {timeMillis: 0}"), "at least 1"),
         (with_config("rollout: {approve: 3fa9c1}"), "give all 64 hex digits"),
-        (with_config(&"#".repeat(PluginConfig::MAX_BYTES + 1)), "over the limit of 384 KiB"),
+        (with_config(&"#".repeat(PluginConfig::MAX_BYTES + 1)), "over the limit of 256 KiB"),
         (json!({"metadata": {"name": "x".repeat(64)}}), "at most 63"),
     ];
     for (config_map, expected) in cases {

@@ -3,7 +3,7 @@
 use crate::arena::write;
 use crate::contender::WINDLASS;
 use crate::results::Results;
-use crate::{offline, usage};
+use crate::{offline, usage, workloads};
 use serde_json::{Value, json};
 use std::process::Command;
 use std::sync::Arc;
@@ -41,16 +41,12 @@ pub fn run(results: &mut Results, _round: usize) {
     }
 }
 
-fn namespace(name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
-}
-
 /// The plugin's example, once in each of `size` namespaces.
 fn copies(plugin: &str, size: usize) -> Vec<Value> {
     let example = offline::objects(plugin, "examples");
     let mut objects = Vec::new();
     for name in (0..size).map(|index| format!("team-{index}")) {
-        objects.push(namespace(&name));
+        objects.push(workloads::namespace(&name));
         for object in &example {
             // Some examples name their own namespace within the spec.
             let text = object

@@ -1,6 +1,6 @@
 //! Each contender settles waiting Workloads on a fresh server.
 
-use crate::arena::Arena;
+use crate::arena::{Arena, wait};
 use crate::contender::{Contender, GO_WORKERS};
 use crate::results::{Results, quantile};
 use crate::{edits, usage};
@@ -16,7 +16,7 @@ pub const EDIT_P99: &str = "Edit to child, p99 (ms)";
 pub const MEMORY: &str = "Peak memory at 10,000 Workloads (MiB)";
 
 const WORKLOADS: usize = 2_000;
-const GO: Contender = Contender::Go { workers: GO_WORKERS };
+const TUNED_GO: Contender = Contender::Go { workers: GO_WORKERS };
 
 /// In an order that shifts each round.
 fn line_up(results: &Results, round: usize, contenders: &[Contender]) -> Vec<Contender> {
@@ -26,18 +26,16 @@ fn line_up(results: &Results, round: usize, contenders: &[Contender]) -> Vec<Con
 
 /// Waits for a second in which it uses next to no CPU, so that trailing work is counted too.
 pub fn wait_until_quiet(process: &Process) {
-    loop {
+    wait("the contender to fall quiet", || {
         let before = usage::cpu_seconds(process.pid());
         std::thread::sleep(Duration::from_secs(1));
-        if usage::cpu_seconds(process.pid()) - before < 0.015 {
-            return;
-        }
-    }
+        usage::cpu_seconds(process.pid()) - before < 0.015
+    });
 }
 
 pub fn run(results: &mut Results, round: usize) {
     for contender in
-        line_up(results, round, &[Contender::Windlass, GO, Contender::Bare, Contender::Kopf])
+        line_up(results, round, &[Contender::Windlass, TUNED_GO, Contender::Bare, Contender::Kopf])
     {
         let (name, arena) = (contender.name(), Arena::new(WORKLOADS));
         let entrant = contender.enter(&arena);
@@ -67,7 +65,7 @@ pub fn run(results: &mut Results, round: usize) {
 }
 
 pub fn memory(results: &mut Results, round: usize) {
-    for contender in line_up(results, round, &[Contender::Windlass, GO]) {
+    for contender in line_up(results, round, &[Contender::Windlass, TUNED_GO]) {
         let arena = Arena::new(10_000);
         let process = contender.enter(&arena).settle().0.expect("it has a process");
         wait_until_quiet(&process);
@@ -77,7 +75,7 @@ pub fn memory(results: &mut Results, round: usize) {
 }
 
 pub fn tune(results: &mut Results, _round: usize) {
-    for workers in [4, 16, 32, 64] {
+    for workers in [8, 16, 32, 64] {
         let (contender, arena) = (Contender::Go { workers }, Arena::new(WORKLOADS));
         let (_process, seconds) = contender.enter(&arena).settle();
         results.add(

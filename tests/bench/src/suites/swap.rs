@@ -27,8 +27,12 @@ fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u32) -> Rang
     let component = variant_of(plugin(PLUGIN), number);
     let patch = json!({"binaryData": {"plugin.wasm.gz": null, "plugin.wasm": BASE64_STANDARD.encode(&component)}});
     let written = Instant::now();
-    let config_maps = Resource::namespaced("v1", "ConfigMap", "configmaps");
-    block_on(write(&*arena.api, config_maps, Key::new(namespace, PLUGIN), Verb::MergePatch(patch)));
+    block_on(write(
+        &*arena.api,
+        windlass_source::config_maps(),
+        Key::new(namespace, PLUGIN),
+        Verb::MergePatch(patch),
+    ));
     written..active.wait_for(&Digest::of(component).to_string())
 }
 
