@@ -37,7 +37,8 @@ fn the_tarball_holds_a_working_binary_five_plugins_with_their_crds_and_the_chart
             .run()
             .success()
             .json();
-        assert!(report["decisions"][0]["writes"][0].is_object(), "{name}: {report}");
+        let decision = &report["decisions"][0];
+        assert!(decision["plugin"] == name && decision["error"].is_null(), "{report}");
     }
     tool("helm").arg("lint").arg(root.join("deploy/chart")).run().success();
 }
