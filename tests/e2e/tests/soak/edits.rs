@@ -1,5 +1,6 @@
 //! Users who never stop creating, changing and deleting primaries.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,8 +10,8 @@ use rand::rngs::ChaCha8Rng;
 use windlass_e2e::*;
 
 pub const MACHINES: usize = 8;
-/// Names in use for each kind of primary.
-const NAMES: usize = 20;
+/// The most primaries of each kind.
+const PLACES: usize = 20;
 const PAUSE: Duration = Duration::from_millis(30);
 
 /// A primary's apiVersion, kind and plural.
@@ -78,17 +79,22 @@ fn random_spec(kind: &str, namespace: &str, random: &mut ChaCha8Rng) -> Value {
 /// Returns how many edits the server accepted. It refuses many: it is down, or the object is going.
 pub fn run(namespace: &str, stop: &AtomicBool) -> usize {
     let (examples, mut random, mut accepted) = (examples(), ChaCha8Rng::seed_from_u64(1), 0);
+    let mut names = HashMap::new();
     while !stop.load(Ordering::Relaxed) {
         let [api_version, kind, plural] =
             *[WORKLOAD, REQUEST, KANARY, CPOD, DEPLOYMENT].choose(&mut random).unwrap();
-        let name = format!("{}-{}", kind.to_lowercase(), random.random_range(0..NAMES));
-        let path = cluster().objects(api_version, plural, namespace).path(&name);
+        let first_name = format!("{}-{}", kind.to_lowercase(), random.random_range(0..PLACES));
+        let name = names.entry(first_name.clone()).or_insert_with(|| first_name.clone());
+        let path = cluster().objects(api_version, plural, namespace).path(name);
         let patch = json!({"spec": random_spec(kind, namespace, &mut random)});
         let mut reply = match random.random_range(0..5) {
             0 => cluster().request("DELETE", &path, None),
             _ => cluster().request("PATCH", &path, Some(&patch)),
         };
         if reply.code == 404 {
+            // Kubernetes' garbage collector can miss the deletion of an owner whose name is taken
+            // again while the collector's watch is down, and then leaves its children for ever.
+            *name = format!("{first_name}-{accepted}");
             let mut object =
                 examples.iter().rfind(|object| object["kind"] == kind).unwrap().clone();
             json_patch::merge(&mut object, &patch);
