@@ -17,7 +17,7 @@ pub const KOPF: &str = "kopf";
 pub const BARE: &str = "bare writer";
 
 pub const PLUGIN: &str = "workload-fanout";
-/// The best of those that the `tune` suite tries.
+/// The `tune` suite compares it with other counts.
 pub const GO_WORKERS: usize = 32;
 
 #[derive(Clone, Copy)]
