@@ -43,7 +43,7 @@ pub use manifest::{
     Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization,
 };
 pub use names::{Key, Kind, ObjectRef, Resource};
-pub use object::{HeldFields, Object, ObjectError, Owner};
+pub use object::{HeldFields, Object, ObjectError, Owner, SERVER_METADATA};
 pub use plan::{Action, Event, Plan, Write, finalizers_with};
 pub use program::{DEFAULT_HOST_NAMESPACE, DescribeError, Program, Reach, Setup};
 pub use redact::Redactor;

@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 /// The keys of `metadata` that the server sets.
-pub(crate) const SERVER_METADATA: [&str; 8] = [
+pub const SERVER_METADATA: [&str; 8] = [
     "uid",
     "resourceVersion",
     "generation",

@@ -14,17 +14,6 @@ use crate::report::Problem;
 use crate::scenario::{Change, Edit, Names, Target};
 
 const MANAGER: &str = "scenario";
-/// Metadata that a server sets. The disguise shows what a scenario says of the first four.
-const SERVER_SET: [&str; 8] = [
-    "uid",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "generation",
-    "resourceVersion",
-    "managedFields",
-    "selfLink",
-    "deletionGracePeriodSeconds",
-];
 
 pub struct World<'a> {
     pub venue: &'a mut Venue,
@@ -72,8 +61,9 @@ impl<'a> World<'a> {
         self.venue.ensure_namespace(&target.key.namespace).await?;
         let written = object["metadata"].clone();
         if let Some(metadata) = object["metadata"].as_object_mut() {
-            metadata
-                .retain(|field, _| !SERVER_SET.contains(&field.as_str()) && field != "namespace");
+            metadata.retain(|field, _| {
+                !windlass_model::SERVER_METADATA.contains(&field.as_str()) && field != "namespace"
+            });
             metadata.extend(
                 target.key.namespace().map(|namespace| ("namespace".into(), namespace.into())),
             );
