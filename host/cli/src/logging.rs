@@ -88,11 +88,7 @@ impl Drop for Logging {
 }
 
 fn tracer_provider(url: &str) -> Result<SdkTracerProvider> {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but it is the provider that kube uses"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    windlass_kube::install_tls_provider();
     let exporter = SpanExporter::builder()
         .with_http()
         .with_endpoint(url)

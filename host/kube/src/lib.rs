@@ -13,6 +13,7 @@ mod metrics;
 mod reply;
 mod request;
 mod session;
+mod tls;
 mod transport;
 mod watch;
 
@@ -21,4 +22,5 @@ pub use config::load_config;
 pub use lease::{Election, LEASE_NAME, Term};
 pub use lull::lull;
 pub use metrics::ClientMetrics;
+pub use tls::install_tls_provider;
 pub use transport::ClientOptions;

@@ -46,6 +46,7 @@ pub(crate) struct Session {
 impl Session {
     /// Blocks while a credential helper runs.
     pub fn open(config: &Config) -> Result<Self> {
+        crate::install_tls_provider();
         // A token file is read by `headers`, which unlike kube allows it a trailing newline.
         let auth = match config.auth_info.token_file {
             Some(_) => None,

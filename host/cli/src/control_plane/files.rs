@@ -21,10 +21,11 @@ const ADMIN: &str = "admin";
 const CONTROLLERS: &str = "controllers";
 
 pub fn write_all(dir: &Path, server: &str) -> Result<()> {
-    let serving =
-        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-    let certificate = serving.cert.pem();
-    let accounts = rcgen::KeyPair::generate()?;
+    // P-256, like kubeadm's ECDSA keys. The library's default, P-384, makes each handshake slow.
+    let new_key = || rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+    let (serving, accounts) = (new_key()?, new_key()?);
+    let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+    let certificate = rcgen::CertificateParams::new(names)?.self_signed(&serving)?.pem();
     let (admin, controllers) = (new_token(), new_token());
     let tokens = format!(
         "{admin},{ADMIN},{ADMIN},system:masters\n\
@@ -43,7 +44,7 @@ pub fn write_all(dir: &Path, server: &str) -> Result<()> {
         (KUBECONFIG, kubeconfig(server, &certificate, &admin)),
         (CONTROLLERS_KUBECONFIG, kubeconfig(server, &certificate, &controllers)),
         (SERVING_CERTIFICATE, certificate),
-        (SERVING_KEY, serving.signing_key.serialize_pem()),
+        (SERVING_KEY, serving.serialize_pem()),
         (ACCOUNT_SIGNING_KEY, accounts.serialize_pem()),
         (ACCOUNT_PUBLIC_KEY, accounts.public_key_pem()),
         (TOKENS, tokens),
