@@ -2,7 +2,7 @@
 //! removes a field takes it from its manager, so a child has not drifted while the plugin's
 //! manager still holds every field that it applied, however the server has rewritten the values.
 
-use crate::{Object, equivalence, marks};
+use crate::{Kind, Object, equivalence, marks};
 use serde_json::{Map, Value, json};
 use std::cell::LazyCell;
 
@@ -77,7 +77,7 @@ pub(crate) fn still_holds(live: &Object, child: &Value) -> bool {
         })
     };
     let was_created = live.held_fields.as_ref().is_some_and(|held| held.updated.is_some());
-    let is_custom = child["apiVersion"].as_str().is_some_and(|version| version.contains('.'));
+    let is_custom = Kind::of(child).is_some_and(|kind| kind.may_be_custom());
     let fallback = |path: &[Segment], wanted: &Value, gap: Gap| match gap {
         Gap::NotHeld => at(path) == Some(wanted),
         Gap::Leaf if !was_created && !is_custom => true,
@@ -150,6 +150,32 @@ pub fn drops_created_field(live: &Object, child: &Value) -> bool {
         })
     }
     live.held_fields.as_ref().is_some_and(|held| drops(&parse(held.updated.as_ref()), child))
+}
+
+/// A merge patch that does what applying `child` would, at less cost to the server. There is one if
+/// `plugin` has never applied `live`, and `child` only gives new values to scalars that it holds.
+pub fn changed_scalars(plugin: &str, live: &Object, child: &Value) -> Option<Value> {
+    fn changes(set: &Set, live: &Value, wanted: &Set) -> Option<Set> {
+        let is_scalar =
+            |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
+        let mut patch = Set::new();
+        for (key, wanted) in wanted.iter().filter(|(key, wanted)| live.get(key) != Some(wanted)) {
+            let (set, live) = (set.get(&["f:", key].concat())?.as_object()?, live.get(key)?);
+            let change = match wanted {
+                // A map with no members in the set is atomic.
+                Value::Object(members) if !set.is_empty() => changes(set, live, members)?.into(),
+                _ if is_scalar(wanted) && is_scalar(live) => wanted.clone(),
+                _ => return None,
+            };
+            if !change.as_object().is_some_and(Set::is_empty) {
+                patch.insert(key.clone(), change);
+            }
+        }
+        Some(patch)
+    }
+    live.held_fields.as_ref().filter(|held| held.plugin == plugin && held.applied.is_none())?;
+    let patch = changes(held(live)?, &live.value(), child.as_object()?)?;
+    (!patch.is_empty() && !drops_created_field(live, child)).then(|| patch.into())
 }
 
 /// The object's `managedFields`, with one apply entry of the plugin's in place of its own entries

@@ -27,6 +27,17 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Both this and [`Self::may_be_custom`] hold for groups such as `networking.k8s.io`, whose
+    /// name does not tell.
+    pub fn may_be_built_in(&self) -> bool {
+        !self.may_be_custom() || self.group().ends_with(".k8s.io")
+    }
+
+    /// A CRD's group must have a dot.
+    pub fn may_be_custom(&self) -> bool {
+        self.group().contains('.')
+    }
+
     pub fn is_secret(&self) -> bool {
         self.api_version == "v1" && self.kind == "Secret"
     }

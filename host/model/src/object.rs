@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 /// The keys of `metadata` that the server sets.
@@ -61,8 +62,8 @@ pub struct ObjectError(String);
 #[derive(Clone, Default)]
 pub struct Object {
     json: Box<str>,
-    /// Keys and values in turn, each ended by a NUL: a fraction of a map's memory.
-    labels: Box<str>,
+    /// Where they are in `json`, written so that every quote opens or closes a key or a value.
+    labels: Range<usize>,
     pub key: Key,
     pub uid: Box<str>,
     /// Zero for an object that no server has stored.
@@ -112,8 +113,9 @@ impl Object {
             .unwrap_or_default()
     }
 
+    /// A character that JSON escapes, which no valid label has, stays escaped.
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        let mut parts = self.labels.split_terminator('\0');
+        let mut parts = self.json[self.labels.clone()].split('"').skip(1).step_by(2);
         std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
     }
 

@@ -2,16 +2,10 @@
 
 use crate::ports::{ApiError, Request, Verb};
 use serde_json::{Value, json};
-use windlass_model::{Action, Kind, Object, Program, Write, fields, finalizers_with, marks};
+use windlass_model::{Action, Object, Program, Write, fields, finalizers_with, marks};
 
 /// An apply with this resourceVersion creates, and conflicts if the object exists.
 const CREATE_ONLY: &str = "1";
-
-/// A create costs the server less than an apply, but it records a built-in object's fields only
-/// after defaulting them and dropping zero values, which would hide what the plugin set.
-fn is_built_in(kind: &Kind) -> bool {
-    !kind.group().contains('.') || kind.group().ends_with(".k8s.io")
-}
 
 /// `patch`, made to fail unless the object is still `current`.
 pub(super) fn provided(mut patch: Value, current: &Object) -> Value {
@@ -38,7 +32,9 @@ pub(crate) fn for_write(
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
     Some(match (&write.action, current) {
-        (Action::CreateChild(object), _) if is_built_in(&write.target.kind) => {
+        // A create costs the server less than an apply, but it records a built-in object's fields
+        // only after defaulting them and dropping zero values, which would hide what was set.
+        (Action::CreateChild(object), _) if write.target.kind.may_be_built_in() => {
             let mut object = object.clone();
             object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
             child(Verb::Apply(object))
@@ -49,6 +45,9 @@ pub(crate) fn for_write(
         }
         (Action::Create(object), _) => direct(Verb::Create(object.clone())),
         (Action::UpdateChild(object), Some(current)) => {
+            if let Some(patch) = fields::changed_scalars(&program.name, current, object) {
+                return Some(child(Verb::MergePatch(provided(patch, current))));
+            }
             let mut object = provided(object.clone(), current);
             // Without the uid, an apply would bring back an object that has been deleted.
             object["metadata"]["uid"] = json!(current.uid);

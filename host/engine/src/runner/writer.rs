@@ -118,9 +118,10 @@ impl<'a> Writer<'a> {
         }
         let request =
             requests::for_write(program, write, current.as_deref()).ok_or(Stop::Conflict)?;
+        let is_apply = matches!(request.verb, Verb::Apply(_));
         let written = match (self.attached.account.write(request).await, &write.action, &current) {
             (Err(error), Action::UpdateChild(child), Some(live))
-                if requests::apply_is_stuck(&error) =>
+                if is_apply && requests::apply_is_stuck(&error) =>
             {
                 let verb = Verb::MergePatch(requests::in_place_of_apply(live, child));
                 self.attached.account.write(requests::about_child(program, write, verb)).await?

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::{borrow::Cow, fmt};
 
@@ -63,12 +64,16 @@ impl<'a> MapText<'a> {
     }
 }
 
+/// Writes a JSON string with no quote between its own two.
 fn push_string(text: &mut String, string: &str) {
-    if string.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
-        text.push_str(&serde_json::Value::from(string).to_string());
-    } else {
-        text.extend(["\"", string, "\""]);
+    let needs_escape = |character: char| character < ' ' || character == '"' || character == '\\';
+    text.push('"');
+    let mut rest = string;
+    while let Some(at) = rest.find(needs_escape) {
+        text.extend([&rest[..at], &format!("\\u{:04x}", rest.as_bytes()[at])]);
+        rest = &rest[at + 1..];
     }
+    text.extend([rest, "\""]);
 }
 
 fn read<'a, T: Deserialize<'a>>(
@@ -123,7 +128,10 @@ fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(
                 object.generation = read(value.get(), "metadata.generation", "a number")?
             }
             "deletionTimestamp" => object.terminating = true,
-            "labels" => object.labels = labels(value)?,
+            "labels" => {
+                object.labels = labels(value, map.key(&key))?;
+                continue;
+            }
             "annotations" => annotations(value, object)?,
             "finalizers" => {
                 object.finalizers = read(value.get(), "metadata.finalizers", "a list of strings")?
@@ -147,17 +155,16 @@ fn resource_version(value: &RawValue) -> Result<u64, ObjectError> {
     }
 }
 
-fn labels(json: &RawValue) -> Result<Box<str>, ObjectError> {
+/// Writes the labels, and returns where in `text` they are.
+fn labels(json: &RawValue, text: &mut String) -> Result<Range<usize>, ObjectError> {
     let Members(members) = read(json.get(), "metadata.labels", "a map")?;
-    let mut packed = String::with_capacity(json.get().len());
+    let start = text.len();
+    let mut map = MapText::open(text);
     for (key, value) in members {
-        let value = read_text(value, "each value of metadata.labels")?;
-        if key.contains('\0') || value.contains('\0') {
-            return Err(ObjectError("a label contains a NUL character".into()));
-        }
-        packed.extend([&key, "\0", &value, "\0"]);
+        push_string(map.key(&key), &read_text(value, "each value of metadata.labels")?);
     }
-    Ok(packed.as_str().into())
+    map.close();
+    Ok(start..text.len())
 }
 
 fn annotations(json: &RawValue, object: &mut Object) -> Result<(), ObjectError> {

@@ -155,3 +155,40 @@ fn a_diff_shows_a_dropped_field_going_and_other_peoples_staying() {
         json!([{"path": "data.a", "before": "1"}, {"path": "data.b", "after": "2"}])
     );
 }
+
+#[test]
+fn only_new_values_of_held_scalars_are_sent_as_a_merge_patch() {
+    let spec = json!({"size": 1, "list": [1], "atomic": {"a": 1}, "open": {"a": 1}, "theirs": 1});
+    let wanted = patched(map("a"), json!({"spec": spec}));
+    let fields = json!({
+        "f:data": {"f:a": {}},
+        "f:spec": {"f:size": {}, "f:list": {}, "f:atomic": {}, "f:open": {".": {}, "f:a": {}}},
+    });
+    let world = World::with(&["own"]);
+    let patch = |plugin, operation, edit: Value| {
+        let stored = patched(world.child(&wanted), json!({"spec": {"added": 1}}));
+        let live = Object::from_value(&held(stored, operation, fields.clone())).unwrap();
+        fields::changed_scalars(plugin, &live, &world.child(&patched(wanted.clone(), edit)))
+    };
+
+    let edit = json!({"spec": {"size": 2, "open": {"a": "x"}}});
+    let marks = &world.child(&patched(wanted.clone(), edit.clone()))["metadata"]["annotations"];
+    assert_eq!(
+        patch("p", "Update", edit.clone()),
+        Some(patched(edit.clone(), json!({"metadata": {"annotations": marks}})))
+    );
+    assert_eq!(patch("p", "Apply", edit.clone()), None);
+    assert_eq!(patch("q", "Update", edit), None);
+    for needs_an_apply in [
+        json!({}),
+        json!({"size": null}),
+        json!({"size": {"a": 1}}),
+        json!({"list": [2]}),
+        json!({"atomic": {"a": 2}}),
+        json!({"open": {"b": 1}}),
+        json!({"open": 1}),
+        json!({"theirs": 2}),
+    ] {
+        assert_eq!(patch("p", "Update", json!({"spec": needs_an_apply})), None, "{needs_an_apply}");
+    }
+}

@@ -21,6 +21,15 @@ fn a_list_item_gains_its_kind_and_loses_only_its_managed_fields() {
 }
 
 #[test]
+fn a_quote_in_a_label_cannot_pose_as_another_label() {
+    let labels = json!({"a\"": "\",\"admin\":\"true\\", "b": "é\n", "c": "3"});
+    let object = parse(&json!({"metadata": {"name": "a", "labels": labels}}).to_string()).unwrap();
+    assert_eq!(object.value()["metadata"]["labels"], labels);
+    assert_eq!((object.labels().count(), object.label("admin")), (3, None));
+    assert_eq!(object.label("c"), Some("3"));
+}
+
+#[test]
 fn an_error_names_the_field_and_never_quotes_it() {
     for (metadata, field) in [
         (r#"{"name":"a","labels":{"x":31337}}"#, "metadata.labels"),

@@ -59,6 +59,28 @@ fn drift_is_repaired_a_dropped_field_goes_and_other_peoples_stay() {
 }
 
 #[test]
+fn a_new_value_needs_no_apply_and_its_field_can_still_be_dropped() {
+    let stage = Stage::new("scalar");
+    let _host = stage.install.host().start();
+    stage.push(OWNS_THREE_KINDS);
+    stage.puppet("a", TWO_CHILDREN);
+    let props = stage.objects(API, "props");
+    props.wait_exists("child");
+    props.patch("child", json!({"spec": {"theirs": "1"}}));
+
+    stage.puppets().patch("a", json!({"spec": {"fields": {"dropped": "2"}}}));
+    let child = props.wait("child", "the new value", |child| child["spec"]["dropped"] == "2");
+    assert_eq!(child["spec"], json!({"kept": "1", "dropped": "2", "theirs": "1"}));
+    let entries = child["metadata"]["managedFields"].as_array().unwrap();
+    assert!(entries.iter().all(|entry| entry["operation"] == "Update"), "{entries:?}");
+
+    stage.puppets().patch("a", json!({"spec": {"fields": {"dropped": null, "kept": "2"}}}));
+    props.wait("child", "the dropped field to go", |child| {
+        child["spec"] == json!({"kept": "2", "theirs": "1"})
+    });
+}
+
+#[test]
 fn an_edited_service_port_is_repaired() {
     let stage = Stage::new("port");
     let host = stage.install.host().start();
