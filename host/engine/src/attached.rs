@@ -3,8 +3,8 @@
 use crate::calls::Calls;
 use crate::ports::{ApiError, Clock, Cluster, Collection};
 use crate::{
-    Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription, Task, jitter,
-    review,
+    Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription, Task, Urgency,
+    jitter, review,
 };
 use parking_lot::{Mutex, RwLock};
 use std::sync::Arc;
@@ -125,7 +125,7 @@ impl Engine {
         });
         let attached = Arc::new(Attached {
             watches: watches.collect(),
-            calls: Calls::new(),
+            calls: Calls::new(std::thread::available_parallelism().map_or(1, usize::from)),
             _reviews: Task::spawn(keep_reviewing(
                 relay.clone(),
                 program.clone(),
@@ -218,13 +218,17 @@ impl Attached {
     /// Decides for a key on the cache as it is now, and writes nothing.
     pub async fn decide(&self, key: &Key, moment: Moment) -> Result<Decision, Skip> {
         let (program, snapshot, key) = (self.program.clone(), self.snapshot(), key.clone());
-        self.call(move || decide(&program, snapshot, &key, moment)).await
+        self.call(Urgency::Change, move || decide(&program, snapshot, &key, moment)).await
     }
 
     /// Runs work that calls this version's guest, off the async workers and within its share of
     /// threads.
-    pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.calls.run(work).await
+    pub async fn call<T: Send + 'static>(
+        &self,
+        urgency: Urgency,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        self.calls.run(urgency, work).await
     }
 
     /// Has the caches index the labels that these reads search by.

@@ -1,5 +1,6 @@
 //! One version's share of the blocking threads.
 
+use crate::Urgency;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -9,34 +10,49 @@ use tokio::sync::oneshot;
 /// The most threads that one version's calls occupy, so that spinning guests leave the others CPU.
 const MAX_CALLS_AT_ONCE: usize = 4;
 
+type Work = Box<dyn FnOnce() + Send>;
+
 /// A thread goes straight on to the next waiting call: a hand-over through the async runtime
 /// costs about as much as a slim guest's call.
 #[derive(Clone)]
-pub(crate) struct Calls(Arc<Mutex<Line>>);
+pub struct Calls(Arc<Mutex<Line>>);
 
 struct Line {
-    /// Each caller waits for its own, so this is bounded by the plugin's concurrency.
-    waiting: VecDeque<Box<dyn FnOnce() + Send>>,
-    spare_threads: usize,
+    // Each caller waits for its own, so these are bounded by the plugin's concurrency.
+    changes: VecDeque<Work>,
+    backlog: VecDeque<Work>,
+    threads: usize,
+    cores: usize,
+}
+
+impl Line {
+    /// A backlog leaves a core free, so that changes are as quick during a swap as at other times.
+    fn most_threads(&self, urgency: Urgency) -> usize {
+        self.cores
+            .saturating_sub(usize::from(urgency == Urgency::Backlog))
+            .clamp(1, MAX_CALLS_AT_ONCE)
+    }
 }
 
 impl Calls {
-    pub fn new() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self(Arc::new(Mutex::new(Line {
-            waiting: VecDeque::new(),
-            spare_threads: cores.min(MAX_CALLS_AT_ONCE),
-        })))
+    pub fn new(cores: usize) -> Self {
+        let (changes, backlog) = Default::default();
+        Self(Arc::new(Mutex::new(Line { changes, backlog, threads: 0, cores })))
     }
 
-    /// Work whose caller has gone by the time of its turn is not done.
-    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+    /// Changes go first. Work whose caller has gone by the time of its turn is not done.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        urgency: Urgency,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
         let (sender, done) = oneshot::channel();
-        self.enqueue(Box::new(move || {
+        let work = move || {
             if !sender.is_closed() {
                 let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
             }
-        }));
+        };
+        self.enqueue(urgency, Box::new(work));
         match done.await {
             Ok(outcome) => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
             // The runtime is shutting down, and is about to drop this task too.
@@ -44,11 +60,14 @@ impl Calls {
         }
     }
 
-    fn enqueue(&self, work: Box<dyn FnOnce() + Send>) {
+    fn enqueue(&self, urgency: Urgency, work: Work) {
         let mut line = self.0.lock();
-        line.waiting.push_back(work);
-        if line.spare_threads > 0 {
-            line.spare_threads -= 1;
+        match urgency {
+            Urgency::Change => line.changes.push_back(work),
+            Urgency::Backlog => line.backlog.push_back(work),
+        }
+        if line.threads < line.most_threads(urgency) {
+            line.threads += 1;
             let calls = self.clone();
             tokio::task::spawn_blocking(move || {
                 std::iter::from_fn(|| calls.next()).for_each(|work| work())
@@ -56,10 +75,13 @@ impl Calls {
         }
     }
 
-    fn next(&self) -> Option<Box<dyn FnOnce() + Send>> {
+    fn next(&self) -> Option<Work> {
         let mut line = self.0.lock();
-        let next = line.waiting.pop_front();
-        line.spare_threads += usize::from(next.is_none());
+        let mut next = line.changes.pop_front();
+        if next.is_none() && line.threads <= line.most_threads(Urgency::Backlog) {
+            next = line.backlog.pop_front();
+        }
+        line.threads -= usize::from(next.is_none());
         next
     }
 }

@@ -31,6 +31,7 @@ mod watch;
 pub use attached::Attached;
 pub use backoff::{Backoff, jitter};
 pub use cache::{Cache, Change};
+pub use calls::Calls;
 pub use engine::Engine;
 pub use events::Recorder;
 pub use metrics::Metrics;

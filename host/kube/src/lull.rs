@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 /// With fewer writes in flight, latency matters more than CPU.
 const BUSY: usize = 8;
-const LONGEST: Duration = Duration::from_millis(12);
+const LONGEST: Duration = Duration::from_millis(25);
 /// A lull is at most this share of a write's usual duration.
 const SHARE: u32 = 4;
 

@@ -34,7 +34,7 @@ impl Default for Limits {
             plan_steps: 10_000,
             plan_mib: 16,
             log_kib: 16,
-            concurrency: 32,
+            concurrency: 64,
         }
     }
 }

@@ -24,6 +24,8 @@ const SUBCOMMAND: &str = "__compile";
 const INVALID: u8 = 65;
 /// Each thread adds to the peak memory, and more than this gains little.
 const MAX_THREADS: usize = 4;
+/// Leaves it about a tenth of a contested core, so that the fix for a spinning plugin still loads.
+const NICENESS: i32 = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct CompileLimits {
@@ -56,6 +58,8 @@ fn serve(memory_bytes: u64, cpu_seconds: u64) -> anyhow::Result<ExitCode> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     lower(Resource::Core, 0)?;
+    // Running plugins go first. The threads that compile inherit it.
+    let _ = rustix::process::nice(NICENESS);
     // The parent keeps the time. This ends a child whose parent was killed.
     lower(Resource::Cpu, cpu_seconds)?;
     if cfg!(target_os = "linux") {

@@ -5,6 +5,9 @@ use wasmtime::{Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAlloc
 
 /// Instances alive at once, over all plugins. Each reserves 4 GiB of address space but no memory.
 pub const SLOTS: u32 = 128;
+/// Idle instances that keep their memory for the next call. Those of a replaced version stay until
+/// others push them out, so this bounds what swaps leave behind.
+const WARM_SLOTS: u32 = 16;
 /// A guest has a table of its own, and a few more that link its parts.
 pub const TABLES_PER_SLOT: u32 = 4;
 /// Every toolchain makes one memory; a composed component has one per part.
@@ -42,7 +45,7 @@ pub fn pooled() -> Result<Engine> {
         .table_elements(MAX_TABLE_ELEMENTS)
         .max_component_instance_size(64 << 20)
         .max_core_instance_size(32 << 20)
-        .max_unused_warm_slots(SLOTS / 2)
+        .max_unused_warm_slots(WARM_SLOTS)
         .linear_memory_keep_resident(resident)
         .table_keep_resident(resident)
         .pagemap_scan(Enabled::Auto);

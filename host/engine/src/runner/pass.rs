@@ -74,7 +74,7 @@ async fn call(
         };
         Some((snapshot, decision.ok()?, started.elapsed()))
     };
-    let (snapshot, decision, took) = job.attached.call(work).await?;
+    let (snapshot, decision, took) = job.attached.call(job.urgency, work).await?;
     shared.metrics.called(&decision, took);
     log(&decision);
     Some((snapshot, decision))
@@ -109,6 +109,9 @@ fn subscribe(shared: &Shared, job: &Job, seen: &Snapshot, decision: &Decision) {
     };
     let reads: Vec<&Read> = decision.reads.iter().filter(needs_subscription).collect();
     shared.schedule.lock().subscribe(job, reads.iter().copied());
+    if reads.is_empty() {
+        return;
+    }
 
     let now = job.attached.snapshot();
     let differs = |read: &&Read| {

@@ -29,6 +29,7 @@ const SOONEST_TIMER: Millis = 100;
 pub(super) struct Job {
     pub key: Key,
     pub attached: Arc<Attached>,
+    pub urgency: Urgency,
     pub waited: Millis,
     /// None until the key has had a pass that succeeded.
     pub settled: Option<Settled>,
@@ -221,6 +222,7 @@ impl Schedule {
         Some(Job {
             key: turn.key,
             attached: self.attached.clone(),
+            urgency: turn.urgency,
             waited: turn.waited,
             settled: history.settled.clone(),
             keeps_conflicting: history.conflicts >= PATIENCE_WITH_CONFLICTS,

@@ -1,6 +1,7 @@
 //! The engine's synchronous parts. The harness and the end-to-end tests drive the whole.
 
 mod cache;
+mod calls;
 mod queue;
 mod readers;
 
