@@ -25,20 +25,24 @@ const (
 )
 
 func main() {
-	workers := flag.Int("workers", 32, "reconciles at once")
+	workers := flag.Int("workers", 64, "reconciles at once")
 	namespace := flag.String("namespace", "default", "where the Lease is")
+	http2 := flag.Bool("http2", true, "one connection for all requests")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
-	if err := run(ctrl.SetupSignalHandler(), *namespace, *workers); err != nil {
+	if err := run(ctrl.SetupSignalHandler(), *namespace, *workers, *http2); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, namespace string, workers int) error {
+func run(ctx context.Context, namespace string, workers int, http2 bool) error {
 	scheme := runtime.NewScheme()
 	addTypes(scheme)
 	config := ctrl.GetConfigOrDie()
 	config.QPS = -1
+	if !http2 {
+		config.NextProtos = []string{"http/1.1"}
+	}
 	shareCachedObjects := true
 	manager, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme: scheme,

@@ -31,7 +31,7 @@ async def start(settings: kopf.OperatorSettings, memo: kopf.Memo, **_: Any) -> N
     memo.api = aiohttp.ClientSession(
         cluster["server"],
         headers={"Authorization": f"Bearer {user['token']}"},
-        connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority), limit=16),
+        connector=aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=authority), limit=64),
         timeout=aiohttp.ClientTimeout(total=None),
     )
 

@@ -1,5 +1,6 @@
 //! A fresh API server with Workloads waiting on it.
 
+use crate::usage;
 use crate::workloads::{self, ENTRIES, PER_NAMESPACE};
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use windlass_engine::{Change, Engine, Health, Listener, Subscription};
 use windlass_model::{Key, Object, Resource};
 
 /// Enough requests in flight to keep the server busy.
-pub const WRITERS: usize = 32;
+pub const WRITERS: usize = 64;
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
 
 const PEER_RIGHTS: &str = "
@@ -38,7 +39,7 @@ pub struct Arena {
     pub cluster: TestCluster,
     pub api: Arc<dyn Cluster>,
     pub workloads: Vec<Arc<Object>>,
-    /// A ServiceAccount's, as Windlass has, so that all pay for the same authorisation.
+    /// A ServiceAccount's, as Windlass has. Only Windlass pays for impersonation besides.
     pub peer_kubeconfig: PathBuf,
 }
 
@@ -89,6 +90,11 @@ impl Arena {
         count(&[group]) - count(&[group, ("verb", "LIST")]) - count(&[group, ("verb", "WATCH")])
     }
 
+    /// What the API server and etcd have used so far.
+    pub fn cpu_seconds(&self) -> f64 {
+        usage::cpu_seconds_of_children(self.cluster.launcher_pid())
+    }
+
     pub fn assert_end_state(&self) {
         let list = |resource| {
             block_on(self.api.list(&Collection::all(resource))).expect("listing").objects
@@ -99,17 +105,17 @@ impl Arena {
             .collect();
         assert_eq!(live.len(), self.workloads.len() * ENTRIES.len(), "the number of targets");
         for workload in list(workloads::workloads()) {
-            for entry in ENTRIES {
-                let key = workloads::target_key(&workload, entry);
-                assert_eq!(
-                    live.get(&key),
-                    Some(&workloads::essence(workloads::target(&workload, entry))),
-                    "{key}"
-                );
+            let entries = workload.value()["spec"]["deploymentTargets"].take();
+            for (index, entry) in ENTRIES.into_iter().enumerate() {
+                let (key, mut target) =
+                    (workloads::target_key(&workload, entry), workloads::target(&workload, entry));
+                target["spec"]["manifests"] = entries[index]["manifests"].clone();
+                assert_eq!(live.get(&key), Some(&workloads::essence(target)), "{key}");
             }
             let (status, mut ready) = (workload.status(), workloads::ready_status());
             ready["conditions"][0]["lastTransitionTime"] =
                 status["conditions"][0]["lastTransitionTime"].clone();
+            ready["conditions"][0]["observedGeneration"] = workload.generation.into();
             assert_eq!(status, ready, "{}", workload.key);
         }
     }

@@ -17,13 +17,13 @@ pub const KOPF: &str = "kopf";
 pub const BARE: &str = "bare writer";
 
 pub const PLUGIN: &str = "workload-fanout";
-/// The `tune` suite compares it with other counts.
-pub const GO_WORKERS: usize = 32;
+/// The `tune` suite compares it with other settings.
+pub const TUNED_GO: Contender = Contender::Go { workers: 64, http2: true };
 
 #[derive(Clone, Copy)]
 pub enum Contender {
     Windlass,
-    Go { workers: usize },
+    Go { workers: usize, http2: bool },
     Kopf,
     Bare,
 }
@@ -70,9 +70,10 @@ impl Contender {
                 ];
                 words(binary().into(), &args)
             }
-            Self::Go { workers } => {
-                words(repo("target/bench/controller-runtime"), &["--workers", &workers.to_string()])
-            }
+            Self::Go { workers, http2 } => words(
+                repo("target/bench/controller-runtime"),
+                &[&format!("--workers={workers}"), &format!("--http2={http2}")],
+            ),
             Self::Kopf => {
                 let operator = repo("tests/bench/kopf/fanout.py");
                 words(
@@ -102,9 +103,8 @@ impl Entrant<'_> {
 
     /// Starts it, and returns the seconds until a watch shows the last Workload ready.
     pub fn settle(&self) -> (Option<Process>, f64) {
-        let is_ready = |workload: &Object| {
-            workload.json().contains("DeploymentTargetsCreated").then(|| workload.uid.to_string())
-        };
+        let is_ready =
+            |workload: &Object| workloads::is_ready(workload).then(|| workload.uid.to_string());
         let ready = self.arena.observe(workloads::workloads(), is_ready);
         let started = Instant::now();
         let process = self.spawn();

@@ -15,6 +15,15 @@ use clap::{Parser, ValueEnum};
 use results::Results;
 use std::process::ExitCode;
 
+/// The host's allocator, for the suites that run its engine in this process.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const FULL_RUN: [Suite; 7] = {
+    use Suite::*;
+    [Micro, Scale, Pause, Plugins, Swap, Settle, Memory]
+};
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     /// Time, requests and CPU to settle 2,000 Workloads, and then the latency of edits.
@@ -22,12 +31,14 @@ enum Suite {
     /// Peak memory at 10,000 Workloads.
     Memory,
     Swap,
+    /// How long a swap holds up reconciling, offline.
+    Pause,
     /// Memory for each further plugin.
     Plugins,
     /// Each plugin at one and at ten times the size, offline.
     Scale,
     Micro,
-    /// Finds controller-runtime's best worker count. Not part of a full run.
+    /// Finds controller-runtime's best worker count and HTTP version. Not part of a full run.
     Tune,
     /// Only prints the results that are kept.
     Report,
@@ -36,7 +47,8 @@ enum Suite {
 /// Runs suites, keeps their results in target/bench, and prints every result that is kept there.
 #[derive(Parser)]
 struct Args {
-    #[arg(value_enum, default_values = ["micro", "scale", "plugins", "swap", "settle", "memory"])]
+    /// Their results replace those kept from earlier runs. With none, a full run starts afresh.
+    #[arg(value_enum)]
     suites: Vec<Suite>,
     /// How often each contender runs.
     #[arg(long, default_value_t = 3)]
@@ -57,12 +69,17 @@ fn main() -> ExitCode {
         suites::scale::run_one(plugin, size.parse().expect("a size"));
         return ExitCode::SUCCESS;
     }
-    let mut results = Results::load(args.only);
-    for suite in args.suites {
+    let (mut results, mut suites) = (Results::load(args.only), args.suites);
+    if suites.is_empty() {
+        results.samples.clear();
+        suites.extend(FULL_RUN);
+    }
+    for suite in suites {
         let run = match suite {
             Suite::Settle => suites::settle::run,
             Suite::Memory => suites::settle::memory,
             Suite::Swap => suites::swap::run,
+            Suite::Pause => suites::pause::run,
             Suite::Plugins => suites::plugins::run,
             Suite::Scale => suites::scale::run,
             Suite::Micro => suites::micro::run,

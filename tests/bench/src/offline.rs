@@ -1,11 +1,13 @@
 //! Plugins and their examples, with no server.
 
-use serde_json::Value;
+use crate::arena::write;
+use serde_json::{Value, json};
 use std::sync::Arc;
 use windlass_e2e::{plugin, repo};
+use windlass_engine::ports::{Cluster, Request, Verb};
 use windlass_harness::files;
 use windlass_model::input::Document;
-use windlass_model::{Compiler, Program, Setup};
+use windlass_model::{Compiler, Key, Kind, Program, Setup};
 use windlass_sandbox::{Options, Sandbox};
 
 pub fn program(name: &str) -> Arc<Program> {
@@ -21,4 +23,28 @@ pub fn objects(plugin: &str, folder: &str) -> Vec<Value> {
     let documents =
         files::objects(&[repo("plugins").join(plugin).join(folder)]).expect("reading objects");
     documents.into_iter().map(Document::into_value).collect()
+}
+
+pub async fn create_all(cluster: &dyn Cluster, objects: impl IntoIterator<Item = Value>) {
+    for object in objects {
+        create(cluster, object).await;
+    }
+}
+
+async fn create(cluster: &dyn Cluster, object: Value) {
+    let served = cluster
+        .discover(&Kind::of(&object).expect("a kind"))
+        .await
+        .expect("discovery")
+        .expect("a served kind");
+    let key: Key = serde_json::from_value(object["metadata"].clone()).expect("a name");
+    let status = json!({"status": object["status"]});
+    write(cluster, served.resource.clone(), key.clone(), Verb::Create(object)).await;
+    if served.status_subresource && !status["status"].is_null() {
+        let request = Request {
+            status: true,
+            ..Request::new(served.resource, key, Verb::MergePatch(status))
+        };
+        cluster.write(request).await.expect("writing a status");
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::contender::{BARE, GO, KOPF, WINDLASS};
 use crate::results::{Results, quantile};
-use crate::suites::{plugins, scale, settle, swap};
+use crate::suites::{pause, plugins, scale, settle, swap};
 use serde_json::{Value, json};
 
 pub const CONTENDERS: [&str; 4] = [WINDLASS, GO, KOPF, BARE];
@@ -39,7 +39,7 @@ fn verdicts(results: &Results) -> Vec<Verdict> {
         ),
         ("Each further plugin ÷ an idle Go controller", against(plugins::FURTHER, GO), 0.1),
         ("Swap active after (s)", own(swap::ACTIVE), 1.0),
-        ("Pause at a swap, upper bound (ms)", own(swap::PAUSE), 50.0),
+        ("Pause at a swap, upper bound (ms)", own(pause::PAUSE), 50.0),
         ("Ten times the size: time, worst plugin (×)", worst_growth("time"), 12.0),
         ("Ten times the size: CPU, worst plugin (×)", worst_growth("CPU"), 12.0),
         ("Ten times the size: memory, worst plugin (×)", worst_growth("memory"), 12.0),

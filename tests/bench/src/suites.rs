@@ -1,6 +1,7 @@
 //! Each suite runs one round when called, so that rounds interleave the contenders.
 
 pub mod micro;
+pub mod pause;
 pub mod plugins;
 pub mod scale;
 pub mod settle;

@@ -60,6 +60,10 @@ pub fn target(workload: &Object, entry: &str) -> Value {
     })
 }
 
+pub fn is_ready(workload: &Object) -> bool {
+    workload.json().contains("DeploymentTargetsCreated")
+}
+
 pub fn ready_status() -> Value {
     json!({"conditions": [{
         "type": "Ready", "status": "True", "reason": "DeploymentTargetsCreated", "message": "",

@@ -70,6 +70,11 @@ impl TestCluster {
         }
     }
 
+    /// The process whose children are the API server and etcd.
+    pub fn launcher_pid(&self) -> u32 {
+        self.launcher.lock().0.id()
+    }
+
     /// An administrator's.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig

@@ -2,7 +2,7 @@
 
 use super::settle::wait_until_quiet;
 use crate::arena::Arena;
-use crate::contender::{Contender, GO, GO_WORKERS, PLUGIN, WINDLASS};
+use crate::contender::{GO, PLUGIN, TUNED_GO, WINDLASS};
 use crate::results::Results;
 use crate::{usage, workloads};
 use windlass_e2e::{condition, plugin, scratch_dir, variant_of};
@@ -13,7 +13,7 @@ const PLUGINS: u32 = 50;
 
 pub fn run(results: &mut Results, _round: usize) {
     let arena = Arena::new(0);
-    let go = Contender::Go { workers: GO_WORKERS }.enter(&arena).spawn().expect("it has a process");
+    let go = TUNED_GO.enter(&arena).spawn().expect("it has a process");
     wait_until_quiet(&go);
     results.add(FURTHER, GO, usage::resident_mib(go.pid()));
     drop(go);

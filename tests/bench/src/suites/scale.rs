@@ -1,6 +1,5 @@
 //! Each plugin settles on the in-memory cluster at two sizes, each in a process of its own.
 
-use crate::arena::write;
 use crate::contender::WINDLASS;
 use crate::results::Results;
 use crate::{offline, usage, workloads};
@@ -9,10 +8,9 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 use windlass_e2e::{Run, block_on};
-use windlass_engine::ports::{Cluster, Request, SystemClock, Verb};
+use windlass_engine::ports::SystemClock;
 use windlass_engine::{Engine, Runner, RunnerOptions};
 use windlass_harness::memory::MemoryCluster;
-use windlass_model::{Key, Kind};
 
 pub const PLUGINS: [&str; 5] =
     ["binding", "cluster-priority", "cpod-status", "haproxy-canary", "workload-fanout"];
@@ -42,11 +40,10 @@ pub fn run(results: &mut Results, _round: usize) {
 }
 
 /// The plugin's example, once in each of `size` namespaces.
-fn copies(plugin: &str, size: usize) -> Vec<Value> {
+fn copies(plugin: &str, size: usize) -> impl Iterator<Item = Value> {
     let example = offline::objects(plugin, "examples");
-    let mut objects = Vec::new();
-    for name in (0..size).map(|index| format!("team-{index}")) {
-        objects.push(workloads::namespace(&name));
+    (0..size).map(|index| format!("team-{index}")).flat_map(move |name| {
+        let mut objects = vec![workloads::namespace(&name)];
         for object in &example {
             // Some examples name their own namespace within the spec.
             let text = object
@@ -61,12 +58,12 @@ fn copies(plugin: &str, size: usize) -> Vec<Value> {
             }
             objects.push(object);
         }
-    }
-    objects
+        objects
+    })
 }
 
 /// The example's first Cluster a hundred times, and its Deployment `size` times.
-fn hub(size: usize) -> Vec<Value> {
+fn hub(size: usize) -> impl Iterator<Item = Value> {
     let example = offline::objects("cluster-priority", "examples");
     let of_kind = |kind: &str| {
         example.iter().find(|object| object["kind"] == kind).expect("an example").clone()
@@ -83,48 +80,30 @@ fn hub(size: usize) -> Vec<Value> {
         object
     };
     (0..100)
-        .map(|index| numbered(&cluster, index))
-        .chain((0..size).map(|index| numbered(&deployment, index)))
-        .collect()
+        .map(move |index| numbered(&cluster, index))
+        .chain((0..size).map(move |index| numbered(&deployment, index)))
 }
 
-async fn create(cluster: &dyn Cluster, object: Value) {
-    let served = cluster
-        .discover(&Kind::of(&object).expect("a kind"))
-        .await
-        .expect("discovery")
-        .expect("a served kind");
-    let key: Key = serde_json::from_value(object["metadata"].clone()).expect("a name");
-    let status = json!({"status": object["status"]});
-    write(cluster, served.resource.clone(), key.clone(), Verb::Create(object)).await;
-    if served.status_subresource && !status["status"].is_null() {
-        let request = Request {
-            status: true,
-            ..Request::new(served.resource, key, Verb::MergePatch(status))
-        };
-        cluster.write(request).await.expect("writing a status");
-    }
-}
-
-/// Prints the costs of settling. They include the in-memory cluster's own.
+/// Prints the costs of settling. They include what the plugin's writes cost the in-memory cluster.
 pub fn run_one(plugin: &str, size: usize) {
     let (program, pid) = (offline::program(plugin), std::process::id());
-    let resident = usage::resident_mib(pid);
-    let objects = if plugin == "cluster-priority" { hub(size) } else { copies(plugin, size) };
     let cluster = Arc::new(MemoryCluster::new(Arc::new(SystemClock)));
     block_on(async {
-        for object in offline::objects(plugin, "crds").into_iter().chain(objects) {
-            create(&*cluster, object).await;
+        offline::create_all(&*cluster, offline::objects(plugin, "crds")).await;
+        match plugin {
+            "cluster-priority" => offline::create_all(&*cluster, hub(size)).await,
+            _ => offline::create_all(&*cluster, copies(plugin, size)).await,
         }
-        let (started, cpu, revision) =
-            (Instant::now(), usage::cpu_seconds(pid), cluster.revision());
+        usage::reset_own_peak();
+        let (resident, revision) = (usage::resident_mib(pid), cluster.revision());
+        let (started, cpu) = (Instant::now(), usage::own_cpu_seconds());
         let attached = Engine::new(cluster.clone(), Arc::new(SystemClock))
             .attach_as_caller(program)
             .await
             .expect("attaching");
         let runner = Runner::start(attached, RunnerOptions::default());
         runner.idle().await;
-        let (time, cpu) = (started.elapsed().as_secs_f64(), usage::cpu_seconds(pid) - cpu);
+        let (time, cpu) = (started.elapsed().as_secs_f64(), usage::own_cpu_seconds() - cpu);
         assert_eq!(runner.report().failing.first(), None);
         assert!(cluster.revision() - revision >= size as u64, "the plugin found nothing to do");
         println!(

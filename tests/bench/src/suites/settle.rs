@@ -1,7 +1,7 @@
 //! Each contender settles waiting Workloads on a fresh server.
 
 use crate::arena::{Arena, wait};
-use crate::contender::{Contender, GO_WORKERS};
+use crate::contender::{Contender, TUNED_GO};
 use crate::results::{Results, quantile};
 use crate::{edits, usage};
 use std::time::Duration;
@@ -11,12 +11,12 @@ pub const SETTLE: &str = "Time to settle 2,000 Workloads (s)";
 pub const REQUESTS: &str = "Requests to settle, lists and watches apart";
 pub const RESTART_REQUESTS: &str = "Requests on restart, lists and watches apart";
 pub const CPU: &str = "CPU to settle (s)";
+pub const SERVER_CPU: &str = "CPU of the API server and etcd meanwhile (s)";
 pub const EDIT_P50: &str = "Edit to child, median (ms)";
 pub const EDIT_P99: &str = "Edit to child, p99 (ms)";
 pub const MEMORY: &str = "Peak memory at 10,000 Workloads (MiB)";
 
 const WORKLOADS: usize = 2_000;
-const TUNED_GO: Contender = Contender::Go { workers: GO_WORKERS };
 
 /// In an order that shifts each round.
 fn line_up(results: &Results, round: usize, contenders: &[Contender]) -> Vec<Contender> {
@@ -40,7 +40,9 @@ pub fn run(results: &mut Results, round: usize) {
         let (name, arena) = (contender.name(), Arena::new(WORKLOADS));
         let entrant = contender.enter(&arena);
         let before = arena.requests();
+        let server_cpu = arena.cpu_seconds();
         let (process, seconds) = entrant.settle();
+        results.add(SERVER_CPU, name, arena.cpu_seconds() - server_cpu);
         process.iter().for_each(wait_until_quiet);
         arena.assert_end_state();
         results.add(SETTLE, name, seconds);
@@ -55,12 +57,15 @@ pub fn run(results: &mut Results, round: usize) {
         process.send_sigterm();
         process.wait_for_exit();
         let restarted = entrant.spawn().expect("it has a process");
+        edits::probe(&arena);
         wait_until_quiet(&restarted);
-        results.add(RESTART_REQUESTS, name, arena.requests() - before);
+        results.add(RESTART_REQUESTS, name, arena.requests() - before - edits::REQUESTS_EACH);
 
         let millis = edits::millis(&edits::run(&arena, 20, || ()).0);
         results.add(EDIT_P50, name, quantile(&millis, 0.5));
         results.add(EDIT_P99, name, quantile(&millis, 0.99));
+        wait_until_quiet(&restarted);
+        arena.assert_end_state();
     }
 }
 
@@ -75,13 +80,12 @@ pub fn memory(results: &mut Results, round: usize) {
 }
 
 pub fn tune(results: &mut Results, _round: usize) {
-    for workers in [8, 16, 32, 64] {
-        let (contender, arena) = (Contender::Go { workers }, Arena::new(WORKLOADS));
-        let (_process, seconds) = contender.enter(&arena).settle();
-        results.add(
-            &format!("Time to settle with {workers:2} workers (s)"),
-            contender.name(),
-            seconds,
-        );
+    for (workers, http2) in [(32, true), (64, true), (128, true), (256, true), (24, false)] {
+        let (contender, arena) = (Contender::Go { workers, http2 }, Arena::new(WORKLOADS));
+        let (process, seconds) = contender.enter(&arena).settle();
+        let cpu = usage::cpu_seconds(process.expect("it has a process").pid());
+        let setting = format!("{workers} workers on HTTP/{}", if http2 { 2 } else { 1 });
+        results.add(&format!("Tuning: time with {setting} (s)"), contender.name(), seconds);
+        results.add(&format!("Tuning: CPU with {setting} (s)"), contender.name(), cpu);
     }
 }

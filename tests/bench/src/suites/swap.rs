@@ -5,39 +5,36 @@ use crate::arena::{Arena, Sightings, write};
 use crate::contender::{Contender, PLUGIN, WINDLASS};
 use crate::edits;
 use crate::results::{Results, quantile};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::json;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 use windlass_e2e::{block_on, plugin, variant_of};
 use windlass_engine::ports::Verb;
 use windlass_model::{Digest, Key, Object, Resource, status};
+use windlass_source::{Payload, package};
 
 pub const ACTIVE: &str = "Swap with 1,000 primaries: ConfigMap write to active (s)";
 pub const EDIT_P99: &str = "Edit to child during a swap, p99 (ms)";
-pub const PAUSE: &str = "Longest edit to child around a switch (ms)";
 
-/// Edits sent this close to a switch would feel any pause.
-const AROUND_SWITCH: Duration = Duration::from_millis(150);
+pub const PRIMARIES: usize = 1_000;
 /// The new version's pass over every primary is part of the swap.
-const AFTER_SWITCH: Duration = Duration::from_millis(500);
+pub const AFTER_SWITCH: Duration = Duration::from_millis(500);
 
 /// From the write to when a watch shows the version active.
 fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u32) -> Range<Instant> {
     let component = variant_of(plugin(PLUGIN), number);
-    let patch = json!({"binaryData": {"plugin.wasm.gz": null, "plugin.wasm": BASE64_STANDARD.encode(&component)}});
+    let package = package(namespace, PLUGIN, Payload::Bytes(&component), None).expect("packing");
     let written = Instant::now();
     block_on(write(
         &*arena.api,
         windlass_source::config_maps(),
         Key::new(namespace, PLUGIN),
-        Verb::MergePatch(patch),
+        Verb::MergePatch(package.config_map),
     ));
     written..active.wait_for(&Digest::of(component).to_string())
 }
 
 pub fn run(results: &mut Results, _round: usize) {
-    let arena = Arena::new(1_000);
+    let arena = Arena::new(PRIMARIES);
     let entrant = Contender::Windlass.enter(&arena);
     let process = entrant.settle().0.expect("it has a process");
     let namespace = &entrant.install.as_ref().expect("it has an install").namespace;
@@ -60,16 +57,14 @@ pub fn run(results: &mut Results, _round: usize) {
         std::thread::sleep(Duration::from_secs(1));
         swap(&arena, namespace, &active, number)
     };
-    let (edits, swaps) = edits::run(&arena, 20, || (5..15).map(busy_swap).collect::<Vec<_>>());
-    let within = |window: fn(&Range<Instant>) -> Range<Instant>| {
-        edits::millis(
-            edits.iter().filter(|edit| swaps.iter().any(|swap| window(swap).contains(&edit.sent))),
-        )
+    let (edits, swaps) = edits::run(&arena, 30, || (5..15).map(busy_swap).collect::<Vec<_>>());
+    let (last_edit, last_swap) = edits.last().zip(swaps.last()).expect("edits and swaps");
+    assert!(last_swap.end + AFTER_SWITCH < last_edit.sent, "the swaps outlasted the edits");
+    let during_a_swap = |edit: &&edits::Edit| {
+        swaps.iter().any(|swap| (swap.start..swap.end + AFTER_SWITCH).contains(&edit.sent))
     };
-    results.add(
-        EDIT_P99,
-        WINDLASS,
-        quantile(&within(|swap| swap.start..swap.end + AFTER_SWITCH), 0.99),
-    );
-    results.add(PAUSE, WINDLASS, quantile(&within(|swap| swap.end - AROUND_SWITCH..swap.end), 1.0));
+    let millis = edits::millis(edits.iter().filter(during_a_swap));
+    results.add(EDIT_P99, WINDLASS, quantile(&millis, 0.99));
+    wait_until_quiet(&process);
+    arena.assert_end_state();
 }
