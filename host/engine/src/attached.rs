@@ -70,7 +70,7 @@ pub struct Attached {
     /// By kind, and then by namespace.
     watches: Vec<Vec<Subscription>>,
     relay: Arc<Relay>,
-    calls: Calls,
+    pub(crate) calls: Calls,
     _reviews: Task,
 }
 
@@ -218,17 +218,13 @@ impl Attached {
     /// Decides for a key on the cache as it is now, and writes nothing.
     pub async fn decide(&self, key: &Key, moment: Moment) -> Result<Decision, Skip> {
         let (program, snapshot, key) = (self.program.clone(), self.snapshot(), key.clone());
-        self.call(Urgency::Change, move || decide(&program, snapshot, &key, moment)).await
+        self.call(move || decide(&program, snapshot, &key, moment)).await
     }
 
     /// Runs work that calls this version's guest, off the async workers and within its share of
     /// threads.
-    pub async fn call<T: Send + 'static>(
-        &self,
-        urgency: Urgency,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
-        self.calls.run(urgency, work).await
+    pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        self.calls.run(&Key::default(), Urgency::Change, work).await
     }
 
     /// Has the caches index the labels that these reads search by.

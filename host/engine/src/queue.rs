@@ -7,7 +7,7 @@ use windlass_model::time::Millis;
 use windlass_model::{Key, Serialization};
 
 /// Every this many turns the backlog goes first, so that steady changes cannot starve it.
-const BACKLOG_TURN: u64 = 8;
+pub(crate) const BACKLOG_TURN: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {

@@ -57,7 +57,7 @@ pub struct ClientOptions {
 impl Default for ClientOptions {
     /// Twice the highest concurrency that one plugin may have by default.
     fn default() -> Self {
-        Self { max_requests: 128, watch_timeout: Duration::from_secs(60) }
+        Self { max_requests: 256, watch_timeout: Duration::from_secs(60) }
     }
 }
 

@@ -21,6 +21,13 @@ fn union(into: &mut Set, other: &Set) {
     }
 }
 
+/// The union of two sets that are FieldsV1 text.
+pub(crate) fn joined(one: String, other: String) -> String {
+    let mut set = parse(Some(&one));
+    union(&mut set, &parse(Some(&other)));
+    Value::Object(set).to_string()
+}
+
 fn held(object: &Object) -> Option<&Set> {
     let held = object.held_fields.as_ref()?;
     Some(held.all.get_or_init(|| {

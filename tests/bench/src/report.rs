@@ -39,7 +39,7 @@ fn verdicts(results: &Results) -> Vec<Verdict> {
         ),
         ("Each further plugin ÷ an idle Go controller", against(plugins::FURTHER, GO), 0.1),
         ("Swap active after (s)", own(swap::ACTIVE), 1.0),
-        ("Pause at a swap, upper bound (ms)", own(pause::PAUSE), 50.0),
+        ("Pause at a swap, offline, at worst (ms)", results.most(pause::PAUSE, WINDLASS), 50.0),
         ("Ten times the size: time, worst plugin (×)", worst_growth("time"), 12.0),
         ("Ten times the size: CPU, worst plugin (×)", worst_growth("CPU"), 12.0),
         ("Ten times the size: memory, worst plugin (×)", worst_growth("memory"), 12.0),

@@ -44,6 +44,10 @@ impl Results {
         self.of(measure, contender).map(|samples| quantile(samples, 0.5))
     }
 
+    pub fn most(&self, measure: &str, contender: &str) -> Option<f64> {
+        self.of(measure, contender).map(|samples| quantile(samples, 1.0))
+    }
+
     pub fn save_beside(&self, file: &str, text: &str) {
         fs::create_dir_all(repo(FOLDER))
             .and_then(|()| fs::write(repo(FOLDER).join(file), text))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use windlass_model::{Key, decide};
 
 use super::comparison::{Comparison, LISTED, Pair};
-use crate::{Attached, Problem, Urgency};
+use crate::{Attached, Problem};
 
 /// Calls are made in batches of about this length, between which the shadow can be dropped.
 const BATCH: Duration = Duration::from_millis(20);
@@ -64,7 +64,7 @@ pub async fn compare(
             }
             (keys, comparison)
         };
-        (keys, comparison) = new.call(Urgency::Backlog, batch).await;
+        (keys, comparison) = new.call(batch).await;
         progress(total - keys.len(), total);
     }
 }

@@ -74,7 +74,7 @@ async fn call(
         };
         Some((snapshot, decision.ok()?, started.elapsed()))
     };
-    let (snapshot, decision, took) = job.attached.call(job.urgency, work).await?;
+    let (snapshot, decision, took) = job.attached.calls.run(&job.key, job.urgency, work).await?;
     shared.metrics.called(&decision, took);
     log(&decision);
     Some((snapshot, decision))

@@ -164,6 +164,9 @@ impl Schedule {
             if run.changes.last() != Some(&(mark, prompt)) && run.changes.len() < room {
                 run.changes.push((mark, prompt));
             }
+            if run.urgency == Urgency::Backlog {
+                self.attached.calls.promote(key);
+            }
             return false;
         }
         if let Some(history) = self.histories.get_mut(key) {

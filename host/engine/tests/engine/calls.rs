@@ -3,44 +3,63 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use std::sync::{Arc, mpsc};
 use windlass_engine::{Calls, Urgency};
+use windlass_model::Key;
 
 /// Has `calls` take on work that holds its thread until the sender is dropped.
 async fn occupy(calls: &Calls, urgency: Urgency) -> mpsc::Sender<()> {
     let ((release, released), (started, has_started)) =
         (mpsc::channel(), tokio::sync::oneshot::channel());
-    let calls = calls.clone();
-    tokio::spawn(
-        async move { calls.run(urgency, move || (started.send(()), released.recv())).await },
-    );
+    let (calls, work) = (calls.clone(), move || (started.send(()), released.recv()));
+    tokio::spawn(async move { calls.run(&Key::new("", "slow"), urgency, work).await });
     has_started.await.unwrap();
     release
 }
 
-#[tokio::test]
-async fn a_change_overtakes_the_backlog_that_waits_for_a_thread() {
-    let (calls, order) = (Calls::new(1), Arc::new(Mutex::new(Vec::new())));
+/// The order in which calls that wait for the only thread are made.
+async fn order_of(waiting: &[Urgency]) -> Vec<Urgency> {
+    let (calls, order, key) = (Calls::new(1), Arc::new(Mutex::new(Vec::new())), Key::default());
     let release = occupy(&calls, Urgency::Change).await;
-    let mut waiting = join_all([Urgency::Backlog, Urgency::Change].map(|urgency| {
+    let mut waiting = join_all(waiting.iter().map(|&urgency| {
         let order = order.clone();
-        calls.run(urgency, move || order.lock().push(urgency))
+        calls.run(&key, urgency, move || order.lock().push(urgency))
     }));
     assert!((&mut waiting).now_or_never().is_none());
     drop(release);
     waiting.await;
-    assert_eq!(*order.lock(), [Urgency::Change, Urgency::Backlog]);
+    order.lock().clone()
 }
 
 #[tokio::test]
-async fn a_backlog_leaves_one_core_to_changes() {
+async fn a_change_overtakes_the_backlog_that_waits_for_a_thread() {
+    let order = order_of(&[Urgency::Backlog, Urgency::Change]).await;
+    assert_eq!(order, [Urgency::Change, Urgency::Backlog]);
+}
+
+#[tokio::test]
+async fn steady_changes_leave_the_backlog_every_eighth_call() {
+    let order = order_of(&[&[Urgency::Backlog; 2][..], &[Urgency::Change; 20]].concat()).await;
+    let turns = (2..).zip(order).filter(|(_, urgency)| *urgency == Urgency::Backlog);
+    assert_eq!(turns.map(|(turn, _)| turn).collect::<Vec<_>>(), [8, 16]);
+}
+
+#[tokio::test]
+async fn a_slow_change_does_not_hold_up_the_backlog() {
     let calls = Calls::new(2);
-    let release = occupy(&calls, Urgency::Backlog).await;
-    let mut backlog = Box::pin(calls.run(Urgency::Backlog, || ()));
-    assert!((&mut backlog).now_or_never().is_none());
-    for _ in 0..20 {
-        calls.run(Urgency::Change, || ()).await;
-        tokio::task::spawn_blocking(|| ()).await.unwrap();
+    let _release = occupy(&calls, Urgency::Change).await;
+    assert_eq!(calls.run(&Key::default(), Urgency::Backlog, || 1).await, 1);
+}
+
+#[tokio::test]
+async fn a_backlog_leaves_a_thread_to_changes_and_to_its_own_keys_that_change() {
+    for (cores, for_backlog) in [(2, 1), (4, 3), (16, 3)] {
+        let (calls, key) = (Calls::new(cores), Key::new("", "edited"));
+        let _release = join_all((0..for_backlog).map(|_| occupy(&calls, Urgency::Backlog))).await;
+        let mut backlog = Box::pin(calls.run(&key, Urgency::Backlog, || ()));
+        for _ in 0..20 {
+            assert!((&mut backlog).now_or_never().is_none());
+            calls.run(&Key::default(), Urgency::Change, || ()).await;
+        }
+        calls.promote(&key);
+        backlog.await;
     }
-    assert!((&mut backlog).now_or_never().is_none());
-    drop(release);
-    backlog.await;
 }

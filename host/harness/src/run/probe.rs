@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::{Attached, Snapshot, Urgency};
+use windlass_engine::{Attached, Snapshot};
 use windlass_model::time::Millis;
 use windlass_model::{Decision, Key, Moment, Object, ObjectRef, Write, diff};
 
@@ -144,10 +144,7 @@ async fn decide_after(attached: &Attached, first: &Decision) -> Option<Decision>
         objects.into_iter().map(|(target, object)| (target.kind, object)),
     );
     let moment = Moment { now: first.moment.now + 1001, ..first.moment };
-    attached
-        .call(Urgency::Change, move || windlass_model::decide(&program, view, &key, moment))
-        .await
-        .ok()
+    attached.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
 }
 
 fn writes(decision: &Decision) -> &[Write] {

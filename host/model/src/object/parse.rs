@@ -1,7 +1,7 @@
 //! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
 
 use super::{HeldFields, Object, ObjectError};
-use crate::{Kind, fingerprint, marks};
+use crate::{Kind, fields, fingerprint, marks};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -198,10 +198,11 @@ fn held_fields(json: &RawValue) -> Option<Arc<HeldFields>> {
     let (plugin, ..) =
         of_plugins.clone().max_by_key(|(.., fields)| fields.get().contains(marks::MANAGED_BY))?;
     let through = |applied: bool| {
-        let mut own = of_plugins
+        let own = of_plugins
             .clone()
             .filter(|(of, entry, _)| *of == plugin && (entry.operation == "Apply") == applied);
-        without_owner_references(own.next_back()?.2)
+        // The server keeps an entry for each apiVersion through which a manager has updated.
+        own.filter_map(|(.., fields)| without_owner_references(fields)).reduce(fields::joined)
     };
     Some(share(HeldFields {
         plugin: plugin.into(),

@@ -157,6 +157,21 @@ fn a_diff_shows_a_dropped_field_going_and_other_peoples_staying() {
 }
 
 #[test]
+fn a_field_created_through_an_earlier_api_version_is_known_when_dropped() {
+    let world = World::with(&["own"]);
+    let wanted = world.child(&map("a"));
+    let created = json!({"f:data": {"f:a": {}, "f:old": {}}});
+    let mut stored =
+        held(patched(wanted.clone(), json!({"data": {"old": "1"}})), "Update", created);
+    let patched_later = json!({
+        "manager": "windlass/p", "operation": "Update", "apiVersion": "v2",
+        "fieldsV1": {"f:metadata": {"f:annotations": {"f:windlass.dev/applied": {}}}},
+    });
+    stored["metadata"]["managedFields"].as_array_mut().unwrap().push(patched_later);
+    assert!(fields::drops_created_field(&Object::from_value(&stored).unwrap(), &wanted));
+}
+
+#[test]
 fn only_new_values_of_held_scalars_are_sent_as_a_merge_patch() {
     let spec = json!({"size": 1, "list": [1], "atomic": {"a": 1}, "open": {"a": 1}, "theirs": 1});
     let wanted = patched(map("a"), json!({"spec": spec}));

@@ -31,10 +31,13 @@ pub fn run(results: &mut Results, _round: usize) {
                 .success()
                 .json()
         };
-        let (small, large) = (costs(size), costs(10 * size));
+        // The small size is over in a moment, so it runs on both sides of the large one.
+        let (before, large) = ([size; 2].map(costs), costs(10 * size));
+        let small = [before, [size; 2].map(costs)].concat();
         for cost in COSTS {
             let of = |costs: &Value| costs[cost].as_f64().expect("a cost");
-            results.add(&measure(plugin, cost), WINDLASS, of(&large) / of(&small));
+            let mean = small.iter().map(of).sum::<f64>() / small.len() as f64;
+            results.add(&measure(plugin, cost), WINDLASS, of(&large) / mean);
         }
     }
 }

@@ -84,6 +84,7 @@ pub fn tune(results: &mut Results, _round: usize) {
         let (contender, arena) = (Contender::Go { workers, http2 }, Arena::new(WORKLOADS));
         let (process, seconds) = contender.enter(&arena).settle();
         let cpu = usage::cpu_seconds(process.expect("it has a process").pid());
+        arena.assert_end_state();
         let setting = format!("{workers} workers on HTTP/{}", if http2 { 2 } else { 1 });
         results.add(&format!("Tuning: time with {setting} (s)"), contender.name(), seconds);
         results.add(&format!("Tuning: CPU with {setting} (s)"), contender.name(), cpu);
