@@ -8,6 +8,8 @@ use windlass_model::{Key, Serialization};
 
 /// Every this many turns the backlog goes first, so that steady changes cannot starve it.
 pub(crate) const BACKLOG_TURN: u64 = 8;
+/// A queue this short is not worth shrinking.
+const KEPT_PLACES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
@@ -188,6 +190,10 @@ impl Queue {
             return;
         };
         self.running -= 1;
+        // The room that a backlog took is given back as it drains.
+        if self.places.capacity() > 4 * self.places.len().max(KEPT_PLACES) {
+            self.places.shrink_to(2 * self.places.len());
+        }
         if let Some((scope, mut passed_over)) =
             scope.and_then(|scope| self.busy.remove_entry(&scope))
         {

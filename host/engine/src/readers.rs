@@ -28,8 +28,8 @@ pub struct Readers {
 
 #[derive(Default)]
 struct Subscribed {
-    gets: Vec<u64>,
-    searches: Vec<Arc<Search>>,
+    gets: Box<[u64]>,
+    searches: Box<[Arc<Search>]>,
 }
 
 struct Searchers {
@@ -41,16 +41,17 @@ impl Readers {
     /// Replaces the key's subscriptions. `Read::Owned` needs none: a child names its owner.
     pub fn set<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
         self.forget(key);
-        let mut subscribed = Subscribed::default();
+        let (mut gets, mut searches) = (Vec::new(), Vec::new());
         for read in reads {
             match read {
-                Read::Get(kind, target) => subscribed.gets.push(get_term(*kind, target)),
-                Read::Search(search) => subscribed.searches.push(self.join(key, search)),
+                Read::Get(kind, target) => gets.push(get_term(*kind, target)),
+                Read::Search(search) => searches.push(self.join(key, search)),
                 Read::Owned(_) => {}
             }
         }
-        self.gets.extend(subscribed.gets.iter().map(|term| (*term, key.clone())));
-        if !subscribed.gets.is_empty() || !subscribed.searches.is_empty() {
+        self.gets.extend(gets.iter().map(|term| (*term, key.clone())));
+        if !gets.is_empty() || !searches.is_empty() {
+            let subscribed = Subscribed { gets: gets.into(), searches: searches.into() };
             self.subscribed.insert(key.clone(), subscribed);
         }
     }

@@ -72,7 +72,7 @@ pub struct Object {
     pub terminating: bool,
     /// Whether a person has offered it for adoption.
     pub offered: bool,
-    pub owners: Box<[Owner]>,
+    pub owners: Arc<[Owner]>,
     pub finalizers: Box<[SmolStr]>,
     /// The fingerprint of its [`marks::APPLIED`] annotation, or zero.
     pub applied_mark: u64,

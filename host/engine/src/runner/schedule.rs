@@ -146,7 +146,7 @@ impl Schedule {
             let namespace = if primary.cluster_scoped { "" } else { &object.key.namespace };
             let owners = change
                 .sides()
-                .flat_map(|side| &side.owners)
+                .flat_map(|side| side.owners.iter())
                 .filter(|owner| owner.kind == primary.kind);
             keys.extend(
                 owners.map(|owner| (Key::new(namespace, owner.name.clone()), Prompt::Change)),

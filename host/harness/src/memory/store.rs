@@ -218,10 +218,10 @@ impl Store {
     }
 
     fn record(&mut self, change: Change) {
-        for owner in change.before.iter().flat_map(|before| &before.object.owners) {
+        for owner in change.before.iter().flat_map(|before| before.object.owners.iter()) {
             self.dependents.get_mut(&owner.uid).map(|dependents| dependents.remove(&change.id));
         }
-        for owner in change.after.iter().flat_map(|after| &after.object.owners) {
+        for owner in change.after.iter().flat_map(|after| after.object.owners.iter()) {
             self.dependents.entry(owner.uid.clone()).or_default().insert(change.id.clone());
         }
         if self.history.len() == HISTORY {

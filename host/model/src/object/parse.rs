@@ -1,6 +1,6 @@
 //! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
 
-use super::{HeldFields, Object, ObjectError};
+use super::{HeldFields, Object, ObjectError, Owner};
 use crate::{Kind, fields, fingerprint, marks};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -12,6 +12,9 @@ use std::{borrow::Cow, fmt};
 
 /// Distinct field sets shared between children. A plugin has a handful per kind.
 const MAX_SHARED_FIELD_SETS: usize = 512;
+/// Lists of owner references kept for sharing, and the most bytes of one.
+const RECENT_OWNERS: usize = 1024;
+const LONGEST_RECENT_OWNERS: usize = 1024;
 
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -136,10 +139,7 @@ fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(
             "finalizers" => {
                 object.finalizers = read(value.get(), "metadata.finalizers", "a list of strings")?
             }
-            "ownerReferences" => {
-                object.owners =
-                    read(value.get(), "metadata.ownerReferences", "a list of references")?
-            }
+            "ownerReferences" => object.owners = owners(value.get())?,
             _ => {}
         }
         map.key(&key).push_str(value.get());
@@ -177,6 +177,20 @@ fn annotations(json: &RawValue, object: &mut Object) -> Result<(), ObjectError> 
         }
     }
     Ok(())
+}
+
+/// Siblings tend to arrive close together, so most share one copy of their owners.
+fn owners(json: &str) -> Result<Arc<[Owner]>, ObjectError> {
+    type Recent = Option<(Box<str>, Arc<[Owner]>)>;
+    static RECENT: [Mutex<Recent>; RECENT_OWNERS] = [const { Mutex::new(None) }; RECENT_OWNERS];
+    let slot = &RECENT[fingerprint(json) as usize % RECENT_OWNERS];
+    let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, owners)) = slot.as_ref().filter(|(text, _)| **text == *json) {
+        return Ok(owners.clone());
+    }
+    let owners: Arc<[Owner]> = read(json, "metadata.ownerReferences", "a list of references")?;
+    *slot = (json.len() <= LONGEST_RECENT_OWNERS).then(|| (json.into(), owners.clone()));
+    Ok(owners)
 }
 
 fn held_fields(json: &RawValue) -> Option<Arc<HeldFields>> {
