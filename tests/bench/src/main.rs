@@ -50,9 +50,9 @@ struct Args {
     /// Their results replace those kept from earlier runs. With none, a full run starts afresh.
     #[arg(value_enum)]
     suites: Vec<Suite>,
-    /// How often each contender runs.
-    #[arg(long, default_value_t = 3)]
-    rounds: usize,
+    /// How often each contender runs. The default is 3, and 8 for `settle`, which varies most.
+    #[arg(long)]
+    rounds: Option<usize>,
     /// Runs only these contenders.
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
@@ -86,7 +86,8 @@ fn main() -> ExitCode {
             Suite::Tune => suites::settle::tune,
             Suite::Report => continue,
         };
-        for round in 0..args.rounds {
+        let usual_rounds = if matches!(suite, Suite::Settle) { 8 } else { 3 };
+        for round in 0..args.rounds.unwrap_or(usual_rounds) {
             run(&mut results, round);
         }
     }

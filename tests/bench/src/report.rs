@@ -1,7 +1,7 @@
 //! The results as tables and as JSON, with each target's verdict.
 
 use crate::contender::{BARE, GO, KOPF, WINDLASS};
-use crate::results::{Results, quantile};
+use crate::results::{Results, median, quantile};
 use crate::suites::{pause, plugins, scale, settle, swap};
 use serde_json::{Value, json};
 
@@ -62,8 +62,12 @@ pub fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+fn spread(samples: &[f64]) -> [f64; 3] {
+    [quantile(samples, 0.0), median(samples), quantile(samples, 1.0)]
+}
+
 fn cell(samples: &[f64]) -> String {
-    let [least, median, most] = [0.0, 0.5, 1.0].map(|share| number(quantile(samples, share)));
+    let [least, median, most] = spread(samples).map(number);
     if least == most { median } else { format!("{median} ({least}–{most})") }
 }
 
@@ -80,8 +84,7 @@ pub fn markdown(results: &Results) -> String {
     lines.extend(["", "| Target | Measured | At most | |", "|---|---|---|---|"].map(String::from));
     for Verdict { target, figure, at_most } in verdicts(results) {
         lines.push(format!(
-            "| {target} | {} | {at_most} | {} |",
-            number(figure),
+            "| {target} | {figure:.2} | {at_most} | {} |",
             if figure <= at_most { "met" } else { "**missed**" }
         ));
     }
@@ -91,7 +94,7 @@ pub fn markdown(results: &Results) -> String {
 pub fn json(results: &Results) -> Value {
     let measures = results.samples.iter().flat_map(|(measure, by_contender)| {
         by_contender.iter().map(move |(contender, samples)| {
-            let [least, median, most] = [0.0, 0.5, 1.0].map(|share| quantile(samples, share));
+            let [least, median, most] = spread(samples);
             json!({"measure": measure, "contender": contender, "median": median, "least": least, "most": most, "samples": samples})
         })
     });

@@ -41,7 +41,7 @@ impl Results {
     }
 
     pub fn median(&self, measure: &str, contender: &str) -> Option<f64> {
-        self.of(measure, contender).map(|samples| quantile(samples, 0.5))
+        self.of(measure, contender).map(median)
     }
 
     pub fn most(&self, measure: &str, contender: &str) -> Option<f64> {
@@ -53,6 +53,13 @@ impl Results {
             .and_then(|()| fs::write(repo(FOLDER).join(file), text))
             .expect("saving results");
     }
+}
+
+/// Of an even number of samples, the mean of the middle two.
+pub fn median(samples: &[f64]) -> f64 {
+    let mut sorted = samples.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
 }
 
 /// By nearest rank.

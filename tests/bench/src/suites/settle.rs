@@ -18,10 +18,13 @@ pub const MEMORY: &str = "Peak memory at 10,000 Workloads (MiB)";
 
 const WORKLOADS: usize = 2_000;
 
-/// In an order that shifts each round.
+/// A balanced Latin square: over as many rounds as there are contenders, if that is even, each
+/// takes every place once and follows every other once.
 fn line_up(results: &Results, round: usize, contenders: &[Contender]) -> Vec<Contender> {
-    let shifted = contenders.iter().cycle().skip(round).take(contenders.len());
-    shifted.filter(|contender| results.wants(contender.name())).copied().collect()
+    let count = contenders.len();
+    let zigzag = |place: usize| if place % 2 == 1 { place.div_ceil(2) } else { count - place / 2 };
+    let ordered = (0..count).map(|place| contenders[(zigzag(place) + round) % count]);
+    ordered.filter(|contender| results.wants(contender.name())).collect()
 }
 
 /// Waits for a second in which it uses next to no CPU, so that trailing work is counted too.
