@@ -23,6 +23,7 @@ mod scratch;
 mod upstream;
 mod variant;
 mod wait;
+mod webhook;
 
 pub use audit::{AuditEvent, AuditLog, AuditMark};
 pub use cluster::{TestCluster, cluster, parse_yaml};
@@ -36,3 +37,4 @@ pub use serde_json::{Value, json};
 pub use upstream::{Reply, block_on, http_get};
 pub use variant::{padded, variant_of};
 pub use wait::{DEADLINE, wait_for, wait_until};
+pub use webhook::{Webhook, WebhookBuilder};
