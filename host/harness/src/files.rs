@@ -4,12 +4,19 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use windlass_model::input::{self, Document, Error};
 
 const STANDARD_INPUT: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-/// Files that sit beside objects but hold none.
-const NOT_OBJECTS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "plugin.yaml"];
+/// Files and folders that sit beside objects but hold none.
+const NOT_OBJECTS: [&str; 5] =
+    ["kustomization.yaml", "kustomization.yml", "plugin.yaml", "tsconfig.json", "node_modules"];
+/// A file by which a folder shows that cargo, Python or another tool fills it.
+const GENERATED_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// With any of these keys a map is meant as an object, even if the others are misspelt.
+const OBJECT_KEYS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+pub const SCENARIOS: &str = "scenarios";
 
 /// The name of `path` in messages.
 pub fn name(path: &Path) -> String {
@@ -41,12 +48,30 @@ pub fn objects(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
     let mut found = Vec::new();
     for path in paths {
         for file in expand(path)? {
-            if seen.insert(identity(&file)) {
-                found.extend(input::objects(&name(&file), &read(&file)?)?);
+            let documents = input::documents(&name(&file), &read(&file)?)?;
+            // A folder may also hold schemas, scenarios and other tools' settings.
+            let is_meant = file == *path || documents.iter().any(|it| is_objects(it.value()));
+            if is_meant && seen.insert(identity(&file)) {
+                for document in documents {
+                    found.extend(document.root().objects()?);
+                }
             }
         }
     }
     Ok(found)
+}
+
+fn is_objects(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(is_objects),
+        other => OBJECT_KEYS.iter().any(|key| other.get(key).is_some()),
+    }
+}
+
+pub fn holds_scenario(file: &Path) -> bool {
+    let documents = read(file).and_then(|bytes| input::documents("", &bytes));
+    let mut values = documents.iter().flatten().map(Document::value);
+    values.any(|value| value.get("steps").is_some() && value.get("kind").is_none())
 }
 
 /// `path` itself, or for a folder the YAML and JSON files at any depth in it, sorted by name.
@@ -83,7 +108,15 @@ fn walk(
             continue;
         }
         if entry.is_dir() {
-            walk(&entry, visited, files)?;
+            if GENERATED_MARKS.iter().any(|mark| entry.join(mark).exists()) {
+                continue;
+            }
+            let mut inner = Vec::new();
+            walk(&entry, visited, &mut inner)?;
+            // The objects beside scenarios are their fixtures, which contradict each other.
+            if file_name != SCENARIOS || !inner.iter().any(|file| holds_scenario(file)) {
+                files.append(&mut inner);
+            }
         } else if file_name
             .rsplit_once('.')
             .is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))

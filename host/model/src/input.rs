@@ -5,6 +5,7 @@
 //! number that it would round), the file is refused instead.
 
 mod decode;
+mod dialect;
 mod document;
 mod json;
 mod objects;
@@ -19,6 +20,7 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 
 pub use document::{Document, Node};
+use tree::RepeatedKeys;
 pub use write::{to_yaml, to_yaml_stream};
 
 /// The largest file. Every object of a big cluster, as YAML, comes to about half of this.
@@ -69,7 +71,16 @@ impl Problem {
 
 /// Reads every document of a YAML or JSON file, leaving out the empty ones.
 pub fn documents(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
-    let trees = read_trees(file, bytes).map_err(|problem| problem.in_file(file))?;
+    read_documents(file, bytes, RepeatedKeys::Refused)
+}
+
+/// As [`documents`], for a file of kubectl's or Docker's own, where the last of a repeated key counts.
+pub fn tool_settings(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    read_documents(file, bytes, RepeatedKeys::LastCounts)
+}
+
+fn read_documents(file: &str, bytes: &[u8], keys: RepeatedKeys) -> Result<Vec<Document>, Error> {
+    let trees = read_trees(file, bytes, keys).map_err(|problem| problem.in_file(file))?;
     let name = std::sync::Arc::<str>::from(file);
     Ok(trees
         .into_iter()
@@ -78,18 +89,19 @@ pub fn documents(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
         .collect())
 }
 
-fn read_trees(file: &str, bytes: &[u8]) -> Result<Vec<tree::Tree>, Problem> {
-    let text = text::decode(bytes)?;
+fn read_trees(file: &str, bytes: &[u8], keys: RepeatedKeys) -> Result<Vec<tree::Tree>, Problem> {
+    let text::Text { content: text, is_damaged } = text::decode(bytes)?;
+    let rules = tree::Rules { keys, is_damaged };
     if text.trim_start().starts_with(['{', '[']) {
         match json::check(&text) {
-            Ok(()) => return json::read(&text),
+            Ok(()) => return json::read(&text, rules),
             // Read as YAML, broken JSON can pass with another meaning: a
             // comment joins the next key.
             Err(problem) if file.to_ascii_lowercase().ends_with(".json") => return Err(problem),
             Err(_) => {}
         }
     }
-    yaml::read(&text)
+    yaml::read(&text, rules)
 }
 
 /// Reads a file that holds one document. An empty file is an empty map.

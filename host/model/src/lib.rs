@@ -22,6 +22,7 @@ pub mod names;
 mod object;
 mod plan;
 mod program;
+pub mod proxy;
 pub mod rbac;
 pub mod redact;
 mod selector;

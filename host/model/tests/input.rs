@@ -35,20 +35,21 @@ fn assert_refused(result: Result<impl std::fmt::Debug, input::Error>, line: usiz
 fn encodings_and_line_ends_do_not_change_the_result() {
     let windows = CLEAN.replace('\n', "\r\n");
     let marked = format!("\u{feff}{windows}");
-    let saved: [Vec<u8>; 8] = [
+    let saved: [Vec<u8>; 7] = [
         windows.clone().into(),
         CLEAN.replace('\n', "\r").into(),
         CLEAN.trim_end().into(),
         marked.clone().into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked.chars().flat_map(|character| u32::from(character).to_le_bytes()).collect(),
+        [b"# caf\xe9, in Latin-1\n", CLEAN.as_bytes()].concat(),
     ];
     for bytes in saved {
         assert_eq!(objects(bytes), [clean()]);
     }
     assert_eq!(objects(format!("{marked}---\n{marked}")), [clean(), clean()]);
+    let unmarked = Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_refused(input::documents("f", &unmarked), 1, "save the file as UTF-8");
 }
 
 #[test]
@@ -94,6 +95,15 @@ fn unquoted_scalars_are_read_as_kubectl_reads_them() {
         value("[!!str 1, !!int '1', !!binary aGk=, !!bool 'yes']"),
         json!(["1", 1, "hi", true])
     );
+}
+
+#[test]
+fn kubectls_own_syntax_keeps_line_numbers_and_is_bounded() {
+    let text = b"a: {x\n  y:, -}\nb: &k c\n*k: 1\nb: 2";
+    assert_refused(input::documents("f", text), 5, "first set on line 3");
+    let far_in = |places: usize| format!("#{}\n[{}]", "x".repeat(4 << 20), "-,".repeat(places));
+    assert_eq!(value(&far_in(1)), json!(["-"]));
+    assert_refused(input::documents("f", far_in(4).as_bytes()), 2, "in quotes");
 }
 
 #[test]

@@ -1,31 +1,36 @@
 //! Components in OCI registries, in the CNCF Wasm artifact layout.
 
+mod client;
 mod credentials;
 
-use std::net::IpAddr;
 use std::time::Duration;
 
-use futures::StreamExt;
-use oci_client::client::{ClientConfig, ClientProtocol};
-use oci_client::errors::OciDistributionError;
-use oci_client::manifest::{
-    IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
-    WASM_LAYER_MEDIA_TYPE,
-};
-use oci_client::{Client, Reference, RegistryOperation};
+use oci_spec::distribution::Reference;
+use reqwest::Method;
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use serde_json::{Value, json};
 use windlass_engine::ports::{Clock, SystemClock};
-use windlass_model::{Digest, Source, text, time};
+use windlass_model::{Digest, Source, time};
 
 use crate::{Error, MAX_COMPONENT_BYTES, gzip};
+use client::{Client, MAX_REPLY_BYTES, Purpose};
 
+pub use client::proxy_from_environment;
 pub use credentials::Credentials;
 
+const MANIFEST_MEDIA_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+const ACCEPTED_MANIFESTS: [&str; 4] = [
+    MANIFEST_MEDIA_TYPE,
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
 const CONFIG_MEDIA_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_MEDIA_TYPE: &str = "application/wasm";
+const OLDER_LAYER_MEDIA_TYPE: &str = "application/vnd.wasm.content.layer.v1+wasm";
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many are read for one reference. An index lists a Wasm platform or two.
+const MAX_MANIFESTS: usize = 16;
 /// The largest component at about 2 Mbit/s.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -78,32 +83,43 @@ pub async fn publish(
         )));
     }
     let digest = Digest::of(component);
-    let client = client(&target, options.plain_http)?;
+    let tag = target.tag().unwrap_or("latest");
+    let mut client =
+        Client::new(&target, Purpose::Publish, &options.credentials, options.plain_http)?;
     let upload = async {
-        client.auth(&target, &options.credentials.0, RegistryOperation::Push).await?;
+        client.sign_in().await?;
         // The configuration holds the time, so publishing again would change the pinned reference.
-        let existing = client
-            .pull_manifest_raw(&target, &options.credentials.0, &[OCI_IMAGE_MEDIA_TYPE])
-            .await;
-        if let Some((manifest, _)) =
-            existing.ok().filter(|(manifest, _)| wasm_layer(manifest) == Some(digest))
-        {
-            return Ok(Digest::of(manifest));
+        let existing = manifest(&mut client, tag).await.ok();
+        if let Some((pinned, _)) = existing.filter(|(_, it)| wasm_layer(it) == Some(digest)) {
+            return Ok(pinned);
         }
         let (config, manifest) = artifact(component, options);
-        client.push_blob(&target, component.to_vec(), &digest.to_string()).await?;
-        client.push_blob(&target, config.clone(), &Digest::of(&config).to_string()).await?;
-        let media_type = OCI_IMAGE_MEDIA_TYPE.parse().expect("a constant that is a valid header");
-        client.push_manifest_raw(&target, manifest.clone(), media_type).await?;
-        Ok(Digest::of(manifest))
+        upload_blob(&mut client, component.to_vec()).await?;
+        upload_blob(&mut client, config.into()).await?;
+        let pinned = Digest::of(&manifest);
+        let put = client.request(Method::PUT, &format!("manifests/{tag}"));
+        client.send(put.header(CONTENT_TYPE, MANIFEST_MEDIA_TYPE).body(manifest)).await?;
+        Ok(pinned)
     };
-    let failed = |error| failure("publish to", reference, &options.credentials, &error);
-    let manifest = within_deadline(reference, async { upload.await.map_err(failed) }).await?;
+    let manifest = within_deadline(reference, upload).await?;
     Ok(Source {
         sha256: Some(digest),
         oci: Some(format!("{}@{manifest}", target.whole())),
         ..Source::default()
     })
+}
+
+async fn upload_blob(client: &mut Client<'_>, blob: Vec<u8>) -> Result<(), Error> {
+    let start = client.request(Method::POST, "blobs/uploads/").header(CONTENT_LENGTH, 0);
+    let started = client.send(start).await?;
+    let location = started.headers().get(LOCATION);
+    let location =
+        location.and_then(|location| started.url().join(location.to_str().ok()?).ok()).ok_or_else(
+            || client.failure("it named no place to upload to", "check the registry"),
+        )?;
+    let put = client.request(Method::PUT, location.as_str());
+    let put = put.query(&[("digest", Digest::of(&blob))]);
+    client.send(put.header(CONTENT_TYPE, "application/octet-stream").body(blob)).await.map(drop)
 }
 
 /// The configuration blob and the manifest.
@@ -119,7 +135,7 @@ fn artifact(component: &[u8], options: &Publish) -> (String, String) {
     .to_string();
     let manifest = json!({
         "schemaVersion": 2,
-        "mediaType": OCI_IMAGE_MEDIA_TYPE,
+        "mediaType": MANIFEST_MEDIA_TYPE,
         "config": {
             "mediaType": CONFIG_MEDIA_TYPE,
             "digest": Digest::of(&config),
@@ -143,17 +159,12 @@ pub(crate) async fn pull(
     credentials: &Credentials,
 ) -> Result<Vec<u8>, Error> {
     let origin = parse(reference)?;
-    let client = client(
-        &origin,
-        registries.plain_http.iter().any(|registry| registry == origin.registry()),
-    )?;
-    let failed = |error: OciDistributionError| failure("pull", reference, credentials, &error);
+    let plain_http = registries.plain_http.iter().any(|registry| registry == origin.registry());
+    let mut client = Client::new(&origin, Purpose::Pull, credentials, plain_http)?;
     let download = async {
-        let accepted =
-            [OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE];
-        let (manifest, _) =
-            client.pull_manifest_raw(&origin, &credentials.0, &accepted).await.map_err(failed)?;
-        let layer = wasm_layer(&manifest).ok_or_else(|| {
+        client.sign_in().await?;
+        let name = origin.digest().or(origin.tag()).unwrap_or("latest");
+        let layer = find_layer(&mut client, name, expected).await?.ok_or_else(|| {
             Error::Invalid(format!(
                 "{reference} is not a Wasm artifact with one layer of type {LAYER_MEDIA_TYPE}; \
                  publish it with `windlass push --oci`"
@@ -171,28 +182,80 @@ pub(crate) async fn pull(
                 Error::Missing(message)
             });
         }
-        // The stream fails at its end unless the content has the digest.
-        let mut stream =
-            client.pull_blob_stream(&origin, layer.to_string().as_str()).await.map_err(failed)?;
-        let mut component = Vec::new();
-        while let Some(bytes) = stream.next().await {
-            component.extend_from_slice(&bytes.map_err(|error| failed(error.into()))?);
-            if component.len() > MAX_COMPONENT_BYTES {
-                return Err(gzip::too_large(&format!("{reference} holds")));
-            }
-        }
+        let reply = client.send(client.request(Method::GET, &format!("blobs/{layer}"))).await?;
+        let component = client.read(reply, MAX_COMPONENT_BYTES).await?;
+        let component = component.ok_or_else(|| gzip::too_large(&format!("{reference} holds")))?;
+        verify(&client, layer, Digest::of(&component))?;
         Ok(component)
     };
     within_deadline(reference, download).await
 }
 
-fn wasm_layer(manifest: &[u8]) -> Option<Digest> {
-    let manifest: Value = serde_json::from_slice(manifest).ok()?;
+/// The manifest or index of this tag or digest, and its digest.
+async fn manifest(client: &mut Client<'_>, name: &str) -> Result<(Digest, Value), Error> {
+    let get = client.request(Method::GET, &format!("manifests/{name}"));
+    let reply = client.send(get.header(ACCEPT, ACCEPTED_MANIFESTS.join(", "))).await?;
+    let bytes = client.read(reply, MAX_REPLY_BYTES).await?.ok_or_else(|| {
+        let cause = format!("its manifest is over the limit of {} MiB", MAX_REPLY_BYTES >> 20);
+        client.failure(&cause, "check the reference")
+    })?;
+    let digest = Digest::of(&bytes);
+    if let Some(wanted) = name.strip_prefix("sha256:").and_then(|hex| hex.parse().ok()) {
+        verify(client, wanted, digest)?;
+    }
+    // Such as the page of a proxy that wants a login, which says nothing about the artifact.
+    let manifest = serde_json::from_slice(&bytes).map_err(|_| {
+        client.failure("the reply is no manifest", "check that the reference names a registry")
+    })?;
+    Ok((digest, manifest))
+}
+
+fn verify(client: &Client<'_>, wanted: Digest, got: Digest) -> Result<(), Error> {
+    if got == wanted {
+        return Ok(());
+    }
+    let cause = format!("what it sent for {wanted} has the digest {got}");
+    Err(client.failure(&cause, "check the registry, and any proxy before it"))
+}
+
+/// The component in this manifest, or below this index. Of several, the expected one, or else the
+/// first for WASI 0.2.
+async fn find_layer(
+    client: &mut Client<'_>,
+    name: &str,
+    expected: Option<Digest>,
+) -> Result<Option<Digest>, Error> {
+    let (mut names, mut first) = (vec![name.to_owned()], None);
+    for _ in 0..MAX_MANIFESTS {
+        let Some(name) = names.pop() else { break };
+        let (_, manifest) = manifest(client, &name).await?;
+        let layer = wasm_layer(&manifest);
+        if layer.is_some() && (expected.is_none() || layer == expected) {
+            return Ok(layer);
+        }
+        first = first.or(layer);
+        let mut entries = Vec::from_iter(manifest["manifests"].as_array().into_iter().flatten());
+        // Images and attestations name other architectures, and plain artifacts name none.
+        entries.retain(|entry| {
+            entry["platform"]["architecture"].as_str().is_none_or(|it| it.starts_with("wasm"))
+        });
+        entries.sort_by_key(|entry| entry["platform"]["os"] != "wasip2");
+        let digests = entries.iter().take(MAX_MANIFESTS).rev().filter_map(|it| digest_of(it));
+        names.extend(digests.map(|digest| digest.to_string()));
+    }
+    Ok(first)
+}
+
+fn digest_of(descriptor: &Value) -> Option<Digest> {
+    descriptor["digest"].as_str()?.parse().ok()
+}
+
+fn wasm_layer(manifest: &Value) -> Option<Digest> {
     let is_wasm = |layer: &&Value| {
-        layer["mediaType"] == LAYER_MEDIA_TYPE || layer["mediaType"] == WASM_LAYER_MEDIA_TYPE
+        layer["mediaType"] == LAYER_MEDIA_TYPE || layer["mediaType"] == OLDER_LAYER_MEDIA_TYPE
     };
     match manifest["layers"].as_array()?.iter().filter(is_wasm).collect::<Vec<_>>()[..] {
-        [layer] => layer["digest"].as_str()?.parse().ok(),
+        [layer] => digest_of(layer),
         _ => None,
     }
 }
@@ -206,34 +269,6 @@ fn parse(reference: &str) -> Result<Reference, Error> {
     })
 }
 
-fn client(reference: &Reference, plain_http: bool) -> Result<Client, Error> {
-    // It fails only when a provider is installed already, which serves as well.
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but kube uses it too")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let registry = reference.resolve_registry();
-    // Only this registry: a token service that it names still gets the scheme that it asks for.
-    let plain = (plain_http || is_loopback(registry)).then(|| registry.to_owned());
-    let config = ClientConfig {
-        protocol: ClientProtocol::HttpsExcept(plain.into_iter().collect()),
-        use_monolithic_push: true,
-        connect_timeout: Some(CONNECT_TIMEOUT),
-        read_timeout: Some(SILENCE_TIMEOUT),
-        user_agent: concat!("windlass/", env!("CARGO_PKG_VERSION")),
-        ..ClientConfig::default()
-    };
-    Client::try_from(config).map_err(|error| {
-        Error::Unavailable(format!(
-            "cannot set up a registry client: {}; install CA certificates, or set SSL_CERT_FILE",
-            causes(&error)
-        ))
-    })
-}
-
-fn is_loopback(registry: &str) -> bool {
-    let host = registry.rsplit_once(':').map_or(registry, |(host, _)| host);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
 async fn within_deadline<T>(
     reference: &str,
     transfer: impl Future<Output = Result<T, Error>>,
@@ -244,29 +279,4 @@ async fn within_deadline<T>(
             TRANSFER_TIMEOUT.as_secs()
         )))
     })
-}
-
-fn failure(
-    action: &str,
-    reference: &str,
-    credentials: &Credentials,
-    error: &OciDistributionError,
-) -> Error {
-    let fix = match error {
-        OciDistributionError::UnauthorizedError { .. }
-        | OciDistributionError::AuthenticationFailure(_)
-        | OciDistributionError::ServerError { code: 401 | 403, .. } => match action {
-            "pull" => "name a Secret with valid credentials in `source.pullSecret`",
-            _ => "sign in with `docker login` or `oras login`",
-        },
-        OciDistributionError::RequestError(_) => "check that the registry is up and can be reached",
-        _ => "check the reference, and your rights to it",
-    };
-    let cause = text::clip(&text::one_line(&credentials.mask(&causes(error))), 600);
-    Error::Unavailable(format!("cannot {action} {reference}: {cause}; {fix}"))
-}
-
-fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

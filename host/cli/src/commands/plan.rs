@@ -59,7 +59,8 @@ pub struct Args {
     #[arg(short, long, default_value = "default", value_parser = parse_namespace)]
     namespace: String,
 
-    /// The time that the plugin sees, such as 2026-01-01T02:00:00Z [default: the present]
+    /// The time that the plugin sees, such as 2026-01-01T02:00:00Z; in UTC if it has no offset
+    /// [default: the present]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     now: Option<Millis>,
 
@@ -76,8 +77,8 @@ pub struct Args {
 }
 
 fn parse_time(text: &str) -> Result<Millis, &'static str> {
-    time::parse(text)
-        .ok_or("expected a time since 1970 with its zone, such as 2026-01-01T02:00:00Z")
+    time::parse_written(text)
+        .ok_or("expected a time since 1970, such as 2026-01-01 or 2026-01-01T02:00:00Z")
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {

@@ -38,9 +38,7 @@ impl Default for WaitArgs {
 }
 
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed =
-        text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    parsed.ok_or("give a number and a unit, such as 90s or 10m")
+    time::parse_duration(text).ok_or("give a number and a unit, such as 90s or 10m")
 }
 
 /// Which version the verdict must be about.

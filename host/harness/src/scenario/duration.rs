@@ -1,7 +1,7 @@
 //! Durations as scenarios write them, such as `500ms` and `1h30m`.
 
 use windlass_model::input::{Error, Node};
-use windlass_model::time::Millis;
+use windlass_model::time::{self, Millis};
 
 const DAY: Millis = 86_400_000;
 const UNITS: [(&str, Millis); 5] =
@@ -10,28 +10,15 @@ const UNITS: [(&str, Millis); 5] =
 const LONGEST: Millis = 36_500 * DAY;
 
 pub fn read(node: Node) -> Result<Millis, Error> {
-    let millis = node.value().as_str().and_then(parse);
-    millis.ok_or_else(|| {
+    let duration = node.value().as_str().and_then(time::parse_duration);
+    // The clock has milliseconds, and any duration but zero must move it.
+    let millis = duration.and_then(|it| it.as_nanos().div_ceil(1_000_000).try_into().ok());
+    millis.filter(|millis| *millis <= LONGEST).ok_or_else(|| {
         node.error(format!(
-            "{} is not a duration of at most 100 years, such as 500ms, 5s, 10m, 1h30m or 2d",
+            "{} is not a duration of at most 100 years, such as 500ms, 5s, 1.5h, 1h30m or 2d",
             node.value()
         ))
     })
-}
-
-fn parse(mut text: &str) -> Option<Millis> {
-    let mut total: Millis = 0;
-    loop {
-        let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        let (unit, rest) =
-            rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
-        let (_, size) = UNITS.iter().find(|(name, _)| *name == unit)?;
-        total = total.checked_add(number.parse::<Millis>().ok()?.checked_mul(*size)?)?;
-        if rest.is_empty() {
-            return Some(total).filter(|total| *total <= LONGEST);
-        }
-        text = rest;
-    }
 }
 
 pub fn show(mut millis: Millis) -> String {

@@ -298,10 +298,10 @@ fn tidy(path: &Path) -> PathBuf {
 }
 
 fn read_time(node: Node) -> Result<Millis, Error> {
-    let parsed = node.value().as_str().and_then(time::parse);
+    let parsed = node.value().as_str().and_then(time::parse_written);
     parsed.ok_or_else(|| {
         node.error(format!(
-            "{} is not a time after 1970 such as 2026-01-01T00:00:00Z",
+            "{} is not a time after 1970 such as 2026-01-01 or 2026-01-01T02:00:00Z",
             node.value()
         ))
     })

@@ -56,7 +56,7 @@ fn a_wrong_step_is_refused_at_its_line() {
         ("fail: [{write: Widget/w, time: 2}]", "did you mean `times`"),
         ("fail: {write: Widget/w, times: -1}", "or `always`"),
         ("advance: '10'", "is not a duration"),
-        ("advance: 1.5h", "is not a duration"),
+        ("advance: -1h", "is not a duration"),
         ("advance: 99999999999999999999d", "is not a duration"),
         ("swap: v2.wasm", "there is no file"),
         ("expect: {object: {}}", "did you mean `objects`"),

@@ -70,6 +70,20 @@ steps:
 }
 
 #[test]
+fn the_clock_may_start_at_a_date_and_advance_by_a_fraction() {
+    passes(
+        &copier(),
+        "
+clock: 2026-03-04
+steps:
+- advance: 1.5h
+- apply: WIDGET
+  expect: {objects: {Widget/w: {metadata: {creationTimestamp: '2026-03-04T01:30:00Z'}}}}
+",
+    );
+}
+
+#[test]
 fn advance_fires_each_timer_at_its_own_time() {
     let ticker = plugin(|call, _| {
         let minute = call.now() / 60_000 % 60;

@@ -4,7 +4,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::tree::{Builder, NO_ANCHOR, Position, Tree};
+use super::tree::{Builder, NO_ANCHOR, Position, Rules, Tree};
 use super::{Problem, scalar};
 
 /// Checks that `text` is a sequence of JSON values.
@@ -27,8 +27,8 @@ fn invalid(line: usize, error: &serde_json::Error) -> Problem {
 }
 
 /// Reads text that has passed [`check`], which is why commas and colons need no attention.
-pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
-    let mut builder = Builder::default();
+pub(super) fn read(text: &str, rules: Rules) -> Result<Vec<Tree>, Problem> {
+    let mut builder = Builder::new(rules);
     let (mut offset, mut line) = (0, 1);
     while let Some(byte) = text.as_bytes().get(offset) {
         let position = Position { line, column: offset };

@@ -1,11 +1,18 @@
-//! Bytes to text, whichever editor or shell saved them.
+//! Bytes to text, as kubectl decodes them.
 
 use std::borrow::Cow;
 
 use super::{MAX_BYTES, Problem};
 
-/// Decodes UTF-8, UTF-16 or UTF-32 into text with `\n` line ends and no byte-order marks.
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+pub(super) struct Text<'a> {
+    /// With `\n` line ends and no byte-order marks.
+    pub content: Cow<'a, str>,
+    /// Some bytes were no text, and have become U+FFFD.
+    pub is_damaged: bool,
+}
+
+/// Decodes UTF-8, or UTF-16 that starts with a byte-order mark.
+pub(super) fn decode(bytes: &[u8]) -> Result<Text<'_>, Problem> {
     if bytes.len() > MAX_BYTES {
         let message =
             format!("the file is larger than the limit of {} MiB; split it", MAX_BYTES >> 20);
@@ -15,18 +22,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
         let message = format!("this is {what}, not YAML or JSON text");
         return Err(Problem { line: None, message });
     }
-    // Without a mark, the zero bytes of the first character, which is ASCII, tell the encoding.
-    let mut text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [1..=0xFF, 0, 0, 0, ..] => {
-            utf32(bytes, u32::from_le_bytes)?.into()
-        }
-        [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=0xFF, ..] => {
-            utf32(bytes, u32::from_be_bytes)?.into()
-        }
-        [0xFF, 0xFE, ..] | [1..=0xFF, 0, ..] => utf16(bytes, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, ..] | [0, 1..=0xFF, ..] => utf16(bytes, u16::from_be_bytes)?.into(),
-        _ => Cow::Borrowed(utf8(bytes)?),
-    };
+    let (mut text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n").into();
     }
@@ -35,14 +31,16 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
         text = text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')).collect();
     }
     if let Some(at) = text.bytes().position(|byte| byte < b' ' && byte != b'\n' && byte != b'\t') {
-        let code = text.as_bytes()[at];
-        let message = format!(
-            "control character U+{code:04X}; remove it, or write it as \\u{code:04X} within \
-             double quotes"
-        );
-        return Err(Problem::at(line_after(&text.as_bytes()[..at]), message));
+        let message = match text.as_bytes()[at] {
+            0 => "control character U+0000; remove it, or save the file as UTF-8".into(),
+            code => format!(
+                "control character U+{code:04X}; remove it, or write it as \\u{code:04X} within \
+                 double quotes"
+            ),
+        };
+        return Err(Problem::at(text[..at].matches('\n').count() + 1, message));
     }
-    Ok(text)
+    Ok(Text { content: text, is_damaged })
 }
 
 fn binary_format(bytes: &[u8]) -> Option<&'static str> {
@@ -52,43 +50,4 @@ fn binary_format(bytes: &[u8]) -> Option<&'static str> {
         [b'P', b'K', 3, 4, ..] => Some("a zip archive"),
         _ => None,
     }
-}
-
-fn line_after(before: &[u8]) -> usize {
-    before.iter().filter(|byte| **byte == b'\n').count() + 1
-}
-
-fn not_encoded_as(encoding: &str, before: &[u8]) -> Problem {
-    Problem::at(
-        line_after(before),
-        format!("this line is not valid {encoding}; save the file as UTF-8"),
-    )
-}
-
-fn utf8(bytes: &[u8]) -> Result<&str, Problem> {
-    std::str::from_utf8(bytes)
-        .map_err(|error| not_encoded_as("UTF-8", &bytes[..error.valid_up_to()]))
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Problem> {
-    let (units, rest) = bytes.as_chunks();
-    let characters = char::decode_utf16(units.iter().copied().map(unit)).map(Result::ok);
-    collect("UTF-16", characters, rest)
-}
-
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, Problem> {
-    let (units, rest) = bytes.as_chunks();
-    collect("UTF-32", units.iter().copied().map(unit).map(char::from_u32), rest)
-}
-
-fn collect(
-    encoding: &str,
-    characters: impl Iterator<Item = Option<char>>,
-    rest: &[u8],
-) -> Result<String, Problem> {
-    let mut text = String::new();
-    for character in characters {
-        text.push(character.ok_or_else(|| not_encoded_as(encoding, text.as_bytes()))?);
-    }
-    if rest.is_empty() { Ok(text) } else { Err(not_encoded_as(encoding, text.as_bytes())) }
 }

@@ -57,8 +57,21 @@ struct Open {
     anchor: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum RepeatedKeys {
+    Refused,
+    LastCounts,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub keys: RepeatedKeys,
+    /// U+FFFD stands for bytes that were no text, which only a comment may hold.
+    pub is_damaged: bool,
+}
+
 pub(super) struct Builder {
+    rules: Rules,
     documents: Vec<Tree>,
     open: Vec<Open>,
     anchors: HashMap<usize, Tree>,
@@ -66,6 +79,11 @@ pub(super) struct Builder {
 }
 
 impl Builder {
+    pub fn new(rules: Rules) -> Self {
+        let (documents, open, anchors, copied) = Default::default();
+        Self { rules, documents, open, anchors, copied }
+    }
+
     pub fn finish(self) -> Vec<Tree> {
         self.documents
     }
@@ -80,6 +98,10 @@ impl Builder {
         position: Position,
         anchor: usize,
     ) -> Result<(), Problem> {
+        if self.rules.is_damaged && value.as_str().is_some_and(|text| text.contains('\u{fffd}')) {
+            let message = "the text that starts here is not valid UTF-8; save the file as UTF-8";
+            return Err(Problem::at(position.line, message));
+        }
         self.add(Tree::leaf(value, position), anchor)
     }
 
@@ -163,7 +185,9 @@ impl Builder {
                 None => {
                     let name = scalar::key(tree.value)
                         .map_err(|cause| Problem::at(position.line, cause))?;
-                    if let Some(first) = written.get(&name) {
+                    if let Some(first) = written.get(&name)
+                        && self.rules.keys == RepeatedKeys::Refused
+                    {
                         return Err(repeated(&name, first.layout.position, position));
                     }
                     *key = Some(Key::Named(name, position));

@@ -1,19 +1,58 @@
 //! YAML syntax: feeds the parser's events to the tree builder, and explains its errors.
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use std::borrow::Cow;
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle, Tag};
 use serde_json::Value;
 
-use super::tree::{Builder, Position, Tree, too_deep};
+use super::dialect::{self, Respelling};
+use super::tree::{Builder, Position, Rules, Tree, too_deep};
 use super::{Problem, scalar};
 
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 const NO_BREAK_SPACE: char = '\u{a0}';
+/// Each respelling reads the text before it again. This allows hundreds in a file of usual size.
+const MAX_REREAD_BYTES: usize = 16 << 20;
 
-pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
-    let mut builder = Builder::default();
+pub(super) fn read(text: &str, rules: Rules) -> Result<Vec<Tree>, Problem> {
+    let (mut text, mut reread) = (Cow::Borrowed(text), 0);
+    loop {
+        let Respelling { range, text: spelling } = match parse(&text, rules) {
+            Ok(trees) => return Ok(trees),
+            Err(Stop::Problem(problem)) => return Err(problem),
+            Err(Stop::Respell(respelling)) => respelling,
+        };
+        reread += range.end;
+        if reread > MAX_REREAD_BYTES {
+            let line = text[..range.start].matches('\n').count() + 1;
+            let message = "too many places read differently in YAML 1.1 and 1.2; put values such \
+                           as `-` in quotes, and a space after an alias and before a comment";
+            return Err(Problem::at(line, message));
+        }
+        text.to_mut().replace_range(range, &spelling);
+    }
+}
+
+enum Stop {
+    Problem(Problem),
+    Respell(Respelling),
+}
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Problem(problem)
+    }
+}
+
+fn parse(text: &str, rules: Rules) -> Result<Vec<Tree>, Stop> {
+    let mut builder = Builder::new(rules);
+    let mut open_brackets = 0_usize;
     let options = granit_parser::options! { emit_comments: false };
     for next in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = next.map_err(|error| explain(text, &error))?;
+        let (event, span) = next.map_err(|error| {
+            dialect::of_error(text, &error)
+                .map_or_else(|| explain(text, &error).into(), Stop::Respell)
+        })?;
         let position = Position { line: span.start.line(), column: span.start.col() };
         let here = |cause: String| Problem::at(position.line, cause);
         match event {
@@ -23,21 +62,33 @@ pub(super) fn read(text: &str) -> Result<Vec<Tree>, Problem> {
                 builder.merge_key(position);
             }
             Event::Scalar(content, style, anchor, tag) => {
-                if style == ScalarStyle::Plain && hides_syntax(&content) {
-                    return Err(here(NO_BREAK_ADVICE.into()));
+                if style == ScalarStyle::Plain {
+                    if hides_syntax(&content) {
+                        return Err(here(NO_BREAK_ADVICE.into()).into());
+                    }
+                    if open_brackets > 0
+                        && let Some(respelling) = dialect::of_unquoted(text, &content, span)
+                    {
+                        return Err(Stop::Respell(respelling));
+                    }
                 }
                 let value = scalar_value(&content, style, tag.as_deref()).map_err(here)?;
                 builder.scalar(value, position, anchor)?;
             }
-            Event::SequenceStart(_, anchor, tag) => {
+            Event::SequenceStart(style, anchor, tag) => {
+                open_brackets += usize::from(style == StructureStyle::Flow);
                 check_collection_tag(tag.as_deref(), "seq").map_err(here)?;
                 builder.open_list(position, anchor)?;
             }
-            Event::MappingStart(_, anchor, tag) => {
+            Event::MappingStart(style, anchor, tag) => {
+                open_brackets += usize::from(style == StructureStyle::Flow);
                 check_collection_tag(tag.as_deref(), "map").map_err(here)?;
                 builder.open_map(position, anchor)?;
             }
-            Event::SequenceEnd | Event::MappingEnd => builder.close()?,
+            Event::SequenceEnd | Event::MappingEnd => {
+                open_brackets = open_brackets.saturating_sub(1);
+                builder.close()?;
+            }
             Event::Alias(anchor) => builder.alias(anchor, position)?,
             _ => {}
         }

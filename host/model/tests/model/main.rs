@@ -4,5 +4,7 @@ mod children;
 mod manifests;
 mod objects;
 mod plans;
+mod proxies;
 mod secrets;
+mod times;
 mod world;

@@ -1,14 +1,16 @@
 //! Registry credentials, from a pull secret or from the user's Docker configuration.
 
+use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use base64::Engine as _;
-use base64::prelude::BASE64_STANDARD;
-use oci_client::Reference;
-use oci_client::secrets::RegistryAuth;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use glob::Pattern;
+use oci_spec::distribution::Reference;
 use serde_json::Value;
+use windlass_model::input;
 use windlass_model::redact::MASK;
 
 use crate::Error;
@@ -16,20 +18,35 @@ use crate::config_map::name_of;
 
 /// What `docker login` files Docker Hub under.
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+const DOCKER_HUB_ALIASES: [&str; 2] = ["index.docker.io", "registry-1.docker.io"];
+/// The user name with which a credential helper marks an identity token.
+const IDENTITY_TOKEN_USER: &str = "<token>";
 
-/// Anonymous by default.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Credentials(pub(super) RegistryAuth);
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Credentials {
+    #[default]
+    Anonymous,
+    Basic {
+        user: String,
+        password: String,
+    },
+    /// A refresh token for the registry's token service.
+    IdentityToken(String),
+}
 
-impl Default for Credentials {
-    fn default() -> Self {
-        Self(RegistryAuth::Anonymous)
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Anonymous => f.write_str("anonymous"),
+            Self::Basic { user, .. } => write!(f, "the password of {user}"),
+            Self::IdentityToken(_) => f.write_str("an identity token"),
+        }
     }
 }
 
 impl Credentials {
     pub fn basic(user: &str, password: &str) -> Self {
-        Self(RegistryAuth::Basic(user.to_owned(), password.to_owned()))
+        Self::Basic { user: user.to_owned(), password: password.to_owned() }
     }
 
     /// What `docker login` or `oras login` left for this reference's registry, if anything.
@@ -37,6 +54,7 @@ impl Credentials {
     pub fn of_user(reference: &str) -> Result<Self, Error> {
         let reference = super::parse(reference)?;
         let folder = std::env::var_os("DOCKER_CONFIG")
+            .filter(|folder| !folder.is_empty())
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".docker")));
         let Some(path) =
@@ -51,8 +69,7 @@ impl Credentials {
             ))
         };
         let bytes = std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?;
-        let config: Value =
-            serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
+        let config = settings(&bytes).map_err(|error| unreadable(error.to_string()))?;
         let server =
             if reference.registry() == "docker.io" { DOCKER_HUB } else { reference.registry() };
         let helper = config["credHelpers"][server]
@@ -66,12 +83,8 @@ impl Credentials {
     /// The entry of a pull secret for this reference's registry. No other entry is ever sent.
     pub fn of_secret(secret: &Value, reference: &str) -> Result<Self, Error> {
         let reference = super::parse(reference)?;
-        let decode = |key: &str| {
-            serde_json::from_slice::<Value>(
-                &BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?,
-            )
-            .ok()
-        };
+        let decode =
+            |key: &str| settings(&BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok();
         let auths = decode(".dockerconfigjson")
             .map(|config| config["auths"].clone())
             .or_else(|| decode(".dockercfg"));
@@ -85,44 +98,90 @@ impl Credentials {
         })
     }
 
-    /// As for the kubelet, an entry may name a path, and the longest match wins.
+    /// As for the kubelet, an entry may have wildcards and a path, and the closest match wins:
+    /// `*` sorts before any name, and a path after its prefixes.
     fn among(auths: &Value, reference: &Reference) -> Option<Self> {
-        let place = format!("{}/{}/", reference.registry(), reference.repository());
-        let entries = auths.as_object()?.iter().map(|(server, entry)| (scope(server), entry));
-        let (_, entry) = entries
-            .filter(|(scope, _)| place.starts_with(scope))
-            .max_by_key(|(scope, _)| scope.len())?;
-        if let (Some(user), Some(password)) =
-            (entry["username"].as_str(), entry["password"].as_str())
-        {
-            return Some(Self::basic(user, password));
-        }
-        let pair = String::from_utf8(BASE64_STANDARD.decode(entry["auth"].as_str()?).ok()?).ok()?;
-        pair.split_once(':').map(|(user, password)| Self::basic(user, password))
+        let place = Scope::of(&format!("{}/v2/{}", reference.registry(), reference.repository()));
+        let entries = auths.as_object()?.iter().map(|(server, entry)| (Scope::of(server), entry));
+        entries
+            .filter(|(scope, _)| scope.covers(&place))
+            .filter_map(|(scope, entry)| Some((scope, Self::of_entry(entry)?)))
+            .max_by(|(one, _), (other, _)| one.cmp(other))
+            .map(|(_, credentials)| credentials)
+    }
+
+    /// Docker and the kubelet read keys in any case, and prefer `auth` to the separate fields.
+    fn of_entry(entry: &Value) -> Option<Self> {
+        let field = |name: &str| {
+            let (_, value) =
+                entry.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+            value.as_str().filter(|text| !text.is_empty())
+        };
+        let of_auth = |auth: &str| {
+            let packed = auth.replace(['=', '\r', '\n'], "");
+            let pair = String::from_utf8(BASE64_STANDARD_NO_PAD.decode(packed).ok()?).ok()?;
+            // `echo user:password | base64` leaves a line end.
+            let (user, password) = pair.trim_end_matches(['\r', '\n']).split_once(':')?;
+            Some(Self::basic(user, password))
+        };
+        field("identitytoken")
+            .map(|token| Self::IdentityToken(token.to_owned()))
+            .or_else(|| of_auth(field("auth")?))
+            .or_else(|| {
+                Some(Self::basic(field("username").unwrap_or_default(), field("password")?))
+            })
     }
 
     /// A registry's error may quote what it was sent.
     pub(super) fn mask(&self, text: &str) -> String {
-        match &self.0 {
-            RegistryAuth::Basic(user, password) if !password.is_empty() => text
+        match self {
+            Self::Basic { user, password } if !password.is_empty() => text
                 .replace(&BASE64_STANDARD.encode(format!("{user}:{password}")), MASK)
                 .replace(password, MASK),
+            Self::IdentityToken(token) => text.replace(token, MASK),
             _ => text.to_owned(),
         }
     }
 }
 
-/// A server as Docker writes it, reduced to `registry/` or `registry/path/`.
-fn scope(server: &str) -> String {
-    let server = server.split_once("://").map_or(server, |(_, rest)| rest).trim_end_matches('/');
-    let server = server.strip_suffix("/v1").or(server.strip_suffix("/v2")).unwrap_or(server);
-    format!(
-        "{}/",
-        server
-            .strip_prefix("index.")
-            .filter(|rest| rest.starts_with("docker.io"))
-            .unwrap_or(server)
-    )
+/// To Docker, an empty file is one with no settings.
+fn settings(bytes: &[u8]) -> Result<Value, input::Error> {
+    let first = input::tool_settings("config.json", bytes)?.into_iter().next();
+    Ok(first.map(input::Document::into_value).unwrap_or_default())
+}
+
+/// A server as Docker's files name it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Scope {
+    host: Vec<String>,
+    port: String,
+    path: Vec<String>,
+}
+
+impl Scope {
+    fn of(server: &str) -> Self {
+        let server = server.split_once("://").map_or(server, |(_, rest)| rest).to_lowercase();
+        let (address, path) = server.split_once('/').unwrap_or((&server, ""));
+        let (host, port) = address.split_once(':').unwrap_or((address, ""));
+        let host = if DOCKER_HUB_ALIASES.contains(&host) { "docker.io" } else { host };
+        let mut path = Vec::from_iter(path.split('/').filter(|it| !it.is_empty()).map(Into::into));
+        // The version of the registry's API is no part of a repository's name.
+        if path.first().is_some_and(|first| first == "v1" || first == "v2") {
+            path.remove(0);
+        }
+        Self { host: host.split('.').map(Into::into).collect(), port: port.to_owned(), path }
+    }
+
+    /// A wildcard stands for one part of a host's name, or less.
+    fn covers(&self, place: &Self) -> bool {
+        let fits = |(pattern, part): (&String, &String)| {
+            Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(part))
+        };
+        self.host.len() == place.host.len()
+            && self.host.iter().zip(&place.host).all(fits)
+            && self.port == place.port
+            && place.path.starts_with(&self.path)
+    }
 }
 
 fn ask_helper(helper: &str, server: &str) -> Result<Option<Credentials>, Error> {
@@ -149,5 +208,9 @@ fn ask_helper(helper: &str, server: &str) -> Result<Option<Credentials>, Error> 
     Ok(answer["Username"]
         .as_str()
         .zip(answer["Secret"].as_str())
-        .map(|(user, password)| Credentials::basic(user, password)))
+        .filter(|(_, secret)| !secret.is_empty())
+        .map(|(user, secret)| match user {
+            IDENTITY_TOKEN_USER => Credentials::IdentityToken(secret.to_owned()),
+            _ => Credentials::basic(user, secret),
+        }))
 }

@@ -6,7 +6,6 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use windlass_model::{Digest, PluginConfig};
-use windlass_source::oci::Credentials;
 use windlass_source::{MAX_COMPONENT_BYTES, Payload, Registries, config_maps, gunzip, package};
 
 use crate::rig::*;
@@ -138,24 +137,4 @@ fn an_allowed_registry_matches_whole_names_only() {
     ] {
         assert_eq!(registries.check(reference).is_ok(), allowed, "{reference}");
     }
-}
-
-#[test]
-fn a_pull_secret_gives_only_the_closest_entry_for_the_references_own_registry() {
-    let auths = json!({"auths": {
-        "https://index.docker.io/v1/": {"auth": BASE64_STANDARD.encode("hub:a:b")},
-        "r.example": {"username": "all", "password": "p"},
-        "r.example/team": {"username": "team", "password": "p"},
-    }});
-    let secret = json!({"metadata": {"name": "pull"}, "data": {".dockerconfigjson": BASE64_STANDARD.encode(auths.to_string())}});
-    let of = |reference| Credentials::of_secret(&secret, reference);
-    assert_eq!(of("someone/a:1").unwrap(), Credentials::basic("hub", "a:b"));
-    assert_eq!(of("r.example/team/a:1").unwrap(), Credentials::basic("team", "p"));
-    assert_eq!(of("r.example/teammate/a:1").unwrap(), Credentials::basic("all", "p"));
-    assert!(
-        of("r.example.other.example/a:1")
-            .unwrap_err()
-            .to_string()
-            .contains("no credentials for r.example.other.example")
-    );
 }

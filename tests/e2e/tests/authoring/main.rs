@@ -6,6 +6,7 @@ mod scaffold;
 mod sdk;
 mod tutorial;
 mod wrong_plugins;
+mod yaml;
 
 use std::fs;
 use std::path::Path;

@@ -98,6 +98,33 @@ fn a_panic_reaches_the_author_with_its_message_and_place() {
     plan.failure().says("panicked at src/lib.rs:").says("no manners");
 }
 
+#[test]
+fn plan_finds_only_the_examples_and_crds_in_the_folder_of_a_project() {
+    let project = new_project("greeter");
+    inside(&project, &["build"]).success();
+    let stray = "{apiVersion: v1, kind: ConfigMap, metadata: {name: hello}}";
+    for (file, content) in [
+        ("package.json", r#"{"name": "greeter"}"#),
+        ("scenarios/fixture.yaml", stray),
+        ("node_modules/a/b.json", "not JSON"),
+        ("target/CACHEDIR.TAG", ""),
+        ("target/c.yaml", "kind: Unfinished"),
+    ] {
+        fs::create_dir_all(project.join(file).with_file_name("")).unwrap();
+        fs::write(project.join(file), content).unwrap();
+    }
+    let plan = |files: &[&str]| {
+        let command = ["plan", "plugin.wasm", "--now", "2026-03-04", "-o", "json", "-f"];
+        inside(&project, &[&command, files].concat())
+    };
+    let expected = plan(&["crds", "examples/hello.yaml"]).success().says("Hello").json();
+    assert_eq!(plan(&["."]).success().json(), expected);
+
+    plan(&["package.json"]).failure().says("missing key `apiVersion`");
+    replace_in_file(&project.join("examples/hello.yaml"), "apiVersion", "apiversion");
+    plan(&["."]).failure().says("did you mean `apiVersion`?");
+}
+
 /// Builds on a machine that has no toolchain, and no programs but these.
 fn build_with_only(programs: &[(&str, &str)]) -> Output {
     let (project, bin) = (new_project("bare"), scratch_dir());

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use windlass_harness::files::SCENARIOS;
 use windlass_harness::scenario::{self, Scenario};
 use windlass_harness::{Plugin, files};
-use windlass_model::{Guest, input};
+use windlass_model::Guest;
 
 use crate::dev::saves;
 use crate::{build, component, output};
 
-const SCENARIOS: &str = "scenarios";
 /// Where a repository of several plugins keeps each as `<folder>.wasm`.
 const SHARED_OUTPUTS: [&str; 2] = ["dist/plugins", "target/guests"];
 const SOURCE_EXTENSIONS: [&str; 4] = ["rs", "py", "ts", "go"];
@@ -110,7 +110,7 @@ fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
     found.retain(|file| !file.to_string_lossy().ends_with(".schema.json"));
     let (found, below): (Vec<_>, Vec<_>) =
         found.into_iter().partition(|file| file.parent() == Some(&folder));
-    for file in below.iter().filter(|file| holds_scenario(file)) {
+    for file in below.iter().filter(|file| files::holds_scenario(file)) {
         output::warn(format!(
             "{} is not run, as it is not directly in {}; move it there, or name it",
             file.display(),
@@ -124,12 +124,6 @@ fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
         );
     }
     Ok(found)
-}
-
-fn holds_scenario(file: &Path) -> bool {
-    let documents = files::read(file).and_then(|bytes| input::documents("", &bytes));
-    let mut values = documents.iter().flatten().map(input::Document::value);
-    values.any(|value| value.get("steps").is_some() && value.get("kind").is_none())
 }
 
 /// The component of the plugin whose folder holds this scenario.
