@@ -38,8 +38,10 @@ impl ConnectArgs {
         let config =
             windlass_kube::load_config(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         let default_namespace = config.default_namespace.clone();
+        let route = config.proxy_url.as_ref().and_then(|proxy| proxy.host());
+        let route = route.map(|host| format!(" through the proxy at {host}")).unwrap_or_default();
         let http = tokio::task::spawn_blocking(move || HttpCluster::new(config, options)).await??;
-        let server = http.server();
+        let server = format!("{}{route}", http.server());
         let advice =
             "check that it is running, and that --kubeconfig and --context name the right one";
         match tokio::time::timeout(FIRST_CONTACT_DEADLINE, http.get_path("/version")).await {

@@ -162,6 +162,7 @@ fn api_server_args(port: &Port, etcd: &Port, options: &Options) -> Result<Vec<St
         format!("--tls-cert-file={}", files::SERVING_CERTIFICATE),
         format!("--tls-private-key-file={}", files::SERVING_KEY),
         format!("--token-auth-file={}", files::TOKENS),
+        format!("--client-ca-file={}", files::CLIENT_AUTHORITY),
         "--authorization-mode=RBAC".into(),
         format!("--service-account-key-file={}", files::ACCOUNT_PUBLIC_KEY),
         format!("--service-account-signing-key-file={}", files::ACCOUNT_SIGNING_KEY),

@@ -1,12 +1,13 @@
 //! The engine's view of a real Kubernetes API server, and the Lease that picks one writer.
 //!
-//! kube supplies the kubeconfig, TLS and credentials. Requests go through a client of our own,
+//! kube supplies the kubeconfig's types and credentials. Requests go through a client of our own,
 //! which hands the reply's bytes straight to the object parser and never logs a body.
 
 mod cluster;
 mod config;
 mod echo;
 mod gate;
+mod kubeconfig;
 mod lease;
 mod lull;
 mod metrics;

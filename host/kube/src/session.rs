@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use futures::TryFutureExt;
 use futures::future::BoxFuture;
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue, Request, Response, Uri};
 use http_body_util::{Empty, Full};
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::client::legacy::{Client, ResponseFuture};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -20,6 +21,9 @@ use kube::client::middleware::{AuthLayer, ExtraHeadersLayer};
 use parking_lot::Mutex;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
+use crate::tls::Tls;
+
+const SOCKS_PORT: u16 = 1080;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// With three probes, the kernel drops a connection to a dead peer after 30 s.
 const KEEPALIVE_AFTER: Duration = Duration::from_secs(15);
@@ -115,34 +119,43 @@ fn pools(config: &Config) -> Result<(Pool, Pool)> {
     tcp.set_keepalive(Some(KEEPALIVE_AFTER));
     tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));
     tcp.set_keepalive_retries(Some(3));
-    let bad_tls = |error| anyhow!("cannot use the kubeconfig's certificates: {error}");
-    Ok(match &config.proxy_url {
-        None => two_pools(config.rustls_https_connector_with_connector(tcp).map_err(bad_tls)?),
-        Some(proxy) => two_pools(
-            config.rustls_https_connector_with_connector(tunnel(proxy, tcp)?).map_err(bad_tls)?,
+    let tls = Tls::of(config).context("cannot use the kubeconfig's certificates")?;
+    let Some(proxy) = &config.proxy_url else {
+        return Ok(two_pools(tls.over(tcp)));
+    };
+    match proxy.scheme_str() {
+        Some("http" | "https") => {
+            // As for kubectl, the cluster's TLS settings also hold for an https:// proxy.
+            let mut tunnel = Tunnel::new(proxy.clone(), tls.over(tcp));
+            if let Some((user, password)) = login(proxy) {
+                let pair = BASE64_STANDARD.encode(format!("{user}:{password}"));
+                tunnel = tunnel.with_auth(sensitive(format!("Basic {pair}"))?);
+            }
+            Ok(two_pools(tls.over(tunnel)))
+        }
+        Some("socks5" | "socks5h") => {
+            let (host, port) = (proxy.host().unwrap_or_default(), proxy.port_u16());
+            let address = format!("socks5://{host}:{}", port.unwrap_or(SOCKS_PORT));
+            let mut socks = SocksV5::new(address.parse()?, tcp);
+            if let Some((user, password)) = login(proxy) {
+                socks = socks.with_auth(user, password);
+            }
+            Ok(two_pools(tls.over(socks)))
+        }
+        _ => bail!(
+            "the URL of the proxy at {} must start with http://, https:// or socks5://; correct \
+             proxy-url or HTTPS_PROXY",
+            proxy.host().unwrap_or_default()
         ),
-    })
+    }
 }
 
-fn tunnel(proxy: &Uri, tcp: HttpConnector) -> Result<Tunnel<HttpConnector>> {
-    if proxy.scheme_str() != Some("http") {
-        bail!(
-            "the proxy at {} is not an http:// one, the only kind supported; change proxy-url or \
-             HTTPS_PROXY, or add the API server to NO_PROXY",
-            proxy.host().unwrap_or_default()
-        );
-    }
-    let tunnel = Tunnel::new(proxy.clone(), tcp);
-    let Some((user_and_password, _)) =
-        proxy.authority().and_then(|it| it.as_str().rsplit_once('@'))
-    else {
-        return Ok(tunnel);
-    };
-    let decoded: Vec<u8> = percent_encoding::percent_decode_str(user_and_password).collect();
-    Ok(tunnel.with_auth(sensitive(format!(
-        "Basic {}",
-        base64::engine::general_purpose::STANDARD.encode(decoded)
-    ))?))
+/// The user and the password in a URL.
+fn login(url: &Uri) -> Option<(String, String)> {
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(user), decode(password)))
 }
 
 fn two_pools(connector: impl Connect + Clone + Send + Sync + 'static) -> (Pool, Pool) {

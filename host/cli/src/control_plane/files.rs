@@ -12,6 +12,8 @@ pub const KUBECONFIG: &str = "kubeconfig";
 pub const CONTROLLERS_KUBECONFIG: &str = "controllers.kubeconfig";
 pub const SERVING_CERTIFICATE: &str = "serving.crt";
 pub const SERVING_KEY: &str = "serving.key";
+pub const CLIENT_AUTHORITY: &str = "clients.crt";
+pub const CLIENT_AUTHORITY_KEY: &str = "clients.key";
 pub const ACCOUNT_SIGNING_KEY: &str = "accounts.key";
 pub const ACCOUNT_PUBLIC_KEY: &str = "accounts.pub";
 pub const TOKENS: &str = "tokens.csv";
@@ -23,9 +25,11 @@ const CONTROLLERS: &str = "controllers";
 pub fn write_all(dir: &Path, server: &str) -> Result<()> {
     // P-256, like kubeadm's ECDSA keys. The library's default, P-384, makes each handshake slow.
     let new_key = || rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
-    let (serving, accounts) = (new_key()?, new_key()?);
+    let (serving, accounts, clients) = (new_key()?, new_key()?, new_key()?);
     let names = ["127.0.0.1".to_owned(), "localhost".to_owned()];
     let certificate = rcgen::CertificateParams::new(names)?.self_signed(&serving)?.pem();
+    let mut authority = rcgen::CertificateParams::default();
+    authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     let (admin, controllers) = (new_token(), new_token());
     let tokens = format!(
         "{admin},{ADMIN},{ADMIN},system:masters\n\
@@ -45,6 +49,8 @@ pub fn write_all(dir: &Path, server: &str) -> Result<()> {
         (CONTROLLERS_KUBECONFIG, kubeconfig(server, &certificate, &controllers)),
         (SERVING_CERTIFICATE, certificate),
         (SERVING_KEY, serving.serialize_pem()),
+        (CLIENT_AUTHORITY, authority.self_signed(&clients)?.pem()),
+        (CLIENT_AUTHORITY_KEY, clients.serialize_pem()),
         (ACCOUNT_SIGNING_KEY, accounts.serialize_pem()),
         (ACCOUNT_PUBLIC_KEY, accounts.public_key_pem()),
         (TOKENS, tokens),

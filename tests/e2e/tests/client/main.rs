@@ -1,6 +1,8 @@
 //! The HTTP client and the Lease, against a real API server.
 
+mod kubeconfigs;
 mod lease;
+mod proxies;
 mod requests;
 mod watches;
 
