@@ -16,4 +16,5 @@ pub mod process_metrics;
 pub mod replica;
 pub mod signals;
 pub mod subject;
+pub mod traces;
 pub mod version;

@@ -3,10 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use opentelemetry::trace::TracerProvider as _;
-use opentelemetry_otlp::{SpanExporter, WithExportConfig};
-use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -17,7 +15,8 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-const TRACES_PATH: &str = "/v1/traces";
+use crate::traces;
+
 /// A collector that is down must not hold up a stop.
 const LAST_EXPORT_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -39,9 +38,10 @@ pub struct LogArgs {
     log_level: Targets,
 
     /// Export a span for each reconcile to this OTLP/HTTP collector, such as http://localhost:4318
-    #[arg(long, value_name = "URL", env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true)]
-    #[arg(value_parser = parse_collector, help_heading = "Logs and traces")]
-    otlp_endpoint: Option<String>,
+    /// [default: $OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, or $OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, value_name = "URL", value_parser = traces::parse_collector)]
+    #[arg(help_heading = "Logs and traces")]
+    otlp_endpoint: Option<reqwest::Url>,
 }
 
 /// Dropping it sends the spans that are still buffered.
@@ -61,8 +61,8 @@ impl LogArgs {
                     .boxed()
             }
         };
-        let provider = self.otlp_endpoint.as_deref().map(tracer_provider).transpose()?;
-        let traces = provider.as_ref().map(|provider| {
+        let provider = traces::provider(self.otlp_endpoint.as_ref());
+        let spans = provider.iter().flatten().next().map(|provider| {
             // Only our own spans: the exporter's HTTP client would otherwise trace itself.
             let ours = Targets::new().with_target("windlass", LevelFilter::DEBUG);
             tracing_opentelemetry::layer()
@@ -71,8 +71,19 @@ impl LogArgs {
         });
         tracing_subscriber::registry()
             .with(logs.with_filter(self.log_level.clone()))
-            .with(traces)
+            .with(spans)
             .try_init()?;
+        // Variables are often set for a whole cluster, so a bad one must not stop the host.
+        let provider = provider.unwrap_or_else(|error| {
+            tracing::warn!("no traces are exported: {error:#}");
+            None
+        });
+        if let Some(protocol) = provider.as_ref().and(traces::unsupported_protocol()) {
+            tracing::warn!(
+                "OTEL_EXPORTER_OTLP_PROTOCOL asks for {protocol}, but traces are sent as \
+                 http/protobuf; name the collector's HTTP port, which is usually 4318"
+            );
+        }
         Ok(Logging(provider))
     }
 }
@@ -85,26 +96,6 @@ impl Drop for Logging {
             tracing::warn!(%error, "the last spans were not exported");
         }
     }
-}
-
-fn tracer_provider(url: &str) -> Result<SdkTracerProvider> {
-    windlass_kube::install_tls_provider();
-    let exporter = SpanExporter::builder()
-        .with_http()
-        .with_endpoint(url)
-        .build()
-        .context("cannot use --otlp-endpoint")?;
-    let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "windlass".to_owned());
-    let resource = Resource::builder().with_service_name(name).build();
-    Ok(SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build())
-}
-
-fn parse_collector(text: &str) -> Result<String, String> {
-    if !text.starts_with("http://") && !text.starts_with("https://") {
-        return Err("expected a URL such as http://localhost:4318".to_owned());
-    }
-    let base = text.trim_end_matches('/');
-    Ok(format!("{}{TRACES_PATH}", base.strip_suffix(TRACES_PATH).unwrap_or(base)))
 }
 
 /// Stricter than `Targets`, which takes a misspelt level for a module and then logs nothing.

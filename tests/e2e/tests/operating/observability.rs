@@ -49,6 +49,49 @@ fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
 }
 
 #[test]
+fn the_standard_variables_say_where_spans_go_and_whose_they_are() {
+    let (stage, collector) = (Stage::on(cluster(), "otel"), Collector::start());
+    let host = stage
+        .install
+        .host()
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("{}/general", collector.url))
+        .env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", &format!("{}/as/given", collector.url))
+        .env("OTEL_EXPORTER_OTLP_HEADERS", "x-team=a%20b")
+        .env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+        .env("OTEL_RESOURCE_ATTRIBUTES", "service.name=named-here, site=north%2Cwest")
+        .env("OTEL_SERVICE_NAME", "")
+        .env("OTEL_BSP_SCHEDULE_DELAY", "100")
+        .start();
+    stage.push(COPY, "");
+    stage.edit_and_wait("traced");
+    let expected = ["POST /as/given HTTP", "x-team: a b", "named-here", "north,west"];
+    wait_until("a span", || expected.iter().all(|text| collector.has_received(text)));
+    host.wait_for_log("asks for grpc");
+}
+
+#[test]
+fn the_standard_variables_turn_export_off_and_a_bad_one_does_not_stop_the_host() {
+    let collector = Collector::start();
+    // Only a host that exports has a use for the certificate, and so finds that it is missing.
+    let start = |name: &str, value: &str| {
+        let mut command = windlass();
+        command.args(["run", "--listen", "127.0.0.1:0"]);
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
+        command.env("OTEL_EXPORTER_OTLP_CERTIFICATE", scratch_dir().join("absent.crt"));
+        command.env(name, value).run().says("no cluster is configured")
+    };
+    for (name, value) in [
+        ("OTEL_SDK_DISABLED", "TRUE"),
+        ("OTEL_TRACES_EXPORTER", "none"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", ""),
+    ] {
+        assert!(!start(name, value).stderr.contains("no traces are exported"), "{name}");
+    }
+    start("OTEL_SDK_DISABLED", "false").says("no traces are exported").says("absent.crt");
+    start("OTEL_EXPORTER_OTLP_ENDPOINT", "collector").says("ENDPOINT: expected a URL");
+}
+
+#[test]
 fn probes_answer_while_idle_connections_pile_up_and_nothing_else_is_served() {
     let install = cluster().install("probes");
     let host = install.host().start();
