@@ -20,12 +20,21 @@ pub struct Loaded {
 
 /// Reads a component, gzipped or not, and compiles it. It blocks.
 pub fn load(path: &Path) -> Result<Loaded> {
-    let bytes = read(path)?;
-    let guest = compiler()?.load(&bytes).with_context(|| path.display().to_string())?;
+    compile(&path.display().to_string(), read(path)?)
+}
+
+/// Whether these bytes are meant as a component, gzipped or not, rather than as text.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\0asm") || is_gzip(bytes)
+}
+
+/// As [`load`], for the content of the file that messages call `name`.
+pub fn compile(name: &str, bytes: Vec<u8>) -> Result<Loaded> {
+    let bytes = if is_gzip(&bytes) { gunzip(&bytes).context(name.to_owned())? } else { bytes };
+    let guest = compiler()?.load(&bytes).context(name.to_owned())?;
     Ok(Loaded { digest: Digest::of(&bytes), bytes, guest })
 }
 
-/// The unzipped bytes of a file, not yet checked to be a component.
 fn read(path: &Path) -> Result<Vec<u8>> {
     let name = path.display();
     if path.is_dir() {
@@ -42,10 +51,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     file.take(MAX_COMPONENT_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {name}"))?;
-    match is_gzip(&bytes) {
-        true => gunzip(&bytes).with_context(|| name.to_string()),
-        false => Ok(bytes),
-    }
+    Ok(bytes)
 }
 
 /// The sandbox that commands share. It keeps compiled code in the user's cache folder.

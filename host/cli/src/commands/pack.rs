@@ -3,17 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_harness::files;
 use windlass_model::rbac::{Install, Rights};
 use windlass_model::{Object, input};
 
-use crate::output::{self, OutputArgs, progress};
-use crate::version::{ApproveArgs, RegistryArgs, VersionArgs};
+use crate::component;
+use crate::output::{self, OutputArgs, progress, warn};
+use crate::version::{ApproveArgs, Config, RegistryArgs, VersionArgs};
 
 /// Client-side apply copies an object into an annotation, and annotations hold this much.
 const CLIENT_SIDE_APPLY_BYTES: usize = 256 << 10;
+const CONFIG_HELP: &str = "A plugin.yaml with settings, namespaces and limits; without it, the \
+                           plugin has no settings and works in every namespace";
 
 /// Print a plugin's ConfigMap, ServiceAccount and least RBAC as YAML
 ///
@@ -22,6 +25,7 @@ const CLIENT_SIDE_APPLY_BYTES: usize = 256 << 10;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   windlass pack plugin.wasm --config plugin.yaml | kubectl apply --server-side -f -")]
+#[command(mut_arg("config", |arg| arg.help(CONFIG_HELP)))]
 pub struct Args {
     #[command(flatten)]
     version: VersionArgs,
@@ -49,6 +53,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut version = args.version.load(None).await?;
     version.config.approve(&args.approve, version.digest())?;
     version.warn_of_dangers();
+    if args.version.config.is_none() {
+        warn(format!(
+            "with no --config, plugin {} has no settings and works in every namespace, also if \
+             this is applied over a version that has a plugin.yaml",
+            version.program.name
+        ));
+    }
     let install =
         Install { host_namespace: &args.version.host.namespace, plugin: &version.program.name };
     let kept = match &args.keep_rights_of {
@@ -80,17 +91,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 }
 
 async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Rights> {
-    if !old.extension().is_some_and(|extension| {
-        ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    }) {
-        let config = args.old_config.clone().or_else(|| args.version.config.clone());
-        let program = VersionArgs { file: old.to_owned(), config, ..args.version.clone() }
-            .load(None)
-            .await?
-            .program;
+    // Read once, as it may be a pipe.
+    let (name, bytes) = (files::name(old), files::read(old)?);
+    if component::is_binary(&bytes) {
+        let version = &args.version;
+        let config = Config::read(args.old_config.as_deref().or(version.config.as_deref()))?;
+        let guest = tokio::task::block_in_place(|| component::compile(&name, bytes))?.guest;
+        let described = config.describe(guest, version.name.as_deref(), install.host_namespace);
+        let program = described.await.context(name)?;
         return Ok(Rights::of(&program.manifest, &program.reach));
     }
-    let documents = files::objects(&[old.to_owned()])?;
+    let documents = input::objects(&name, &bytes)?;
     let is_ours = |object: &&Value| {
         Object::from_value(object).is_ok_and(|object| install.selector().matches(&object))
     };
@@ -99,9 +110,8 @@ async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Righ
     if rights.is_empty() {
         let Install { plugin, host_namespace } = install;
         bail!(
-            "{} has no roles of plugin {plugin} in {host_namespace}; give what `windlass pack` \
-             printed for it, or its component",
-            old.display()
+            "{name} has no roles of plugin {plugin} in {host_namespace}; give what `windlass pack` \
+             printed for it, or its component"
         );
     }
     Ok(rights)

@@ -73,6 +73,14 @@ fn cases() -> Vec<Case> {
 }
 
 #[test]
+fn pack_without_a_config_says_in_its_help_and_its_run_that_it_reaches_every_namespace() {
+    let help = windlass().args(["pack", "--help"]).env("COLUMNS", "500").run().success();
+    assert!(!help.says("every namespace").stdout.contains("keeps the one"));
+    let packed = windlass().arg("pack").arg(guest("puppet")).run().success();
+    packed.says("kind: ClusterRoleBinding").says("works in every namespace");
+}
+
+#[test]
 fn push_refuses_each_bad_input_and_writes_nothing() {
     let stage = Stage::new("refuse");
     for Case { name, component, config, cause, fix } in cases() {

@@ -192,7 +192,7 @@ fn pack_keeps_the_rights_of_an_old_component_or_of_its_yaml() {
     let pack = || {
         stage.command("pack", "paint", &stage.config(also_using(painter("red"), "Pod", &["read"])))
     };
-    let old_yaml = file("old.yaml", stage.command("pack", "paint", &old).run().success().stdout);
+    let old_yaml = file("old", stage.command("pack", "paint", &old).run().success().stdout);
 
     let from_yaml = pack()
         .arg("--keep-rights-of")
