@@ -60,7 +60,8 @@ fn config() -> Config {
         .epoch_interruption(true)
         .max_wasm_stack(STACK_BYTES)
         .wasm_memory64(false)
-        // A recording must replay alike on any processor.
+        // A recording must replay alike on any processor. Wasm leaves these two to the hardware.
+        .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)
         // Both only serve debuggers, and add to the memory that each plugin takes.
         .generate_address_map(false)
@@ -68,4 +69,25 @@ fn config() -> Config {
         // Go spreads its data thinly; past this size each instance would copy it.
         .memory_guaranteed_dense_image_size(64 << 20);
     config
+}
+
+#[cfg(test)]
+mod tests {
+    use windlass_model::Digest;
+
+    use super::*;
+    use crate::disk_cache::DiskCache;
+
+    #[test]
+    fn code_that_was_cached_with_other_floating_point_settings_is_not_reused() {
+        let (parent, digest) = (tempfile::tempdir().unwrap(), Digest::of(b"component"));
+        let cache = |config: &Config| {
+            DiskCache::open(parent.path().join("compiled"), &Engine::new(config).unwrap()).unwrap()
+        };
+        cache(config().cranelift_nan_canonicalization(false)).put(&digest, b"old").unwrap();
+        cache(config().relaxed_simd_deterministic(false)).put(&digest, b"old").unwrap();
+        assert_eq!(cache(&config()).get(&digest), None);
+        cache(&config()).put(&digest, b"new").unwrap();
+        assert_eq!(cache(&config()).get(&digest).unwrap(), b"new");
+    }
 }

@@ -38,6 +38,33 @@ fn the_clock_and_random_bytes_are_those_of_the_moment() {
 }
 
 #[test]
+fn floating_point_results_do_not_depend_on_the_processor() {
+    // From memory, so that the compiler cannot work the results out itself.
+    let zero = "(f32.load (i32.const 1000))";
+    let zeros = "(v128.load (i32.const 1000))";
+    let odd_nan = "(f32.reinterpret_i32 (i32.sub (i32.load (i32.const 1000)) (i32.const 5)))";
+    let bits = |float: String| format!("(i32.reinterpret_f32 {float})");
+    let lane = |vector: String| format!("(i32x4.extract_lane 0 {vector})");
+    let wide = format!("(f64.sqrt (f64.promote_f32 (f32.sub {zero} (f32.const 1))))");
+    for (expression, expected) in [
+        (bits(format!("(f32.div {zero} {zero})")), 0x7fc0_0000),
+        (bits(format!("(f32.add {odd_nan} (f32.const 1))")), 0x7fc0_0000),
+        (
+            format!("(i32.wrap_i64 (i64.shr_u (i64.reinterpret_f64 {wide}) (i64.const 32)))"),
+            0x7ff8_0000,
+        ),
+        (lane(format!("(f32x4.div {zeros} {zeros})")), 0x7fc0_0000),
+        (lane(format!("(i32x4.relaxed_trunc_f32x4_s (f32x4.splat {odd_nan}))")), 0),
+    ] {
+        let check = format!(
+            "(if (i32.ne {expression} (i32.const {expected})) (then unreachable)) (i32.const 16)"
+        );
+        let guest = SANDBOX.load(&sleeper_with(&[(RECONCILE, &check)])).unwrap();
+        assert_eq!(guest.reconcile(&mut call(patient())), Ok(()), "{expression}");
+    }
+}
+
+#[test]
 fn a_plugins_own_failures_stay_apart_from_traps() {
     let failure = |step| play(json!([step]), patient()).outcome.err();
     assert_eq!(failure(json!({"retry": "later"})), Some(GuestError::Retry("later".into())));
