@@ -1,8 +1,8 @@
 //! A Kubernetes API server in memory.
 //!
 //! Custom objects are pruned, defaulted and validated by their CRD, CEL rules included. Built-in
-//! kinds have no schema here: only their metadata is checked, they get no defaults, and their lists
-//! are atomic. Garbage is collected, and deleted namespaces and CRDs are emptied, before the write
+//! kinds have their fields, types and list keys, but not the validation and defaults that the server
+//! has in code. Garbage is collected, and deleted namespaces and CRDs are emptied, before the write
 //! that caused it returns. No other controller runs.
 
 mod admission;
@@ -10,6 +10,7 @@ mod builtin;
 mod deletion;
 mod errors;
 mod field_set;
+mod formats;
 mod import;
 mod kinds;
 mod openapi;
@@ -86,7 +87,8 @@ impl MemoryCluster {
     }
 
     /// A warning for each CEL rule that has been skipped, because it uses what the offline
-    /// evaluator lacks, such as `cel.bind`.
+    /// evaluator lacks, such as `cel.bind`, and for each field that a built-in kind was given but
+    /// does not have.
     pub fn unchecked(&self) -> BTreeSet<String> {
         self.server.lock().kinds.unchecked()
     }

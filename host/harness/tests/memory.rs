@@ -173,6 +173,24 @@ fn a_rule_that_cannot_run_offline_is_skipped_and_named() {
 }
 
 #[test]
+fn a_field_that_a_built_in_kind_lacks_is_kept_and_named() {
+    let (cluster, other) = (cluster(), cluster());
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, \
+               spec: {containers: [{name: a, imagePulPolicy: Always}]}}";
+    apply(&cluster, pod).unwrap();
+    let stored = cluster.objects().into_iter().find(|object| object["kind"] == "Pod").unwrap();
+    assert_eq!(stored["spec"]["containers"][0]["imagePulPolicy"], "Always");
+    assert_eq!(
+        Vec::from_iter(cluster.unchecked()),
+        [
+            "Kubernetes 1.34 refuses or drops the field spec.containers[0].imagePulPolicy, which its \
+          Pod does not have; did you mean `imagePullPolicy`?"
+        ]
+    );
+    assert!(other.unchecked().is_empty());
+}
+
+#[test]
 fn every_served_version_shows_the_same_objects() {
     let cluster = cluster();
     apply(&cluster, &boat("a", "", "")).unwrap();

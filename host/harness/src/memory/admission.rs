@@ -4,10 +4,10 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Map, Value, json};
 use windlass_engine::ports::ApiError;
-use windlass_model::{Key, names};
+use windlass_model::{Key, Kind, names};
 
 use super::kinds::{self, KindInfo};
-use super::{errors, openapi};
+use super::{builtin, errors, openapi};
 
 /// The most that the values of a ConfigMap or Secret may come to.
 const MAX_DATA_BYTES: usize = 1 << 20;
@@ -50,18 +50,22 @@ pub(super) fn check_identity(info: &KindInfo, key: &Key, body: &mut Value) -> Re
 /// that were dropped. It fails, with the cause, where the server could not decode the body.
 pub(super) fn decode(info: &KindInfo, body: &mut Value) -> Result<Vec<String>, String> {
     let mut unknown = decode_metadata(&mut body["metadata"])?;
-    match &info.schema {
-        Some(schema) => {
-            unknown.extend(schema.prune(body));
-            schema.set_defaults(body);
+    let schema = info.fields();
+    if info.schema.is_some() {
+        unknown.extend(schema.prune(body));
+    } else {
+        drop_nulls(body);
+        // Kept, as a later release of Kubernetes may have them.
+        info.unknown_fields.lock().extend(schema.prune(&mut body.clone()));
+        if holds_data(info) {
+            decode_data(info, body)?;
         }
-        None => {
-            drop_nulls(body);
-            if holds_data(info) {
-                decode_data(info, body)?;
-            }
+        if let Some(fault) = schema.undecodable(body) {
+            return Err(fault);
         }
+        schema.drop_empty_collections(body);
     }
+    schema.set_defaults(body);
     Ok(unknown)
 }
 
@@ -211,6 +215,7 @@ pub(super) fn faults(info: &KindInfo, object: &Value, old: Option<&Value>) -> Ve
     let name = metadata["name"].as_str().unwrap_or_default();
     let mut faults: Vec<String> = name_fault(info, name).into_iter().collect();
     metadata_faults(metadata, &mut faults);
+    finalizer_faults(info, items(&metadata["finalizers"]), &mut faults);
     if let Some(old) = old {
         update_faults(info, object, old, &mut faults);
     }
@@ -293,12 +298,34 @@ fn metadata_faults(metadata: &Value, faults: &mut Vec<String>) {
             ));
         }
     }
+    for kind in owners.iter().filter_map(Kind::of).filter(|kind| !builtin::may_own(kind)) {
+        faults.push(format!(
+            "metadata.ownerReferences: Invalid value: {kind} is disallowed from being an owner"
+        ));
+    }
     if owners.iter().filter(|owner| owner["controller"] == true).count() > 1 {
         faults.push(
             "metadata.ownerReferences: Invalid value: Only one reference can have Controller set \
              to true"
                 .into(),
         );
+    }
+}
+
+fn finalizer_faults(info: &KindInfo, finalizers: &[Value], faults: &mut Vec<String>) {
+    if builtin::find(&info.resource.kind).is_none_or(|entry| entry.takes_any_finalizer()) {
+        return;
+    }
+    let is_allowed = |name: &str| {
+        name.contains('/') || ["kubernetes", "orphan", "foregroundDeletion"].contains(&name)
+    };
+    for (index, name) in finalizers.iter().enumerate() {
+        if !name.as_str().is_some_and(is_allowed) {
+            faults.push(format!(
+                "metadata.finalizers[{index}]: Invalid value: {name}: name is neither a standard \
+                 finalizer name nor is it fully qualified"
+            ));
+        }
     }
 }
 

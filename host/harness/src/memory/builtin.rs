@@ -1,7 +1,11 @@
 //! The kinds that a Kubernetes 1.34 server has with no CRD installed.
 
+pub(super) mod schemas;
+
 use windlass_engine::ports::Served;
-use windlass_model::Resource;
+use windlass_model::{Kind, Resource};
+
+pub(super) const RELEASE: &str = "1.34";
 
 pub(super) struct BuiltIn {
     api_version: &'static str,
@@ -22,12 +26,48 @@ impl BuiltIn {
     pub fn has_generation(&self) -> bool {
         self.traits & GENERATION != 0
     }
+
+    pub fn takes_any_finalizer(&self) -> bool {
+        self.traits & ANY_FINALIZER != 0
+    }
 }
+
+pub(super) fn find(kind: &Kind) -> Option<&'static BuiltIn> {
+    KINDS.iter().find(|entry| entry.kind == kind.kind && entry.api_version == kind.api_version)
+}
+
+pub(super) fn is_unwatchable(kind: &Kind) -> bool {
+    UNWATCHABLE.contains(&(kind.group(), kind.kind.as_str()))
+}
+
+/// Whether an owner reference may name the kind.
+pub(super) fn may_own(kind: &Kind) -> bool {
+    *kind != Kind::new("v1", "Event")
+}
+
+/// Groups and kinds that are requests, subresources or live readings, rather than stored objects.
+const UNWATCHABLE: &[(&str, &str)] = &[
+    ("", "Binding"),
+    ("", "ComponentStatus"),
+    ("authentication.k8s.io", "SelfSubjectReview"),
+    ("authentication.k8s.io", "TokenRequest"),
+    ("authentication.k8s.io", "TokenReview"),
+    ("authorization.k8s.io", "LocalSubjectAccessReview"),
+    ("authorization.k8s.io", "SelfSubjectAccessReview"),
+    ("authorization.k8s.io", "SelfSubjectRulesReview"),
+    ("authorization.k8s.io", "SubjectAccessReview"),
+    ("autoscaling", "Scale"),
+    ("metrics.k8s.io", "NodeMetrics"),
+    ("metrics.k8s.io", "PodMetrics"),
+    ("policy", "Eviction"),
+];
 
 const NAMESPACED: u8 = 1;
 const STATUS: u8 = 2;
 /// The server counts `metadata.generation`.
 const GENERATION: u8 = 4;
+/// Like a custom kind, it takes a finalizer whose name has no slash.
+const ANY_FINALIZER: u8 = 8;
 const WORKLOAD: u8 = NAMESPACED | STATUS | GENERATION;
 
 const fn kind(
@@ -43,7 +83,7 @@ const fn kind(
 pub(super) const KINDS: &[BuiltIn] = &[
     kind("v1", "ConfigMap", "configmaps", NAMESPACED),
     kind("v1", "Endpoints", "endpoints", NAMESPACED),
-    kind("v1", "Event", "events", NAMESPACED),
+    kind("v1", "Event", "events", NAMESPACED | ANY_FINALIZER),
     kind("v1", "LimitRange", "limitranges", NAMESPACED),
     kind("v1", "Namespace", "namespaces", STATUS),
     kind("v1", "Node", "nodes", STATUS),
@@ -56,12 +96,12 @@ pub(super) const KINDS: &[BuiltIn] = &[
     kind("v1", "Secret", "secrets", NAMESPACED),
     kind("v1", "Service", "services", NAMESPACED | STATUS),
     kind("v1", "ServiceAccount", "serviceaccounts", NAMESPACED),
-    kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", GENERATION),
-    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", STATUS | GENERATION),
-    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", GENERATION),
-    kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GENERATION),
-    kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", STATUS | GENERATION),
-    kind("apiregistration.k8s.io/v1", "APIService", "apiservices", STATUS),
+    kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", GENERATION | ANY_FINALIZER),
+    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", STATUS | GENERATION | ANY_FINALIZER),
+    kind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", GENERATION | ANY_FINALIZER),
+    kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", GENERATION | ANY_FINALIZER),
+    kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", STATUS | GENERATION | ANY_FINALIZER),
+    kind("apiregistration.k8s.io/v1", "APIService", "apiservices", STATUS | ANY_FINALIZER),
     kind("apps/v1", "ControllerRevision", "controllerrevisions", NAMESPACED),
     kind("apps/v1", "DaemonSet", "daemonsets", WORKLOAD),
     kind("apps/v1", "Deployment", "deployments", WORKLOAD),
@@ -72,7 +112,7 @@ pub(super) const KINDS: &[BuiltIn] = &[
     kind("batch/v1", "CronJob", "cronjobs", WORKLOAD),
     kind("batch/v1", "Job", "jobs", WORKLOAD),
     kind("certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests", STATUS),
-    kind("coordination.k8s.io/v1", "Lease", "leases", NAMESPACED),
+    kind("coordination.k8s.io/v1", "Lease", "leases", NAMESPACED | ANY_FINALIZER),
     kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", NAMESPACED | GENERATION),
     kind("events.k8s.io/v1", "Event", "events", NAMESPACED),
     kind("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "flowschemas", STATUS | GENERATION),
@@ -82,8 +122,8 @@ pub(super) const KINDS: &[BuiltIn] = &[
     kind("networking.k8s.io/v1", "IngressClass", "ingressclasses", GENERATION),
     kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", NAMESPACED | GENERATION),
     kind("networking.k8s.io/v1", "ServiceCIDR", "servicecidrs", STATUS),
-    kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", 0),
-    kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", WORKLOAD),
+    kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", ANY_FINALIZER),
+    kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets", WORKLOAD | ANY_FINALIZER),
     kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", 0),
     kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", 0),
     kind("rbac.authorization.k8s.io/v1", "Role", "roles", NAMESPACED),

@@ -3,6 +3,7 @@
 //! A path is a list of steps in the server's `FieldsV1` spelling: `f:name` for an entry of a map,
 //! `k:{…}` for an item of a keyed list, and `v:…` for an item of a set.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -10,6 +11,11 @@ use serde_json::{Map, Value, json};
 
 pub(super) type Path = Vec<String>;
 pub(super) type FieldSet = BTreeSet<Path>;
+/// The values below one, by their step.
+type Parts<'a> = BTreeMap<String, Cow<'a, Value>>;
+
+/// In a schema, marks a struct that the server holds even where it was left out.
+pub(super) const ALWAYS_PRESENT: &str = "x-always-present";
 
 static METADATA: LazyLock<Value> = LazyLock::new(|| {
     json!({"properties": {
@@ -60,7 +66,6 @@ pub(super) fn has_below(set: &FieldSet, path: &Path) -> bool {
 pub(super) struct Shape<'a> {
     schema: &'a Value,
     is_root: bool,
-    is_built_in: bool,
 }
 
 /// What differs between two objects.
@@ -72,13 +77,8 @@ pub(super) struct Changes {
 }
 
 impl<'a> Shape<'a> {
-    /// A built-in kind has no schema here.
-    pub fn of_object(schema: Option<&'a Value>) -> Self {
-        Self {
-            schema: schema.unwrap_or(&Value::Null),
-            is_root: true,
-            is_built_in: schema.is_none(),
-        }
+    pub fn of_object(schema: &'a Value) -> Self {
+        Self { schema, is_root: true }
     }
 
     fn below(self, step: &str) -> Self {
@@ -89,7 +89,7 @@ impl<'a> Shape<'a> {
             }
             None => &self.schema["items"],
         };
-        Self { schema, is_root: false, ..self }
+        Self { schema, is_root: false }
     }
 
     /// Whether `step` is a field of a struct, rather than a key of a map or an item.
@@ -107,25 +107,49 @@ impl<'a> Shape<'a> {
                     .filter_map(Value::as_str);
                 let defaults = &self.schema["items"]["properties"];
                 let field = |name: &str| {
-                    (name.to_owned(), item.get(name).unwrap_or(&defaults[name]["default"]).clone())
+                    let value = item.get(name).or(defaults[name].get("default"))?;
+                    Some((name.to_owned(), value.clone()))
                 };
-                Some(format!("k:{}", Value::Object(names.map(field).collect())))
+                Some(format!("k:{}", Value::Object(names.filter_map(field).collect())))
             }
             _ => None,
         }
     }
 
     /// The parts that are owned one by one, or `None` if the value is owned whole.
-    fn parts(self, value: &Value) -> Option<BTreeMap<String, &Value>> {
+    fn parts(self, value: &Value) -> Option<Parts<'_>> {
         match value {
             Value::Object(map) if self.schema["x-kubernetes-map-type"] != "atomic" => {
-                Some(map.iter().map(|(name, entry)| (format!("f:{name}"), entry)).collect())
+                let entries = map.iter();
+                Some(
+                    entries
+                        .map(|(name, entry)| (format!("f:{name}"), Cow::Borrowed(entry)))
+                        .collect(),
+                )
             }
             Value::Array(items) if self.item_step(&Value::Null).is_some() => {
-                items.iter().map(|item| Some((self.item_step(item)?, item))).collect()
+                let mut parts = Parts::new();
+                for item in items {
+                    // A built-in kind may repeat a key. Those items are owned together, and whole.
+                    parts
+                        .entry(self.item_step(item)?)
+                        .and_modify(|earlier| *earlier = Cow::Owned(json!([earlier, item])))
+                        .or_insert(Cow::Borrowed(item));
+                }
+                Some(parts)
             }
             _ => None,
         }
+    }
+
+    /// The parts, and the empty structs that the server would hold beside them.
+    fn stored_parts(self, value: &Value) -> Option<Parts<'_>> {
+        let mut parts = self.parts(value)?;
+        let fields = self.schema["properties"].as_object().into_iter().flatten();
+        for (name, _) in fields.filter(|(_, field)| field[ALWAYS_PRESENT] == true) {
+            parts.entry(format!("f:{name}")).or_insert_with(|| Cow::Owned(json!({})));
+        }
+        Some(parts)
     }
 
     /// The fields that applying `value` claims.
@@ -142,14 +166,12 @@ impl<'a> Shape<'a> {
         };
         for (step, part) in parts {
             let shape = self.below(&step);
-            // Most maps of a built-in kind are structs.
-            let is_struct_field =
-                self.declares(&step) || (self.is_built_in && step.starts_with("f:"));
+            let is_struct_field = self.declares(&step);
             path.push(step);
             if !is_struct_field || part.as_object().is_some_and(Map::is_empty) {
                 set.insert(path.clone());
             }
-            shape.collect_applied(part, path, set);
+            shape.collect_applied(&part, path, set);
             path.pop();
         }
     }
@@ -170,8 +192,8 @@ impl<'a> Shape<'a> {
         if old == new {
             return;
         }
-        let old_parts = old.and_then(|old| self.parts(old));
-        let new_parts = new.and_then(|new| self.parts(new));
+        let old_parts = old.and_then(|old| self.stored_parts(old));
+        let new_parts = new.and_then(|new| self.stored_parts(new));
         // Null counts as the empty form of a map or list that has parts.
         let fills = |null: Option<&Value>, parts: &Option<BTreeMap<_, _>>| {
             null.is_some_and(Value::is_null)
@@ -189,8 +211,8 @@ impl<'a> Shape<'a> {
         for step in old_parts.keys().chain(new_parts.keys()).collect::<BTreeSet<_>>() {
             path.push(step.clone());
             self.below(step).collect_changes(
-                old_parts.get(step).copied(),
-                new_parts.get(step).copied(),
+                old_parts.get(step).map(Cow::as_ref),
+                new_parts.get(step).map(Cow::as_ref),
                 path,
                 changes,
             );
@@ -222,10 +244,17 @@ impl<'a> Shape<'a> {
             items.iter().map(|item| self.item_step(item)).zip(0..).collect()
         };
         let (in_live, in_applied) = (index(&live), index(applied));
+        // The index keeps the last item of each key.
+        let steps = live.iter().map(|item| self.item_step(item)).enumerate();
+        let repeated: BTreeSet<usize> = steps
+            .filter_map(|(index, step)| in_live.get(&step).copied().filter(|last| *last != index))
+            .collect();
         let counterparts: Vec<Option<usize>> =
             applied.iter().map(|item| in_live.get(&self.item_step(item)).copied()).collect();
         let merged = |at: usize| {
-            let mut merged = counterparts[at].map_or(Value::Null, |index| live[index].clone());
+            // Items that share a key are replaced, as none of them is the one that is meant.
+            let counterpart = counterparts[at].filter(|index| !repeated.contains(index));
+            let mut merged = counterpart.map_or(Value::Null, |index| live[index].clone());
             self.below("k:").merge(&mut merged, &applied[at]);
             merged
         };
@@ -237,6 +266,11 @@ impl<'a> Shape<'a> {
                 Some(at) if Some(at) == next_shared => {
                     result.extend((next..=at).map(merged));
                     next = at + 1;
+                }
+                // The repeat of a key gives its place to the next new item.
+                Some(_) if next_shared.is_none() && next < applied.len() => {
+                    result.push(merged(next));
+                    next += 1;
                 }
                 Some(_) => {}
             }

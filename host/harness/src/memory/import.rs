@@ -146,7 +146,8 @@ fn complete(node: Node, info: &KindInfo, key: &Key, now: Millis) -> Result<Value
         }
     }
     if !is_exported(node) {
-        let unknown = admission::decode(info, &mut object).map_err(|cause| node.error(cause))?;
+        let unknown =
+            admission::decode(info, &mut object).map_err(|cause| located(node, &cause))?;
         if let Some(path) = unknown.first() {
             return Err(unknown_field(node, info, path));
         }
@@ -170,14 +171,8 @@ fn complete(node: Node, info: &KindInfo, key: &Key, now: Millis) -> Result<Value
 }
 
 fn unknown_field(object: Node, info: &KindInfo, path: &str) -> Error {
-    let declared = info.schema.iter().flat_map(|schema| schema.siblings(path));
-    let advice = match input::nearest(path.rsplit('.').next().unwrap_or_default(), declared) {
-        Some(meant) => format!("; did you mean `{meant}`?"),
-        None => String::new(),
-    };
-    object
-        .closest(path)
-        .error(format!("the CRD of {} has no such field{advice}", info.resource.kind.kind))
+    let (kind, advice) = (&info.resource.kind.kind, info.fields().spelling_advice(path));
+    object.closest(path).error(format!("the CRD of {kind} has no such field{advice}"))
 }
 
 fn validate(node: Node, info: &KindInfo, object: &Value) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_engine::ports::{ApiError, Served};
 use windlass_model::{Key, Kind, Resource};
@@ -24,8 +25,33 @@ pub(super) struct KindInfo {
     pub stored_as: Arc<str>,
     pub has_status: bool,
     pub has_generation: bool,
-    /// Only custom kinds have one.
+    /// The CRD's, so only custom kinds have one.
     pub schema: Option<Schema>,
+    /// The paths of the fields that were written to a built-in kind that lacks them.
+    pub unknown_fields: Mutex<BTreeSet<String>>,
+}
+
+impl KindInfo {
+    /// The schema, of a custom or a built-in kind.
+    pub fn fields(&self) -> &Schema {
+        self.schema.as_ref().unwrap_or_else(|| builtin::schemas::of(&self.resource.kind))
+    }
+
+    fn unchecked(&self) -> Vec<String> {
+        let rules = self.schema.iter().flat_map(Schema::unchecked).map(|rule| {
+            format!("only a real server can check the rule `{rule}` of {}", self.stored_as)
+        });
+        let unknown_fields = self.unknown_fields.lock();
+        let fields = unknown_fields.iter().map(|path| {
+            format!(
+                "Kubernetes {} refuses or drops the field {path}, which its {} does not have{}",
+                builtin::RELEASE,
+                self.resource.kind.kind,
+                self.fields().spelling_advice(path)
+            )
+        });
+        rules.chain(fields).collect()
+    }
 }
 
 pub(super) struct Kinds(HashMap<Kind, Arc<KindInfo>>);
@@ -54,6 +80,7 @@ impl Kinds {
             has_status,
             has_generation,
             schema,
+            unknown_fields: Mutex::default(),
         };
         self.0.entry(info.resource.kind.clone()).or_insert(Arc::new(info));
     }
@@ -82,16 +109,9 @@ impl Kinds {
         }
     }
 
-    /// A warning for each CEL rule that had to be skipped so far.
+    /// A warning for each CEL rule that had to be skipped so far, and each unknown field let through.
     pub fn unchecked(&self) -> BTreeSet<String> {
-        let rules = self.0.values().flat_map(|info| {
-            info.schema.iter().flat_map(Schema::unchecked).map(move |rule| (info, rule))
-        });
-        rules
-            .map(|(info, rule)| {
-                format!("only a real server can check the rule `{rule}` of {}", info.stored_as)
-            })
-            .collect()
+        self.0.values().flat_map(|info| info.unchecked()).collect()
     }
 
     pub fn uninstall(&mut self, crd_name: &str) {

@@ -2,11 +2,10 @@
 //! words them, so that one expectation holds offline and live.
 
 use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, Ipv6Addr};
 
-use base64::Engine as _;
 use serde_json::Value;
 
+use super::formats::{compile_pattern, has_format};
 use super::schema::{child_path, entry_schema};
 
 pub(super) fn validate(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>) {
@@ -32,14 +31,19 @@ pub(super) fn type_name(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
-        Value::Number(number) if number.as_f64().is_some_and(|number| number.fract() != 0.0) => {
-            "number"
+        Value::Number(number) if number.is_i64() || number.as_f64().is_some_and(is_whole) => {
+            "integer"
         }
-        Value::Number(_) => "integer",
+        Value::Number(_) => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     }
+}
+
+/// From 2^53 on, a float cannot tell.
+fn is_whole(number: f64) -> bool {
+    number.fract() == 0.0 && number.abs() < 2f64.powi(53)
 }
 
 struct Check<'a> {
@@ -127,11 +131,6 @@ impl Check<'_> {
                 self.invalid(self.value, &format!("should be a multiple of {factor}"));
             }
         }
-        if self.schema["format"] == "int32"
-            && !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number)
-        {
-            self.invalid(self.value, "must be of type integer with format int32");
-        }
     }
 
     fn below(&self, keyword: &str, count: usize) -> Option<u64> {
@@ -151,7 +150,7 @@ impl Check<'_> {
             self.faults.push(format!("{}: Too long: may not be more than {most} bytes", self.path));
         }
         if let Some(pattern) = self.schema["pattern"].as_str() {
-            match regex::Regex::new(pattern) {
+            match compile_pattern(pattern) {
                 Ok(regex) if regex.is_match(text) => {}
                 Ok(_) => self.invalid(self.value, &format!("should match '{pattern}'")),
                 Err(_) => tracing::warn!(pattern, "a pattern cannot be checked offline"),
@@ -208,23 +207,5 @@ impl Check<'_> {
                 validate(schema, entry, &child_path(self.path, name), self.faults);
             }
         }
-    }
-}
-
-/// Formats that are not listed pass, as unknown ones do on the server.
-fn has_format(text: &str, format: &str) -> bool {
-    match format {
-        "date-time" | "datetime" => {
-            text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok()
-        }
-        "date" => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
-        "byte" => base64::engine::general_purpose::STANDARD.decode(text).is_ok(),
-        "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
-        "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
-        "uuid" => {
-            let digits = text.replace('-', "");
-            digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
-        }
-        _ => true,
     }
 }

@@ -9,7 +9,6 @@ use windlass_model::Key;
 use super::field_set::Shape;
 use super::kinds::{self, KindInfo};
 use super::ownership::{Part, Writer};
-use super::schema::Schema;
 use super::{admission, errors};
 
 /// One request, once it is authorised and its kind and object have been looked up.
@@ -47,7 +46,7 @@ impl Operation<'_> {
             api_version: &self.info.resource.kind.api_version,
             part: self.part(),
             time: &self.now,
-            shape: Shape::of_object(self.info.schema.as_ref().map(Schema::openapi)),
+            shape: Shape::of_object(self.info.fields().openapi()),
         }
     }
 
@@ -132,12 +131,11 @@ impl Operation<'_> {
                 self.key, self.info.resource.kind
             ))
         };
-        if let Some(path) =
-            admission::decode(&self.info, &mut config.clone()).map_err(misfit)?.first()
-        {
+        let mut decoded = config.clone();
+        if let Some(path) = admission::decode(&self.info, &mut decoded).map_err(misfit)?.first() {
             return Err(misfit(format!(".{path}: field not declared in schema")));
         }
-        if let Some(cause) = self.info.schema.as_ref().and_then(|schema| schema.misfit(&config)) {
+        if let Some(cause) = self.info.fields().misfit(&decoded) {
             return Err(misfit(cause));
         }
         let mut object = self.writer().apply(self.live.as_ref(), &config);

@@ -1,11 +1,12 @@
-//! A CRD version's schema: prunes, defaults and validates custom objects.
+//! The schema of one version of a kind: prunes, defaults and validates its objects.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use kube_cel::{CompiledSchema, ErrorKind, Validator};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Map, Value};
+use windlass_model::input;
 
 use super::openapi;
 
@@ -40,18 +41,17 @@ impl Schema {
         unknown
     }
 
-    /// The fields that are declared beside the last one of `path`.
-    pub fn siblings(&self, path: &str) -> impl Iterator<Item = &str> {
-        let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
+    /// The end of a message about the unknown field at `path`. Empty if no field is spelt alike.
+    pub fn spelling_advice(&self, path: &str) -> String {
+        let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
         let steps = parent.split(['.', '[']).filter(|step| !step.is_empty());
         let schema = steps.fold(&self.openapi, |schema, step| match entry_schema(schema, step) {
             Some(entry) => entry,
             None => &schema["items"],
         });
-        schema["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.keys().map(String::as_str))
+        let declared = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        input::nearest(name, declared.map(String::as_str))
+            .map_or_else(String::new, |meant| format!("; did you mean `{meant}`?"))
     }
 
     pub fn set_defaults(&self, object: &mut Value) {
@@ -60,13 +60,21 @@ impl Schema {
 
     /// Why server-side apply could not even read `config`: a wrong type, or a repeated list key.
     pub fn misfit(&self, config: &Value) -> Option<String> {
-        self.find_fault(config, |fault| {
-            is_wrong_type(fault) || fault.contains(": Duplicate value: ")
-        })
+        self.find_fault(config, |fault| is_wrong_type(fault) || is_repeated_key(fault))
     }
 
     pub fn has_wrong_type(&self, object: &Value) -> bool {
         self.find_fault(object, is_wrong_type).is_some()
+    }
+
+    /// Why the server could not read `object` into a built-in kind's Go type.
+    pub fn undecodable(&self, object: &Value) -> Option<String> {
+        self.find_fault(object, |fault| !is_repeated_key(fault) && !fault.ends_with(r#": "null""#))
+    }
+
+    /// A built-in kind is stored in a form that cannot tell an empty list or map from none.
+    pub fn drop_empty_collections(&self, object: &mut Value) {
+        drop_empty_collections(&self.openapi, object);
     }
 
     fn find_fault(&self, object: &Value, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
@@ -127,6 +135,10 @@ fn is_wrong_type(fault: &str) -> bool {
         && !fault.ends_with(r#"integer: "number""#)
 }
 
+fn is_repeated_key(fault: &str) -> bool {
+    fault.contains(": Duplicate value: ")
+}
+
 fn has_rules(schema: &Value) -> bool {
     schema.as_object().is_some_and(|map| {
         map.contains_key("x-kubernetes-validations") || map.values().any(has_rules)
@@ -172,6 +184,24 @@ fn prune(
             for (index, item) in items.iter_mut().enumerate() {
                 prune(&schema["items"], item, &format!("{path}[{index}]"), preserves, unknown);
             }
+        }
+        _ => {}
+    }
+}
+
+fn drop_empty_collections(schema: &Value, value: &mut Value) {
+    match value {
+        Value::Object(map) => map.retain(|name, entry| {
+            let Some(inner) = entry_schema(schema, name) else { return true };
+            drop_empty_collections(inner, entry);
+            match entry {
+                Value::Array(items) => !items.is_empty() || inner["items"].is_null(),
+                Value::Object(map) => !map.is_empty() || inner["additionalProperties"].is_null(),
+                _ => true,
+            }
+        }),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| drop_empty_collections(&schema["items"], item))
         }
         _ => {}
     }

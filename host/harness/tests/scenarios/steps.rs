@@ -41,6 +41,27 @@ steps:
 }
 
 #[test]
+fn an_item_that_someone_adds_to_a_built_in_childs_list_stays() {
+    let plugin = plugin(|call, widget| {
+        let spec = json!({"ports": [{"port": 80, "name": widget["spec"]["text"]}]});
+        let service =
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "w"}, "spec": spec});
+        Ok(call.record(Step::Apply(service.to_string()))?)
+    });
+    passes(
+        &plugin,
+        "
+steps:
+- apply: WIDGET
+- patch: {Service/w: {spec: {ports: [{port: 80, name: one}, {port: 90, name: theirs}]}}}
+  expect: {writes: []}
+- patch: {Widget/w: {spec: {text: two}}}
+  expect: {objects: {Service/w: {spec: {ports: {$ordered: [{name: two}, {name: theirs}]}}}}}
+",
+    );
+}
+
+#[test]
 fn a_fixed_identity_is_what_the_plugin_and_its_children_see() {
     let plugin = plugin(|call, widget| {
         let metadata = &widget["metadata"];

@@ -26,7 +26,7 @@ impl Guest for Closure {
         let manifest = json!({
             "name": "widgets", "version": "0.1.0", "finalizer": "test.io/hold",
             "primary": {"apiVersion": "test.io/v1", "kind": "Widget", "plural": "widgets", "access": ["status"]},
-            "uses": [core("ConfigMap", "configmaps"), core("Secret", "secrets")],
+            "uses": [core("ConfigMap", "configmaps"), core("Secret", "secrets"), core("Service", "services")],
         });
         Ok(manifest.to_string())
     }

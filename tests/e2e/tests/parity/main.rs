@@ -3,7 +3,10 @@
 //!
 //! `WINDLASS_SEEDS=100..200` runs other seeds than the usual ones.
 
+mod built_in;
+mod formats;
 mod operations;
+mod schemas;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -76,12 +76,12 @@ impl Draw {
         self.0.random_ratio(percent, 100)
     }
 
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.0.random_range(..choices.len())].clone()
     }
 
     /// A map with some of these fields, each with one of its values.
-    fn fields(&mut self, percent: u32, choices: Value) -> Value {
+    pub fn fields(&mut self, percent: u32, choices: Value) -> Value {
         let mut map = json!({});
         for (name, values) in choices.as_object().unwrap() {
             if self.chance(percent) {
