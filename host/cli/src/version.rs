@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_harness::files;
+use windlass_harness::memory::review_manifest;
 use windlass_model::rbac::{Danger, Rights};
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source, input};
 use windlass_source::oci::{self, Credentials, Publish};
@@ -200,6 +201,10 @@ impl Version {
         let Program { name, manifest, reach, .. } = &*self.program;
         for danger in Danger::all_in(manifest, reach) {
             warn(format!("plugin {name} asks to {danger}"));
+        }
+        // `build` refuses these, but other settings may give another manifest.
+        for fault in review_manifest(manifest).errors {
+            warn(format!("plugin {name}: {fault}"));
         }
         if self
             .config

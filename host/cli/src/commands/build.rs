@@ -10,6 +10,9 @@ use crate::build::{OUTPUT, build};
 /// The language is taken from the folder's files. Python needs python3, TypeScript needs Node.js
 /// and Go needs Go; the rest installs itself. For Rust, a missing Wasm target is installed
 /// with micromamba, mamba, conda or rustup, whichever is found first.
+///
+/// The manifest is then checked, with the settings in the folder's plugin.yaml. One that no cluster
+/// can honour fails the build.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   windlass build
@@ -27,7 +30,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let output = args.output.unwrap_or_else(|| args.dir.join(OUTPUT));
     tokio::task::spawn_blocking(move || {
-        build(&args.dir, &output)?;
+        build(&args.dir, None, &output)?;
         let kibibytes = output.metadata()?.len().div_ceil(1024);
         println!("Built {} ({kibibytes} KiB)", output.display());
         Ok(ExitCode::SUCCESS)

@@ -46,8 +46,9 @@ impl Project {
 
     pub async fn build(&self) -> Result<()> {
         progress(format!("Building {}", self.dir.display()));
-        let dir = self.dir.clone();
-        tokio::task::spawn_blocking(move || build(&dir, &dir.join(OUTPUT))).await?
+        let (dir, config) = (self.dir.clone(), self.config.clone());
+        tokio::task::spawn_blocking(move || build(&dir, config.as_deref(), &dir.join(OUTPUT)))
+            .await?
     }
 }
 

@@ -86,6 +86,23 @@ fn a_failed_build_says_why_and_leaves_the_last_component() {
 }
 
 #[test]
+fn build_refuses_a_manifest_that_no_cluster_can_honour() {
+    let project = new_project("hopeless");
+    let source = project.join("src/lib.rs");
+    replace_in_file(&source, "Ok(manifest)", r#"Ok(manifest.finalizer("cleanup"))"#);
+    inside(&project, &["build"]).failure().says("a name with a domain");
+
+    replace_in_file(&source, r#""cleanup""#, r#""example.com""#);
+    replace_in_file(&source, r#""configmaps""#, r#""configmap""#);
+    inside(&project, &["build"]).failure().says(r#"set plural to "configmaps""#);
+    assert!(!project.join("plugin.wasm").exists());
+
+    // A custom kind takes such a finalizer, which may be an earlier operator's.
+    replace_in_file(&source, r#""configmap""#, r#""configmaps""#);
+    inside(&project, &["build"]).success().says("warning:").says("example.com/cleanup");
+}
+
+#[test]
 fn a_panic_reaches_the_author_with_its_message_and_place() {
     let project = new_project("panicky");
     replace_in_file(

@@ -5,6 +5,7 @@
 
 mod built_in;
 mod formats;
+mod manifests;
 mod operations;
 mod schemas;
 
