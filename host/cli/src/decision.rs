@@ -143,6 +143,7 @@ impl Failure {
             GuestError::Permanent(_) => "permanent",
             GuestError::Trap { .. } => "trap",
             GuestError::Refused(_) => "refused",
+            GuestError::Unavailable(_) => "unavailable",
         };
         Self { kind, message: redactor.text(&error.to_string()) }
     }

@@ -11,6 +11,7 @@ pub mod endpoints;
 pub mod install;
 pub mod language;
 pub mod logging;
+mod memory_limit;
 pub mod output;
 pub mod process_metrics;
 pub mod replica;

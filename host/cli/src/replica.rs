@@ -11,6 +11,7 @@ use windlass_engine::lifecycle::{Loader, Options, Supervisor};
 use windlass_engine::ports::{Cluster, SystemClock};
 use windlass_engine::{Engine, Metrics};
 use windlass_kube::{Election, Term};
+use windlass_model::MemoryBudget;
 
 /// How long running plans get to finish on a stop. A plan may be cut after any write, since the
 /// next leader decides again, and a short wait keeps a handover under three seconds.
@@ -19,6 +20,7 @@ const DRAIN: Duration = Duration::from_secs(1);
 pub struct Replica {
     pub loader: Loader,
     pub metrics: Arc<Metrics>,
+    pub memory: MemoryBudget,
     pub instance: String,
     pub options: Options,
 }
@@ -61,8 +63,13 @@ impl Replica {
 
     /// Each term has an engine of its own, so it lists afresh and trusts no earlier cache.
     async fn supervise(&self, cluster: Arc<dyn Cluster>, draining: &Notify) {
-        let engine =
-            Engine::with(cluster, Arc::new(SystemClock), self.metrics.clone(), &self.instance);
+        let engine = Engine::with(
+            cluster,
+            Arc::new(SystemClock),
+            self.metrics.clone(),
+            self.memory.clone(),
+            &self.instance,
+        );
         Supervisor::new(engine, self.loader.clone(), self.options.clone())
             .run(draining.notified())
             .await;

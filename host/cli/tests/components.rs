@@ -32,7 +32,7 @@ fn monster() -> Vec<u8> {
 
 fn in_child(compile_limits: CompileLimits) -> Sandbox {
     let compilation = Compilation::InChildOf(WINDLASS.into());
-    Sandbox::new(Options { compilation, compile_limits, disk_cache: None }).unwrap()
+    Sandbox::new(Options { compilation, compile_limits, ..Options::default() }).unwrap()
 }
 
 fn inspect(command: &mut Command, folder: &Path, arguments: &[&str]) -> Output {

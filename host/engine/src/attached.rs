@@ -1,22 +1,27 @@
 //! A program joined to the cluster: its account, its watches, and whether it may be called.
 
 use crate::calls::Calls;
-use crate::ports::{ApiError, Clock, Cluster, Collection};
+use crate::ports::{ApiError, Clock, Cluster, Collection, Permission};
 use crate::{
-    Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription, Task, Urgency,
-    jitter, review,
+    Availability, Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription,
+    Task, Urgency, jitter, review,
 };
 use parking_lot::{Mutex, RwLock};
+use smol_str::SmolStr;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Notify;
 use windlass_model::{
-    Decision, Key, KindIndex, Moment, Object, Program, Read, Skip, decide, marks,
+    Decision, Key, KindIndex, Limits, Moment, Object, Program, Read, Skip, decide, marks,
 };
 
-/// How often a plugin's right to list and watch is checked again, and how often while it lacks it.
+/// How often a plugin's kinds and its right to list and watch them are checked again, and how often
+/// while something is amiss.
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
 const REVIEW_WHILE_REFUSED: Duration = Duration::from_secs(5);
+/// The time limit of a call on the thread that is kept for brief ones.
+const BRIEF_CALL_MILLIS: u32 = 100;
 
 /// Where an attached program's news goes once a runner uses it.
 pub(crate) trait Sink: Send + Sync {
@@ -27,7 +32,8 @@ pub(crate) trait Sink: Send + Sync {
 #[derive(Default)]
 struct Relay {
     sink: RwLock<Option<Arc<dyn Sink>>>,
-    refusal: Mutex<Option<Problem>>,
+    /// As the last review found it.
+    reviewed: Mutex<Availability>,
     health_changed: Notify,
     review_due: Notify,
 }
@@ -57,13 +63,15 @@ impl Listener for KindListener {
         self.relay.problem_changed();
     }
 
-    fn refused(&self) {
+    fn review(&self) {
         self.relay.review_due.notify_one();
     }
 }
 
 pub struct Attached {
     pub program: Arc<Program>,
+    /// The same, with the time limit of a brief call.
+    pub(crate) brief: Arc<Program>,
     pub engine: Arc<Engine>,
     /// The cluster as the plugin's account.
     pub account: Arc<dyn Cluster>,
@@ -77,33 +85,36 @@ pub struct Attached {
 impl Engine {
     /// Checks the program's kinds and all its rights as its ServiceAccount, joins its watches and
     /// waits for their first lists. The cluster can cure any problem, so it is worth trying again.
+    /// Some of its listed namespaces may be unavailable.
     pub async fn attach(self: &Arc<Self>, program: Arc<Program>) -> Result<Arc<Attached>, Problem> {
         let account = self
             .cluster
             .impersonate(&marks::plugin_user(&program.reach.host_namespace, &program.name));
-        let (kinds, rights) = tokio::join!(
-            review::kinds(&*account, &program),
-            review::rights(&*account, &program, |_| true)
-        );
-        kinds.and(rights)?;
-        self.join(program, account).await
+        let reviewed = review::availability(&*account, &program, |_| true).await?;
+        match reviewed.problem {
+            Some(problem) => Err(problem),
+            None => self.join(program, account, reviewed).await,
+        }
     }
 
-    /// As [`Engine::attach`], but with the engine's own credentials and only for reading.
+    /// As [`Engine::attach`], but with the engine's own credentials, only for reading, and in all
+    /// of its namespaces or none.
     pub async fn attach_as_caller(
         self: &Arc<Self>,
         program: Arc<Program>,
     ) -> Result<Arc<Attached>, Problem> {
         review::kinds(&*self.cluster, &program).await?;
-        self.join(program, self.cluster.clone()).await
+        let attached = self.join(program, self.cluster.clone(), Availability::default()).await?;
+        attached.availability().unavailable.into_values().next().map_or(Ok(attached), Err)
     }
 
     async fn join(
         self: &Arc<Self>,
         program: Arc<Program>,
         account: Arc<dyn Cluster>,
+        reviewed: Availability,
     ) -> Result<Arc<Attached>, Problem> {
-        let relay = Arc::new(Relay::default());
+        let relay = Arc::new(Relay { reviewed: Mutex::new(reviewed), ..Relay::default() });
         let follow = |kind, collection| {
             self.follow(
                 collection,
@@ -123,9 +134,14 @@ impl Engine {
                 .map(|namespace| follow(kind, collection(namespace)))
                 .collect()
         });
+        let time_millis = program.limits.time_millis.min(BRIEF_CALL_MILLIS);
+        let limits = Limits { time_millis, ..program.limits };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let attached = Arc::new(Attached {
+            brief: Arc::new(Program { limits, ..Program::clone(&program) }),
             watches: watches.collect(),
-            calls: Calls::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            // Even on one core, a brief call must not wait for one that spins.
+            calls: Calls::new(cores.max(2)),
             _reviews: Task::spawn(keep_reviewing(
                 relay.clone(),
                 program.clone(),
@@ -154,18 +170,24 @@ async fn keep_reviewing(
     clock: Arc<dyn Clock>,
 ) {
     loop {
-        let wait = if relay.refusal.lock().is_some() { REVIEW_WHILE_REFUSED } else { REVIEW_EVERY };
+        let last = relay.reviewed.lock().clone();
+        let wait =
+            if last == Availability::default() { REVIEW_EVERY } else { REVIEW_WHILE_REFUSED };
         // Real time: rights change in the cluster, whatever a scenario's clock says.
         tokio::select! {
             () = tokio::time::sleep(jitter(wait, clock.seed()[0])) => {}
             () = relay.review_due.notified() => {}
         }
-        let refusal = review::rights(&*account, &program, review::is_watching).await.err();
-        // An outage says nothing about rights, and the watches report it.
-        if refusal.as_ref().is_none_or(|problem| problem.kind == ProblemKind::Forbidden)
-            && *relay.refusal.lock() != refusal
+        // A namespace comes back on the same terms as it would be attached on.
+        let wanted = |right: &Permission| {
+            let is_out = |namespace| last.problem.is_none() && last.is_forbidden_in(namespace);
+            matches!(right.verb, "list" | "watch") || right.namespace.as_deref().is_some_and(is_out)
+        };
+        // An outage says nothing about kinds and rights, and the watches report it.
+        if let Ok(reviewed) = review::availability(&*account, &program, wanted).await
+            && reviewed != last
         {
-            *relay.refusal.lock() = refusal;
+            *relay.reviewed.lock() = reviewed;
             relay.problem_changed();
         }
     }
@@ -184,30 +206,44 @@ impl Attached {
         *self.relay.sink.write() = Some(sink);
     }
 
-    /// Why it must not be called now.
+    /// Has its kinds and rights checked now.
+    pub(crate) fn review(&self) {
+        self.relay.review_due.notify_one();
+    }
+
+    pub fn availability(&self) -> Availability {
+        let mut availability = self.relay.reviewed.lock().clone();
+        for watch in self.subscriptions() {
+            let cause = match watch.health() {
+                Health::Current => continue,
+                Health::Listing => "its first list has not finished".into(),
+                Health::Broken(cause) => cause,
+            };
+            let Collection { resource, namespace, .. } = watch.collection();
+            let message = format!(
+                "cannot list and watch {}: {cause}; the plugin resumes by itself once that works",
+                resource.kind
+            );
+            let problem = Problem { kind: ProblemKind::WatchBroken, message };
+            availability.note(&self.program.reach, namespace.as_ref(), problem);
+        }
+        availability
+    }
+
+    /// Why it must not be called at all now.
     pub fn problem(&self) -> Option<Problem> {
-        let refusal = self.relay.refusal.lock().clone();
-        refusal.or_else(|| {
-            self.subscriptions().find_map(|watch| {
-                let cause = match watch.health() {
-                    Health::Current => return None,
-                    Health::Listing => "its first list has not finished".into(),
-                    Health::Broken(cause) => cause,
-                };
-                let kind = &watch.collection().resource.kind;
-                let message = format!(
-                    "cannot list and watch {kind}: {cause}; the plugin resumes by itself once \
-                     that works"
-                );
-                Some(Problem { kind: ProblemKind::WatchBroken, message })
-            })
-        })
+        self.availability().problem
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot_without(self.availability().unavailable.into_keys().collect())
+    }
+
+    /// What was last known of every other namespace, whether or not it is available.
+    pub(crate) fn snapshot_without(&self, hidden: BTreeSet<SmolStr>) -> Arc<Snapshot> {
         let stores =
             self.watches.iter().map(|watches| watches.iter().map(Subscription::store).collect());
-        Snapshot::new(self.program.clone(), stores.collect())
+        Snapshot::new(self.program.clone(), stores.collect(), hidden)
     }
 
     /// Every key that it reconciles, in order.
@@ -224,16 +260,18 @@ impl Attached {
     /// Runs work that calls this version's guest, off the async workers and within its share of
     /// threads.
     pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.calls.run(&Key::default(), Urgency::Change, work).await
+        self.calls.run(&Key::default(), Urgency::Slow, |_| work()).await
     }
 
     /// Has the caches index the labels that these reads search by.
     pub(crate) fn index_for(&self, reads: &[Read]) {
+        let mut labels = BTreeSet::new();
         for read in reads {
             let Read::Search(search) = read else { continue };
-            for (label, _) in search.selector.anchors() {
-                self.watches[search.kind].iter().for_each(|watch| watch.cache().index_label(label));
-            }
+            labels.extend(search.selector.anchors().map(|(label, _)| (search.kind, label)));
+        }
+        for (kind, label) in labels {
+            self.watches[kind].iter().for_each(|watch| watch.cache().index_label(label));
         }
     }
 

@@ -87,8 +87,8 @@ impl Cache {
         let mut changes: Vec<Change> = gone.iter().filter_map(|key| self.remove(key)).collect();
         for object in &listing.objects {
             let current = |held: &Arc<Object>| {
-                is_newer(held)
-                    || (held.resource_version == object.resource_version && held.uid == object.uid)
+                // A restored etcd uses versions again, and a CRD's new default changes none.
+                Arc::ptr_eq(held, object) || is_newer(held) || held.json() == object.json()
             };
             if !self.tombstones.contains_key(&object.key)
                 && !self.store.get(&object.key).is_some_and(current)

@@ -12,7 +12,17 @@ use windlass_model::Key;
 /// The most threads that one version's calls occupy, so that spinning guests leave the others CPU.
 const MAX_CALLS_AT_ONCE: usize = 4;
 
-type Work = Box<dyn FnOnce() + Send>;
+/// How long a call may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allowance {
+    /// The plugin's time limit.
+    Full,
+    /// A moment, since every other thread may be in a call that spins. A call that needs longer is
+    /// given up, and made again as [`Urgency::Slow`], which never gets this.
+    Brief,
+}
+
+type Work = Box<dyn FnOnce(Allowance) + Send>;
 
 /// A thread goes straight on to the next waiting call: a hand-over through the async runtime
 /// costs about as much as a slim guest's call.
@@ -23,36 +33,53 @@ pub struct Calls(Arc<Mutex<Line>>);
 struct Line {
     // Each caller waits for its own, so these are bounded by the plugin's concurrency.
     changes: VecDeque<Work>,
+    slow: VecDeque<Work>,
     backlog: VecDeque<(Key, Work)>,
     most_threads: usize,
     running: usize,
+    running_full: usize,
     running_backlog: usize,
-    turns: u64,
+    /// Calls since the backlog last had its full time.
+    since_backlog: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Started {
+    allowance: Allowance,
+    from_backlog: bool,
 }
 
 impl Line {
     /// Gives the next call a thread, if one is free for it.
-    fn start(&mut self) -> Option<(Urgency, Work)> {
+    fn start(&mut self) -> Option<(Started, Work)> {
         if self.running >= self.most_threads {
             return None;
         }
-        // A backlog leaves a thread free, so that changes stay quick during a swap.
-        let backlog_has_room = self.running_backlog < (self.most_threads - 1).max(1);
-        let backlog_first =
-            self.changes.is_empty() || (self.turns + 1).is_multiple_of(BACKLOG_TURN);
-        let next = match self.backlog.pop_front_if(|_| backlog_has_room && backlog_first) {
-            Some((_, work)) => (Urgency::Backlog, work),
-            None => (Urgency::Change, self.changes.pop_front()?),
+        // Long calls leave a thread free, and so does a backlog, so that changes stay quick.
+        let all_but_one = (self.most_threads - 1).max(1);
+        let full = self.running_full < all_but_one;
+        let backlog_has_room = self.running_backlog < all_but_one && !self.backlog.is_empty();
+        let backlog_is_due = full && backlog_has_room && self.since_backlog + 1 >= BACKLOG_TURN;
+        let change = match backlog_is_due {
+            true => None,
+            false => self.slow.pop_front_if(|_| full).or_else(|| self.changes.pop_front()),
         };
-        self.turns += 1;
+        let (from_backlog, work) = match change {
+            Some(work) => (false, work),
+            None => (true, self.backlog.pop_front_if(|_| backlog_has_room)?.1),
+        };
+        self.since_backlog = if from_backlog && full { 0 } else { self.since_backlog + 1 };
         self.running += 1;
-        self.running_backlog += usize::from(next.0 == Urgency::Backlog);
-        Some(next)
+        self.running_full += usize::from(full);
+        self.running_backlog += usize::from(from_backlog);
+        let allowance = if full { Allowance::Full } else { Allowance::Brief };
+        Some((Started { allowance, from_backlog }, work))
     }
 
-    fn end(&mut self, urgency: Urgency) {
+    fn end(&mut self, started: Started) {
         self.running -= 1;
-        self.running_backlog -= usize::from(urgency == Urgency::Backlog);
+        self.running_full -= usize::from(started.allowance == Allowance::Full);
+        self.running_backlog -= usize::from(started.from_backlog);
     }
 }
 
@@ -67,16 +94,17 @@ impl Calls {
         &self,
         key: &Key,
         urgency: Urgency,
-        work: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce(Allowance) -> T + Send + 'static,
     ) -> T {
         let (sender, done) = oneshot::channel();
-        let work = Box::new(move || {
+        let work = Box::new(move |allowance| {
             if !sender.is_closed() {
-                let _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
+                let _ = sender.send(catch_unwind(AssertUnwindSafe(|| work(allowance))));
             }
         });
         self.rearrange(|line| match urgency {
             Urgency::Change => line.changes.push_back(work),
+            Urgency::Slow => line.slow.push_back(work),
             Urgency::Backlog => line.backlog.push_back((key.clone(), work)),
         });
         match done.await {
@@ -98,17 +126,22 @@ impl Calls {
     fn rearrange(&self, change: impl FnOnce(&mut Line)) {
         let mut line = self.0.lock();
         change(&mut line);
-        let Some(first) = line.start() else { return };
-        drop(line);
-        let calls = self.clone();
-        tokio::task::spawn_blocking(move || {
-            let mut next = Some(first);
-            while let Some((urgency, work)) = next {
-                work();
-                let mut line = calls.0.lock();
-                line.end(urgency);
-                next = line.start();
-            }
-        });
+        self.fill_threads(&mut line);
+    }
+
+    fn fill_threads(&self, line: &mut Line) {
+        while let Some(first) = line.start() {
+            let calls = self.clone();
+            tokio::task::spawn_blocking(move || {
+                let mut next = Some(first);
+                while let Some((started, work)) = next {
+                    work(started.allowance);
+                    let mut line = calls.0.lock();
+                    line.end(started);
+                    next = line.start();
+                    calls.fill_threads(&mut line);
+                }
+            });
+        }
     }
 }

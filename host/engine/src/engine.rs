@@ -6,13 +6,14 @@ use crate::{Listener, Metrics, Subscription};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use windlass_model::{Key, Moment, Object, Resource};
+use windlass_model::{Key, MemoryBudget, Moment, Object, Resource};
 
 pub struct Engine {
     /// As the host's own account.
     pub cluster: Arc<dyn Cluster>,
     pub clock: Arc<dyn Clock>,
     pub metrics: Arc<Metrics>,
+    pub memory: MemoryBudget,
     /// This host's name in the Events that it reports.
     pub instance: String,
     watches: Mutex<HashMap<Resource, Vec<Weak<Watch>>>>,
@@ -20,20 +21,22 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(cluster: Arc<dyn Cluster>, clock: Arc<dyn Clock>) -> Arc<Self> {
-        Self::with(cluster, clock, Arc::default(), "windlass")
+        Self::with(cluster, clock, Arc::default(), MemoryBudget::default(), "windlass")
     }
 
-    /// An engine that reports to metrics which outlive it, under the name `instance`.
+    /// An engine that uses metrics and a memory budget which outlive it, under the name `instance`.
     pub fn with(
         cluster: Arc<dyn Cluster>,
         clock: Arc<dyn Clock>,
         metrics: Arc<Metrics>,
+        memory: MemoryBudget,
         instance: &str,
     ) -> Arc<Self> {
         Arc::new(Self {
             cluster,
             clock,
             metrics,
+            memory,
             instance: instance.into(),
             watches: Mutex::default(),
         })
@@ -62,8 +65,7 @@ impl Engine {
         let shared =
             open.iter().filter_map(Weak::upgrade).find(|watch| watch.feed.collection == collection);
         let watch = shared.unwrap_or_else(|| {
-            let lists = self.metrics.lists(&collection.resource);
-            let watch = Arc::new(Watch::start(collection, self.clock.clone(), lists));
+            let watch = Arc::new(Watch::start(collection, self));
             open.push(Arc::downgrade(&watch));
             watch
         });

@@ -9,6 +9,7 @@
 //! ```
 
 mod attached;
+mod availability;
 mod backoff;
 mod cache;
 mod calls;
@@ -29,14 +30,15 @@ mod task;
 mod watch;
 
 pub use attached::Attached;
+pub use availability::Availability;
 pub use backoff::{Backoff, jitter};
 pub use cache::{Cache, Change};
-pub use calls::Calls;
+pub use calls::{Allowance, Calls};
 pub use engine::Engine;
 pub use events::Recorder;
 pub use metrics::Metrics;
 pub use outcome::{Failing, Failure, Observer, Outcome, Pass, Report, Sent, Throttled};
-pub use queue::{Queue, Turn, Urgency, Wait};
+pub use queue::{Eligible, Queue, Turn, Urgency, Wait};
 pub use readers::Readers;
 pub use review::{Problem, ProblemKind};
 pub use runner::{Runner, RunnerOptions, guest_failure};

@@ -61,6 +61,7 @@ pub(crate) struct Sample {
     pub failing: usize,
     pub throttled: usize,
     pub blocked: bool,
+    pub waiting_for_memory: usize,
     pub kinds: Vec<KindSample>,
 }
 
@@ -205,6 +206,7 @@ const DEFINITIONS: &[Definition] = &[
     ("windlass_events_dropped", "Events that could not be reported", |s| counter(s.dropped_events)),
     ("windlass_failing_objects", "Keys whose last reconcile failed", |s| gauge(s.failing as f64)),
     ("windlass_throttled_objects", "Keys that keep writing and do not settle", |s| gauge(s.throttled as f64)),
+    ("windlass_objects_waiting_for_memory", "Keys whose plans find no room in the memory budget", |s| gauge(s.waiting_for_memory as f64)),
     ("windlass_plugin_blocked", "1 while a broken watch or a missing right stops all calls", |s| gauge(u8::from(s.blocked).into())),
     ("windlass_watch_healthy", "1 while the plugin's watches on a resource are current", |s| by_kind(s, |kind| kind.healthy.into())),
     ("windlass_cached_objects", "Objects in the plugin's caches of a resource", |s| by_kind(s, |kind| kind.objects)),

@@ -80,5 +80,7 @@ pub struct Report {
     pub throttled: Vec<Throttled>,
     /// Why nothing is being called.
     pub problem: Option<Problem>,
+    /// Why some of its listed namespaces are left out.
+    pub partial: Option<Problem>,
     pub paused: bool,
 }

@@ -9,9 +9,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use windlass_model::time::Millis;
 use windlass_model::{Key, Kind, Object, Resource, Selector};
 
-/// The longest that the server may work on one write. An implementation of [`Cluster`] tells the
-/// server so; after this long, a write whose outcome is unknown can no longer land.
-pub const WRITE_DEADLINE: Duration = Duration::from_secs(10);
+/// The longest that the API server works on one write, admission webhooks included, whatever a
+/// client asks for.
+pub const WRITE_DEADLINE: Duration = Duration::from_secs(34);
+
+/// Is given each object of a list as it is read, and returns the object to keep in its place.
+pub type Intake = Arc<dyn Fn(Arc<Object>) -> Arc<Object> + Send + Sync>;
 
 /// A Kubernetes API server, as one user sees it. Every method returns within a bounded time.
 #[async_trait]
@@ -28,8 +31,23 @@ pub trait Cluster: Send + Sync {
     /// A consistent list, at least as new as every write that finished before the call.
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError>;
 
-    /// The changes after `resource_version`. The stream ends when the server closes it or when it
-    /// has been silent for too long, and the caller resumes. An error ends it too.
+    /// As [`Cluster::list`], with each object passed through `intake` before more are read.
+    async fn list_through(
+        &self,
+        collection: &Collection,
+        intake: Intake,
+    ) -> Result<Listing, ApiError> {
+        let listing = self.list(collection).await?;
+        Ok(Listing { objects: listing.objects.into_iter().map(&*intake).collect(), ..listing })
+    }
+
+    /// The resourceVersion that a list would have now.
+    async fn resource_version(&self, collection: &Collection) -> Result<u64, ApiError> {
+        Ok(self.list(collection).await?.resource_version)
+    }
+
+    /// The changes after `resource_version`. The stream ends without an error only when the server
+    /// closes it at the agreed time, and with [`ApiError::is_gone`] if it must not be resumed.
     async fn watch(
         &self,
         collection: &Collection,
@@ -126,7 +144,7 @@ pub enum Verb {
     Apply(Value),
     MergePatch(Value),
     JsonPatch(Value),
-    /// Always propagates in the background.
+    /// Propagates in the background, unless [`Request::foreground`] is set.
     Delete {
         uid: Option<String>,
         resource_version: Option<u64>,
@@ -145,6 +163,8 @@ pub struct Request {
     pub dry_run: bool,
     /// An unknown field is an error rather than a warning.
     pub strict: bool,
+    /// A deleted object stays until the dependents that block its deletion have gone.
+    pub foreground: bool,
 }
 
 impl Request {
@@ -158,6 +178,7 @@ impl Request {
             status: false,
             dry_run: false,
             strict: false,
+            foreground: false,
         }
     }
 }
@@ -183,6 +204,8 @@ pub struct ApiError {
     pub causes: Vec<(String, String)>,
     /// A write may have taken effect, or may yet.
     pub outcome_unknown: bool,
+    /// If so, for how much longer it may.
+    pub may_land_for: Duration,
 }
 
 impl ApiError {
@@ -194,6 +217,7 @@ impl ApiError {
             message: message.into(),
             causes: Vec::new(),
             outcome_unknown: false,
+            may_land_for: WRITE_DEADLINE,
         }
     }
 
@@ -205,6 +229,16 @@ impl ApiError {
     /// No usable reply to a write that was sent.
     pub fn reply_lost(cause: impl std::fmt::Display) -> Self {
         Self { outcome_unknown: true, ..Self::unreachable(cause) }
+    }
+
+    /// The server sent something that cannot be read, and would send the same again.
+    pub fn undecodable(cause: impl std::fmt::Display) -> Self {
+        Self::new(0, "Undecodable", cause.to_string())
+    }
+
+    /// Whether the connection failed, rather than what came over it.
+    pub fn is_unreachable(&self) -> bool {
+        self.code == 0 && self.reason != "Undecodable"
     }
 
     pub fn is_not_found(&self) -> bool {

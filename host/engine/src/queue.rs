@@ -3,6 +3,7 @@
 
 use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use windlass_model::time::Millis;
 use windlass_model::{Key, Serialization};
 
@@ -14,6 +15,8 @@ const KEPT_PLACES: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
     Change,
+    /// A change whose call has proved to need more than a moment.
+    Slow,
     /// Start-up, resync and swap.
     Backlog,
 }
@@ -29,7 +32,20 @@ pub enum Wait {
     Throttle,
 }
 
+/// Which keys may take the next place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eligible {
+    Any,
+    Changes,
+    /// The newest change, if it has come since this time.
+    ChangeSince(Millis),
+}
+
 type Position = (Urgency, u64);
+
+fn positions_of(urgency: Urgency) -> RangeInclusive<Position> {
+    (urgency, 0)..=(urgency, u64::MAX)
+}
 
 enum Place {
     Ready { position: Position, since: Millis },
@@ -115,7 +131,10 @@ impl Queue {
             Some(Place::Running { again, .. }) => {
                 return *again = Some(again.map_or(urgency, |other| other.min(urgency)));
             }
-            Some(Place::Ready { position, .. }) if position.0 <= urgency => return,
+            // A slow key would only prove slow again.
+            Some(Place::Ready { position, .. }) if position.0 <= urgency.max(Urgency::Slow) => {
+                return;
+            }
             Some(Place::Ready { position, since: earlier }) => {
                 since = *earlier;
                 self.ready.remove(position);
@@ -157,11 +176,31 @@ impl Queue {
 
     /// Starts the next key whose scope is free.
     pub fn pop(&mut self, now: Millis) -> Option<Turn> {
+        self.pop_among(Eligible::Any, now)
+    }
+
+    fn next_among(&self, eligible: Eligible) -> Option<Position> {
+        let of = |urgency| self.ready.range(positions_of(urgency));
+        let next = match eligible {
+            Eligible::Any => {
+                let favoured = match self.turns % BACKLOG_TURN + 1 {
+                    BACKLOG_TURN => Urgency::Backlog,
+                    turn if turn == BACKLOG_TURN / 2 => Urgency::Slow,
+                    _ => Urgency::Change,
+                };
+                of(favoured).next().or(self.ready.first_key_value())
+            }
+            Eligible::Changes => of(Urgency::Change).next(),
+            Eligible::ChangeSince(time) => of(Urgency::Change).next_back().filter(|(_, key)| {
+                matches!(self.places.get(*key), Some(Place::Ready { since, .. }) if *since >= time)
+            }),
+        };
+        next.map(|(position, _)| *position)
+    }
+
+    pub fn pop_among(&mut self, eligible: Eligible, now: Millis) -> Option<Turn> {
         loop {
-            let backlog_first = self.turns % BACKLOG_TURN == BACKLOG_TURN - 1;
-            let backlog =
-                self.ready.range((Urgency::Backlog, 0)..).next().filter(|_| backlog_first);
-            let position = *backlog.or(self.ready.first_key_value())?.0;
+            let position = self.next_among(eligible)?;
             let key = self.ready.remove(&position)?;
             let scope = self.scope(&key);
             if let Some(scope) = &scope {
@@ -197,10 +236,11 @@ impl Queue {
         if let Some((scope, mut passed_over)) =
             scope.and_then(|scope| self.busy.remove_entry(&scope))
         {
-            // The backlog's first goes back too, or its turn would never come.
-            let backlog = passed_over.range((Urgency::Backlog, 0)..).next().map(|(at, _)| *at);
-            self.ready.extend(backlog.and_then(|at| passed_over.remove_entry(&at)));
-            self.ready.extend(passed_over.pop_first());
+            // The first of each urgency goes back, or its turn would never come.
+            for urgency in [Urgency::Change, Urgency::Slow, Urgency::Backlog] {
+                let first = passed_over.range(positions_of(urgency)).next().map(|(at, _)| *at);
+                self.ready.extend(first.and_then(|at| passed_over.remove_entry(&at)));
+            }
             if !passed_over.is_empty() {
                 self.parked.insert(scope, passed_over);
             }

@@ -2,9 +2,39 @@
 
 use crate::Change;
 use smol_str::SmolStr;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use windlass_model::{Key, KindIndex, Read, Search, fingerprint};
+use windlass_model::{Key, KindIndex, Read, Search, Selector, fingerprint};
+
+/// A call with more reads of one kind than this, or with more searches that require no label, is
+/// subscribed to the whole kind. That may cost needless calls, but only of that plugin.
+const MAX_READS: usize = 10_000;
+const MAX_SCANS: usize = 64;
+/// A change is tested against every search on a shelf. Beyond this many, searches lose their
+/// selectors, and so become one.
+const MAX_ON_SHELF: usize = 20_000;
+
+/// Reads that are concerned by every change that `reads` are, and are cheap to test changes against.
+pub(crate) fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
+    if reads.len() <= MAX_SCANS {
+        return reads;
+    }
+    let mut counts: BTreeMap<KindIndex, (usize, usize)> = BTreeMap::new();
+    for read in &reads {
+        let is_scan =
+            matches!(read, Read::Search(search) if search.selector.anchors().next().is_none());
+        let (all, scans) = counts.entry(read.kind()).or_default();
+        (*all, *scans) = (*all + 1, *scans + usize::from(is_scan));
+    }
+    counts.retain(|_, (all, scans)| *all > MAX_READS || *scans > MAX_SCANS);
+    reads.retain(|read| !counts.contains_key(&read.kind()));
+    reads.extend(counts.into_keys().map(|kind| Read::Search(everything(kind, None))));
+    reads
+}
+
+fn everything(kind: KindIndex, namespace: Option<SmolStr>) -> Arc<Search> {
+    Arc::new(Search { kind, namespace, selector: Selector::default(), count_only: false })
+}
 
 /// Searches are filed under their kind, their namespace and one label that a match must carry.
 type Shelf = u64;
@@ -23,7 +53,9 @@ pub struct Readers {
     /// By fingerprint of kind and key. A collision would only cost a needless call.
     gets: BTreeSet<(u64, Key)>,
     searches: HashMap<Arc<Search>, Searchers>,
-    shelves: HashMap<Shelf, Vec<Arc<Search>>>,
+    /// Each in order of [`Searchers::serial`].
+    shelves: HashMap<Shelf, BTreeMap<u64, Arc<Search>>>,
+    serials: u64,
 }
 
 #[derive(Default)]
@@ -33,6 +65,7 @@ struct Subscribed {
 }
 
 struct Searchers {
+    serial: u64,
     shelves: Vec<Shelf>,
     keys: BTreeSet<Key>,
 }
@@ -62,13 +95,23 @@ impl Readers {
             self.searches.get_key_value(search).map_or(search, |(shared, _)| shared).clone();
         if !self.searches.contains_key(&search) {
             let shelves = self.emptiest_shelves(&search);
-            shelves
-                .iter()
-                .for_each(|shelf| self.shelves.entry(*shelf).or_default().push(search.clone()));
-            self.searches.insert(search.clone(), Searchers { shelves, keys: BTreeSet::new() });
+            let is_full = |shelf| self.load(shelf) >= MAX_ON_SHELF;
+            if !search.selector.is_empty() && shelves.iter().any(is_full) {
+                return self.join(key, &everything(search.kind, search.namespace.clone()));
+            }
+            self.serials += 1;
+            for shelf in &shelves {
+                self.shelves.entry(*shelf).or_default().insert(self.serials, search.clone());
+            }
+            let searchers = Searchers { serial: self.serials, shelves, keys: BTreeSet::new() };
+            self.searches.insert(search.clone(), searchers);
         }
         self.searches.get_mut(&search).map(|searchers| searchers.keys.insert(key.clone()));
         search
+    }
+
+    fn load(&self, shelf: &Shelf) -> usize {
+        self.shelves.get(shelf).map_or(0, BTreeMap::len)
     }
 
     /// Of the labels that the search requires, the one that sets it apart best from the others.
@@ -79,9 +122,8 @@ impl Readers {
                 values.iter().map(|value| shelf(kind, namespace, Some((label, value)))).collect();
             shelves.into_iter().collect()
         };
-        let load = |shelves: &Vec<Shelf>| {
-            shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).map(Vec::len).sum::<usize>()
-        };
+        let load =
+            |shelves: &Vec<Shelf>| shelves.iter().map(|shelf| self.load(shelf)).sum::<usize>();
         search
             .selector
             .anchors()
@@ -107,11 +149,10 @@ impl Readers {
     }
 
     fn unshelve(&mut self, search: &Arc<Search>) {
-        for shelf in
-            self.searches.remove(search).into_iter().flat_map(|searchers| searchers.shelves)
-        {
+        let Some(Searchers { serial, shelves, .. }) = self.searches.remove(search) else { return };
+        for shelf in shelves {
             let Some(filed) = self.shelves.get_mut(&shelf) else { continue };
-            filed.retain(|other| !Arc::ptr_eq(other, search));
+            filed.remove(&serial);
             if filed.is_empty() {
                 self.shelves.remove(&shelf);
             }
@@ -136,7 +177,9 @@ impl Readers {
                 [shelf(kind, None, label), shelf(kind, object.key.namespace(), label)]
             })
             .collect();
-        for search in shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).flatten() {
+        for search in
+            shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).flat_map(BTreeMap::values)
+        {
             let [was, is] = [&change.old, &change.new]
                 .map(|side| side.as_ref().is_some_and(|side| search.matches(side)));
             if if search.count_only { was != is } else { was || is } {

@@ -1,9 +1,11 @@
 //! Whether the cluster serves what a manifest asks for, and lets the plugin's account have it.
 
+use crate::Availability;
 use crate::ports::{ApiError, Cluster, Permission, Served};
 use futures::{StreamExt, TryStreamExt, stream};
 use smol_str::SmolStr;
-use windlass_model::{KindUse, Program, Resource, marks};
+use std::collections::BTreeMap;
+use windlass_model::{KindUse, Program, Resource, marks, status};
 
 /// Access reviews in flight at once for one plugin.
 const REVIEWS_AT_ONCE: usize = 16;
@@ -29,6 +31,8 @@ pub enum ProblemKind {
     /// A list or watch is failing, or has not finished.
     WatchBroken,
     Unreachable,
+    /// One of the others, in some of its listed namespaces only.
+    NamespaceUnavailable,
 }
 
 impl ProblemKind {
@@ -40,6 +44,7 @@ impl ProblemKind {
             Self::Forbidden => "Forbidden",
             Self::WatchBroken => "WatchBroken",
             Self::Unreachable => "Unreachable",
+            Self::NamespaceUnavailable => status::NAMESPACE_UNAVAILABLE,
         }
     }
 }
@@ -55,6 +60,32 @@ impl From<ApiError> for Problem {
             ),
         }
     }
+}
+
+/// Checks the program's kinds, and those of its rights that `wanted` picks. It fails only if the
+/// server does not answer.
+pub(crate) async fn availability(
+    account: &dyn Cluster,
+    program: &Program,
+    wanted: impl Fn(&Permission) -> bool,
+) -> Result<Availability, Problem> {
+    let (kinds, missing) =
+        tokio::join!(kinds(account, program), missing_rights(account, program, wanted));
+    let mut availability = Availability::default();
+    let missing = match kinds.and(missing) {
+        Ok(missing) => missing,
+        Err(outage) if outage.kind == ProblemKind::Unreachable => return Err(outage),
+        Err(problem) => return Ok(Availability { problem: Some(problem), ..availability }),
+    };
+    let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for permission in &missing {
+        by_namespace.entry(permission.namespace.as_ref()).or_default().push(permission.clone());
+    }
+    for (namespace, missing) in by_namespace {
+        availability.note(&program.reach, namespace, forbidden(program, &missing));
+    }
+    availability.problem = availability.problem.map(|_| forbidden(program, &missing));
+    Ok(availability)
 }
 
 /// Checks each kind of the manifest against discovery.
@@ -111,12 +142,11 @@ pub(crate) fn scopes(program: &Program, resource: &Resource) -> Vec<Option<SmolS
     }
 }
 
-/// Checks that the account has each right that the manifest implies and `wanted` picks by verb.
-pub(crate) async fn rights(
+async fn missing_rights(
     account: &dyn Cluster,
     program: &Program,
-    wanted: fn(&str) -> bool,
-) -> Result<(), Problem> {
+    wanted: impl Fn(&Permission) -> bool,
+) -> Result<Vec<Permission>, Problem> {
     let mut permissions = Vec::new();
     // Few servers enforce the right to update finalizers, so its lack stops nothing here.
     for right in program
@@ -126,25 +156,25 @@ pub(crate) async fn rights(
         .filter(|right| right.subresource != Some("finalizers"))
     {
         for namespace in scopes(program, &right.resource) {
-            permissions.extend(right.verbs.iter().filter(|verb| wanted(verb)).map(|verb| {
-                Permission {
-                    verb,
-                    resource: right.resource.clone(),
-                    subresource: right.subresource,
-                    namespace: namespace.clone(),
-                }
+            permissions.extend(right.verbs.iter().map(|verb| Permission {
+                verb,
+                resource: right.resource.clone(),
+                subresource: right.subresource,
+                namespace: namespace.clone(),
             }));
         }
     }
+    permissions.retain(wanted);
     let review = |permission: Permission| async move {
-        Ok::<_, ApiError>((!account.allowed(&permission).await?).then(|| permission.to_string()))
+        Ok::<_, ApiError>((!account.allowed(&permission).await?).then_some(permission))
     };
     let answers: Vec<_> =
         stream::iter(permissions).map(review).buffered(REVIEWS_AT_ONCE).try_collect().await?;
-    let missing: Vec<String> = answers.into_iter().flatten().collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
+    Ok(answers.into_iter().flatten().collect())
+}
+
+fn forbidden(program: &Program, missing: &[Permission]) -> Problem {
+    let named: Vec<_> = missing.iter().take(NAMED_RIGHTS).map(Permission::to_string).collect();
     let more = missing
         .len()
         .checked_sub(NAMED_RIGHTS)
@@ -155,13 +185,8 @@ pub(crate) async fn rights(
          plugin will start by itself",
         program.reach.host_namespace,
         marks::service_account(&program.name),
-        missing[..missing.len().min(NAMED_RIGHTS)].join(", "),
+        named.join(", "),
         more.unwrap_or_default(),
     );
-    Err(Problem { kind: ProblemKind::Forbidden, message })
-}
-
-/// The verbs that decide whether a plugin may see a cache.
-pub(crate) fn is_watching(verb: &str) -> bool {
-    matches!(verb, "list" | "watch")
+    Problem { kind: ProblemKind::Forbidden, message }
 }

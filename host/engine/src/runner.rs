@@ -1,9 +1,11 @@
 //! Reconciles one plugin's keys with whichever version is active.
 
+mod call;
 mod failure;
 mod mark;
 mod pass;
 mod requests;
+mod room;
 mod schedule;
 mod writer;
 
@@ -15,7 +17,8 @@ use crate::metrics::{PluginMetrics, Sample, Sampled};
 use crate::{Attached, Change, Observer, Recorder, Report, Task, Urgency};
 use futures::FutureExt;
 use parking_lot::Mutex;
-use schedule::Schedule;
+use room::Rooms;
+use schedule::{Ended, Schedule};
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -50,6 +53,7 @@ struct Shared {
     observers: Vec<Arc<dyn Observer>>,
     events: Recorder,
     metrics: PluginMetrics,
+    rooms: Rooms,
 }
 
 /// Carries one version's news to the runner, which ignores it once that version is replaced.
@@ -96,7 +100,11 @@ impl Shared {
 
 impl Sampled for Shared {
     fn sample(&self) -> Sample {
-        self.schedule.lock().sample(self.metrics.clone(), self.events.dropped())
+        self.schedule.lock().sample(
+            self.metrics.clone(),
+            self.events.dropped(),
+            self.rooms.waiting(),
+        )
     }
 }
 
@@ -116,6 +124,7 @@ impl Runner {
                 &engine.instance,
             ),
             metrics: PluginMetrics::default(),
+            rooms: Rooms::new(engine.memory.clone()),
         });
         engine.metrics.sample(Arc::downgrade(&shared) as Weak<dyn Sampled>);
         let runner = Self { _dispatcher: Task::spawn(dispatch(shared.clone())), shared };
@@ -226,11 +235,11 @@ async fn dispatch(shared: Arc<Shared>) {
 /// A bug in the host must not leave a key running for ever.
 async fn run_guarded(shared: Arc<Shared>, job: schedule::Job) {
     let (key, attached) = (job.key.clone(), job.attached.clone());
-    let ending = AssertUnwindSafe(pass::run(&shared, job))
+    let ended = AssertUnwindSafe(pass::run(&shared, job))
         .catch_unwind()
         .await
-        .unwrap_or_else(|_| Some(failure::host_panic()));
-    if shared.schedule.lock().finish(&key, &attached, ending) {
+        .unwrap_or_else(|_| Ended::Passed(failure::host_panic()));
+    if shared.schedule.lock().finish(&key, &attached, ended) {
         shared.report_changed.send_replace(());
     }
     shared.work.notify_one();

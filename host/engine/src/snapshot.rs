@@ -1,18 +1,26 @@
 //! The frozen view that one call reads.
 
 use crate::Store;
+use smol_str::SmolStr;
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use windlass_model::{Key, Kind, KindIndex, Object, PRIMARY, Program, Selector, View};
+use windlass_model::{Key, Kind, KindIndex, Object, PRIMARY, Program, Read, Selector, View};
 
 pub struct Snapshot {
     program: Arc<Program>,
     /// By kind, and then by namespace in order, if the kind has a watch per namespace.
     stores: Vec<Vec<Arc<Store>>>,
+    /// The listed namespaces that are unavailable.
+    hidden: BTreeSet<SmolStr>,
 }
 
 impl Snapshot {
-    pub(crate) fn new(program: Arc<Program>, stores: Vec<Vec<Arc<Store>>>) -> Arc<Self> {
-        Arc::new(Self { program, stores })
+    pub(crate) fn new(
+        program: Arc<Program>,
+        stores: Vec<Vec<Arc<Store>>>,
+        hidden: BTreeSet<SmolStr>,
+    ) -> Arc<Self> {
+        Arc::new(Self { program, stores, hidden })
     }
 
     /// What the program would see of a cluster with just these objects.
@@ -36,6 +44,7 @@ impl Snapshot {
         Self::new(
             program.clone(),
             stores.into_iter().map(|(store, _)| vec![Arc::new(store)]).collect(),
+            BTreeSet::new(),
         )
     }
 
@@ -69,6 +78,7 @@ impl Snapshot {
 
     fn sees(&self, kind: KindIndex, key: &Key) -> bool {
         self.program.reach.sees(self.program.manifest.kind_at(kind), key)
+            && !self.hidden.contains(&key.namespace)
     }
 }
 
@@ -92,5 +102,21 @@ impl View for Snapshot {
 
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
         self.gather(kind, |store| store.owned(owner))
+    }
+
+    fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
+        let manifest = &self.program.manifest;
+        let any = self.hidden.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
+        let within = match read {
+            Read::Get(_, key) => key.namespace(),
+            Read::Search(search) => search.namespace.as_deref(),
+            Read::Owned(_) => primary?.key.namespace(),
+        };
+        let namespace = within.map_or(Some(any), |within| self.hidden.get(within))?;
+        Some(format!(
+            "`{}` depends on namespace {namespace}, which is unavailable; see the plugin's Ready \
+             condition",
+            read.describe(manifest)
+        ))
     }
 }

@@ -2,12 +2,13 @@
 
 mod follow;
 
-use crate::ports::{Clock, Cluster, Collection};
-use crate::{Cache, Change, Store, Task};
+use crate::ports::{Cluster, Collection};
+use crate::{Cache, Change, Engine, Store, Task};
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use std::sync::Arc;
 use tokio::sync::Notify;
+use windlass_model::Charge;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -22,8 +23,8 @@ pub enum Health {
 pub trait Listener: Send + Sync {
     fn changed(&self, change: &Change);
     fn health_changed(&self);
-    /// The server refused the watch under this listener's account.
-    fn refused(&self) {}
+    /// The kind's definition, or this listener's right to it, may have changed.
+    fn review(&self) {}
 }
 
 #[derive(Clone)]
@@ -36,6 +37,8 @@ struct Member {
 pub(crate) struct Feed {
     pub collection: Collection,
     cache: Mutex<Cache>,
+    /// For the cached objects.
+    charge: Mutex<Charge>,
     health: Mutex<Health>,
     /// The watch runs under the first member's account. Replaced whole, to be read unlocked.
     members: Mutex<Arc<[Member]>>,
@@ -51,16 +54,18 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub fn start(collection: Collection, clock: Arc<dyn Clock>, lists: Counter) -> Self {
+    pub fn start(collection: Collection, engine: &Engine) -> Self {
+        let lists = engine.metrics.lists(&collection.resource);
         let feed = Arc::new(Feed {
             collection,
             cache: Mutex::default(),
+            charge: Mutex::new(engine.memory.charge()),
             health: Mutex::new(Health::Listing),
             members: Mutex::new(Arc::new([])),
             joined: Notify::new(),
             lists,
         });
-        Self { _task: Task::spawn(follow::run(feed.clone(), clock)), feed }
+        Self { _task: Task::spawn(follow::run(feed.clone(), engine.clock.clone())), feed }
     }
 
     pub fn subscribe(
@@ -90,9 +95,15 @@ impl Feed {
     /// Changes the cache, and then tells the members what changed.
     pub fn update<I: IntoIterator<Item = Change>>(&self, update: impl FnOnce(&mut Cache) -> I) {
         let changes = update(&mut self.cache.lock());
-        for change in changes {
-            self.members().iter().for_each(|member| member.listener.changed(&change));
-        }
+        changes.into_iter().for_each(|change| self.announce(&change));
+    }
+
+    fn announce(&self, change: &Change) {
+        let mut charge = self.charge.lock();
+        change.new.iter().for_each(|new| charge.add(new.memory_bytes()));
+        change.old.iter().for_each(|old| charge.remove(old.memory_bytes()));
+        drop(charge);
+        self.members().iter().for_each(|member| member.listener.changed(change));
     }
 
     fn set_health(&self, health: Health) {

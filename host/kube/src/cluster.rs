@@ -1,21 +1,24 @@
 //! [`Cluster`] over HTTP.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::time::Instant;
 use windlass_engine::ports::{
-    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
+    ApiError, Cluster, Collection, Intake, Listing, Permission, Request, Served, Verb, WatchStream,
+    Written,
 };
-use windlass_model::{Key, Kind, Resource};
+use windlass_model::{Key, Kind, Resource, Selector};
 
 use crate::echo;
 use crate::gate::GateSlot;
 use crate::lull::InFlight;
 use crate::metrics::ClientMetrics;
-use crate::reply::{self, Page};
+use crate::page::{self, Page};
+use crate::reply;
 use crate::request::{Call, Path};
 use crate::transport::{Caller, ClientOptions, Transport};
 use crate::watch::Events;
@@ -69,6 +72,11 @@ impl HttpCluster {
         Ok(self.transport.fetch(&self.caller, &Call::get(path)).await?.1)
     }
 
+    async fn page(&self, path: Path, kind: &Kind, intake: &Intake) -> Result<Page, ApiError> {
+        let exchange = self.transport.open(&self.caller, &Call::get(path)).await?;
+        page::read(exchange.response.into_body(), kind.clone(), intake.clone()).await
+    }
+
     async fn read_if_present(&self, path: Path) -> Result<Option<Bytes>, ApiError> {
         match self.read(path).await {
             Err(error) if error.is_not_found() => Ok(None),
@@ -98,25 +106,44 @@ impl Cluster for HttpCluster {
     }
 
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
-        let mut first_page = Path::of_collection(collection)?;
+        self.list_through(collection, Arc::new(|object| object)).await
+    }
+
+    async fn list_through(
+        &self,
+        collection: &Collection,
+        intake: Intake,
+    ) -> Result<Listing, ApiError> {
+        let whole = Path::of_collection(collection)?;
+        let mut first_page = whole.clone();
         first_page.query("limit", PAGE_SIZE);
-        let mut path = first_page.clone();
-        let mut objects = Vec::new();
+        let (mut path, mut objects, mut continuing) = (first_page.clone(), Vec::new(), false);
         loop {
-            let body = self.read(path).await?;
-            let page: Page = reply::decode(reply::text(&body)?, "a list")?;
-            for item in page.items.unwrap_or_default() {
-                objects.push(reply::object(item.get(), &collection.resource.kind)?);
-            }
-            if page.metadata.next_page.is_empty() {
+            let page = match self.page(path, &collection.resource.kind, &intake).await {
+                // Paging was too slow for the token, and would be again. One request needs none.
+                Err(error) if error.is_gone() && continuing => {
+                    objects.clear();
+                    self.page(whole.clone(), &collection.resource.kind, &intake).await?
+                }
+                page => page?,
+            };
+            objects.extend(page.objects);
+            if page.position.next_page.is_empty() {
                 return Ok(Listing {
                     objects,
-                    resource_version: page.metadata.resource_version()?,
+                    resource_version: page.position.resource_version()?,
                 });
             }
-            path = first_page.clone();
-            path.query("continue", &page.metadata.next_page);
+            (path, continuing) = (first_page.clone(), true);
+            path.query("continue", &page.position.next_page);
         }
+    }
+
+    async fn resource_version(&self, collection: &Collection) -> Result<u64, ApiError> {
+        // With a selector, the server might go through every object to find one that matches.
+        let mut path = Path::of_collection(&collection.clone().matching(Selector::default()))?;
+        path.query("limit", "1");
+        reply::position(reply::text(&self.read(path).await?)?)
     }
 
     async fn watch(
@@ -132,12 +159,13 @@ impl Cluster for HttpCluster {
         path.query("allowWatchBookmarks", "true");
         path.query("resourceVersion", &resource_version.to_string());
         path.query("timeoutSeconds", &seconds.to_string());
+        let earliest_end = Instant::now() + Duration::from_secs(seconds);
         let body = self.transport.open(&self.caller, &Call::get(path)).await?.response.into_body();
         let silent_watches = self.transport.metrics.silent_watches.clone();
         Ok(Box::pin(Events::new(
             body,
             collection.resource.kind.clone(),
-            Instant::now() + limit,
+            earliest_end..Instant::now() + limit,
             silent_watches,
         )))
     }

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use windlass_engine::ports::WRITE_DEADLINE;
 
-/// How long an admitted write may wait for a connection. Any longer would come out of the time
-/// that the server is given for it.
-const CONNECT_WITHIN: Duration = Duration::from_secs(5);
+/// How long an admitted write may wait for a connection. It comes out of the time that the server
+/// is given, which must stay above the 10 s that a webhook has by default.
+const CONNECT_WITHIN: Duration = Duration::from_secs(3);
+/// How long after a slow write others get the server's full time: twice the longest backoff.
+const SLOW_WRITES_EXPECTED_FOR: Duration = Duration::from_secs(600);
 
 /// What one renewal of the Lease allows.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +20,8 @@ pub(crate) struct Window {
     pub start_by: Instant,
     /// The server is told to give a write up by this time, before a successor starts.
     pub end_by: Instant,
+    /// The Lease was lengthened, so that a successor waits out the server's full time.
+    pub lengthened: bool,
 }
 
 /// One term's gate. Once it has shut, by a missed deadline or by request, it stays shut.
@@ -29,6 +34,10 @@ struct State {
     in_flight: usize,
     /// Until when a write that got no answer could still take effect.
     doubtful_until: Option<Instant>,
+    /// When the server is done with all writes so far, at the latest.
+    last_end: Instant,
+    /// Until when writes are expected to need more time than a plain renewal allows.
+    slow_until: Instant,
 }
 
 impl WriteGate {
@@ -37,6 +46,8 @@ impl WriteGate {
             window: Some(window),
             in_flight: 0,
             doubtful_until: None,
+            last_end: Instant::now(),
+            slow_until: Instant::now(),
         })))
     }
 
@@ -47,16 +58,29 @@ impl WriteGate {
         state.window.is_some()
     }
 
+    /// Whether the next renewal, which would give `plain`, must lengthen the Lease. If not, no
+    /// write outlasts `plain` from now on, as the renewal may land before its reply does.
+    pub fn needs_longer_than(&self, plain: Window) -> bool {
+        let mut state = self.0.lock();
+        let needed = Instant::now() < state.slow_until || state.last_end > plain.end_by;
+        state.window.iter_mut().for_each(|window| window.lengthened &= needed);
+        needed
+    }
+
     pub fn shut(&self) {
         self.0.lock().window = None;
     }
 
     fn admit(&self) -> Option<Admission> {
         let mut state = self.0.lock();
-        let Window { start_by, end_by } = state.open_window()?;
-        let send_by = start_by.min(Instant::now() + CONNECT_WITHIN);
+        let (Window { start_by, end_by, lengthened }, now) = (state.open_window()?, Instant::now());
+        let send_by = start_by.min(now + CONNECT_WITHIN);
+        let plain_time = WRITE_DEADLINE.min(end_by - send_by);
+        let server_time =
+            if lengthened && now < state.slow_until { WRITE_DEADLINE } else { plain_time };
         state.in_flight += 1;
-        Some(Admission { gate: self.clone(), send_by, end_by, settled: false })
+        state.last_end = state.last_end.max(send_by + server_time);
+        Some(Admission { gate: self.clone(), send_by, server_time, plain_time, settled: false })
     }
 
     /// True if every admitted write has been answered, or can no longer take effect.
@@ -98,7 +122,9 @@ impl GateSlot {
 pub(crate) struct Admission {
     gate: WriteGate,
     send_by: Instant,
-    end_by: Instant,
+    server_time: Duration,
+    /// What `server_time` is under a Lease that is not lengthened.
+    plain_time: Duration,
     settled: bool,
 }
 
@@ -110,7 +136,16 @@ impl Admission {
 
     /// How long the server may take. It counts from arrival, so this allows for the latest send.
     pub fn server_time(&self) -> Duration {
-        self.end_by - self.send_by
+        self.server_time
+    }
+
+    /// Early enough that the Lease is lengthened by the time that the write is tried again.
+    pub fn slow_after(&self) -> Duration {
+        self.plain_time * 3 / 4
+    }
+
+    pub fn note_slow(&self) {
+        self.gate.0.lock().slow_until = Instant::now() + SLOW_WRITES_EXPECTED_FOR;
     }
 
     pub fn settle(mut self) {
@@ -123,7 +158,7 @@ impl Drop for Admission {
         let mut state = self.gate.0.lock();
         state.in_flight -= 1;
         if !self.settled {
-            state.doubtful_until = state.doubtful_until.max(Some(self.end_by));
+            state.doubtful_until = state.doubtful_until.max(Some(self.send_by + self.server_time));
         }
     }
 }

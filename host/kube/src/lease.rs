@@ -9,16 +9,20 @@
 //! ```
 //!
 //! A standby counts from when it *saw* that renewal, on its own clock, so clocks need not agree.
+//!
+//! That leaves a write 12 s or more. While writes need longer, as behind a slow webhook, the leader
+//! states a longer duration in the Lease, and so a standby waits out the server's full time.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
-use windlass_engine::ports::{ApiError, Cluster, Request, Verb};
+use windlass_engine::ports::{ApiError, Cluster, Request, Verb, WRITE_DEADLINE};
 use windlass_model::{Key, Resource};
 
 use crate::cluster::HttpCluster;
@@ -29,6 +33,14 @@ pub const LEASE_NAME: &str = "windlass";
 /// With no holder, this duration marks a Lease that its leader gave up with no write under way.
 const RELEASED_DURATION_SECONDS: u64 = 1;
 const QUIET_POLL: Duration = Duration::from_millis(10);
+
+/// The Lease's requests have a thread of their own, so that no amount of other work delays one.
+fn own_thread() -> Handle {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        Builder::new_multi_thread().worker_threads(1).thread_name("lease").enable_all().build()
+    });
+    RUNTIME.as_ref().map_or_else(|_| Handle::current(), |runtime| runtime.handle().clone())
+}
 
 /// Every interval is a fixed share of the Lease's duration; at 15 s they are client-go's.
 #[derive(Clone, Copy)]
@@ -53,8 +65,21 @@ impl Timing {
         self.0 * 2 / 15
     }
 
+    /// How long after a renewal writes may start.
+    fn writing(self) -> Duration {
+        self.0 * 2 / 3
+    }
+
     fn window(self, renewed: Instant) -> Window {
-        Window { start_by: renewed + self.0 * 2 / 3, end_by: renewed + self.0 + self.settle() }
+        let end_by = renewed + self.0 + self.settle();
+        Window { start_by: renewed + self.writing(), end_by, lengthened: false }
+    }
+
+    /// The duration to state for a standby to wait until a write with the server's full time is
+    /// over.
+    fn lengthened(self) -> Duration {
+        let needed = (self.writing() + WRITE_DEADLINE) * 15 / 17;
+        self.0.max(Duration::from_secs(needed.as_secs() + 1))
     }
 }
 
@@ -74,12 +99,13 @@ impl Lease {
 
     /// Null if there is none.
     async fn read(&self) -> Result<Value, ApiError> {
-        let lease = self.bounded(self.api.get(&Self::resource(), &self.key)).await?;
+        let (api, key) = (self.api.clone(), self.key.clone());
+        let lease = self.bounded(async move { api.get(&Self::resource(), &key).await }).await?;
         Ok(lease.map(|lease| lease.value()).unwrap_or_default())
     }
 
     /// Takes or renews it, unless it has changed since `seen` was read.
-    async fn hold(&self, seen: &Value) -> Result<Value, ApiError> {
+    async fn hold(&self, seen: &Value, duration: Duration) -> Result<Value, ApiError> {
         let now = format!("{:.6}", jiff::Timestamp::now());
         let mut spec = seen["spec"].clone();
         if !self.is_ours(seen) {
@@ -89,7 +115,7 @@ impl Lease {
             spec["acquireTime"] = now.as_str().into();
         }
         spec["renewTime"] = now.into();
-        spec["leaseDurationSeconds"] = self.timing.0.as_secs().into();
+        spec["leaseDurationSeconds"] = duration.as_secs().into();
         self.store(seen, spec).await
     }
 
@@ -109,19 +135,23 @@ impl Lease {
             Value::Null => Verb::Create(json!({"metadata": {"name": LEASE_NAME}, "spec": spec})),
             _ => Verb::Replace(json!({"metadata": seen["metadata"], "spec": spec})),
         };
-        let written = self
-            .bounded(self.api.write(Request::new(Self::resource(), self.key.clone(), verb)))
-            .await?;
+        let (api, request) =
+            (self.api.clone(), Request::new(Self::resource(), self.key.clone(), verb));
+        let written = self.bounded(async move { api.write(request).await }).await?;
         Ok(written.object.map(|lease| lease.value()).unwrap_or_default())
     }
 
-    async fn bounded<T>(
+    /// On the Lease's thread, since a connection is served by the thread that opened it.
+    async fn bounded<T: Send + 'static>(
         &self,
-        request: impl Future<Output = Result<T, ApiError>>,
+        request: impl Future<Output = Result<T, ApiError>> + Send + 'static,
     ) -> Result<T, ApiError> {
-        timeout(self.timing.attempt(), request)
-            .await
-            .map_err(|_| ApiError::unreachable("no reply in time"))?
+        let mut task = JoinSet::new();
+        task.spawn_on(request, &own_thread());
+        match timeout(self.timing.attempt(), task.join_next()).await {
+            Ok(Some(Ok(reply))) => reply,
+            _ => Err(ApiError::unreachable("no reply in time")),
+        }
     }
 
     fn is_ours(&self, lease: &Value) -> bool {
@@ -221,7 +251,10 @@ impl Election {
             Some(Sighting { lease: held.clone(), at: renewed, timing: self.lease.timing });
         let gate = WriteGate::open(self.lease.timing.window(renewed));
         let mut renewals = JoinSet::new();
-        renewals.spawn(keep_renewing(self.lease.clone(), held, renewed, gate.clone()));
+        renewals.spawn_on(
+            keep_renewing(self.lease.clone(), held, renewed, gate.clone()),
+            &own_thread(),
+        );
         let term = Term {
             cluster: self.cluster.behind(GateSlot::holding(gate.clone())),
             lease: self.lease.clone(),
@@ -249,8 +282,15 @@ impl Election {
             }
             self.others_write_until = sighting.at + sighting.timing.0 + sighting.timing.settle();
         }
+        // Taking our own Lease again would shorten it under the last term's slow writes.
+        if let Some(earlier) = self.last_gate.get().filter(|_| self.lease.is_ours(&lease))
+            && earlier.needs_longer_than(self.lease.timing.window(Instant::now()))
+            && !earlier.is_quiet()
+        {
+            return Ok(None);
+        }
         let sent = Instant::now();
-        Ok(Some((self.lease.hold(&lease).await?, sent)))
+        Ok(Some((self.lease.hold(&lease, self.lease.timing.0).await?, sent)))
     }
 
     fn note(&mut self, lease: &Value) -> &Sighting {
@@ -287,10 +327,14 @@ async fn keep_renewing(lease: Lease, held: Value, mut renewed: Instant, gate: Wr
                 return Ok(None);
             }
             let sent = Instant::now();
-            Ok::<_, ApiError>(Some((lease.hold(&seen).await?, sent)))
+            let plain = lease.timing.window(sent);
+            let lengthened = gate.needs_longer_than(plain);
+            let duration = if lengthened { lease.timing.lengthened() } else { lease.timing.0 };
+            let stored = lease.hold(&seen, duration).await?;
+            Ok::<_, ApiError>(Some((stored, sent, Window { lengthened, ..plain })))
         };
         match timeout_at(lease.timing.window(renewed).start_by, attempt).await {
-            Ok(Ok(Some((stored, sent)))) if gate.extend(lease.timing.window(sent)) => {
+            Ok(Ok(Some((stored, sent, window)))) if gate.extend(window) => {
                 (held, renewed) = (Some(stored), sent)
             }
             Ok(Ok(None)) => break "the Lease names another holder".to_owned(),

@@ -6,21 +6,30 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use std::sync::Arc;
 use windlass_engine::ports::{ApiError, Served, WatchEvent};
-use windlass_model::{Kind, Object, Resource};
+use windlass_model::text::clip;
+use windlass_model::{Key, Kind, Object, Resource};
 
 pub(crate) fn text(body: &[u8]) -> Result<&str, ApiError> {
-    str::from_utf8(body).map_err(|_| ApiError::unreachable("the server's reply is not UTF-8"))
+    str::from_utf8(body).map_err(|_| ApiError::undecodable("the server's reply is not UTF-8"))
+}
+
+pub(crate) fn unexpected(what: &str) -> ApiError {
+    ApiError::undecodable(format!(
+        "the reply is not {what}; is the server a Kubernetes API server?"
+    ))
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(json: &'a str, what: &str) -> Result<T, ApiError> {
-    let undecodable =
-        |_| format!("the reply is not {what}; is the server a Kubernetes API server?");
-    serde_json::from_str(json).map_err(undecodable).map_err(ApiError::unreachable)
+    serde_json::from_str(json).map_err(|_| unexpected(what))
 }
 
 pub(crate) fn object(json: &str, kind: &Kind) -> Result<Arc<Object>, ApiError> {
-    let unreadable = |error| ApiError::unreachable(format!("a {kind} from the server is {error}"));
-    Object::parse(json, kind).map(Arc::new).map_err(unreadable)
+    Object::parse(json, kind).map(Arc::new).map_err(|error| {
+        let object: Value = serde_json::from_str(json).unwrap_or_default();
+        let part = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
+        let key = clip(&Key::new(part("namespace"), part("name")).to_string(), 400);
+        ApiError::undecodable(format!("the {kind} {key:?} from the server is {error}"))
+    })
 }
 
 /// A reply whose status is not a success.
@@ -54,11 +63,9 @@ pub(crate) fn warnings(headers: &HeaderMap) -> Vec<String> {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Page<'a> {
+struct Positioned {
     #[serde(default)]
-    pub metadata: Position,
-    #[serde(borrow)]
-    pub items: Option<Vec<&'a RawValue>>,
+    metadata: Position,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,9 +83,14 @@ impl Position {
             "" => Ok(0),
             digits => digits
                 .parse()
-                .map_err(|_| ApiError::unreachable("the server's resourceVersion is not a number")),
+                .map_err(|_| ApiError::undecodable("the server's resourceVersion is not a number")),
         }
     }
+}
+
+/// The resourceVersion of a list or a bookmark.
+pub(crate) fn position(json: &str) -> Result<u64, ApiError> {
+    decode::<Positioned>(json, "a list or a bookmark")?.metadata.resource_version()
 }
 
 pub(crate) fn served(discovery: &str, kind: &Kind) -> Result<Option<Served>, ApiError> {
@@ -130,10 +142,7 @@ pub(crate) fn watch_event(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiErr
     match event.r#type {
         "ADDED" | "MODIFIED" => object(json, kind).map(WatchEvent::Applied),
         "DELETED" => object(json, kind).map(WatchEvent::Deleted),
-        "BOOKMARK" => decode::<Page>(json, "a bookmark")?
-            .metadata
-            .resource_version()
-            .map(WatchEvent::Bookmark),
+        "BOOKMARK" => position(json).map(WatchEvent::Bookmark),
         _ => {
             let code = decode::<Value>(json, "a status")?["code"]
                 .as_u64()

@@ -62,7 +62,7 @@ impl Call {
             Verb::Delete { uid, resource_version } => {
                 let version = resource_version.map(|version| version.to_string());
                 let options = json!({
-                    "propagationPolicy": "Background",
+                    "propagationPolicy": if request.foreground { "Foreground" } else { "Background" },
                     "preconditions": {"uid": uid, "resourceVersion": version},
                     // With a body, the server takes a delete's options from there alone.
                     "dryRun": request.dry_run.then_some(["All"]),

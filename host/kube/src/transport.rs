@@ -17,7 +17,6 @@ use hyper_util::client::legacy::Error as SendError;
 use hyper_util::client::legacy::connect::capture_connection;
 use kube::Config;
 use parking_lot::RwLock;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout, timeout_at};
 use windlass_engine::ports::{ApiError, WRITE_DEADLINE};
 
@@ -26,6 +25,7 @@ use crate::metrics::ClientMetrics;
 use crate::reply;
 use crate::request::Call;
 use crate::session::{Pool, Session};
+use crate::slots::{Slot, Slots};
 
 const READ_DEADLINE: Duration = Duration::from_secs(30);
 /// How much longer than the server we wait for a write, so that its own verdict arrives first.
@@ -37,8 +37,8 @@ const RETRY_AFTER_BUDGET: Duration = Duration::from_secs(60);
 const MAX_RETRIES: u32 = 10;
 /// Keeps a stream of 401s from running a credential helper for each.
 const MIN_SESSION_AGE: Duration = Duration::from_secs(5);
-/// A full page of objects of the largest size that etcd stores is 750 MiB.
-const MAX_REPLY_BYTES: usize = 1 << 30;
+/// For one object or a discovery document. Lists and watches are read as they arrive.
+const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_REFUSAL_BYTES: usize = 8 << 20;
 
 const AGENT: HeaderValue =
@@ -55,7 +55,7 @@ pub struct ClientOptions {
 }
 
 impl Default for ClientOptions {
-    /// Twice the highest concurrency that one plugin may have by default.
+    /// Room for three plugins at their highest concurrency, and what is kept for quiet ones.
     fn default() -> Self {
         Self { max_requests: 256, watch_timeout: Duration::from_secs(60) }
     }
@@ -80,16 +80,16 @@ pub(crate) struct Transport {
     path_prefix: String,
     session: RwLock<Arc<Session>>,
     reopening: tokio::sync::Mutex<()>,
-    slots: Semaphore,
+    slots: Slots,
 }
 
 /// A reply whose head has arrived. It holds its slot until it is dropped.
-pub(crate) struct Exchange<'a> {
+pub(crate) struct Exchange {
     pub response: Response<Incoming>,
     deadline: Instant,
     admission: Option<Admission>,
     credentials: Option<HeaderValue>,
-    _slot: Option<SemaphorePermit<'a>>,
+    _slot: Option<Slot>,
 }
 
 impl Transport {
@@ -107,7 +107,7 @@ impl Transport {
             path_prefix: config.cluster_url.path().trim_end_matches('/').to_owned(),
             session: RwLock::new(Arc::new(Session::open(&config)?)),
             reopening: tokio::sync::Mutex::default(),
-            slots: Semaphore::new(options.max_requests),
+            slots: Slots::new(options.max_requests),
             config,
         })
     }
@@ -132,7 +132,7 @@ impl Transport {
     }
 
     /// A successful reply, with its body still to be read.
-    pub async fn open(&self, caller: &Caller, call: &Call) -> Result<Exchange<'_>, ApiError> {
+    pub async fn open(&self, caller: &Caller, call: &Call) -> Result<Exchange, ApiError> {
         let (mut retries, mut paused) = (0, Duration::ZERO);
         loop {
             let exchange = self.send(caller, call).await?;
@@ -148,6 +148,7 @@ impl Transport {
             let mut refusal = reply::refusal(status.as_u16(), &body);
             refusal.outcome_unknown =
                 call.mutates && pause.is_none() && reply::leaves_outcome_open(&refusal);
+            refusal.may_land_for = deadline.saturating_duration_since(Instant::now());
             if let Some(admission) = admission.filter(|_| !refusal.outcome_unknown) {
                 admission.settle();
             }
@@ -176,9 +177,13 @@ impl Transport {
         }
     }
 
-    async fn send(&self, caller: &Caller, call: &Call) -> Result<Exchange<'_>, ApiError> {
+    async fn send(&self, caller: &Caller, call: &Call) -> Result<Exchange, ApiError> {
         let prepare = async {
-            let slot = if caller.urgent { None } else { self.slots.acquire().await.ok() };
+            let slot = if caller.urgent {
+                None
+            } else {
+                Some(self.slots.take(&caller.impersonated).await)
+            };
             let session = self.session.read().clone();
             let headers = session.headers(&self.config).await;
             (slot, session, headers)
@@ -197,10 +202,8 @@ impl Transport {
         let not_leader = || ApiError::unreachable("not sent: this replica does not hold the Lease");
         let admission = gate.map(|gate| gate.admit().ok_or_else(not_leader)).transpose()?;
         let started = Instant::now();
-        let server_deadline = call.mutates.then(|| match &admission {
-            Some(admission) => WRITE_DEADLINE.min(admission.server_time()),
-            None => WRITE_DEADLINE,
-        });
+        let server_deadline =
+            call.mutates.then(|| admission.as_ref().map_or(WRITE_DEADLINE, Admission::server_time));
         let deadline =
             started + server_deadline.map_or(READ_DEADLINE, |allowed| allowed + REPLY_GRACE);
 
@@ -233,7 +236,8 @@ impl Transport {
             Ok(response) => {
                 Ok(Exchange { response, deadline, admission, credentials, _slot: slot })
             }
-            Err(error) => {
+            Err(mut error) => {
+                error.may_land_for = deadline.saturating_duration_since(Instant::now());
                 if let Some(admission) = admission.filter(|_| !error.outcome_unknown) {
                     admission.settle();
                 }
@@ -318,13 +322,17 @@ async fn dispatch(
     };
     let connection = capture_connection(&mut request);
     let mut reply = pool(request);
-    std::future::poll_fn(|context| {
+    let mut reply = std::future::poll_fn(|context| {
         if connection.connection_metadata().is_none() && !admission.may_send() {
             return Poll::Ready(None);
         }
         reply.poll_unpin(context).map(Some)
-    })
-    .await
+    });
+    if let Ok(reply) = timeout(admission.slow_after(), &mut reply).await {
+        return reply;
+    }
+    admission.note_slow();
+    reply.await
 }
 
 /// How long to pause before trying again, if the server asked and has not acted on the request.

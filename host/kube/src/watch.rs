@@ -1,6 +1,7 @@
 //! Turns the body of a watch into events.
 
 use std::io::BufRead;
+use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -25,18 +26,21 @@ pub(crate) struct Events {
     unread: Bytes,
     /// The start of a line whose end has not arrived.
     partial: Vec<u8>,
+    /// The server was asked to end the watch then. At any other time, it may be restarting.
+    ends_from: Instant,
     give_up: Pin<Box<Sleep>>,
     silent_watches: Counter,
 }
 
 impl Events {
-    pub fn new(body: Incoming, kind: Kind, give_up_at: Instant, silent_watches: Counter) -> Self {
-        let give_up = Box::pin(sleep_until(give_up_at));
+    pub fn new(body: Incoming, kind: Kind, ends: Range<Instant>, silent_watches: Counter) -> Self {
+        let give_up = Box::pin(sleep_until(ends.end));
         Self {
             body: Some(body),
             kind,
             unread: Bytes::new(),
             partial: Vec::new(),
+            ends_from: ends.start,
             give_up,
             silent_watches,
         }
@@ -49,7 +53,7 @@ impl Events {
         let event = if !piece.ends_with(b"\n") {
             self.partial.extend_from_slice(piece);
             let too_long = || {
-                Err(ApiError::unreachable(format!("a watch event is over {MAX_EVENT_BYTES} bytes")))
+                Err(ApiError::undecodable(format!("a watch event is over {MAX_EVENT_BYTES} bytes")))
             };
             (self.partial.len() > MAX_EVENT_BYTES).then(too_long)
         } else if self.partial.is_empty() {
@@ -84,9 +88,15 @@ impl Events {
                         kind = %self.kind,
                         "the server did not end a watch when asked to; reconnecting"
                     );
-                    break;
+                    return Poll::Ready(Some(Err(out_of_step("the watch fell silent"))));
                 }
-                Some(Poll::Ready(None)) | None => break,
+                Some(Poll::Ready(None)) | None => {
+                    if (self.ends_from..self.give_up.deadline()).contains(&Instant::now()) {
+                        break;
+                    }
+                    let cause = "the watch did not end at the agreed time";
+                    return Poll::Ready(Some(Err(out_of_step(cause))));
+                }
             }
         }
         Poll::Ready(None)
@@ -103,4 +113,9 @@ impl Stream for Events {
         }
         Poll::Ready(event)
     }
+}
+
+/// The kind may have been redefined or the server restored, so resuming could miss changes.
+fn out_of_step(cause: &str) -> ApiError {
+    ApiError::new(410, "Expired", cause)
 }

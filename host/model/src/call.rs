@@ -13,6 +13,9 @@ use std::{collections::HashSet, sync::Arc};
 /// hundred thousand.
 const MAX_READ_BYTES: usize = 16 << 20;
 const READ_OVERHEAD: usize = 96;
+/// Above the 3 MiB that the API server takes in a request. Checking a step takes many times its
+/// size.
+const MAX_STEP_MIB: usize = 4;
 /// Charged per log line, so that empty lines count too.
 const LOG_LINE_OVERHEAD: usize = 64;
 /// The most kept of a call's last error line once its log is full.
@@ -75,6 +78,8 @@ pub struct Call {
     read_bytes: usize,
     plan_bytes: usize,
     pub(crate) reads: HashSet<Read>,
+    /// Why a read could not be answered, if one could not.
+    pub(crate) gap: Option<String>,
     pub steps: Vec<Step>,
     pub logged: Log,
     /// The most memory that the guest had, in bytes. The sandbox sets it.
@@ -172,6 +177,13 @@ impl Call {
                 "the plan is larger than {plan_mib} MiB; record less, or raise limits.planMiB"
             )));
         }
+        if step.size() > MAX_STEP_MIB << 20 {
+            return Err(Refusal(format!(
+                "one {} is larger than {MAX_STEP_MIB} MiB, which no API server would take; make \
+                 the object smaller",
+                step.name()
+            )));
+        }
         self.steps.push(step);
         Ok(())
     }
@@ -217,6 +229,9 @@ impl Call {
 
     fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
         let scene = self.scene()?;
+        if let Some(gap) = scene.view.gap(&read, scene.primary.as_deref()) {
+            return Err(Refusal(self.gap.insert(gap).clone()));
+        }
         let answer = read.answer(&*scene.view, scene.primary.as_deref());
         if !self.reads.contains(&read) {
             self.read_bytes += READ_OVERHEAD + size;

@@ -6,7 +6,7 @@ use crate::{
     Call, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor, View,
     WriteFailure, check,
 };
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Why a key is not called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +31,7 @@ pub struct Decision {
     pub log: Log,
     pub peak_memory: usize,
     pub outcome: Result<Plan, GuestError>,
+    redactor: OnceLock<Arc<Redactor>>,
 }
 
 /// The primary to call the plugin with; none for a plugin that has no primary kind.
@@ -91,8 +92,8 @@ fn run(
         Some(failures) => program.guest.report_failure(&mut call, failures),
         None => program.guest.reconcile(&mut call),
     };
-    let Call { steps, mut reads, logged, peak_memory, .. } = call;
-    let outcome = returned.and_then(|()| {
+    let Call { steps, mut reads, logged, peak_memory, gap, .. } = call;
+    let outcome = gap.map_or(returned, |gap| Err(GuestError::Unavailable(gap))).and_then(|()| {
         Ok(check::plan(program, &*view, primary.as_ref(), &moment, steps, &mut reads)?)
     });
     Ok(Decision {
@@ -105,6 +106,7 @@ fn run(
         log: logged,
         peak_memory,
         outcome,
+        redactor: OnceLock::new(),
     })
 }
 
@@ -124,8 +126,24 @@ impl Decision {
         inputs
     }
 
-    /// Masks the data of every Secret that this decision read or would write.
-    pub fn redactor(&self) -> Redactor {
+    /// About how much memory its reads and its plan take.
+    pub fn memory_bytes(&self) -> usize {
+        let read = |read: &Read| match read {
+            Read::Search(search) => 128 + search.selector.memory_bytes(),
+            Read::Get(_, key) => 96 + key.name.len(),
+            Read::Owned(_) => 0,
+        };
+        let plan = self.outcome.as_ref().map_or(0, Plan::memory_bytes);
+        plan + self.reads.iter().map(read).sum::<usize>()
+    }
+
+    /// Masks the data of every Secret that this decision read or would write. The first use repeats
+    /// the call's reads.
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.redactor.get_or_init(|| Arc::new(self.learn_secrets())).clone()
+    }
+
+    fn learn_secrets(&self) -> Redactor {
         let mut redactor = Redactor::default();
         let manifest = &self.program.manifest;
         if !manifest.kinds().any(|used| used.kind().is_secret()) {

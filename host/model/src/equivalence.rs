@@ -57,7 +57,8 @@ fn agrees(sent: &Value, live: &Value, may_vanish: &dyn Fn(&Value) -> bool) -> bo
     }
 }
 
-fn quantity(value: &Value) -> Option<f64> {
+/// The number that a Kubernetes quantity stands for.
+pub fn quantity(value: &Value) -> Option<f64> {
     let Some(text) = value.as_str() else {
         return value.as_f64();
     };

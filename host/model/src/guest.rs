@@ -47,6 +47,9 @@ pub enum GuestError {
     /// It overreached its manifest or a limit of the plan.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// It read where the host cannot see just now.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

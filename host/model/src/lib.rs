@@ -18,6 +18,7 @@ pub mod input;
 mod limits;
 mod manifest;
 pub mod marks;
+mod memory;
 pub mod names;
 mod object;
 mod plan;
@@ -38,11 +39,13 @@ pub use config::{PluginConfig, Rollout, Source};
 pub use custody::{Custody, name_conflict};
 pub use decide::{Decision, Skip, decide, decide_report, primary_of};
 pub use digest::{Digest, fingerprint};
+pub use equivalence::quantity;
 pub use guest::{CompileError, Compiler, Guest, GuestError, Refusal, TrapCause, WriteFailure};
 pub use limits::Limits;
 pub use manifest::{
     Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization,
 };
+pub use memory::{Charge, MemoryBudget};
 pub use names::{Key, Kind, ObjectRef, Resource};
 pub use object::{HeldFields, Object, ObjectError, Owner, SERVER_METADATA};
 pub use plan::{Action, Event, Plan, Write, finalizers_with};

@@ -33,6 +33,21 @@ pub fn service_account(plugin: &str) -> String {
     format!("plugin-{plugin}")
 }
 
+/// The finalizer that keeps a plugin's Role and RoleBinding while primaries in their namespace
+/// hold the plugin's own.
+pub const ROLE_FINALIZER: &str = "windlass.dev/needed-for-cleanup";
+
+/// The account as which the host sets [`ROLE_FINALIZER`], so that audit logs tell that from the
+/// plugin's writes. It need not exist.
+pub fn role_account(plugin: &str) -> String {
+    format!("roles-of-{plugin}")
+}
+
+/// The user name to impersonate for [`role_account`].
+pub fn role_user(host_namespace: &str, plugin: &str) -> String {
+    format!("system:serviceaccount:{host_namespace}:{}", role_account(plugin))
+}
+
 /// The user name to impersonate for a plugin.
 pub fn plugin_user(host_namespace: &str, plugin: &str) -> String {
     format!("system:serviceaccount:{host_namespace}:{}", service_account(plugin))

@@ -61,7 +61,7 @@ pub struct ObjectError(String);
 
 #[derive(Clone, Default)]
 pub struct Object {
-    json: Box<str>,
+    json: Arc<str>,
     /// Where they are in `json`, written so that every quote opens or closes a key or a value.
     labels: Range<usize>,
     pub key: Key,
@@ -94,6 +94,16 @@ impl Object {
     /// The whole object, less `managedFields`.
     pub fn json(&self) -> &str {
         &self.json
+    }
+
+    /// About how much memory it takes in a cache.
+    pub fn memory_bytes(&self) -> usize {
+        self.json.len() + 512
+    }
+
+    /// As [`Object::json`], to keep without copying it.
+    pub fn shared_json(&self) -> Arc<str> {
+        self.json.clone()
     }
 
     /// The whole object, less `managedFields`; null if it nests deeper than 128 levels.

@@ -14,6 +14,15 @@ pub struct Plan {
     pub skipped: u32,
 }
 
+impl Plan {
+    /// About how much memory it takes.
+    pub fn memory_bytes(&self) -> usize {
+        let write = |write: &Write| 256 + write.after().map_or(0, |after| after.to_string().len());
+        let events = self.events.iter().map(|event| 256 + event.note.len());
+        self.writes.iter().map(write).chain(events).sum()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Write {
     pub kind: KindIndex,

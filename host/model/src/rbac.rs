@@ -14,6 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Where the API server wants the Events about cluster-scoped objects.
 const CLUSTER_EVENTS_NAMESPACE: &str = "default";
 
+/// In a rule, it stands for the name of the Role that has the rule. No object can have this name.
+const OWN_NAME: &str = "windlass:%HOST%:%PLUGIN%";
+
 /// Room for a rule in some fifty namespaces.
 const MAX_RULE_TEXT: usize = 1000;
 
@@ -50,6 +53,23 @@ impl Target {
             resources: vec![resource.into()],
             resource_names: Vec::new(),
         }
+    }
+
+    /// The plugin's Role and RoleBinding, on which the host puts a finalizer.
+    fn own_role() -> Self {
+        Self {
+            api_groups: vec!["rbac.authorization.k8s.io".into()],
+            resources: vec!["roles".into(), "rolebindings".into()],
+            resource_names: vec![OWN_NAME.into()],
+        }
+    }
+
+    /// The same, with one resource name in the place of another.
+    fn renaming(mut self, from: &str, to: &str) -> Self {
+        if self.resource_names == [from] {
+            self.resource_names = vec![to.into()];
+        }
+        self
     }
 
     fn of(rule: &ExtraRule) -> Self {
@@ -105,6 +125,10 @@ impl Rights {
             );
         }
 
+        if Self::must_outlast_primaries(manifest, reach) {
+            rights.grant(scopes(false), &Target::own_role(), &["get", "patch", "delete"]);
+        }
+
         for rule in &manifest.extra_rules {
             rights.grant(
                 scopes(is_about_cluster_scoped_kinds(rule, manifest)),
@@ -113,6 +137,19 @@ impl Rights {
             );
         }
         rights
+    }
+
+    /// Whether deleting a namespace would take away the right to release finalizers in it.
+    pub fn must_outlast_primaries(manifest: &Manifest, reach: &Reach) -> bool {
+        manifest.finalizer.is_some()
+            && reach.namespaces.is_some()
+            && manifest.primary.as_ref().is_some_and(|primary| !primary.cluster_scoped)
+    }
+
+    /// Whether they let the host keep the plugin's Role in this namespace while it is deleted.
+    pub fn keeps_role_in(&self, namespace: &str) -> bool {
+        let rules = self.0.get(&Scope::Namespace(namespace.into()));
+        rules.is_some_and(|rules| rules.contains_key(&Target::own_role()))
     }
 
     /// What these Roles and ClusterRoles grant. Other objects add nothing.
@@ -124,7 +161,8 @@ impl Rights {
                     (Target::deserialize(rule), Vec::<String>::deserialize(&rule["verbs"]))
                     && !target.resources.is_empty()
                 {
-                    rights.grant([Scope::of(role)], &target, &verbs);
+                    let name = role["metadata"]["name"].as_str().unwrap_or_default();
+                    rights.grant([Scope::of(role)], &target.renaming(name, OWN_NAME), &verbs);
                 }
             }
         }
@@ -239,7 +277,9 @@ fn describe_rule<'a>(
         verbs.join(", "),
         Vec::from_iter(resources.take(MAX_RULE_TEXT)).join(", ")
     );
-    if !target.resource_names.is_empty() {
+    if target.resource_names == [OWN_NAME] {
+        text += " (only its own)";
+    } else if !target.resource_names.is_empty() {
         text += &format!(" named {}", target.resource_names.join(", "));
     }
     let namespaces = scopes.iter().map(|scope| match scope {

@@ -45,6 +45,15 @@ impl Selector {
         self.0.is_empty()
     }
 
+    /// About how much memory it takes.
+    pub fn memory_bytes(&self) -> usize {
+        let values = |requirement: &Requirement| match &requirement.test {
+            LabelTest::OneOf(values) | LabelTest::NoneOf(values) => values.len(),
+            LabelTest::Present | LabelTest::Absent => 0,
+        };
+        self.0.iter().map(|requirement| 64 * (1 + values(requirement))).sum()
+    }
+
     pub fn matches(&self, object: &Object) -> bool {
         self.matches_with(|key| object.label(key))
     }

@@ -20,6 +20,10 @@ pub const PLURAL: &str = "pluginstatuses";
 pub const READY: &str = "Ready";
 /// The condition that the active version is the one in the ConfigMap.
 pub const UP_TO_DATE: &str = "UpToDate";
+/// The reason of a paused plugin's `Ready` condition.
+pub const PAUSED: &str = "Paused";
+/// The reason of `Ready` while the plugin works in only some of its listed namespaces.
+pub const NAMESPACE_UNAVAILABLE: &str = "NamespaceUnavailable";
 
 /// What the host says about the plugin ConfigMap of the same name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

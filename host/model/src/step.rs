@@ -43,7 +43,7 @@ impl Step {
     }
 
     /// The bytes of text that it holds.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Self::Apply(json) | Self::Create(json) | Self::SetStatus(json) => json.len(),
             Self::Patch(target, json) => target.size() + json.len(),

@@ -15,6 +15,10 @@ pub trait View: Send + Sync {
     ) -> Vec<Arc<Object>>;
     /// The objects with an owner reference to `owner`.
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>>;
+    /// Why the answer to this read may be partial, if it may be.
+    fn gap(&self, _read: &Read, _primary: Option<&Object>) -> Option<String> {
+        None
+    }
 }
 
 /// One question that a call asked, or that the host asked for its plan.

@@ -1,10 +1,29 @@
 //! The memory and the time that one call may spend.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
+use windlass_model::{Charge, Limits, MemoryBudget};
 
 use crate::engine::{MAX_CORE_INSTANCES, MAX_TABLE_ELEMENTS};
+use crate::slots::{Held, Slots};
+
+/// A call that needs no more than this never waits for memory, however full the host is.
+const UNCONDITIONAL_BYTES: usize = 8 << 20;
+
+/// The host's memory budget, with its reserve in MiB.
+#[derive(Clone)]
+pub struct HostMemory {
+    pub budget: MemoryBudget,
+    pub reserve: Arc<Slots>,
+}
+
+impl HostMemory {
+    pub fn new(budget: MemoryBudget) -> Self {
+        Self { reserve: Slots::new(budget.reserve_mib()), budget }
+    }
+}
 
 /// The error with which a guest is stopped at a limit.
 #[derive(Debug, thiserror::Error)]
@@ -21,11 +40,40 @@ pub struct Budget {
     time: Duration,
     started: Instant,
     slept: Duration,
+    /// The guest's memory and its plan so far, and the most that its limits allow.
+    held: usize,
+    most_held: usize,
+    charge: Charge,
+    reserve: Arc<Slots>,
+    reserved: Option<Held>,
 }
 
 impl Budget {
-    pub fn new(bytes: usize, time: Duration) -> Self {
-        Self { bytes_left: bytes, time, started: Instant::now(), slept: Duration::ZERO }
+    pub fn new(limits: &Limits, host: &HostMemory) -> Self {
+        Self {
+            bytes_left: limits.memory_bytes(),
+            time: limits.time(),
+            started: Instant::now(),
+            slept: Duration::ZERO,
+            held: 0,
+            most_held: limits.memory_bytes() + ((limits.plan_mib as usize) << 20),
+            charge: host.budget.charge(),
+            reserve: host.reserve.clone(),
+            reserved: None,
+        }
+    }
+
+    /// Charges the host's budget. If that is full, waits for room for all that the call may still
+    /// need, so that it never waits twice. The wait is not the plugin's time.
+    pub fn hold(&mut self, bytes: usize) {
+        if self.held + bytes <= UNCONDITIONAL_BYTES {
+            self.charge.add(bytes);
+        } else if self.reserved.is_none() && !self.charge.try_add_for_call(bytes) {
+            let (rest, asked) = (self.most_held.saturating_sub(self.held), Instant::now());
+            self.reserved = Some(self.reserve.take(rest.div_ceil(1 << 20) as u32));
+            self.started += asked.elapsed();
+        }
+        self.held += bytes;
     }
 
     pub fn check_time(&self) -> Result<(), Exceeded> {
@@ -52,6 +100,7 @@ impl Budget {
     /// Traps instead of refusing, since few guests report a failed allocation clearly.
     fn spend(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or(Exceeded::Memory)?;
+        self.hold(bytes);
         Ok(true)
     }
 }

@@ -114,44 +114,47 @@ pub fn own_executable() -> Result<PathBuf, CompileError> {
     }
 }
 
-pub fn compile(
-    program: &Path,
-    bytes: &[u8],
-    limits: &CompileLimits,
-) -> Result<Vec<u8>, CompileError> {
+pub enum Failed {
+    OutOfMemory,
+    Other(CompileError),
+}
+
+impl From<CompileError> for Failed {
+    fn from(error: CompileError) -> Self {
+        Self::Other(error)
+    }
+}
+
+pub fn compile(program: &Path, bytes: &[u8], limits: &CompileLimits) -> Result<Vec<u8>, Failed> {
     let Some(output) = run(program, bytes, limits).map_err(cannot_run)? else {
         // A busy machine is as likely a cause as the component.
         return Err(CompileError::Unavailable(format!(
             "compiling took longer than {:?}; make the component smaller, or give the host more \
              CPU",
             limits.time
-        )));
+        ))
+        .into());
     };
     let complaint = clip(&one_line(&String::from_utf8_lossy(&output.stderr)), 1000);
     let out_of_memory =
         ["memory allocation", "out of memory", "Cannot allocate memory", "ThreadPoolBuildError"];
-    match output.status.code() {
-        Some(0) => Ok(output.stdout),
+    let error = match output.status.code() {
+        Some(0) => return Ok(output.stdout),
         _ if out_of_memory.iter().any(|sign| complaint.contains(sign)) => {
-            Err(CompileError::Invalid(format!(
-                "compiling needs more than {} MiB of memory; make the component smaller, above \
-                 all its largest functions",
-                limits.memory_mib
-            )))
+            return Err(Failed::OutOfMemory);
         }
-        Some(code) if code == i32::from(INVALID) => Err(CompileError::Invalid(complaint)),
-        _ if output.status.signal() == Some(Signal::KILL.as_raw()) => {
-            Err(CompileError::Unavailable(
-                "the compiler was killed, most likely for lack of memory; raise the host's \
-                 memory limit"
-                    .into(),
-            ))
-        }
-        _ => Err(CompileError::Unavailable(format!(
+        Some(code) if code == i32::from(INVALID) => CompileError::Invalid(complaint),
+        _ if output.status.signal() == Some(Signal::KILL.as_raw()) => CompileError::Unavailable(
+            "the compiler was killed, most likely for lack of memory; raise the host's memory \
+             limit"
+                .into(),
+        ),
+        _ => CompileError::Unavailable(format!(
             "the compiler failed ({}): {complaint}",
             output.status
-        ))),
-    }
+        )),
+    };
+    Err(error.into())
 }
 
 /// Returns none if the time ran out.

@@ -6,6 +6,7 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use windlass_model::text::clip;
 use windlass_model::{Call, Guest, GuestError, WriteFailure};
 
+use crate::budget::HostMemory;
 use crate::contract::{Failure, Reconciler};
 use crate::engine::SLOTS;
 use crate::slots::Slots;
@@ -22,13 +23,19 @@ const MAX_HANDLES: usize = 10_000;
 /// What all components of a sandbox share.
 pub struct Runtime {
     pub engine: Engine,
-    slots: Slots,
+    pub memory: HostMemory,
+    slots: Arc<Slots>,
     ticker: Ticker,
 }
 
 impl Runtime {
-    pub fn start(engine: Engine) -> std::io::Result<Self> {
-        Ok(Self { ticker: Ticker::start(engine.clone())?, slots: Slots::new(SLOTS), engine })
+    pub fn start(engine: Engine, memory: HostMemory) -> std::io::Result<Self> {
+        Ok(Self {
+            ticker: Ticker::start(engine.clone())?,
+            slots: Slots::new(SLOTS),
+            engine,
+            memory,
+        })
     }
 }
 
@@ -37,7 +44,7 @@ pub struct Component {
     runtime: Arc<Runtime>,
     linked: Linked,
     /// A component's share of the pool, so that one that spins cannot take it all.
-    share: Slots,
+    share: Arc<Slots>,
 }
 
 impl Component {
@@ -63,7 +70,10 @@ impl Component {
         let _slots = self.runtime.slots.take(self.linked.slots);
         let _ticking = self.runtime.ticker.keep_ticking();
 
-        let mut store = Store::new(&self.runtime.engine, State::new(std::mem::take(call)));
+        let mut store = Store::new(
+            &self.runtime.engine,
+            State::new(std::mem::take(call), &self.runtime.memory),
+        );
         store.limiter(|state| &mut state.budget);
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);

@@ -23,7 +23,10 @@ wasmtime::component::bindgen!({
 });
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
-    Plugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+    types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    plan::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    context::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    add_cluster(linker)
 }
 
 pub const EXPORT: &str = "windlass:reconcile/reconciler";
@@ -49,59 +52,59 @@ pub fn bind(instance: InstancePre<State>) -> Result<PluginPre<State>> {
 
 impl types::Host for State {}
 
-impl cluster::Host for State {
-    fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
-        Ok(self.call.get(&target.into())?.map(|object| object.json().to_owned()))
-    }
-
-    fn find(&mut self, query: cluster::Query) -> Result<Vec<String>> {
-        Ok(texts(self.call.find(query.into())?))
-    }
-
-    fn count(&mut self, query: cluster::Query) -> Result<u32> {
-        Ok(self.call.count(query.into())?)
-    }
-
-    fn owned(&mut self, kind: types::Kind) -> Result<Vec<String>> {
-        Ok(texts(self.call.owned(&kind.into())?))
-    }
+/// Without the generated trait, whose `String`s would copy every match before the guest's memory
+/// limit could refuse them.
+fn add_cluster(linker: &mut Linker<State>) -> Result<()> {
+    let mut cluster = linker.instance(&format!("windlass:reconcile/cluster@{VERSION}"))?;
+    cluster.func_wrap("get", |mut store, (target,): (types::ObjectRef,)| {
+        Ok((store.data_mut().call.get(&target.into())?.map(|object| object.shared_json()),))
+    })?;
+    cluster.func_wrap("find", |mut store, (query,): (cluster::Query,)| {
+        Ok((texts(store.data_mut().call.find(query.into())?),))
+    })?;
+    cluster.func_wrap("count", |mut store, (query,): (cluster::Query,)| {
+        Ok((store.data_mut().call.count(query.into())?,))
+    })?;
+    cluster.func_wrap("owned", |mut store, (kind,): (types::Kind,)| {
+        Ok((texts(store.data_mut().call.owned(&kind.into())?),))
+    })
 }
 
-fn texts(objects: Vec<Arc<Object>>) -> Vec<String> {
-    objects.iter().map(|object| object.json().to_owned()).collect()
+fn texts(objects: Vec<Arc<Object>>) -> Vec<Arc<str>> {
+    objects.iter().map(|object| object.shared_json()).collect()
 }
 
 impl plan::Host for State {
     fn apply(&mut self, child: String) -> Result<()> {
-        Ok(self.call.record(Step::Apply(child))?)
+        Ok(self.record(Step::Apply(child))?)
     }
 
     fn keep(&mut self, child: types::ObjectRef) -> Result<()> {
-        Ok(self.call.record(Step::Keep(child.into()))?)
+        Ok(self.record(Step::Keep(child.into()))?)
     }
 
     fn prune(&mut self) -> Result<()> {
-        Ok(self.call.record(Step::Prune)?)
+        Ok(self.record(Step::Prune)?)
     }
 
     fn create(&mut self, object: String) -> Result<()> {
-        Ok(self.call.record(Step::Create(object))?)
+        Ok(self.record(Step::Create(object))?)
     }
 
     fn patch(&mut self, target: types::ObjectRef, merge_patch: String) -> Result<()> {
-        Ok(self.call.record(Step::Patch(target.into(), merge_patch))?)
+        Ok(self.record(Step::Patch(target.into(), merge_patch))?)
     }
 
     fn delete(&mut self, target: types::ObjectRef) -> Result<()> {
-        Ok(self.call.record(Step::Delete(target.into()))?)
+        Ok(self.record(Step::Delete(target.into()))?)
     }
 
     fn set_status(&mut self, status: String) -> Result<()> {
-        Ok(self.call.record(Step::SetStatus(status))?)
+        Ok(self.record(Step::SetStatus(status))?)
     }
 
     fn set_finalizer(&mut self, held: bool) -> Result<()> {
-        Ok(self.call.record(Step::SetFinalizer(held))?)
+        Ok(self.record(Step::SetFinalizer(held))?)
     }
 
     fn event(
@@ -115,7 +118,7 @@ impl plan::Host for State {
             plan::Severity::Normal => Severity::Normal,
             plan::Severity::Warning => Severity::Warning,
         };
-        Ok(self.call.record(Step::Event {
+        Ok(self.record(Step::Event {
             severity,
             reason,
             note,
@@ -124,7 +127,7 @@ impl plan::Host for State {
     }
 
     fn requeue_after(&mut self, millis: u64) -> Result<()> {
-        Ok(self.call.record(Step::RequeueAfter(millis))?)
+        Ok(self.record(Step::RequeueAfter(millis))?)
     }
 }
 

@@ -1,23 +1,26 @@
 //! Turns bytes into components, compiling each at most once while it is in use.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use wasmtime::component::Linker;
-use windlass_model::{CompileError, Compiler, Digest, Guest};
+use windlass_model::{CompileError, Compiler, Digest, Guest, MemoryBudget};
 
-use crate::child::{self, CompileLimits};
+use crate::budget::HostMemory;
+use crate::child::{self, CompileLimits, Failed};
 use crate::component::{Component, Runtime};
 use crate::disk_cache::DiskCache;
 use crate::slots::Slots;
 use crate::state::State;
 use crate::{contract, engine, format, wasi, world};
 
-/// Two, so that one slow component holds up no other, at twice the memory limit.
+/// Two, so that one slow component holds up no other.
 const COMPILES_AT_ONCE: u32 = 2;
+/// Of the SDKs, only Python's makes larger components.
+const SMALL_COMPONENT_BYTES: usize = 8 << 20;
 
 /// Where the compiler runs.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,7 @@ pub struct Options {
     pub compile_limits: CompileLimits,
     /// A private folder that keeps compiled code between runs.
     pub disk_cache: Option<PathBuf>,
+    pub memory: MemoryBudget,
 }
 
 impl Options {
@@ -52,7 +56,7 @@ pub struct Sandbox {
     linker: Linker<State>,
     compilation: Compilation,
     compile_limits: CompileLimits,
-    compiles: Slots,
+    compiles: Arc<Slots>,
     disk_cache: Option<DiskCache>,
     /// An entry is locked while its component compiles, so that a second request waits for it.
     in_use: Mutex<HashMap<Digest, Arc<Mutex<Weak<Component>>>>>,
@@ -75,7 +79,10 @@ impl Sandbox {
                 .ok()
         });
         Ok(Self {
-            runtime: Arc::new(Runtime::start(engine).context("starting the sandbox's timer")?),
+            runtime: Arc::new(
+                Runtime::start(engine, HostMemory::new(options.memory))
+                    .context("starting the sandbox's timer")?,
+            ),
             linker,
             compilation: options.compilation,
             compile_limits: options.compile_limits,
@@ -110,10 +117,8 @@ impl Sandbox {
         }
         let _turn = self.compiles.take(1);
         let compiled = match &self.compilation {
-            Compilation::InChild => {
-                child::compile(&child::own_executable()?, bytes, &self.compile_limits)
-            }
-            Compilation::InChildOf(program) => child::compile(program, bytes, &self.compile_limits),
+            Compilation::InChild => self.compile_in(&child::own_executable()?, bytes),
+            Compilation::InChildOf(program) => self.compile_in(program, bytes),
             Compilation::InProcess => {
                 child::precompile(&self.runtime.engine, bytes).map_err(CompileError::Invalid)
             }
@@ -124,6 +129,36 @@ impl Sandbox {
             tracing::warn!("not caching the compiled component: {error}");
         }
         Ok(component)
+    }
+
+    /// First within a share of the reserve that leaves room for other work, and failing that
+    /// within all of it.
+    fn compile_in(&self, program: &Path, bytes: &[u8]) -> Result<Vec<u8>, CompileError> {
+        let HostMemory { budget, reserve } = &self.runtime.memory;
+        let within = |memory_mib: u32| {
+            let _reserved = reserve.take(memory_mib);
+            child::compile(program, bytes, &CompileLimits { memory_mib, ..self.compile_limits })
+        };
+        let most = self.compile_limits.memory_mib.min(budget.reserve_mib());
+        let quarters = if bytes.len() < SMALL_COMPONENT_BYTES { 1 } else { 3 };
+        let share = most.min(budget.reserve_mib() / 4 * quarters);
+        let outcome = match within(share) {
+            Err(Failed::OutOfMemory) if share < most => within(most),
+            outcome => outcome,
+        };
+        outcome.map_err(|failed| match failed {
+            Failed::Other(error) => error,
+            Failed::OutOfMemory => {
+                let or_raise = match most < self.compile_limits.memory_mib {
+                    true => ", or raise the host's memory limit, of which a compile gets half",
+                    false => "",
+                };
+                CompileError::Invalid(format!(
+                    "compiling needs more than {most} MiB of memory; make the component smaller, \
+                     above all its largest functions{or_raise}"
+                ))
+            }
+        })
     }
 
     fn link(&self, compiled: &[u8]) -> Result<Component, CompileError> {

@@ -1,8 +1,11 @@
 //! A counting semaphore for blocking threads, first come first served.
 
+use std::sync::Arc;
+
 use parking_lot::{Condvar, Mutex};
 
 pub struct Slots {
+    count: u32,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -14,21 +17,24 @@ struct State {
 }
 
 /// Gives its slots back when dropped.
-pub struct Held<'a> {
-    slots: &'a Slots,
+pub struct Held {
+    slots: Arc<Slots>,
     count: u32,
 }
 
 impl Slots {
-    pub fn new(count: u32) -> Self {
-        Self {
+    pub fn new(count: u32) -> Arc<Self> {
+        Arc::new(Self {
+            count,
             state: Mutex::new(State { free: count, next_ticket: 0, serving: 0 }),
             changed: Condvar::new(),
-        }
+        })
     }
 
-    /// Waits for `count` slots. Each holder has a time limit, which bounds the wait.
-    pub fn take(&self, count: u32) -> Held<'_> {
+    /// Waits for `count` slots, or for all if there are fewer. Each holder has a time limit, which
+    /// bounds the wait.
+    pub fn take(self: &Arc<Self>, count: u32) -> Held {
+        let count = count.min(self.count);
         let mut state = self.state.lock();
         let ticket = state.next_ticket;
         state.next_ticket += 1;
@@ -38,11 +44,11 @@ impl Slots {
         state.serving += 1;
         state.free -= count;
         self.changed.notify_all();
-        Held { slots: self, count }
+        Held { slots: self.clone(), count }
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for Held {
     fn drop(&mut self) {
         self.slots.state.lock().free += self.count;
         self.slots.changed.notify_all();

@@ -2,9 +2,9 @@
 
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
-use windlass_model::{Call, Refusal};
+use windlass_model::{Call, Refusal, Step};
 
-use crate::budget::Budget;
+use crate::budget::{Budget, HostMemory};
 use crate::printed::Printed;
 use crate::wasi::{Timers, Unused};
 
@@ -21,15 +21,20 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(call: Call) -> Self {
+    pub fn new(call: Call, memory: &HostMemory) -> Self {
         Self {
-            budget: Budget::new(call.limits().memory_bytes(), call.limits().time()),
+            budget: Budget::new(call.limits(), memory),
             call,
             printed: Printed::default(),
             timers: Timers::default(),
             unused_wasi: None,
             random: None,
         }
+    }
+
+    pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
+        let size = step.size();
+        self.call.record(step).inspect(|()| self.budget.hold(size))
     }
 
     /// One stream serves the contract and WASI. Recordings rely on its algorithm.

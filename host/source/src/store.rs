@@ -180,6 +180,15 @@ impl Store {
             .map(drop)
     }
 
+    /// A chunk is named after its content, so one that exists is the right one.
+    async fn create_chunk(&self, chunk: Value) -> Result<(), Error> {
+        let action = format!("create ConfigMap {}", name_of(&chunk));
+        match self.create(chunk).await {
+            Err(error) if !error.is_conflict() => Err(self.failed(&action, &error)),
+            _ => Ok(()),
+        }
+    }
+
     async fn delete(&self, object: &Object) -> Result<(), Error> {
         let verb = Verb::Delete { uid: Some(object.uid.to_string()), resource_version: None };
         match self.cluster.write(Request::new(config_maps(), object.key.clone(), verb)).await {
@@ -199,6 +208,10 @@ impl Store {
 impl Sources for Store {
     fn plugins(&self) -> Collection {
         self.collection(Selector::default().and(PLUGIN_LABEL, "true"))
+    }
+
+    fn records_and_chunks(&self) -> [Collection; 2] {
+        [saved::LABEL, chunks::SAVED.label].map(|label| self.collection(having(label)))
     }
 
     fn config(&self, config_map: &Value) -> Result<(PluginConfig, String), Error> {
@@ -225,12 +238,7 @@ impl Sources for Store {
     }
 
     async fn all_saved(&self) -> Result<BTreeMap<String, Option<Saved>>, Error> {
-        let found = self
-            .list(Selector(vec![Requirement {
-                key: saved::LABEL.into(),
-                test: LabelTest::Present,
-            }]))
-            .await?;
+        let found = self.list(having(saved::LABEL)).await?;
         let numbered = found.iter().filter_map(|record| {
             let plugin = record.label(saved::LABEL)?;
             Some(((plugin, saved::number(plugin, &record.key.name)?), record))
@@ -272,15 +280,19 @@ impl Sources for Store {
         };
         let mut names = Vec::new();
         for chunk in blocking(split).await? {
-            let name = name_of(&chunk).to_owned();
-            match self.create(chunk).await {
-                Err(error) if !error.is_conflict() => {
-                    return Err(self.failed(&format!("create ConfigMap {name}"), &error));
-                }
-                _ => names.push(name),
-            }
+            names.push(name_of(&chunk).to_owned());
+            self.create_chunk(chunk).await?;
         }
         Ok(names)
+    }
+
+    async fn put_back(&self, chunk: &Object) -> Result<(), Error> {
+        let mut chunk = chunk.value();
+        if let Some(metadata) = chunk["metadata"].as_object_mut() {
+            metadata
+                .retain(|key, _| ["namespace", "name", "labels", "annotations"].contains(&&**key));
+        }
+        self.create_chunk(chunk).await
     }
 
     async fn save(&self, plugin: &str, saved: &Saved) -> Result<(), Error> {
@@ -311,6 +323,10 @@ impl Sources for Store {
         }
         Ok(())
     }
+}
+
+fn having(label: &str) -> Selector {
+    Selector(vec![Requirement { key: label.into(), test: LabelTest::Present }])
 }
 
 /// Zipping and hashing megabytes would stall an async worker.

@@ -48,7 +48,7 @@ impl TestCluster {
         )
     }
 
-    fn launch(command: &mut Command, audit_log: PathBuf) -> Self {
+    pub(crate) fn launch(command: &mut Command, audit_log: PathBuf) -> Self {
         let mut launcher = command
             .arg("--until-stdin-closes")
             .stdin(Stdio::piped())

@@ -15,6 +15,7 @@
 mod audit;
 mod cluster;
 mod command;
+mod etcd;
 mod host;
 mod install;
 mod objects;
@@ -28,6 +29,7 @@ mod webhook;
 pub use audit::{AuditEvent, AuditLog, AuditMark};
 pub use cluster::{TestCluster, cluster, parse_yaml};
 pub use command::{Output, Run, binary, guest, plugin, repo, tool, windlass};
+pub use etcd::Etcd;
 pub use host::{Host, HostBuilder, Metrics, served_address};
 pub use install::Install;
 pub use objects::{Objects, condition};

@@ -43,6 +43,8 @@ struct Faults {
     watch_delays: HashMap<String, Duration>,
     held_watches: HashSet<String>,
     expired_watches: HashSet<String>,
+    expired_pages: HashSet<String>,
+    garbled: HashMap<String, (String, String)>,
     lost_replies: HashSet<String>,
     throttled: HashMap<String, u64>,
     refused_tokens: HashSet<String>,
@@ -113,6 +115,16 @@ impl Proxy {
     /// Watch requests are answered with 410, until the resource is next listed.
     pub fn expire_watches(&self, resource: &str) {
         self.faults.lock().expired_watches.insert(resource.to_owned());
+    }
+
+    /// Every request for a further page of a list is answered with 410.
+    pub fn expire_pages(&self, resource: &str) {
+        self.faults.lock().expired_pages.insert(resource.to_owned());
+    }
+
+    /// One text takes another's place in every list and watch event.
+    pub fn garble(&self, resource: &str, from: &str, to: &str) {
+        self.faults.lock().garbled.insert(resource.to_owned(), (from.into(), to.into()));
     }
 
     /// The next write is carried out, and its connection is then closed with no reply.

@@ -124,6 +124,7 @@ async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()
     let replica = Replica {
         loader: Loader::new(component::compiler()?, Arc::new(store)),
         metrics: Arc::default(),
+        memory: Default::default(),
         instance: HOST_NAME.into(),
         options: lifecycle::Options { observer: Some(observer), ..lifecycle::Options::default() },
     };

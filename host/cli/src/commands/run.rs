@@ -11,7 +11,7 @@ use windlass_engine::Metrics;
 use windlass_engine::lifecycle::{self, Loader};
 use windlass_engine::ports::Cluster;
 use windlass_kube::{ClientOptions, Election};
-use windlass_model::Limits;
+use windlass_model::{Limits, MemoryBudget};
 use windlass_sandbox::Sandbox;
 use windlass_source::{Registries, Store};
 
@@ -19,9 +19,9 @@ use crate::connect::ConnectArgs;
 use crate::endpoints::{self, Endpoints};
 use crate::install::HostArgs;
 use crate::logging::LogArgs;
-use crate::process_metrics;
 use crate::replica::Replica;
 use crate::signals::stop_requested;
+use crate::{memory_limit, process_metrics};
 
 /// Run the host: load the plugins of a namespace, and reconcile with them
 ///
@@ -40,6 +40,12 @@ pub struct Args {
     /// The most that a plugin's `limits` may ask for, such as timeMillis=10000; may be repeated
     #[arg(long, value_name = "LIMIT=N", value_parser = parse_ceiling, help_heading = "Plugins")]
     ceiling: Vec<(String, u32)>,
+
+    /// The memory that caches, calls, plans and compiles share, such as 4Gi [default: the
+    /// container's limit, or 2Gi]
+    #[arg(long, value_name = "QUANTITY", env = "WINDLASS_MEMORY_LIMIT", help_heading = "Plugins")]
+    #[arg(value_parser = memory_limit::parse)]
+    memory_limit: Option<usize>,
 
     /// Pull only from this registry, or path in one; may be repeated [default: any]
     #[arg(long, value_name = "PREFIX", value_parser = parse_registry, help_heading = "Plugins")]
@@ -92,7 +98,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let listener = endpoints::listen(&args.listen).await?;
     let (namespace, instance) = (args.host.namespace, instance_name());
     let server = connection.http.server();
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), %server, %namespace, %instance, "starting");
+    let memory =
+        args.memory_limit.or_else(memory_limit::of_container).unwrap_or(memory_limit::DEFAULT);
+    let (version, memory_mib) = (env!("CARGO_PKG_VERSION"), memory >> 20);
+    tracing::info!(version, %server, %namespace, %instance, memory_mib, "starting");
+    let memory = MemoryBudget::new(memory);
 
     let election = Election::new(
         &connection.http,
@@ -111,12 +121,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         if args.no_leader_election { connection.cluster } else { election.cluster() };
     let registries =
         Registries { allowed: args.allow_registry, plain_http: args.plain_http_registry };
-    let compiler = Arc::new(Sandbox::new(windlass_sandbox::Options::default())?);
+    let sandbox = windlass_sandbox::Options { memory: memory.clone(), ..Default::default() };
+    let compiler = Arc::new(Sandbox::new(sandbox)?);
     let loader =
         Loader::new(compiler, Arc::new(Store::new(cluster.clone(), &namespace, registries)));
     let options =
         lifecycle::Options { namespace, ceilings: ceilings(&args.ceiling)?, observer: None };
-    let replica = Replica { loader: loader.clone(), metrics, instance, options };
+    let replica = Replica { loader: loader.clone(), metrics, memory, instance, options };
 
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);
     let endpoints = Endpoints { registry, is_ready: Box::new(move || loader.is_ready()) };

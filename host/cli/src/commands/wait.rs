@@ -14,7 +14,8 @@ use crate::output::OutputArgs;
 /// Wait for the host's verdict on the version in a plugin's ConfigMap
 ///
 /// Exits with 1 and the reason unless that version becomes active. The verdict on an earlier
-/// version never counts. While the version is blocked, say by a missing CRD, it goes on waiting.
+/// version never counts. While the version is blocked or cannot reconcile, say for a missing CRD,
+/// it goes on waiting.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:
   kubectl apply --server-side -f plugin/ && windlass wait workload-fanout")]

@@ -13,7 +13,7 @@ use windlass_source::{Package, config_maps, is_plugin};
 use super::grants::Grants;
 use super::summary::Report;
 use super::verdict::{self, Awaited, WaitArgs, same_contents};
-use super::{Installation, is_forbidden, key_of};
+use super::{Installation, finalizers, is_forbidden, key_of};
 use crate::output::{progress, warn};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -62,6 +62,7 @@ pub async fn deploy(
     let mut grants =
         if args.code_only { None } else { Some(Grants::read(installation, plugin, rights).await?) };
     if let Some(grants) = &mut grants {
+        finalizers::leave_deleted_namespaces(installation, plugin, grants, rights).await?;
         report.rights_added = rights.without(&grants.rights()).describe();
         grants.set(&grants.rights().and(rights)).await?;
         report.rights_added.iter().for_each(|right| progress(format!("{plugin}: granted {right}")));

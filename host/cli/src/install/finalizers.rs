@@ -1,22 +1,30 @@
 //! The objects that still hold a plugin's finalizer.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use windlass_engine::lifecycle::Custody;
 use windlass_engine::ports::{Request, Verb};
+use windlass_model::rbac::{Rights, Scope};
 use windlass_model::status::PluginStatus;
-use windlass_model::{Object, Reach, finalizers_with};
+use windlass_model::{Key, Object, Reach, Resource, finalizers_with};
+use windlass_source::Saved;
 
+use super::grants::Grants;
 use super::{Installation, manifest_of, namespaces_of};
-use crate::output::progress;
+use crate::output::{count, progress, warn};
 
 const RELEASES_AT_ONCE: usize = 8;
 /// For an object that others keep changing.
 const MAX_ATTEMPTS: usize = 10;
 const PROGRESS_EVERY: usize = 500;
+/// How long a push waits for the clean-up in a namespace that it drops and that is being deleted.
+const CLEAN_UP_WITHIN: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(500);
 
 /// The finalizer of the version that the host last ran, if it has one.
 pub async fn custody_of(installation: &Installation, plugin: &str) -> Result<Option<Custody>> {
@@ -48,6 +56,54 @@ pub async fn holders(
 
 fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<Custody> {
     Custody::new(&manifest_of(status)?, Reach::new(host_namespace, namespaces_of(status)))
+}
+
+/// Sees off the holders in namespaces that are being deleted and that the next version drops. They
+/// are the active version's to release. Where it has lost its rights, which nobody can grant again
+/// in such a namespace, they are released here.
+pub async fn leave_deleted_namespaces(
+    installation: &Installation,
+    plugin: &str,
+    grants: &mut Grants<'_>,
+    next: &Rights,
+) -> Result<()> {
+    let Some(Saved { mut active, .. }) = installation.store().saved(plugin).await.ok().flatten()
+    else {
+        return Ok(());
+    };
+    let kept: BTreeSet<&str> = next.scopes().map(Scope::namespace).collect();
+    let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
+    for name in active.namespaces.take().into_iter().flatten() {
+        if kept.contains(name.as_str()) {
+            continue;
+        }
+        let found = installation.cluster.get(&namespaces, &Key::new("", &name)).await;
+        let reach = Reach::new(&installation.namespace, Some(std::slice::from_ref(&name)));
+        let custody = Custody::new(&active.manifest, reach).filter(|it| !it.primary.cluster_scoped);
+        let (Ok(Some(Object { terminating: true, .. })), Some(custody)) = (found, custody) else {
+            continue;
+        };
+        let started = Instant::now();
+        let mut left = holders(installation, plugin, &custody).await?;
+        if !left.is_empty() && grants.exist_in(&name) {
+            progress(format!("{plugin}: waiting for the clean-up in namespace {name}"));
+        }
+        while !left.is_empty() && grants.exist_in(&name) && started.elapsed() < CLEAN_UP_WITHIN {
+            tokio::time::sleep(POLL).await;
+            grants.refresh().await?;
+            left = holders(installation, plugin, &custody).await?;
+        }
+        if !left.is_empty() && !grants.exist_in(&name) {
+            warn(format!(
+                "namespace {name} is being deleted and the plugin's rights there have gone, so {} \
+                 is released from {} with no clean-up",
+                custody.finalizer,
+                count(left.len(), "object")
+            ));
+            release(installation, &custody, left).await?;
+        }
+    }
+    Ok(())
 }
 
 pub async fn release(

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use windlass_engine::ports::{ApiError, Collection, Request, Verb};
+use windlass_model::marks::ROLE_FINALIZER;
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
 use windlass_model::{Key, Reach, Resource};
 use windlass_source::SavedVersion;
@@ -151,6 +152,7 @@ impl<'a> Grants<'a> {
     }
 
     async fn replace(&mut self, wanted: Objects) -> Result<()> {
+        self.let_go_of_surplus(&wanted).await?;
         let mut stored = Objects::new();
         for (resource, object) in &wanted {
             let ours = match counterpart(&self.found, resource, object) {
@@ -168,10 +170,49 @@ impl<'a> Grants<'a> {
         Ok(())
     }
 
-    /// None for an account that someone else made, which serves as it is and stays theirs.
+    /// Takes the host's finalizer off the roles and bindings where the host will lose its right to.
+    async fn let_go_of_surplus(&mut self, wanted: &Objects) -> Result<()> {
+        let kept = Rights::granted_by(wanted.iter().map(|(_, object)| object));
+        for (resource, object) in &mut self.found {
+            let (key, metadata) = (key_of(object), &object["metadata"]);
+            let finalizers = metadata["finalizers"].as_array().cloned().unwrap_or_default();
+            if !finalizers.contains(&ROLE_FINALIZER.into()) || kept.keeps_role_in(&key.namespace) {
+                continue;
+            }
+            let others = Value::from_iter(finalizers.into_iter().filter(|it| it != ROLE_FINALIZER));
+            let patch = Verb::MergePatch(json!({"metadata": {"finalizers": others}}));
+            let request = Request::new(resource.clone(), key.clone(), patch);
+            match self.installation.cluster.write(request).await {
+                Ok(written) => written.object.iter().for_each(|now| *object = now.value()),
+                Err(error) if error.is_not_found() => {}
+                Err(error) => bail!("cannot write {} {key}: {error}", resource.kind.kind),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the plugin has both its Role and its RoleBinding there.
+    pub fn exist_in(&self, namespace: &str) -> bool {
+        let there = |(_, object): &&(Resource, Value)| key_of(object).namespace == namespace;
+        self.found.iter().filter(there).count() == 2
+    }
+
+    /// None for an account that someone else made, which serves as it is and stays theirs, and in a
+    /// namespace that has been deleted under the active version.
     async fn create(&self, resource: &Resource, object: &Value) -> Result<Option<Value>> {
         let key = key_of(object);
+        let in_use = self.in_use.contains(&Scope::Namespace(key.namespace.to_string()));
         match self.write(resource, &key, Verb::Create(object.clone())).await {
+            Err(error)
+                if in_use && (error.is_not_found() || error.has_cause("NamespaceTerminating")) =>
+            {
+                warn(format!(
+                    "namespace {} has been deleted, so the plugin gets no {} there; take it out of \
+                     `namespaces` in plugin.yaml",
+                    key.namespace, resource.kind.kind
+                ));
+                Ok(None)
+            }
             Err(error) if error.is_conflict() && *resource == self.install.account().0 => Ok(None),
             Err(error) if error.is_conflict() => bail!(
                 "{} {key} exists, but this command did not find the labels {} on it and will not \

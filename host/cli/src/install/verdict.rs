@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use serde_json::Value;
 use windlass_engine::ports::{Clock, SystemClock};
-use windlass_model::status::{Phase, PluginStatus};
+use windlass_model::status::{
+    Condition, NAMESPACE_UNAVAILABLE, PAUSED, Phase, PluginStatus, READY,
+};
 use windlass_model::{Digest, time};
 
 use super::{Installation, api_error};
@@ -59,7 +61,20 @@ pub fn same_contents(one: &Value, other: &Value) -> bool {
 }
 
 pub fn is_success(status: &PluginStatus) -> bool {
-    matches!(status.phase, Phase::Probation | Phase::Active)
+    matches!(status.phase, Phase::Probation | Phase::Active) && stoppage(status).is_none()
+}
+
+/// Why an accepted version reconciles nothing, unless that is on purpose.
+fn stoppage(status: &PluginStatus) -> Option<&Condition> {
+    let accepted = matches!(status.phase, Phase::Probation | Phase::Active);
+    status.condition(READY).filter(|ready| {
+        accepted && !ready.is_true() && ![PAUSED, NAMESPACE_UNAVAILABLE].contains(&&*ready.reason)
+    })
+}
+
+/// To someone who waits, a version that is active but stopped is as good as blocked.
+fn waiting_phase(status: &PluginStatus) -> Phase {
+    if stoppage(status).is_some() { Phase::Blocked } else { status.phase }
 }
 
 /// The digest of the version that the status's phase is about.
@@ -117,7 +132,8 @@ pub async fn wait(
     let mut said = String::new();
     loop {
         let sight = look(installation, plugin, awaited).await;
-        let seen = if let Ok(Sight::Report(status)) = &sight { Some(status.phase) } else { None };
+        let seen =
+            if let Ok(Sight::Report(status)) = &sight { Some(waiting_phase(status)) } else { None };
         if seen != phase || sight.is_err() {
             (phase, since) = (seen, Instant::now());
         }
@@ -149,7 +165,7 @@ pub async fn wait(
                     .to_owned()
             }
             Ok(Sight::Report(status)) => {
-                let settled = match status.phase {
+                let settled = match waiting_phase(&status) {
                     Phase::Blocked => late || (just_written && since.elapsed() >= BLOCKED_FINAL),
                     Phase::Probation => !args.through_probation,
                     phase => !phase.is_in_progress(),
@@ -157,7 +173,10 @@ pub async fn wait(
                 if settled {
                     return Ok(*status);
                 }
-                format!("{}: {}", status.phase, status.message)
+                match stoppage(&status) {
+                    Some(ready) => format!("not ready: {}", ready.message),
+                    None => format!("{}: {}", status.phase, status.message),
+                }
             }
         };
         if late {

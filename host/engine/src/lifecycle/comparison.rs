@@ -61,6 +61,8 @@ pub struct Comparison {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Baseline {
     FirstInstall,
+    /// Nothing: there is no record of an earlier version, but objects bear the plugin's marks.
+    Forgotten,
     /// The active version.
     Compared,
     /// Nothing: it replaces a version that cannot be called, so all that it does counts as new.
@@ -186,6 +188,7 @@ impl Comparison {
         }
         let context = match baseline {
             Baseline::FirstInstall => "",
+            Baseline::Forgotten => ", and the plugin has run here before",
             Baseline::Compared => " beyond what the active version would",
             Baseline::Unavailable => ", and the last good version cannot be called for comparison",
         };

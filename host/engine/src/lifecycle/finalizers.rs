@@ -36,14 +36,31 @@ impl Custody {
         Self::new(&version.manifest, Reach::new(host_namespace, version.namespaces.as_deref()))
     }
 
-    /// The holders among the primaries of `attached`, which must be the version that this is of.
-    pub fn cached_holders(&self, attached: &Attached) -> Vec<Arc<Object>> {
-        self.holders(attached.snapshot().find(PRIMARY, None, &Selector::default()))
+    /// The holders in a view of the version that this is of.
+    pub fn holders_in(&self, view: &dyn View) -> Vec<Arc<Object>> {
+        self.holders(view.find(PRIMARY, None, &Selector::default()))
     }
 
     pub async fn listed_holders(
         &self,
         account: &dyn Cluster,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.list(account, |_| true).await
+    }
+
+    /// The holders, as `successor` lists them. A namespace that it drops and has no rights in is
+    /// passed over, since that is how a deleted one looks.
+    pub(super) async fn holders_left_to(
+        &self,
+        successor: &Attached,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.list(&*successor.account, |namespace| successor.program.reach.allows(namespace)).await
+    }
+
+    async fn list(
+        &self,
+        account: &dyn Cluster,
+        needs_rights_in: impl Fn(&str) -> bool,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
         let resource = self.primary.resource();
         let collections = match &self.reach.namespaces {
@@ -55,10 +72,12 @@ impl Custody {
         };
         let mut holders = Vec::new();
         for collection in collections {
+            let optional = !collection.namespace.as_deref().is_none_or(&needs_rights_in);
             match account.list(&collection).await {
                 Ok(listing) => holders.extend(self.holders(listing.objects)),
                 // The CRD has gone, and its objects with it.
                 Err(error) if error.is_not_found() => {}
+                Err(error) if error.code == 403 && optional => {}
                 Err(error) => return Err(error),
             }
         }

@@ -7,9 +7,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use windlass_model::status::{PluginStatus, READY};
-
-use super::standing::PAUSED;
+use windlass_model::status::{PAUSED, PluginStatus, READY};
 
 type Labels = Vec<(&'static str, String)>;
 

@@ -2,7 +2,9 @@
 //! long (a trial, an inquiry) is a future that it polls and can drop.
 
 mod context;
+mod records;
 mod removal;
+mod roles;
 mod running;
 mod swap;
 
@@ -78,6 +80,7 @@ struct Plugin {
 
     saved: Option<Saved>,
     upkeep: Upkeep,
+    seen: records::Seen,
     /// The saved active version, if it could be loaded.
     program: Option<Arc<Program>>,
     running: Option<Running>,
@@ -119,6 +122,7 @@ impl Plugin {
             paused: false,
             saved: None,
             upkeep: Upkeep::Nothing,
+            seen: records::Seen::default(),
             program: None,
             running: None,
             hindrance: None,
@@ -155,6 +159,7 @@ impl Plugin {
         self.begin_trial(Duration::ZERO);
 
         let mut standing = self.standing.subscribe();
+        let mut records = self.context.host.saved_changed.subscribe();
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
@@ -170,6 +175,7 @@ impl Plugin {
                 attached = finished(&mut self.restoring) => self.restored(attached),
                 conclusion = finished(&mut self.trial) => self.conclude(conclusion).await,
                 _ = standing.changed() => {}
+                Ok(()) = records.changed() => self.keep_saved().await,
                 _ = tick.tick() => self.keep_up().await,
             }
         }
@@ -201,6 +207,10 @@ impl Plugin {
                 outage => outage.into(),
             },
         )?;
+        let lost = self.saved.is_none();
+        if lost {
+            self.saved = records::from_status(&context, &self.revision).await?;
+        }
         if let Some(active) = self.live_record().map(|saved| saved.active.clone()) {
             match context.revive(&active).await {
                 Ok(program) => self.program = Some(program),
@@ -211,7 +221,7 @@ impl Plugin {
         context.host.loader.keep_warm(|plugin| plugin != context.plugin);
         self.paused = self.live_record().is_some_and(|saved| saved.paused);
         // A crash may have come between a save and its tidying.
-        self.upkeep = Upkeep::Tidy;
+        self.upkeep = if lost && self.saved.is_some() { Upkeep::Save } else { Upkeep::Tidy };
         self.retake_claims();
         self.restore(Duration::ZERO);
         Ok(())
@@ -309,6 +319,8 @@ impl Plugin {
                 .as_ref()
                 .map(|running| Arc::downgrade(&running.runner))
                 .unwrap_or_default(),
+            written_off: (self.running.as_ref())
+                .map(|running| running.attached.availability().unavailable.into_keys().collect()),
             standing: self.standing.clone(),
         };
         self.trial = Some(Box::pin(async move {
@@ -354,8 +366,15 @@ impl Plugin {
         }
     }
 
-    async fn keep_up(&mut self) {
+    async fn keep_saved(&mut self) {
+        if let Err(error) = self.check_records().await {
+            tracing::warn!(%error, "cannot check the saved versions; retrying");
+        }
         self.save_if_needed().await;
+    }
+
+    async fn keep_up(&mut self) {
+        self.keep_saved().await;
         if self.upkeep == Upkeep::Tidy {
             match self.context.host.loader.sources().tidy(&self.context.plugin).await {
                 Ok(()) => self.upkeep = Upkeep::Nothing,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use windlass_model::{Action, Key, Moment, Program, Write, text};
+use windlass_model::{Action, GuestError, Key, Moment, Program, Write, text};
 
 use super::comparison::primary_name;
 use super::finalizers::Custody;
@@ -192,7 +192,7 @@ impl Inquiry {
             return false;
         };
         let Ok(plan) = &decision.outcome else {
-            return true;
+            return !matches!(decision.outcome, Err(GuestError::Unavailable(_)));
         };
         let failed = plan.writes.iter().filter(|write| write.to_string() == failure.step);
         rehearse(&self.new, failed.collect()).await == Rehearsal::Refused
@@ -222,9 +222,9 @@ impl Inquiry {
 
     fn way_back(&self, old: Arc<Attached>) -> Result<Arc<Attached>, String> {
         let custody = Custody::of(&self.new.program);
-        match custody
-            .and_then(|custody| custody.stranded(&custody.cached_holders(&self.new), &old.program))
-        {
+        match custody.and_then(|custody| {
+            custody.stranded(&custody.holders_in(&*self.new.snapshot()), &old.program)
+        }) {
             Some(stranded) => Err(format!("the previous version {stranded}")),
             None => Ok(old),
         }

@@ -198,7 +198,7 @@ fn news(before: &PluginStatus, now: &PluginStatus) -> Vec<(Severity, String, Str
         && was.reason != is.reason
         && now.active.is_some()
     {
-        let expected = is.is_true() || is.reason == super::standing::PAUSED;
+        let expected = is.is_true() || is.reason == status::PAUSED;
         news.push((
             if expected { Severity::Normal } else { Severity::Warning },
             is.reason.clone(),

@@ -34,6 +34,7 @@ pub async fn compare(
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Comparison, Problem> {
     let versions = || old.into_iter().chain([new]);
+    let at_first: Vec<_> = versions().map(|version| version.availability()).collect();
     let keys: BTreeSet<Key> = versions().flat_map(|version| version.keys()).collect();
     let (total, started) = (keys.len(), Instant::now());
     let (detailed, ends_early, failing) = match extent {
@@ -42,8 +43,11 @@ pub async fn compare(
     };
     let (mut keys, mut comparison) = (keys.into_iter(), Comparison::default());
     loop {
-        if let Some(problem) = versions().find_map(|version| version.problem()) {
-            return Err(problem);
+        for (version, at_first) in versions().zip(&at_first) {
+            let now = version.availability();
+            if let Some(problem) = now.problem.as_ref().or(now.lost_since(at_first)) {
+                return Err(problem.clone());
+            }
         }
         let enough = comparison.broken.len() >= LISTED
             || (!comparison.broken.is_empty() && started.elapsed() > LOOK_FURTHER);

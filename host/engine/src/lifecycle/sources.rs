@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, Key, Manifest, PluginConfig};
+use windlass_model::{Digest, Key, Manifest, Object, PluginConfig};
 
 use crate::ports::Collection;
 
@@ -15,6 +15,9 @@ use crate::ports::Collection;
 pub trait Sources: Send + Sync {
     /// The plugin ConfigMaps.
     fn plugins(&self) -> Collection;
+
+    /// The objects that hold every plugin's [`Saved`], and those that hold its chunks.
+    fn records_and_chunks(&self) -> [Collection; 2];
 
     /// Reads a plugin ConfigMap's `plugin.yaml`, and returns it with its text.
     fn config(&self, config_map: &Value) -> Result<(PluginConfig, String), SourceError>;
@@ -40,6 +43,9 @@ pub trait Sources: Send + Sync {
     /// Stores a component, and returns its [`SavedVersion::chunks`]. It lasts until the next
     /// [`Sources::tidy`] unless a [`Sources::save`] names it.
     async fn keep(&self, plugin: &str, component: Arc<[u8]>) -> Result<Vec<String>, SourceError>;
+
+    /// Creates a chunk again that has been deleted.
+    async fn put_back(&self, chunk: &Object) -> Result<(), SourceError>;
 
     /// Replaces what is saved, in one atomic write.
     async fn save(&self, plugin: &str, saved: &Saved) -> Result<(), SourceError>;
@@ -102,7 +108,8 @@ pub struct SavedVersion {
     /// Of the component together with its settings and namespaces.
     pub digest: Digest,
     pub component: Digest,
-    /// The ConfigMaps that hold the component, in order.
+    /// The ConfigMaps that hold the component, in order. None if the version's record was lost,
+    /// and all that is known of it comes from the `PluginStatus`.
     pub chunks: Vec<String>,
     pub manifest: Manifest,
     #[serde(default, skip_serializing_if = "Option::is_none")]

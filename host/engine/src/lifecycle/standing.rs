@@ -1,8 +1,8 @@
 //! Where the ConfigMap's version stands, and how a `PluginStatus` says so. Pure.
 
 use windlass_model::status::{
-    ActiveVersion, Condition, Counts, Leftover, ObjectNote, Observed, Phase, PluginStatus, READY,
-    ShadowSummary, UP_TO_DATE,
+    ActiveVersion, Condition, Counts, Leftover, ObjectNote, Observed, PAUSED, Phase, PluginStatus,
+    READY, ShadowSummary, UP_TO_DATE,
 };
 use windlass_model::time::{self, Millis};
 use windlass_model::{CompileError, DescribeError, Digest, Program, text};
@@ -235,15 +235,15 @@ impl Situation<'_> {
             Ok(Activity { report, .. }) if report.paused => {
                 condition(READY, false, PAUSED, "plugin.yaml says `paused: true`")
             }
+            Ok(Activity { report: Report { partial: Some(problem), .. }, .. }) => {
+                condition(READY, false, problem.kind.as_str(), &problem.message)
+            }
             Ok(_) => condition(READY, true, "Reconciling", "a version is reconciling"),
             Err(Some(obstacle)) => condition(READY, false, obstacle.reason, &obstacle.message),
             Err(None) => condition(READY, false, reason, message),
         }
     }
 }
-
-/// The reason of a paused plugin's `Ready` condition.
-pub(super) const PAUSED: &str = "Paused";
 
 impl Activity<'_> {
     fn counts(&self) -> Counts {

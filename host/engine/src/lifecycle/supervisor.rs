@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Limits, Object};
@@ -46,6 +46,9 @@ pub(super) struct Host {
     pub options: Options,
     pub claims: Claims,
     pub events: Recorder,
+    /// Follows [`Sources::records_and_chunks`](super::Sources::records_and_chunks).
+    pub saved: [Subscription; 2],
+    pub saved_changed: watch::Sender<()>,
 }
 
 impl Host {
@@ -70,23 +73,27 @@ pub struct Supervisor {
     stopping: watch::Sender<bool>,
 }
 
-#[derive(Default)]
-struct Wake(Notify);
+struct Wake(watch::Sender<()>);
 
 impl Listener for Wake {
     fn changed(&self, _: &Change) {
-        self.0.notify_one();
+        self.0.send_replace(());
     }
 
     fn health_changed(&self) {
-        self.0.notify_one();
+        self.0.send_replace(());
     }
 }
 
 impl Supervisor {
     pub fn new(engine: Arc<Engine>, loader: Loader, options: Options) -> Self {
         let events = Recorder::start(engine.clock.clone(), "windlass.dev/host", &engine.instance);
-        let host = Arc::new(Host { engine, loader, options, claims: Claims::default(), events });
+        let saved_changed = watch::Sender::new(());
+        let saved = loader.sources().records_and_chunks().map(|collection| {
+            engine.follow(collection, engine.cluster.clone(), Arc::new(Wake(saved_changed.clone())))
+        });
+        let claims = Claims::default();
+        let host = Arc::new(Host { engine, loader, options, claims, events, saved, saved_changed });
         Self {
             host,
             inboxes: HashMap::new(),
@@ -107,16 +114,16 @@ impl Supervisor {
     }
 
     async fn supervise(&mut self) {
-        let (host, wake) = (self.host.clone(), Arc::new(Wake::default()));
+        let (host, (wake, mut woken)) = (self.host.clone(), watch::channel(()));
         let config_maps = host.engine.follow(
             host.loader.sources().plugins(),
             host.engine.cluster.clone(),
-            wake.clone(),
+            Arc::new(Wake(wake)),
         );
         let remembered = self.remembered().await;
         // Until they are listed, every plugin would look removed.
         while config_maps.health() != Health::Current {
-            wake.0.notified().await;
+            let _ = woken.changed().await;
         }
         host.loader.keep_warm(|plugin| remembered.contains_key(plugin));
         // All claims that were won stand before any task runs, so the first plugin stays first.
@@ -130,7 +137,7 @@ impl Supervisor {
         loop {
             self.deliver(&config_maps);
             tokio::select! {
-                () = wake.0.notified() => {}
+                _ = woken.changed() => {}
                 Some(Ok(plugin)) = self.tasks.join_next() => drop(self.inboxes.remove(&plugin)),
             }
         }
@@ -166,8 +173,8 @@ impl Supervisor {
                 self.start(&config_map.key.name, Some(config_map.clone()));
             }
         }
-        let revision =
-            |object: &Option<Arc<Object>>| object.as_ref().map(|object| object.resource_version);
+        // Not the resourceVersion, which a restored etcd uses again.
+        let revision = |object: &Option<Arc<Object>>| object.as_ref().map(Arc::as_ptr);
         for (plugin, inbox) in &self.inboxes {
             let now = self.config_map(config_maps, plugin);
             inbox.send_if_modified(|last| {

@@ -1,11 +1,13 @@
 //! Takes the ConfigMap's version as far as it can go without a write: load, attach, shadow, judge.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use smol_str::SmolStr;
 use tokio::sync::watch;
 use windlass_model::status::Phase;
-use windlass_model::{Digest, Key, PluginConfig, Program, Source};
+use windlass_model::{Digest, Key, Object, PluginConfig, Program, Source, marks};
 
 use super::claims::Claim;
 use super::finalizers::Custody;
@@ -18,6 +20,8 @@ use crate::{Attached, Backoff, Report, Runner};
 /// Retries of a fetch or a compile, which cost more and may be metered.
 const RELOAD: Backoff =
     Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(30) };
+/// Time for roles that were applied together with the ConfigMap to take effect.
+const ROLES_SETTLE: Duration = Duration::from_secs(1);
 
 pub(super) struct Trial {
     pub context: Arc<Context>,
@@ -28,6 +32,9 @@ pub(super) struct Trial {
     pub program: Option<Arc<Program>>,
     /// Its runner, if it has one.
     pub runner: Weak<Runner>,
+    /// If it has, the namespaces that were unavailable to it when the trial began. Rights that go
+    /// later may have gone with this very edit.
+    pub written_off: Option<BTreeSet<SmolStr>>,
     pub standing: watch::Sender<Standing>,
 }
 
@@ -183,8 +190,13 @@ impl Trial {
             host.claims.freed(plugin, &claim).await;
             self.reach(Stage::Loading);
         }
-        let new = host.engine.attach(loaded.program.clone()).await?;
+        let mut new = host.engine.attach(loaded.program.clone()).await?;
+        if !new.availability().unavailable.is_empty() {
+            tokio::time::sleep(ROLES_SETTLE).await;
+            new = host.engine.attach(loaded.program.clone()).await?;
+        }
         let old = self.baseline().await?;
+        check_namespaces(old.as_deref(), &new)?;
         self.check_finalizer(old.as_deref(), &new).await?;
         let failed_before = self.shadow(old.as_ref(), &new, loaded).await?;
         // The active version has gone on taking finalizers meanwhile.
@@ -219,8 +231,12 @@ impl Trial {
             return Ok(());
         };
         let holders = match old {
-            Some(old) => custody.cached_holders(old),
-            None => custody.listed_holders(&*new.account).await.map_err(|error| {
+            Some(old) => {
+                let unavailable = || old.availability().unavailable.into_keys().collect();
+                let hidden = self.written_off.clone().unwrap_or_else(unavailable);
+                custody.holders_in(&*old.snapshot_without(hidden))
+            }
+            None => custody.holders_left_to(new).await.map_err(|error| {
                 let message = format!(
                     "cannot tell whether objects still hold the old version's finalizer {}: \
                      {error}",
@@ -260,6 +276,9 @@ impl Trial {
             // Its saved copy was lost, but it is the last good version itself.
             (None, Some(digest)) if digest == loaded.digest => return Ok(Vec::new()),
             (None, Some(_)) => Baseline::Unavailable,
+            (None, None) if self.saved.is_none() && has_left_marks(new).await => {
+                Baseline::Forgotten
+            }
             (None, None) if rollout.max_changed.or(rollout.max_deleted).is_none() => {
                 return Ok(Vec::new());
             }
@@ -290,6 +309,31 @@ impl Trial {
             }
         }
     }
+}
+
+/// A version may go without a namespace only if the active one lacks its rights there too.
+fn check_namespaces(old: Option<&Attached>, new: &Attached) -> Result<(), Obstacle> {
+    let (before, now) = (old.map(Attached::availability), new.availability());
+    let excused = |namespace: &str| {
+        now.is_forbidden_in(namespace)
+            && before.as_ref().is_none_or(|before| before.is_forbidden_in(namespace))
+    };
+    let problem = now.unavailable.iter().find(|(namespace, _)| !excused(namespace));
+    problem.map_or(Ok(()), |(_, problem)| Err(problem.clone().into()))
+}
+
+/// Whether some version of the plugin has made a child here, or taken its finalizer.
+async fn has_left_marks(version: &Arc<Attached>) -> bool {
+    let attached = version.clone();
+    let look = move || {
+        let Program { name, manifest, .. } = &*attached.program;
+        let is_marked = |object: &Arc<Object>| {
+            object.label(marks::MANAGED_BY) == Some(name)
+                || manifest.finalizer.iter().any(|finalizer| object.has_finalizer(finalizer))
+        };
+        attached.subscriptions().any(|watch| watch.store().objects().any(is_marked))
+    };
+    version.call(look).await
 }
 
 /// The primaries that a version fails on, other than for an outage or a like circumstance.

@@ -16,12 +16,13 @@ pub fn guest_failure(error: &GuestError, redactor: &Redactor) -> Failure {
         GuestError::Permanent(_) => "PermanentError",
         GuestError::Trap { .. } => "Trap",
         GuestError::Refused(_) => "PlanRefused",
+        GuestError::Unavailable(_) => "NamespaceUnavailable",
     };
     Failure {
         step: "reconcile".into(),
         reason: reason.into(),
         message: clip(&redactor.text(&error.to_string()), MAX_MESSAGE),
-        in_version: true,
+        in_version: !matches!(error, GuestError::Unavailable(_)),
         permanent: matches!(error, GuestError::Permanent(_)),
     }
 }

@@ -1,14 +1,16 @@
 //! Which key runs next, and what becomes of it afterwards. Synchronous, under the runner's lock.
 
+mod places;
 mod report;
 
 use super::mark::{Mark, mark_of};
 use super::writer::Settled;
 use crate::churn::{Churn, Prompt};
 use crate::{
-    Attached, Backoff, Change, Failing, Outcome, Problem, Queue, Readers, Sent, Urgency, Wait,
+    Attached, Availability, Backoff, Change, Failing, Outcome, Queue, Readers, Sent, Urgency, Wait,
     jitter,
 };
+use places::Places;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,6 +36,14 @@ pub(super) struct Job {
     /// None until the key has had a pass that succeeded.
     pub settled: Option<Settled>,
     pub keeps_conflicting: bool,
+}
+
+pub(super) enum Ended {
+    /// The key is not to be called.
+    Absent,
+    /// Its call needed more than the moment that it was given, and counts for nothing.
+    NeedsTime,
+    Passed(Ending),
 }
 
 /// How a pass in which the plugin was called ended.
@@ -69,7 +79,8 @@ pub(super) struct Schedule {
     pub attached: Arc<Attached>,
     pub queue: Queue,
     pub paused: bool,
-    problem: Option<Problem>,
+    availability: Availability,
+    places: Places,
     /// The new version's scopes differ from the old one's, whose plans must end first.
     draining: bool,
     readers: Readers,
@@ -85,7 +96,8 @@ impl Schedule {
             attached,
             queue: Queue::default(),
             paused,
-            problem: None,
+            availability: Availability::default(),
+            places: Places::default(),
             draining: true,
             readers: Readers::default(),
             histories: HashMap::new(),
@@ -100,7 +112,15 @@ impl Schedule {
     }
 
     pub fn check_problem(&mut self) {
-        self.problem = self.attached.problem();
+        let before = std::mem::replace(&mut self.availability, self.attached.availability());
+        // Keys in other namespaces may have read from one that is back.
+        if before.lost_since(&self.availability).is_some() {
+            let now = self.now();
+            self.attached
+                .keys()
+                .iter()
+                .for_each(|key| self.queue.force(key, Urgency::Backlog, now));
+        }
     }
 
     pub fn switch(&mut self, attached: Arc<Attached>) {
@@ -170,7 +190,7 @@ impl Schedule {
             return false;
         }
         if let Some(history) = self.histories.get_mut(key) {
-            if history.own.contains(&mark) {
+            if history.own.binary_search(&mark).is_ok() {
                 return false;
             }
             history.prompt = history.prompt.max(prompt);
@@ -180,9 +200,9 @@ impl Schedule {
     }
 
     /// Subscribes a running key to its reads. Changes from now on reach it.
-    pub fn subscribe<'a>(&mut self, job: &Job, reads: impl IntoIterator<Item = &'a Read>) {
-        if Arc::ptr_eq(&job.attached, &self.attached) {
-            self.readers.set(&job.key, reads);
+    pub fn subscribe(&mut self, key: &Key, attached: &Arc<Attached>, reads: &[Read]) {
+        if Arc::ptr_eq(attached, &self.attached) {
+            self.readers.set(key, reads);
         }
     }
 
@@ -192,7 +212,7 @@ impl Schedule {
     }
 
     fn is_halted(&self) -> bool {
-        self.paused || self.problem.is_some()
+        self.paused || self.availability.problem.is_some()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -208,13 +228,12 @@ impl Schedule {
             self.queue.serialize(self.attached.program.manifest.serialize);
             self.draining = false;
         }
-        if self.is_halted()
-            || self.draining
-            || self.queue.running() >= self.attached.program.limits.concurrency as usize
-        {
+        if self.is_halted() || self.draining {
             return None;
         }
-        let turn = self.queue.pop(now)?;
+        let eligible = self.places.open_to(self.attached.program.limits.concurrency as usize)?;
+        let turn = self.queue.pop_among(eligible, now)?;
+        self.places.take(turn.urgency, eligible, now);
         let history = self.histories.entry(turn.key.clone()).or_default();
         let run = Run {
             prompt: std::mem::take(&mut history.prompt),
@@ -232,30 +251,33 @@ impl Schedule {
         })
     }
 
-    /// Ends a key's turn; no ending means that it was not called. Returns whether the report
-    /// changed.
-    pub fn finish(&mut self, key: &Key, attached: &Arc<Attached>, ending: Option<Ending>) -> bool {
+    /// Ends a key's turn. Returns whether the report changed.
+    pub fn finish(&mut self, key: &Key, attached: &Arc<Attached>, ended: Ended) -> bool {
         let now = self.now();
         let Some(mut run) = self.runs.remove(key) else {
             return false;
         };
+        self.places.give_back(run.urgency);
         let reported = |schedule: &Self| {
             (schedule.failing.get(key).cloned(), schedule.throttled.get(key).cloned())
         };
         let before = reported(self);
-        self.throttled.remove(key);
-
-        let own = ending.as_ref().map_or(&[][..], |ending| &ending.own);
-        run.changes.retain(|(mark, _)| own.binary_search(mark).is_err());
-        let then = match ending {
+        if !matches!(ended, Ended::NeedsTime) {
+            self.throttled.remove(key);
+        }
+        if let Ended::Passed(ending) = &ended {
+            run.changes.retain(|(mark, _)| ending.own.binary_search(mark).is_err());
+        }
+        let then = match ended {
             // The switch has queued it for the new version, which starts with a clean slate.
             _ if !Arc::ptr_eq(attached, &self.attached) => None,
-            Some(ending) => {
+            Ended::Passed(ending) => {
                 let throttle = self.throttle(key, &run, &ending, now);
                 let otherwise = self.conclude(key, &run, ending, now);
                 throttle.or(otherwise)
             }
-            None => self.forget(key),
+            Ended::NeedsTime => self.postpone(key, &mut run, now),
+            Ended::Absent => self.forget(key),
         };
         if let Some(prompt) = run.changes.iter().map(|(_, prompt)| *prompt).max() {
             if let Some(history) = self.histories.get_mut(key) {
@@ -265,6 +287,14 @@ impl Schedule {
         }
         self.queue.finish(key, then, now);
         reported(self) != before
+    }
+
+    /// The next call will see whatever has changed during this one, and must not be brief again.
+    fn postpone(&mut self, key: &Key, run: &mut Run, now: Millis) -> Option<(Millis, Wait)> {
+        let unprompted = run.urgency == Urgency::Backlog && run.changes.is_empty();
+        let prompt = run.changes.drain(..).map(|(_, prompt)| prompt).fold(run.prompt, Prompt::max);
+        self.histories.entry(key.clone()).or_default().prompt = prompt;
+        Some((now, Wait::Timer(if unprompted { Urgency::Backlog } else { Urgency::Slow })))
     }
 
     fn forget(&mut self, key: &Key) -> Option<(Millis, Wait)> {

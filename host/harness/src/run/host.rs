@@ -146,7 +146,8 @@ impl Host {
             tokio::task::yield_now().await;
         }
         let attached = self.runner.attached();
-        let why = match (attached.caught_up().await, attached.problem()) {
+        let (caught_up, availability) = (attached.caught_up().await, attached.availability());
+        let why = match (caught_up, availability.partial().or(availability.problem)) {
             (Ok(true), None) => return Ok(true),
             _ if Instant::now() < deadline => return Ok(false),
             (Err(error), _) => error.message,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use windlass_engine::ports::{Clock, Cluster, Request, Verb};
-use windlass_engine::{Attached, Engine, Runner, RunnerOptions};
+use windlass_engine::{Attached, Availability, Engine, Runner, RunnerOptions};
 use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Kind, Program, Reach, Setup, marks};
@@ -149,7 +149,7 @@ impl World {
         loop {
             let revision = self.network.server.revision();
             let is_current = self.runner().attached().caught_up().await.unwrap()
-                && self.runner().report().problem.is_none();
+                && self.runner().attached().availability() == Availability::default();
             self.runner().idle().await;
             if is_current && self.network.server.revision() == revision {
                 return;

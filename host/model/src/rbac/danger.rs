@@ -88,7 +88,7 @@ impl Danger {
         let rights = Rights::of(manifest, reach);
         let extra: BTreeSet<Target> = manifest.extra_rules.iter().map(Target::of).collect();
         let mut places: BTreeMap<_, Vec<&Scope>> = BTreeMap::new();
-        for (scope, target, verbs) in rights.rules() {
+        for (scope, target, verbs) in rights.rules().filter(|rule| *rule.1 != Target::own_role()) {
             let asked_for = extra
                 .contains(target)
                 .then_some("asked for in extraRules, beyond what its kinds need");

@@ -1,6 +1,6 @@
 //! Rights as the objects that grant them.
 
-use super::{Rights, Rules, Scope};
+use super::{OWN_NAME, Rights, Rules, Scope, Target};
 use crate::{Resource, Selector, marks};
 use serde_json::{Value, json};
 
@@ -63,7 +63,7 @@ impl Install<'_> {
         let grants = rights
             .0
             .iter()
-            .flat_map(|(scope, rules)| [self.role(scope, rules), self.binding(scope)]);
+            .flat_map(|(scope, rules)| [self.role(scope, rules), self.binding(scope, rules)]);
         std::iter::once(self.account()).chain(grants).collect()
     }
 
@@ -79,6 +79,7 @@ impl Install<'_> {
     fn role(&self, scope: &Scope, rules: &Rules) -> (Resource, Value) {
         let mut role = self.object(&scope.role(), scope.namespace(), &self.role_name());
         let rules = rules.iter().map(|(target, verbs)| {
+            let target = target.clone().renaming(OWN_NAME, &self.role_name());
             let mut rule = json!({
                 "apiGroups": target.api_groups,
                 "resources": target.resources,
@@ -93,15 +94,16 @@ impl Install<'_> {
         (scope.role(), role)
     }
 
-    fn binding(&self, scope: &Scope) -> (Resource, Value) {
+    fn binding(&self, scope: &Scope, rules: &Rules) -> (Resource, Value) {
         let (role, name) = (scope.role().kind, self.role_name());
         let mut binding = self.object(&scope.binding(), scope.namespace(), &name);
         binding["roleRef"] = json!({"apiGroup": role.group(), "kind": role.kind, "name": name});
-        binding["subjects"] = json!([{
-            "kind": "ServiceAccount",
-            "namespace": self.host_namespace,
-            "name": marks::service_account(self.plugin),
-        }]);
+        let for_role =
+            rules.contains_key(&Target::own_role()).then(|| marks::role_account(self.plugin));
+        let accounts = [marks::service_account(self.plugin)].into_iter().chain(for_role);
+        binding["subjects"] = accounts
+            .map(|name| json!({"kind": "ServiceAccount", "namespace": self.host_namespace, "name": name}))
+            .collect();
         (scope.binding(), binding)
     }
 

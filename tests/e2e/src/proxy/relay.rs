@@ -77,10 +77,21 @@ async fn relay(
     if is_write(&seen.method, &seen.uri) && faults.lock().lost_replies.remove(&seen.resource) {
         bail!("the reply is lost");
     }
+    let garbled = faults.lock().garbled.get(&seen.resource).cloned();
+    if let Some(garbled) = garbled.filter(|_| seen.method == "GET" && !seen.is_watch) {
+        let (mut head, body) = response.into_parts();
+        head.headers.remove("content-length");
+        let body = garble(&body.collect().await?.to_bytes(), &garbled);
+        return Ok(Response::from_parts(head, Full::new(body).map_err(Error::from).boxed_unsync()));
+    }
     Ok(response.map(|body| match seen.is_watch {
         true => relay_watch(body, seen.resource, faults),
         false => body.map_err(Error::from).boxed_unsync(),
     }))
+}
+
+fn garble(body: &[u8], (from, to): &(String, String)) -> Bytes {
+    String::from_utf8_lossy(body).replace(from, to).into()
 }
 
 fn describe(request: &Request<Incoming>) -> SeenRequest {
@@ -93,11 +104,12 @@ fn describe(request: &Request<Incoming>) -> SeenRequest {
         _ => "",
     };
     let (method, uri) = (request.method().to_string(), request.uri().to_string());
+    let user = request.headers().get("impersonate-user").and_then(|user| user.to_str().ok());
     SeenRequest {
         at: Instant::now(),
         is_watch: uri.contains("watch=true"),
         is_plugin_write: is_write(&method, &uri)
-            && request.headers().contains_key("impersonate-user")
+            && user.is_some_and(|user| !user.contains(":roles-of-"))
             && resource != "events"
             && !resource.ends_with("reviews"),
         resource: resource.to_owned(),
@@ -129,6 +141,9 @@ fn staged_reply(
     if seen.is_watch && faults.expired_watches.contains(&seen.resource) {
         // As the server does it: the watch opens, and its one event is the error.
         return Some(reply(200, json!({"type": "ERROR", "object": status(410, "Expired")})));
+    }
+    if seen.uri.contains("continue=") && faults.expired_pages.contains(&seen.resource) {
+        return Some(reply(410, status(410, "Expired")));
     }
     if seen.method == "GET" && seen.uri.contains("limit=") {
         faults.expired_watches.remove(&seen.resource);
@@ -177,6 +192,10 @@ fn relay_watch(mut body: Incoming, resource: String, faults: Shared) -> Body {
     let mut reader = JoinSet::new();
     reader.spawn(async move {
         while let Some(frame) = body.frame().await {
+            let frame = match faults.lock().garbled.get(&resource) {
+                Some(garbled) => frame.map(|frame| frame.map_data(|data| garble(&data, garbled))),
+                None => frame,
+            };
             let delay = faults.lock().watch_delays.get(&resource).copied().unwrap_or_default();
             if sender.send((tokio::time::Instant::now() + delay, frame)).await.is_err() {
                 break;

@@ -151,8 +151,8 @@ fn a_write_that_is_never_answered_ends_at_its_deadline() {
     let api = admin_through(&proxy, ClientOptions::default()).impersonate(powerful_user());
     proxy.pause_after_write(1);
     let error = block_on(api.write(create(&namespace, "a"))).unwrap_err();
-    assert_eq!((error.message.as_str(), error.outcome_unknown), ("no reply within 12 s", true));
-    assert!(proxy.requests()[0].uri.contains("timeout=10000ms"));
+    assert_eq!((error.message.as_str(), error.outcome_unknown), ("no reply within 36 s", true));
+    assert!(proxy.requests()[0].uri.contains("timeout=34000ms"));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn changes_arrive_in_order_whatever_their_size() {
 }
 
 #[test]
-fn a_silent_watch_is_given_up() {
+fn a_silent_watch_is_given_up_and_not_to_be_resumed() {
     let (proxy, namespace) = (cluster().proxy(), cluster().namespace("silent"));
     let api = admin_through(
         &proxy,
@@ -57,7 +57,7 @@ fn a_silent_watch_is_given_up() {
     let mut watch = watch_from_now(&api, &namespace);
     proxy.stall_watches("configmaps");
     cluster().objects("v1", "configmaps", &namespace).create(json!({"metadata": {"name": "a"}}));
-    assert!(next_change(&mut watch).is_none());
+    assert!(next_change(&mut watch).unwrap().unwrap_err().is_gone());
 }
 
 #[test]

@@ -1,10 +1,13 @@
 //! The host as a platform team runs it: installed from the chart, watched, and failing over.
 
+mod caches;
 mod chart;
 mod command_line;
 mod failover;
+mod fairness;
 mod launcher;
 mod monitoring;
+mod namespaces;
 mod network;
 mod observability;
 mod release;

@@ -2,6 +2,7 @@
 
 mod chunks;
 mod endurance;
+mod lost_records;
 mod probation;
 mod registry;
 mod shadow;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use windlass_model::status::Phase;
 use windlass_model::{PluginConfig, Program, Setup};
 
 use crate::Attached;
 use crate::lifecycle::SavedVersion;
 use crate::lifecycle::loader::Bench;
-use crate::lifecycle::standing::Obstacle;
+use crate::lifecycle::standing::{Cure, Obstacle};
 use crate::lifecycle::supervisor::Host;
 
 pub(in crate::lifecycle) struct Context {
@@ -23,6 +24,11 @@ impl Context {
 
     /// Compiles and describes a saved version.
     pub async fn revive(&self, version: &SavedVersion) -> Result<Arc<Program>, Obstacle> {
+        if version.chunks.is_empty() {
+            let message = "the saved copy of the active version was deleted";
+            return Err(Obstacle::new(Phase::Blocked, Cure::Edit, "SavedVersionLost", message)
+                .then("push that version again, or approve the one in the ConfigMap"));
+        }
         let setup = self.setup(&version.config()?);
         let guest = self.bench.saved_guest(&self.plugin, version).await?;
         match self.bench.describe(guest.clone(), setup.clone()).await {

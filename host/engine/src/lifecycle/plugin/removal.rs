@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use windlass_model::{Key, marks};
+use windlass_model::rbac::Rights;
+use windlass_model::{Key, Reach, marks};
 
-use super::Context;
+use super::{Context, roles};
 use crate::Backoff;
 use crate::lifecycle::finalizers::Custody;
 use crate::lifecycle::{Saved, SourceError, plugin_statuses, publisher, standing};
@@ -50,6 +51,13 @@ async fn round(context: &Context) -> Result<bool, Error> {
         Err(SourceError::Invalid(_)) => None,
         saved => saved?,
     };
+    if let Some(Saved { active, removed: false, .. }) = &saved {
+        let reach = Reach::new(&key.namespace, active.namespaces.as_deref());
+        if Rights::must_outlast_primaries(&active.manifest, &reach) {
+            let namespaces = reach.namespaces.unwrap_or_default();
+            roles::release(&host.engine, &key.namespace, plugin, namespaces).await?;
+        }
+    }
     if let Some(saved) = saved
         && report_holders(context, &key, saved).await?
     {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use windlass_model::{PRIMARY, Selector};
 
+use super::roles;
 use crate::lifecycle::standing::Activity;
-use crate::{Attached, Report, Runner, RunnerOptions};
+use crate::{Attached, Report, Runner, RunnerOptions, Task};
 
 pub(super) struct Running {
     /// A trial holds it weakly.
@@ -15,12 +16,20 @@ pub(super) struct Running {
     /// A copy, since a report of thousands of failures is costly to make.
     report: Report,
     report_changes: watch::Receiver<()>,
+    _roles: Task,
 }
 
 impl Running {
     pub fn start(attached: Arc<Attached>, options: RunnerOptions) -> Self {
         let runner = Arc::new(Runner::start(attached.clone(), options));
-        Self { report_changes: runner.report_changes(), report: runner.report(), runner, attached }
+        let _roles = Task::spawn(roles::keep(Arc::downgrade(&runner)));
+        Self {
+            _roles,
+            report_changes: runner.report_changes(),
+            report: runner.report(),
+            runner,
+            attached,
+        }
     }
 
     /// Returns the version that was active.
@@ -47,7 +56,9 @@ impl Running {
 
     fn primaries(&self) -> usize {
         let program = &self.attached.program;
-        if program.manifest.primary.as_ref().is_none_or(|primary| primary.kind().is_namespace()) {
+        if self.report.partial.is_some()
+            || program.manifest.primary.as_ref().is_none_or(|primary| primary.kind().is_namespace())
+        {
             return self.attached.keys().len();
         }
         // Counted without visiting them, as this runs every second.

@@ -14,12 +14,18 @@ impl Schedule {
                 .iter()
                 .map(|(key, target)| Throttled { key: key.clone(), target: target.clone() })
                 .collect(),
-            problem: self.problem.clone(),
+            problem: self.availability.problem.clone(),
+            partial: self.availability.partial(),
             paused: self.paused,
         }
     }
 
-    pub fn sample(&self, counted: PluginMetrics, dropped_events: u64) -> Sample {
+    pub fn sample(
+        &self,
+        counted: PluginMetrics,
+        dropped_events: u64,
+        waiting_for_memory: usize,
+    ) -> Sample {
         let (program, now) = (&self.attached.program, self.now());
         let kinds = program.manifest.kinds().enumerate().map(|(index, used)| {
             let watches = self.attached.watches_of(index);
@@ -33,6 +39,7 @@ impl Schedule {
             plugin: program.name.to_string(),
             counted,
             dropped_events,
+            waiting_for_memory,
             concurrency: program.limits.concurrency,
             depth: self.queue.depth(),
             additions: self.queue.additions(),
@@ -43,7 +50,7 @@ impl Schedule {
                 .collect(),
             failing: self.failing.len(),
             throttled: self.throttled.len(),
-            blocked: self.problem.is_some(),
+            blocked: self.availability.problem.is_some(),
             kinds: kinds.collect(),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Stop, Writer, inherited_from};
 use crate::Backoff;
-use crate::ports::{ApiError, WRITE_DEADLINE};
+use crate::ports::ApiError;
 use crate::runner::requests;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +25,7 @@ impl Writer<'_> {
             let mut now = self.reread_until_answered(write, before).await;
             // Any other write's precondition protects it from landing twice.
             if before.is_none() && now.is_none() {
-                self.attached.engine.clock.pause(WRITE_DEADLINE).await;
+                self.attached.engine.clock.pause(error.may_land_for).await;
                 now = self.reread_until_answered(write, before).await;
             }
             return if version(now.as_ref()) == version(before) {

@@ -1,0 +1,220 @@
+//! Keeps a plugin's Role and RoleBinding through the deletion of their namespace, for as long as
+//! primaries there hold its finalizer. Otherwise they would go first, nobody could release it, and
+//! the namespace would never finish deleting.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+use tokio::time::Instant;
+use windlass_model::marks::{self, ROLE_FINALIZER};
+use windlass_model::rbac::{Install, Rights, Scope};
+use windlass_model::{Key, Object, PRIMARY, Resource, finalizers_with};
+
+use crate::ports::{ApiError, Cluster, Request, Verb};
+use crate::{Attached, Engine, ProblemKind, Runner};
+
+/// Kubernetes waits 5 s before it deletes anything in a namespace.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// How often kept roles are read, to see whether someone is taking them away: at the most often,
+/// and for each namespace where there are many.
+const CHECK_EVERY: Duration = Duration::from_secs(5);
+const CHECK_EVERY_PER_NAMESPACE: Duration = Duration::from_millis(500);
+/// The same, for roles that do not let the host keep them.
+const CHECK_FORBIDDEN_EVERY: Duration = Duration::from_secs(60);
+
+/// Runs for as long as the runner does.
+pub(super) async fn keep(runner: Weak<Runner>) {
+    // Whether each namespace's were last to be kept, and when to check on that.
+    let mut last: BTreeMap<SmolStr, (bool, Option<Instant>)> = BTreeMap::new();
+    while let Some(attached) = runner.upgrade().map(|runner| runner.attached()) {
+        let mut needs = needs(&attached);
+        for namespace in last.keys() {
+            needs.entry(namespace.clone()).or_default();
+        }
+        let every = CHECK_EVERY.max(CHECK_EVERY_PER_NAMESPACE * needs.len() as u32);
+        for (namespace, needed) in needs {
+            let is_settled = |(was, due): &(bool, Option<Instant>)| {
+                *was == needed && due.is_none_or(|due| Instant::now() < due)
+            };
+            if last.get(&namespace).is_some_and(is_settled) {
+                continue;
+            }
+            let program = &attached.program;
+            let roles = Roles::new(
+                &attached.engine,
+                &program.reach.host_namespace,
+                &program.name,
+                &namespace,
+            );
+            let again = match roles.set_kept(needed).await {
+                Ok(Kept::Yes) => Some(every),
+                Ok(Kept::No) => None,
+                Ok(Kept::Gone) => {
+                    attached.review();
+                    needed.then_some(every)
+                }
+                Err(error) if error.code == 403 => needed.then_some(CHECK_FORBIDDEN_EVERY),
+                Err(error) => {
+                    tracing::debug!(%namespace, %error, "cannot update the plugin's Role; retrying");
+                    Some(LOOK_EVERY)
+                }
+            };
+            last.insert(namespace, (needed, again.map(|wait| Instant::now() + wait)));
+        }
+        drop(attached);
+        tokio::time::sleep(LOOK_EVERY).await;
+    }
+}
+
+/// Whether the plugin's rights in each of its namespaces are needed to release a finalizer.
+fn needs(attached: &Attached) -> BTreeMap<SmolStr, bool> {
+    let (manifest, reach) = (&attached.program.manifest, &attached.program.reach);
+    let finalizer = manifest.finalizer.as_ref();
+    let Some(finalizer) = finalizer.filter(|_| Rights::must_outlast_primaries(manifest, reach))
+    else {
+        return BTreeMap::new();
+    };
+    let availability = attached.availability();
+    let nowhere =
+        availability.problem.as_ref().is_some_and(|why| why.kind == ProblemKind::Forbidden);
+    let needs = attached.watches_of(PRIMARY).iter().filter_map(|watch| {
+        let namespace = watch.collection().namespace.clone()?;
+        let held = watch.store().objects().any(|primary| primary.has_finalizer(finalizer));
+        let can_release = !nowhere && !availability.is_forbidden_in(&namespace);
+        Some((namespace, held && can_release))
+    });
+    needs.collect()
+}
+
+/// Lets go of a removed plugin's roles, where it may.
+pub(super) async fn release(
+    engine: &Engine,
+    host_namespace: &str,
+    plugin: &str,
+    namespaces: BTreeSet<SmolStr>,
+) -> Result<(), ApiError> {
+    for namespace in namespaces {
+        match Roles::new(engine, host_namespace, plugin, &namespace).set_kept(false).await {
+            Err(error) if error.code != 403 => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+enum Kept {
+    Yes,
+    No,
+    /// They have been deleted, and are no longer held back.
+    Gone,
+}
+
+/// The Role and the RoleBinding in one namespace. Together they give the right to change both.
+struct Roles {
+    account: Arc<dyn Cluster>,
+    key: Key,
+    role: Resource,
+    binding: Resource,
+}
+
+impl Roles {
+    fn new(engine: &Engine, host_namespace: &str, plugin: &str, namespace: &str) -> Self {
+        let scope = Scope::Namespace(namespace.into());
+        Self {
+            account: engine.cluster.impersonate(&marks::role_user(host_namespace, plugin)),
+            key: Key::new(namespace, Install { host_namespace, plugin }.role_name()),
+            role: scope.role(),
+            binding: scope.binding(),
+        }
+    }
+
+    async fn set_kept(&self, needed: bool) -> Result<Kept, ApiError> {
+        let get = |resource| self.account.get(resource, &self.key);
+        let (Some(role), Some(binding)) = tokio::try_join!(get(&self.role), get(&self.binding))?
+        else {
+            return Ok(Kept::No);
+        };
+        let deleted = role.terminating || binding.terminating;
+        if needed && !deleted {
+            self.mark_binding(&binding, Some(&role)).await?;
+            self.mark(&self.role, &role, true, json!({})).await?;
+            return Ok(Kept::Yes);
+        }
+        // Whoever deletes them in a namespace that stays means to take the rights away.
+        if needed && self.namespace_is_terminating().await? {
+            return Ok(Kept::Yes);
+        }
+        self.let_go(role, &binding).await?;
+        Ok(if deleted { Kept::Gone } else { Kept::No })
+    }
+
+    /// Whichever is being deleted goes last, as the right to release the other goes with it.
+    async fn let_go(&self, mut role: Object, binding: &Object) -> Result<(), ApiError> {
+        if !binding.terminating {
+            self.mark_binding(binding, None).await?;
+            return self.mark(&self.role, &role, false, json!({})).await;
+        }
+        // If both are, the garbage collector holds the Role until its dependent has gone.
+        if role.terminating && role.has_finalizer(ROLE_FINALIZER) {
+            let delete = Verb::Delete { uid: Some(role.uid.to_string()), resource_version: None };
+            let request = Request::new(self.role.clone(), self.key.clone(), delete);
+            let written = self.account.write(Request { foreground: true, ..request }).await?;
+            role = written.object.map_or(role, Arc::unwrap_or_clone);
+        }
+        self.mark(&self.role, &role, false, json!({})).await?;
+        self.mark_binding(binding, None).await
+    }
+
+    /// While it is kept, the binding is a dependent of its Role.
+    async fn mark_binding(
+        &self,
+        binding: &Object,
+        kept_by: Option<&Object>,
+    ) -> Result<(), ApiError> {
+        let metadata = binding.value()["metadata"].take();
+        let owners = metadata["ownerReferences"].as_array().into_iter().flatten();
+        let others = owners.filter(|owner| owner["kind"] != "Role").cloned();
+        let role = kept_by.map(|role| {
+            json!({
+                "apiVersion": self.role.kind.api_version,
+                "kind": "Role",
+                "name": role.key.name,
+                "uid": role.uid,
+                "blockOwnerDeletion": true,
+            })
+        });
+        let owners: Value = others.chain(role).collect();
+        self.mark(&self.binding, binding, kept_by.is_some(), json!({"ownerReferences": owners}))
+            .await
+    }
+
+    async fn mark(
+        &self,
+        resource: &Resource,
+        object: &Object,
+        kept: bool,
+        mut metadata: Value,
+    ) -> Result<(), ApiError> {
+        if object.has_finalizer(ROLE_FINALIZER) == kept {
+            return Ok(());
+        }
+        metadata["finalizers"] = json!(finalizers_with(&object.finalizers, ROLE_FINALIZER, kept));
+        metadata["resourceVersion"] = object.resource_version.to_string().into();
+        let patch = Verb::MergePatch(json!({"metadata": metadata}));
+        self.account.write(Request::new(resource.clone(), self.key.clone(), patch)).await.map(drop)
+    }
+
+    /// The host may not read namespaces, but one that is terminating refuses every new object.
+    async fn namespace_is_terminating(&self) -> Result<bool, ApiError> {
+        let events = Resource::namespaced("events.k8s.io/v1", "Event", "events");
+        let key = Key::new(self.key.namespace.clone(), "windlass");
+        let create = Request::new(events, key.clone(), Verb::Create(json!({"metadata": key})));
+        match self.account.write(Request { dry_run: true, ..create }).await {
+            Err(error) if error.is_outage() => Err(error),
+            answer => Ok(answer.is_err_and(|error| error.has_cause("NamespaceTerminating"))),
+        }
+    }
+}

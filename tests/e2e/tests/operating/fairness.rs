@@ -1,0 +1,110 @@
+//! What one plugin or primary spends is not taken from another. Each test holds the spender up
+//! for good, so that passing needs no stopwatch.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, RwLock};
+use std::time::Duration;
+
+use windlass_e2e::*;
+
+use crate::{COPY, Stage};
+
+const CHILD: &str =
+    r#"{apply: {kind: ConfigMap, metadata: {name: "${name}-${index}"}, data: {text: "${it}"}}}"#;
+
+fn add(stage: &Stage, count: usize, script: &str) {
+    for index in 0..count {
+        let spec = json!({"script": parse_yaml(script)[0]});
+        stage.puppets().create(json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "metadata": {"name": format!("busy-{index}")}, "spec": spec}));
+    }
+}
+
+/// Keeps each write of a ConfigMap waiting while the lock is held, and counts those that wait.
+fn gate(stage: &Stage) -> (Webhook<'static>, Arc<RwLock<()>>, Arc<AtomicUsize>) {
+    let (lock, waiting) = (Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)));
+    let (shared_lock, counter) = (lock.clone(), waiting.clone());
+    let webhook = cluster().webhook(&stage.team, &["configmaps"]).timeout_seconds(30);
+    let webhook = webhook.validating(move |_| {
+        counter.fetch_add(1, SeqCst);
+        drop(shared_lock.read());
+        Ok(())
+    });
+    (webhook, lock, waiting)
+}
+
+fn failed(host: &Host) -> f64 {
+    host.metrics().sum("controller_runtime_reconcile_errors_total", &[])
+}
+
+#[test]
+fn a_backlog_behind_a_slow_webhook_leaves_places_and_request_slots_to_a_change() {
+    let (stage, status) =
+        (Stage::on(cluster(), "places"), "\n  - status: {text: \"${spec.text}\"}");
+    let mut host = stage.install.host().args(["--max-requests", "64"]).start();
+    stage.push(status, "");
+    let install = Install { cluster: cluster(), namespace: stage.install.namespace.clone() };
+    let quiet = Stage { install, team: cluster().namespace("quiet") };
+    let config = format!("namespaces: [{}]\nsettings:\n  script:{COPY}", quiet.team);
+    quiet.install.push(guest("puppet"), "quiet", &config);
+    host.terminate();
+
+    add(&stage, 70, &format!("[{{let: x}}, {{repeat: 1, do: [{CHILD}]}}]"));
+    let (_webhook, lock, waiting) = gate(&stage);
+    let held = lock.write();
+    host.restart();
+    wait_until("the backlog to fill its slots", || waiting.load(SeqCst) >= 48);
+    quiet.edit_and_wait("prompt");
+    // This one's call shows in the log, since its write must wait for its own plugin's slots.
+    let spec = json!({"script": [{"log": "a place for a change"}]});
+    stage.puppets().create(json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "metadata": {"name": "z"}, "spec": spec}));
+    host.wait_for_log("a place for a change");
+    assert_eq!((waiting.load(SeqCst), failed(&host)), (48, 0.0));
+    drop(held);
+    stage.config_maps().wait_exists("busy-69-0");
+}
+
+#[test]
+fn a_healthy_primary_is_served_while_others_of_its_plugin_spin() {
+    let stage = Stage::on(cluster(), "spinning");
+    let host = stage.install.host().start();
+    let config = format!(
+        "namespaces: [{}]\nlimits: {{timeMillis: 30000}}\nsettings:\n  script:{COPY}",
+        stage.team
+    );
+    stage.install.push(guest("puppet"), "puppet", &config);
+    add(&stage, 20, "[{spin: forever}]");
+    stage.edit_and_wait("served");
+    assert!(failed(&host) <= 4.0, "it waited for more than one call on each thread");
+}
+
+#[test]
+fn a_write_gets_the_time_that_the_server_gives_a_webhook_and_the_lease_covers_it() {
+    let stage = Stage::on(cluster(), "patient");
+    let _host = stage.install.host().elect().start();
+    stage.push(COPY, "");
+    let webhook = cluster().webhook(&stage.team, &["configmaps"]).failure_policy("Ignore");
+    let _webhook = webhook.timeout_seconds(18).validating(|_| {
+        std::thread::sleep(Duration::from_secs(30));
+        Ok(())
+    });
+    stage.edit_and_wait("through");
+    assert_eq!(stage.lease()["leaseDurationSeconds"], 39);
+}
+
+#[test]
+fn plans_beyond_the_memory_budget_take_turns_and_all_are_carried_out() {
+    let stage = Stage::on(cluster(), "budget");
+    let host = stage.install.host().args(["--memory-limit", "256Mi"]).start();
+    stage.push(COPY, "");
+    let (_webhook, lock, waiting) = gate(&stage);
+    let held = lock.write();
+    // Plans may take a quarter of the limit, which is 15 of these, and one more.
+    let same = CHILD.replace("${name}-${index}", "${name}").replace("${it}", "small");
+    add(&stage, 24, &format!("[{same}, {{filler: 540000}}, {{repeat: 8, do: [{CHILD}]}}]"));
+    wait_until("16 plans under way, and 8 waiting", || {
+        let kept_out = host.metrics().sum("windlass_objects_waiting_for_memory", &[]);
+        (waiting.load(SeqCst), kept_out) == (16, 8.0)
+    });
+    drop(held);
+    (0..24).for_each(|index| drop(stage.config_maps().wait_exists(&format!("busy-{index}"))));
+}
