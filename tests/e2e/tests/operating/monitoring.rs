@@ -98,7 +98,9 @@ fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
 
     let docs = read("docs/metrics.md");
     let documented = docs.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let documented: BTreeSet<String> = documented.map(str::to_owned).collect();
+    let is_variable = |name: &&str| name.starts_with("OTEL_");
+    let documented: BTreeSet<_> =
+        documented.filter(|name| !is_variable(name)).map(str::to_owned).collect();
     let served = served_names(&host.metrics());
     let differing: Vec<_> = served.symmetric_difference(&documented).collect();
     assert!(differing.is_empty(), "in docs/metrics.md or served, but not both: {differing:?}");
