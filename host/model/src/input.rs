@@ -95,9 +95,11 @@ fn read_trees(file: &str, bytes: &[u8], keys: RepeatedKeys) -> Result<Vec<tree::
     if text.trim_start().starts_with(['{', '[']) {
         match json::check(&text) {
             Ok(()) => return json::read(&text, rules),
-            // Read as YAML, broken JSON can pass with another meaning: a
-            // comment joins the next key.
-            Err(problem) if file.to_ascii_lowercase().ends_with(".json") => return Err(problem),
+            // kubectl tries YAML next, which allows a trailing comma, but takes a comment for text.
+            Err(problem) if file.to_ascii_lowercase().ends_with(".json") => {
+                let trees = (!json::has_comment(&text)).then(|| yaml::read(&text, rules).ok());
+                return trees.flatten().ok_or(problem);
+            }
             Err(_) => {}
         }
     }

@@ -98,6 +98,20 @@ fn unquoted_scalars_are_read_as_kubectl_reads_them() {
 }
 
 #[test]
+fn a_json_file_may_hold_yaml_and_a_comment_may_touch_a_separator() {
+    let one = json!({"a": "http://b"});
+    for (file, text) in [
+        ("f.json", format!("{{\"a\": \"http://b\",}}\n---\n{one}")),
+        ("f.yaml", "---#first\na: http://b\n---#second\na: http://b".into()),
+    ] {
+        let read = input::documents(file, text.as_bytes()).unwrap();
+        assert_eq!(Vec::from_iter(read.iter().map(Document::value)), [&one, &one], "{text}");
+    }
+    assert_refused(input::documents("f.json", b"{\"a\": 1 // note\n}"), 1, "not valid JSON");
+    assert_refused(input::documents("f.json", b"{\"a\": [1,\n"), 2, "cut short");
+}
+
+#[test]
 fn kubectls_own_syntax_keeps_line_numbers_and_is_bounded() {
     let text = b"a: {x\n  y:, -}\nb: &k c\n*k: 1\nb: 2";
     assert_refused(input::documents("f", text), 5, "first set on line 3");

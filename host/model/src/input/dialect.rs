@@ -25,6 +25,11 @@ impl Respelling {
 pub(super) fn of_error(text: &str, error: &ScanError) -> Option<Respelling> {
     let at = error.marker().byte_offset()?;
     let rest = text.get(at..)?;
+    // `---# comment`
+    let mut separators = text.match_indices("---#").map(|found| found.0).take_while(|it| *it <= at);
+    if let Some(start) = separators.find(|it| *it == 0 || text[..*it].ends_with('\n')) {
+        return Some(Respelling::space_at(start + "---".len()));
+    }
     match error.kind() {
         // `[-f, -]`
         ErrorKind::PlainScalarStartsWithDashFlowIndicator => {

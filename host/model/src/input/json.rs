@@ -15,6 +15,12 @@ pub(super) fn check(text: &str) -> Result<(), Problem> {
         .map_err(|error| invalid(error.line(), &error))
 }
 
+/// Whether a word starts as a comment of JavaScript's does.
+pub(super) fn has_comment(text: &str) -> bool {
+    let mut words = text.split([' ', '\t', '\n', ',', '{', '[']);
+    words.any(|word| word.starts_with("//") || word.starts_with("/*"))
+}
+
 fn invalid(line: usize, error: &serde_json::Error) -> Problem {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
