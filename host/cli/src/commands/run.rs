@@ -62,7 +62,7 @@ pub struct Args {
     /// How long a standby waits for a silent leader. The leader stops writing after two thirds of
     /// it
     #[arg(long, value_name = "SECONDS", default_value_t = 15, help_heading = "Failover")]
-    #[arg(value_parser = clap::value_parser!(u64).range(3..=3600))]
+    #[arg(value_parser = parse_seconds::<3>)]
     lease_duration: u64,
 
     #[command(flatten)]
@@ -77,11 +77,20 @@ pub struct Args {
     /// A watch whose connection has died in silence is given up within this time
     #[arg(long, value_name = "SECONDS", help_heading = "Cluster")]
     #[arg(default_value_t = ClientOptions::default().watch_timeout.as_secs())]
-    #[arg(value_parser = clap::value_parser!(u64).range(2..=3600))]
+    #[arg(value_parser = parse_seconds::<2>)]
     watch_timeout: u64,
 
     #[command(flatten)]
     logs: LogArgs,
+}
+
+/// A number of seconds, or as in Kubernetes' own flags a duration such as `15s`.
+fn parse_seconds<const LEAST: u64>(text: &str) -> Result<u64, String> {
+    let whole = windlass_model::time::parse_duration(text).filter(|it| it.subsec_nanos() == 0);
+    let seconds = text.parse().ok().or(whole.map(|it| it.as_secs()));
+    seconds.filter(|seconds| (LEAST..=3600).contains(seconds)).ok_or_else(|| {
+        format!("expected whole seconds from {LEAST} to 3600, such as 15, 15s or 2m")
+    })
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {

@@ -58,6 +58,7 @@ fn each_way_of_having_no_cluster_has_its_own_message() {
     };
     let with = |kubeconfig: &std::path::Path| run(&["--kubeconfig", kubeconfig.to_str().unwrap()]);
     run(&[]).says("no cluster is configured").says("windlass cluster");
+    run(&["--lease-duration", "15s", "--watch-timeout", "1.5m"]).says("no cluster is configured");
     with(&scratch_dir().join("absent")).says("cannot read the kubeconfig");
     run(&["--kubeconfig", cluster().kubeconfig().to_str().unwrap(), "--context", "prod"])
         .says("one of windlass-local");
@@ -83,6 +84,7 @@ fn a_bad_flag_of_run_says_what_is_expected() {
         ("--ceiling", "memory=1", "memoryMiB=1024"),
         ("--ceiling", "memoryMiB=1Gi", "a whole number"),
         ("--allow-registry", "https://registry.example.com", "no scheme"),
+        ("--lease-duration", "2s", "from 3 to 3600"),
         ("--log-level", "verbose", "error, warn, info"),
         ("--otlp-endpoint", "collector:4318", "expected a URL"),
     ] {
