@@ -55,6 +55,10 @@ impl ConnectArgs {
                 ),
                 // It knows who we are, which is all that matters here.
                 403 => {}
+                _ if error.to_string().contains("invalid peer certificate") => bail!(
+                    "cannot trust the cluster at {server}: {error}; check the kubeconfig's \
+                     certificate-authority and tls-server-name"
+                ),
                 _ => bail!("cannot reach the cluster at {server}: {error}; {advice}"),
             },
             Ok(Ok(_)) => {}

@@ -84,8 +84,18 @@ fn a_file_may_be_edited_by_hand() {
         user["tokenFile"] = "absent".into();
     });
     let yaml = windlass_model::input::to_yaml(&config);
+    let trailing_comma = config.to_string().replacen("}]", "},]", 1);
+    both_connect(save(&scratch_dir(), "config.json", trailing_comma), &[]);
     let text = format!("\u{feff}current-context: earlier\n{yaml}").replace('\n', "\r\n");
     both_connect(save(&scratch_dir(), "config", text), &[]);
+}
+
+#[test]
+fn a_server_that_is_not_trusted_is_not_taken_for_one_that_is_down() {
+    let config = kubeconfig(|cluster, _| cluster["tls-server-name"] = "other".into());
+    let mut status = windlass();
+    status.arg("status").env("KUBECONFIG", save(&scratch_dir(), "config", config));
+    status.run().failure().says("cannot trust the cluster").says("tls-server-name");
 }
 
 fn openssl(dir: &Path, args: &str) -> Output {

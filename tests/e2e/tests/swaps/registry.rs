@@ -68,6 +68,25 @@ impl Registry {
         format!("{}/{repository}@{}", self.address, digest.trim())
     }
 
+    /// Publishes an image index that lists this manifest, and returns its reference by digest.
+    fn index_of(&self, pinned: &str) -> String {
+        let fetch = ["manifest", "fetch", "--descriptor", "--plain-http", pinned];
+        let mut entry = self.oras().args(fetch).run().success().json();
+        entry["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
+        let media_type = "application/vnd.oci.image.index.v1+json";
+        let index = json!({"schemaVersion": 2, "mediaType": media_type, "manifests": [entry]});
+        let file = scratch_dir().join("index.json");
+        fs::write(&file, index.to_string()).unwrap();
+        let (repository, _) = pinned.split_once('@').unwrap();
+        let reference = format!("{repository}@{}", Digest::of(index.to_string()));
+        self.oras()
+            .args(["manifest", "push", "--plain-http", &reference])
+            .arg(file)
+            .run()
+            .success();
+        reference
+    }
+
     fn create_pull_secret(&self, stage: &Stage, name: &str, password: &str) {
         let mut kubectl = cluster().tool("kubectl");
         kubectl.args(["-n", &stage.install.namespace, "create", "secret", "docker-registry", name]);
@@ -206,8 +225,9 @@ fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
         registry.publish("team/image", &component, "application/vnd.oci.image.layer.v1.tar");
     point_at(json!({"oci": image, "pullSecret": "pull"}), "Rejected", "not a Wasm artifact");
 
+    let index = registry.index_of(&pinned);
     point_at(
-        json!({"oci": pinned, "pullSecret": "later"}),
+        json!({"oci": index, "pullSecret": "later"}),
         "Blocked",
         "the pull secret later does not exist",
     );
