@@ -39,7 +39,7 @@ pub use events::Recorder;
 pub use metrics::Metrics;
 pub use outcome::{Failing, Failure, Observer, Outcome, Pass, Report, Sent, Throttled};
 pub use queue::{Eligible, Queue, Turn, Urgency, Wait};
-pub use readers::Readers;
+pub use readers::{Readers, coarsen};
 pub use review::{Problem, ProblemKind};
 pub use runner::{Runner, RunnerOptions, guest_failure};
 pub use snapshot::Snapshot;

@@ -13,9 +13,13 @@ const MAX_SCANS: usize = 64;
 /// A change is tested against every search on a shelf. Beyond this many, searches lose their
 /// selectors, and so become one.
 const MAX_ON_SHELF: usize = 20_000;
+/// Once a plugin has this many subscriptions, of some 100 bytes each, a call with more than a few
+/// reads is subscribed to their kinds.
+const MAX_SUBSCRIPTIONS: usize = 500_000;
+const FEW_READS: usize = 64;
 
 /// Reads that are concerned by every change that `reads` are, and are cheap to test changes against.
-pub(crate) fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
+pub fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
     if reads.len() <= MAX_SCANS {
         return reads;
     }
@@ -56,6 +60,7 @@ pub struct Readers {
     /// Each in order of [`Searchers::serial`].
     shelves: HashMap<Shelf, BTreeMap<u64, Arc<Search>>>,
     serials: u64,
+    subscriptions: usize,
 }
 
 #[derive(Default)]
@@ -74,6 +79,16 @@ impl Readers {
     /// Replaces the key's subscriptions. `Read::Owned` needs none: a child names its owner.
     pub fn set<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
         self.forget(key);
+        let reads: Vec<&Read> = reads.into_iter().collect();
+        if reads.len() > FEW_READS && self.subscriptions + reads.len() > MAX_SUBSCRIPTIONS {
+            let kinds: BTreeSet<KindIndex> = reads.iter().map(|read| read.kind()).collect();
+            let whole = kinds.into_iter().map(|kind| Read::Search(everything(kind, None)));
+            return self.subscribe(key, &whole.collect::<Vec<_>>());
+        }
+        self.subscribe(key, reads);
+    }
+
+    fn subscribe<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
         let (mut gets, mut searches) = (Vec::new(), Vec::new());
         for read in reads {
             match read {
@@ -83,6 +98,7 @@ impl Readers {
             }
         }
         self.gets.extend(gets.iter().map(|term| (*term, key.clone())));
+        self.subscriptions += gets.len() + searches.len();
         if !gets.is_empty() || !searches.is_empty() {
             let subscribed = Subscribed { gets: gets.into(), searches: searches.into() };
             self.subscribed.insert(key.clone(), subscribed);
@@ -134,6 +150,7 @@ impl Readers {
 
     pub fn forget(&mut self, key: &Key) {
         let Subscribed { gets, searches } = self.subscribed.remove(key).unwrap_or_default();
+        self.subscriptions -= gets.len() + searches.len();
         for term in gets {
             self.gets.remove(&(term, key.clone()));
         }

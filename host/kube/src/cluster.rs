@@ -160,7 +160,8 @@ impl Cluster for HttpCluster {
         path.query("resourceVersion", &resource_version.to_string());
         path.query("timeoutSeconds", &seconds.to_string());
         let earliest_end = Instant::now() + Duration::from_secs(seconds);
-        let body = self.transport.open(&self.caller, &Call::get(path)).await?.response.into_body();
+        let body =
+            self.transport.open(&self.caller, &Call::watch(path)).await?.response.into_body();
         let silent_watches = self.transport.metrics.silent_watches.clone();
         Ok(Box::pin(Events::new(
             body,

@@ -19,11 +19,18 @@ pub(crate) struct Call {
     pub body: Option<(&'static str, Bytes)>,
     /// Whether it can change what the server stores.
     pub mutates: bool,
+    /// Whether it waits for a request slot.
+    pub queues: bool,
 }
 
 impl Call {
     pub fn get(path: Path) -> Self {
-        Self { method: "GET", path, body: None, mutates: false }
+        Self { method: "GET", path, body: None, mutates: false, queues: true }
+    }
+
+    /// Other plugins may share the watch, so it must not wait behind its account's writes.
+    pub fn watch(path: Path) -> Self {
+        Self { queues: false, ..Self::get(path) }
     }
 
     pub fn access_review(permission: &Permission) -> Self {
@@ -39,7 +46,7 @@ impl Call {
             }},
         });
         let path = Path::fixed("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
-        Self { method: "POST", path, body: Some((JSON, review.to_string().into())), mutates: false }
+        Self { method: "POST", body: Some((JSON, review.to_string().into())), ..Self::get(path) }
     }
 
     pub fn write(request: &Request) -> Result<Self, ApiError> {
@@ -83,6 +90,7 @@ impl Call {
             path.query("dryRun", "All");
         }
         Ok(Self {
+            queues: true,
             method,
             path,
             body: Some((content_type, body.into())),

@@ -179,7 +179,7 @@ impl Transport {
 
     async fn send(&self, caller: &Caller, call: &Call) -> Result<Exchange, ApiError> {
         let prepare = async {
-            let slot = if caller.urgent {
+            let slot = if caller.urgent || !call.queues {
                 None
             } else {
                 Some(self.slots.take(&caller.impersonated).await)

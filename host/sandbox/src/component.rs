@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmtime::{Engine, Store, UpdateDeadline};
 use windlass_model::text::clip;
-use windlass_model::{Call, Guest, GuestError, WriteFailure};
+use windlass_model::{Call, Charge, Guest, GuestError, WriteFailure};
 
 use crate::budget::HostMemory;
 use crate::contract::{Failure, Reconciler};
@@ -45,11 +45,14 @@ pub struct Component {
     linked: Linked,
     /// A component's share of the pool, so that one that spins cannot take it all.
     share: Arc<Slots>,
+    _code: Charge,
 }
 
 impl Component {
-    pub(crate) fn new(runtime: Arc<Runtime>, linked: Linked) -> Self {
-        Self { runtime, linked, share: Slots::new(SLOTS / 2) }
+    pub(crate) fn new(runtime: Arc<Runtime>, linked: Linked, code_bytes: usize) -> Self {
+        let mut code = runtime.memory.budget.charge();
+        code.add(code_bytes);
+        Self { runtime, linked, share: Slots::new(SLOTS / 2), _code: code }
     }
 
     /// The names of the interfaces that it imports.

@@ -169,7 +169,7 @@ impl Sandbox {
             unsafe { wasmtime::component::Component::deserialize(&self.runtime.engine, compiled) }
                 .map_err(|error| world::unloadable(&error))?;
         let linked = world::link(&self.linker, &code).map_err(CompileError::Invalid)?;
-        Ok(Component::new(self.runtime.clone(), linked))
+        Ok(Component::new(self.runtime.clone(), linked, compiled.len()))
     }
 }
 

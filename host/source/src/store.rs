@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use flate2::Compression;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use windlass_engine::ports::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{
     Digest, Key, LabelTest, Object, PluginConfig, Requirement, Resource, Selector,
@@ -329,11 +330,14 @@ fn having(label: &str) -> Selector {
     Selector(vec![Requirement { key: label.into(), test: LabelTest::Present }])
 }
 
-/// Zipping and hashing megabytes would stall an async worker.
+/// Zipping and hashing megabytes would stall an async worker. Two run at once, since a small
+/// ConfigMap can unzip to the largest component.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    tokio::task::spawn_blocking(move || (work(), turn).0)
         .await
         .map_err(|error| Error::Unavailable(format!("the host is stopping: {error}")))
 }

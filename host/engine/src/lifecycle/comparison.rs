@@ -14,6 +14,10 @@ use crate::guest_failure;
 pub(super) const LISTED: usize = 10;
 /// The longest message about one object.
 const NOTE_BYTES: usize = 600;
+/// Beyond these, further changes are only counted, and further writes of the old version are not
+/// remembered. Either can only make a count too high.
+const KEPT_CHANGES: usize = 100_000;
+const KEPT_OLD_WRITES: usize = 1_000_000;
 
 /// A write that the new version would make and the old one would not.
 #[derive(Clone, Debug)]
@@ -55,6 +59,8 @@ pub struct Comparison {
     /// Primaries that the old version fails on, and those in `unproven`.
     pub failed_before: Vec<Key>,
     old_writes: HashSet<u64>,
+    further_changes: usize,
+    further_deletions: usize,
 }
 
 /// What a version was compared with.
@@ -111,7 +117,8 @@ pub(super) fn writes(decision: Option<&Decision>) -> impl Iterator<Item = &Write
 impl Comparison {
     /// Takes in one key, and keeps [`Change::sides`] for the first `detailed` changes.
     pub(super) fn add(&mut self, pair: &Pair, detailed: usize) {
-        self.old_writes.extend(writes(pair.old.as_ref()).map(Write::fingerprint));
+        let room = KEPT_OLD_WRITES.saturating_sub(self.old_writes.len());
+        self.old_writes.extend(writes(pair.old.as_ref()).take(room).map(Write::fingerprint));
         self.failed_before
             .extend(pair.old.iter().filter(|old| old.outcome.is_err()).map(|old| old.key.clone()));
         let Some(new) = &pair.new else {
@@ -127,6 +134,11 @@ impl Comparison {
         }
         let redactor = std::cell::LazyCell::new(|| new.redactor());
         for write in pair.extra_writes() {
+            if self.changes.len() >= KEPT_CHANGES.max(detailed) {
+                self.further_changes += 1;
+                self.further_deletions += usize::from(write.action == Action::Delete);
+                continue;
+            }
             self.changes.push(Change {
                 primary: new.key.clone(),
                 target: write.target.clone(),
@@ -146,11 +158,12 @@ impl Comparison {
 
     /// How many objects would be created, changed or deleted.
     pub fn changed(&self) -> usize {
-        count_targets(self.changes.iter())
+        count_targets(self.changes.iter()) + self.further_changes
     }
 
     pub fn deleted(&self) -> usize {
         count_targets(self.changes.iter().filter(|change| change.is_deletion()))
+            + self.further_deletions
     }
 
     pub fn verdict(&self, version: Digest, rollout: &Rollout, baseline: Baseline) -> Verdict {

@@ -7,14 +7,20 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use windlass_model::status::Phase;
 use windlass_model::{Compiler, Digest, Guest, Program, Setup};
 
-use super::standing::Obstacle;
+use super::standing::{Cure, Obstacle};
 use super::{SavedVersion, SourceError, Sources};
 
 /// How often a standby looks for newly saved versions. It costs one list.
 const STANDBY_POLL: Duration = Duration::from_secs(5);
+/// A new version's component is held until it is saved. This is for all that are not small.
+const HELD_COMPONENTS_MIB: usize = 192;
+const SMALL_COMPONENT_MIB: usize = 4;
+/// As many as are compiled at once.
+const SAVED_COMPONENTS_AT_ONCE: usize = 2;
 
 /// Outlives any one term of leadership, and keeps compiled plugins from one to the next.
 #[derive(Clone)]
@@ -27,6 +33,8 @@ struct Shared {
     /// By plugin: what the standby compiled, until the plugin's own task takes it over.
     warm: Mutex<HashMap<String, Arc<dyn Guest>>>,
     ready: AtomicBool,
+    held_mib: Arc<Semaphore>,
+    reading_saved: Semaphore,
 }
 
 impl Loader {
@@ -37,6 +45,8 @@ impl Loader {
             in_use: Mutex::default(),
             warm: Mutex::default(),
             ready: AtomicBool::new(false),
+            held_mib: Arc::new(Semaphore::new(HELD_COMPONENTS_MIB)),
+            reading_saved: Semaphore::new(SAVED_COMPONENTS_AT_ONCE),
         }))
     }
 
@@ -97,6 +107,20 @@ impl Loader {
         &*self.0.sources
     }
 
+    /// The right to keep a component in memory.
+    pub(super) fn room_for(&self, component: &[u8]) -> Result<OwnedSemaphorePermit, Obstacle> {
+        let mib = component.len().div_ceil(1 << 20);
+        let needed = if mib <= SMALL_COMPONENT_MIB { 0 } else { mib as u32 };
+        self.0.held_mib.clone().try_acquire_many_owned(needed).map_err(|_| {
+            let message = format!(
+                "its {mib} MiB do not fit beside the other components that are being tried, which \
+                 may take {HELD_COMPONENTS_MIB} MiB"
+            );
+            Obstacle::new(Phase::Blocked, Cure::Time, "WaitingForMemory", message)
+                .then("wait; if it lasts, mend or remove the other plugins that are Blocked")
+        })
+    }
+
     pub(super) fn set_ready(&self) {
         self.0.ready.store(true, Ordering::Relaxed);
     }
@@ -142,6 +166,7 @@ impl Bench {
         match self.compiled(version.component) {
             Some(guest) => Ok(guest),
             None => {
+                let _turn = self.loader.0.reading_saved.acquire().await;
                 self.guest(
                     version.component,
                     self.loader.sources().saved_component(plugin, version).await?,

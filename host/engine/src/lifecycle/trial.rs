@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use smol_str::SmolStr;
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use windlass_model::status::Phase;
 use windlass_model::{Digest, Key, Object, PluginConfig, Program, Source, marks};
 
@@ -59,6 +59,7 @@ pub(super) struct Loaded {
     pub component: Digest,
     /// None if it is the active version's component, which is saved already.
     pub bytes: Option<Arc<[u8]>>,
+    _room: Option<OwnedSemaphorePermit>,
     pub config: PluginConfig,
     pub config_text: String,
     pub program: Arc<Program>,
@@ -124,14 +125,15 @@ impl Trial {
             .clone()
             .map_err(|error| Obstacle::rejected("InvalidConfig", error))?;
         let active = self.incumbent().zip(self.program.as_ref());
-        let (component, bytes) = match active
+        let (component, bytes, _room) = match active
             .filter(|(active, _)| config.source.as_ref().is_some_and(|source| pins(source, active)))
         {
             // So the settings can change, and the host restart, while the registry is down.
-            Some((active, _)) => (active.component, None),
+            Some((active, _)) => (active.component, None, None),
             None => {
                 let bytes = self.fetch(&config).await?;
-                bench.run(move || (Digest::of(&bytes), Some(bytes))).await?
+                let room = host.loader.room_for(&bytes)?;
+                bench.run(move || (Digest::of(&bytes), Some(bytes), Some(room))).await?
             }
         };
         let digest = config.version(component);
@@ -163,7 +165,7 @@ impl Trial {
                 }
             };
         let program = bench.describe(guest, setup).await?;
-        Ok(Some(Loaded { digest, component, bytes, config, config_text, program }))
+        Ok(Some(Loaded { digest, component, bytes, _room, config, config_text, program }))
     }
 
     /// A saved copy stands in for a registry that is down, so that a rollback does not need it.

@@ -1,7 +1,7 @@
 use crate::object;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use windlass_engine::{Change, Readers};
+use windlass_engine::{Change, Readers, coarsen};
 use windlass_model::{Key, Read, Search};
 
 fn search(namespace: Option<&str>, selector: &str, count_only: bool) -> Read {
@@ -60,4 +60,27 @@ fn a_new_call_replaces_its_keys_subscriptions_and_no_other_keys() {
     readers.set(&Key::new("", "count"), []);
     readers.forget(&Key::new("", "get"));
     assert_eq!(concerned(&readers, None, Some(json!("web"))), "find twin");
+}
+
+#[test]
+fn a_call_with_very_many_reads_of_a_kind_is_subscribed_to_all_of_that_kind_alone() {
+    let other = Read::Get(2, Key::new("shop", "a"));
+    let scans = |count| (0..count).map(|label| search(Some("shop"), &format!("k{label}"), true));
+    let few: Vec<_> = scans(64).chain([other.clone()]).collect();
+    assert_eq!(coarsen(few.clone()), few);
+    assert_eq!(
+        coarsen(scans(65).chain([other.clone()]).collect()),
+        [other, search(None, "", false)]
+    );
+}
+
+#[test]
+fn keys_beyond_the_bound_on_subscriptions_still_hear_of_what_they_read() {
+    let mut readers = Readers::default();
+    let elsewhere: Vec<_> =
+        (0..10_000).map(|n| Read::Get(1, Key::new("bank", n.to_string()))).collect();
+    for key in 0..51 {
+        readers.set(&Key::new("", key.to_string()), &elsewhere);
+    }
+    assert_eq!(concerned(&readers, None, Some(Value::Null)), "50");
 }

@@ -59,3 +59,21 @@ fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
     stage.add_puppet("b", json!({"text": "t"}));
     stage.wait_colour("b", "red");
 }
+
+#[test]
+fn a_large_component_waits_and_says_so_while_others_fill_the_room_for_them() {
+    let stage = Stage::new("large");
+    let _host = stage.install.host().start();
+    let large = puppet_with(&vec![0; 100 << 20]);
+    let absent = json!({"apiVersion": "absent.example/v1", "kind": "Absent", "plural": "absents"});
+    for (name, settings, reason) in [
+        ("blocked", json!({"manifest": {"primary": absent}}), "KindMissing"),
+        (PLUGIN, painting("red"), "WaitingForMemory"),
+    ] {
+        let config = stage.config(settings, no_probation());
+        stage.install.push_command(&large, name, &config).arg("--no-wait").run().success();
+        stage.install.statuses().wait(name, reason, |status| status["status"]["reason"] == reason);
+    }
+    stage.install.config_maps().delete("blocked");
+    stage.phase("Active");
+}
