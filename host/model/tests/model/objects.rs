@@ -48,6 +48,19 @@ fn text_is_cut_between_characters_and_kept_to_one_line() {
 }
 
 #[test]
+fn a_shortened_message_keeps_each_field_and_cause() {
+    let long = r#"a \"b\": {c, "#.repeat(100);
+    let message = format!(
+        r#"Job "j" is invalid: [spec.selector: Invalid value: v1.Selector{{A:"{long}"}}: is fixed, spec.template: Invalid value: {{"a":["{long}"]}}: field is immutable]"#
+    );
+    let clipped = text::clip_quoted_values(&message);
+    assert!(clipped.len() < 400 && clipped.contains("…: is fixed, spec.template: "), "{clipped}");
+    assert!(text::clip(&message, 600).ends_with(": field is immutable]"));
+    let unclosed = r#"a: Invalid value: {"b": "c"#;
+    assert_eq!(text::clip_quoted_values(unclosed), unclosed);
+}
+
+#[test]
 fn an_adopted_child_belongs_to_the_plugin_that_holds_its_label_in_any_order() {
     let labelled = json!({"f:metadata": {"f:labels": {"f:windlass.dev/managed-by": {}}}});
     let mut entries = [
