@@ -8,8 +8,8 @@ use windlass_engine::{Attached, Engine};
 use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
 use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach,
-    Skip, input,
+    DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program,
+    Reach, Skip, input,
 };
 use windlass_source::SavedVersion;
 
@@ -255,6 +255,8 @@ impl Subject {
             Err(format!("its labels do not match the plugin's selector, {}", primary.selector))
         } else if object.terminating && !holds_finalizer {
             Err(Skip::Terminating.to_string())
+        } else if Deletion::of(&object) == Some(Deletion::Orphaning) {
+            Err(Skip::Orphaning.to_string())
         } else {
             Ok(Some(object))
         })

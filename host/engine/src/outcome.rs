@@ -41,8 +41,8 @@ pub enum Outcome {
 pub struct Failure {
     /// `reconcile`, or a write such as `create Job shop/backup`.
     pub step: String,
-    /// The server's reason, or `NameConflict`, `PluginError`, `PermanentError`, `PlanRefused`,
-    /// `Trap` or `HostError`.
+    /// The server's reason, or `NameConflict`, `NoEffect`, `PluginError`, `PermanentError`,
+    /// `PlanRefused`, `Trap` or `HostError`.
     pub reason: String,
     pub message: String,
     /// False if any version would have failed, as in an outage.

@@ -11,6 +11,7 @@ mod writer;
 
 pub use failure::guest_failure;
 pub(crate) use requests::for_write;
+pub(crate) use writer::status_is_ignored;
 
 use crate::attached::Sink;
 use crate::metrics::{PluginMetrics, Sample, Sampled};

@@ -165,10 +165,19 @@ impl Recording {
     }
 }
 
-/// The object with its plugin's `managedFields` entries, by which the host tells drift.
+/// The object with the `managedFields` entries by which the host tells drift, orphans and a restore.
 fn with_held_fields(object: &Object) -> Value {
     let mut value = object.value();
-    if let Some(held) = &object.held_fields {
+    if object.restored {
+        let mark = json!({"f:metadata": {"f:annotations": {format!("f:{}", marks::PRIMARY): {}}}});
+        let entry = json!({
+            "manager": "restore", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": mark,
+        });
+        value["metadata"]["managedFields"] = json!([entry]);
+    } else if let (Some(plugin), None) = (&object.created_by, &object.held_fields) {
+        let entry = json!({"manager": marks::dependent_manager(plugin), "operation": "Update"});
+        value["metadata"]["managedFields"] = json!([entry]);
+    } else if let Some(held) = &object.held_fields {
         let operations = [("Apply", &held.applied), ("Update", &held.updated)];
         let entries = operations.into_iter().filter_map(|(operation, fields)| {
             let fields: Value = serde_json::from_str(fields.as_ref()?).ok()?;

@@ -201,7 +201,7 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
 fn content(object: &Value) -> Value {
     let metadata = &object["metadata"];
     let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
-    annotations.remove(marks::APPLIED);
+    annotations.retain(|key, _| !marks::BOOKKEEPING.contains(&key.as_str()));
     let kept = [
         ("labels", metadata["labels"].clone()),
         ("annotations", annotations.into()),

@@ -5,10 +5,11 @@ mod content;
 mod target;
 
 use crate::call::{declared, lacks_access};
+use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
-    Access, Action, Custody, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY, Plan,
-    Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
+    Access, Action, Custody, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY,
+    Plan, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
 };
 use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};
@@ -136,6 +137,18 @@ impl<'a> Checker<'a> {
         self.written.insert(target);
     }
 
+    /// A foreground deletion would delete a new dependent at once, and so never end. The plugin is
+    /// called again when it has.
+    fn push_creation(&mut self, target: Target, action: Action) {
+        if self.primary.is_some_and(|primary| {
+            Deletion::of(primary) == Some(Deletion::Foreground) && action.creates_for(primary)
+        }) {
+            self.plan.skipped += 1;
+        } else {
+            self.push(target, None, action, false);
+        }
+    }
+
     /// The object under this name, unless an earlier step deletes it.
     fn look_up(&mut self, target: &Target) -> Option<Arc<Object>> {
         self.lookups.push(Read::Get(target.0, target.1.clone()));
@@ -154,9 +167,13 @@ impl<'a> Checker<'a> {
             )));
         }
         let Some(live) = self.look_up(&target) else {
-            self.push(target, None, Action::CreateChild(child), false);
+            self.push_creation(target, Action::CreateChild(child));
             return Ok(());
         };
+        if is_left_behind(&live, self.program, primary) {
+            self.plan.skipped += 1;
+            return Ok(());
+        }
         let custody = Custody::of(&live, self.program, primary);
         let same_content = custody == Custody::Ours && live.applied_mark == mark;
         if custody == Custody::Foreign {
@@ -173,11 +190,12 @@ impl<'a> Checker<'a> {
     fn create(&mut self, json: &str) -> Result<(), Refusal> {
         let (target, object) = self.new_object(json, Access::Create)?;
         self.check_selector(&target, &object)?;
+        self.check_owner(&target, &object)?;
         let created_earlier = self.written.contains(&target) && !self.deleted.contains(&target);
         if self.look_up(&target).is_some() || created_earlier {
             self.plan.skipped += 1;
         } else {
-            self.push(target, None, Action::Create(object), false);
+            self.push_creation(target, Action::Create(object));
         }
         Ok(())
     }

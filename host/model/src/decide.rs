@@ -2,9 +2,10 @@
 //! harness and replay all decide here.
 
 use crate::call::Scene;
+use crate::deletion::CleanUpView;
 use crate::{
-    Call, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor, View,
-    WriteFailure, check,
+    Call, Deletion, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor,
+    View, WriteFailure, check, origin,
 };
 use std::sync::{Arc, OnceLock};
 
@@ -17,6 +18,8 @@ pub enum Skip {
     Absent,
     #[error("it is being deleted, and does not hold the plugin's finalizer")]
     Terminating,
+    #[error("it is being deleted, and the garbage collector has yet to orphan its children")]
+    Orphaning,
 }
 
 #[derive(Clone)]
@@ -49,7 +52,12 @@ pub fn primary_of(
         .finalizer
         .as_ref()
         .is_some_and(|finalizer| primary.has_finalizer(finalizer));
-    if primary.terminating && !held { Err(Skip::Terminating) } else { Ok(Some(primary)) }
+    match Deletion::of(&primary) {
+        Some(_) if !held => Err(Skip::Terminating),
+        // Any clean-up would race the collector for the children.
+        Some(Deletion::Orphaning) => Err(Skip::Orphaning),
+        _ => Ok(Some(primary)),
+    }
 }
 
 /// Calls `reconcile`, which blocks, and checks the plan. Nothing is written.
@@ -81,9 +89,30 @@ fn run(
     failures: Option<&[WriteFailure]>,
 ) -> Result<Decision, Skip> {
     let primary = primary_of(program, &*view, key)?;
+    let rejoining = primary.as_deref().filter(|_| failures.is_none());
+    if let Some(plan) = rejoining.and_then(|primary| origin::rejoin(program, &*view, primary)) {
+        let children = plan.writes.iter();
+        return Ok(Decision {
+            program: program.clone(),
+            view,
+            moment,
+            key: key.clone(),
+            primary,
+            reads: children.map(|write| Read::Get(write.kind, write.target.key.clone())).collect(),
+            log: Log::default(),
+            peak_memory: 0,
+            outcome: Ok(plan),
+            redactor: OnceLock::new(),
+        });
+    }
     let scene = Scene {
         program: program.clone(),
-        view: view.clone(),
+        view: match primary.clone().filter(|primary| primary.terminating) {
+            Some(primary) => {
+                Arc::new(CleanUpView { view: view.clone(), program: program.clone(), primary })
+            }
+            None => view.clone(),
+        },
         primary: primary.clone(),
         reporting: failures.is_some(),
     };

@@ -15,7 +15,7 @@ pub struct FieldChange {
     pub after: Option<Value>,
 }
 
-/// The target before and after the write, masked, and without the hash that the host keeps on it.
+/// The target before and after the write, masked, and without the host's own annotations.
 pub fn sides(write: &Write, redactor: &Redactor) -> (Option<Value>, Option<Value>) {
     let (mut before, mut after) =
         (write.before.as_ref().map(|object| object.value()), write.after());
@@ -30,17 +30,17 @@ pub fn sides(write: &Write, redactor: &Redactor) -> (Option<Value>, Option<Value
     }
     for side in [&mut before, &mut after].into_iter().flatten() {
         redactor.value(side);
-        drop_hash(side);
+        drop_bookkeeping(side);
     }
     (before, after)
 }
 
-fn drop_hash(object: &mut Value) {
+fn drop_bookkeeping(object: &mut Value) {
     let Some(Value::Object(metadata)) = object.get_mut("metadata") else {
         return;
     };
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove(marks::APPLIED);
+        annotations.retain(|key, _| !marks::BOOKKEEPING.contains(&key.as_str()));
         if annotations.is_empty() {
             metadata.remove("annotations");
         }

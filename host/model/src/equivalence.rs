@@ -29,6 +29,22 @@ fn is_zero(value: &Value) -> bool {
     is_empty(value) || *value == "" || *value == 0 || *value == false
 }
 
+/// Whether it is what a typed SDK writes for a value that was never set.
+pub(crate) fn is_all_zero(value: &Value) -> bool {
+    value.as_object().map_or_else(|| is_zero(value), |members| members.values().all(is_all_zero))
+}
+
+/// The path of a member of `sent` that has a value, and is not in `live` at all.
+pub(crate) fn missing_member(path: &str, sent: &Value, live: &Value) -> Option<String> {
+    sent.as_object()?.iter().filter(|(_, sent)| !is_all_zero(sent)).find_map(|(key, sent)| {
+        let path = crate::diff::member_path(path, key);
+        match live.get(key) {
+            Some(live) => missing_member(&path, sent, live),
+            None => Some(path),
+        }
+    })
+}
+
 /// Whether `live` may be `sent` with defaults added, zero values left out and quantities rewritten.
 pub(crate) fn may_normalise_to(sent: &Value, live: &Value) -> bool {
     agrees(sent, live, &is_zero)

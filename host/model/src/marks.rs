@@ -7,10 +7,24 @@ pub const MANAGED_BY: &str = "windlass.dev/managed-by";
 /// Annotation on every applied child: `v1:` and a hash of the content last applied.
 pub const APPLIED: &str = "windlass.dev/applied";
 
+/// Annotation that names a child's primary in a way that outlasts a backup.
+pub const PRIMARY: &str = "windlass.dev/primary";
+
+/// Annotation that records which fields were last applied.
+pub const FIELDS: &str = "windlass.dev/fields";
+
+/// The annotations that the host keeps on a child, which are no part of its content.
+pub const BOOKKEEPING: [&str; 3] = [APPLIED, PRIMARY, FIELDS];
+
+pub(crate) fn is_on_every_child(key: &str) -> bool {
+    key == MANAGED_BY || BOOKKEEPING.contains(&key)
+}
+
 /// Annotation with which a person offers an object for adoption.
 pub const ADOPT: &str = "windlass.dev/adopt";
 
 const MANAGER_PREFIX: &str = "windlass/";
+const DEPENDENT_SUFFIX: &str = "/dependent";
 
 /// The field manager of a plugin's children.
 pub fn child_manager(plugin: &str) -> String {
@@ -21,6 +35,16 @@ pub fn child_manager(plugin: &str) -> String {
 /// later apply does not remove what a patch set.
 pub fn direct_manager(plugin: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}/direct")
+}
+
+/// The field manager of an object that a plugin creates with an owner of its primary's kind. It is
+/// all that shows, once the object has been orphaned, that it had that owner.
+pub fn dependent_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}{DEPENDENT_SUFFIX}")
+}
+
+pub(crate) fn plugin_of_dependent_manager(manager: &str) -> Option<&str> {
+    plugin_of_manager(manager.strip_suffix(DEPENDENT_SUFFIX)?)
 }
 
 /// The plugin whose [`child_manager`] this is.

@@ -1,6 +1,7 @@
 //! An object as the cache holds it: its JSON text, ready to hand to a guest, and the few facts
 //! about it that the host needs.
 
+mod managed_fields;
 mod parse;
 
 use crate::{Key, Kind, marks};
@@ -72,10 +73,18 @@ pub struct Object {
     pub terminating: bool,
     /// Whether a person has offered it for adoption.
     pub offered: bool,
+    /// Whether it is a child that has come back from a backup, with no controller.
+    pub restored: bool,
+    /// Whether its `managedFields` name an API version other than its own.
+    pub managed_at_other_version: bool,
+    /// Those of a restored child include the primary that it is marked with, under a stand-in for
+    /// the uid, so that it is indexed and reaches its primary as any child does.
     pub owners: Arc<[Owner]>,
     pub finalizers: Box<[SmolStr]>,
     /// The fingerprint of its [`marks::APPLIED`] annotation, or zero.
     pub applied_mark: u64,
+    /// The plugin whose `create` step made it with an owner, by its [`marks::dependent_manager`].
+    pub created_by: Option<Box<str>>,
     pub held_fields: Option<Arc<HeldFields>>,
 }
 
@@ -89,6 +98,16 @@ impl Object {
         let kind =
             Kind::of(value).ok_or_else(|| ObjectError("it needs apiVersion and kind".into()))?;
         Self::parse(&value.to_string(), &kind)
+    }
+
+    /// For an edited copy of `original`: takes over all that was read from its `managedFields`.
+    pub fn keep_managers_of(&mut self, original: &Self) {
+        self.held_fields = original.held_fields.clone();
+        self.created_by = original.created_by.clone();
+        self.managed_at_other_version = original.managed_at_other_version;
+        if original.restored {
+            (self.restored, self.owners) = (true, original.owners.clone());
+        }
     }
 
     /// The whole object, less `managedFields`.

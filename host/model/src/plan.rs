@@ -1,6 +1,6 @@
 //! A checked plan: the writes that are really needed, in the order that they will be sent.
 
-use crate::{KindIndex, Object, ObjectRef, Severity, fingerprint, marks};
+use crate::{Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fingerprint, marks};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 use std::{fmt, sync::Arc};
@@ -40,6 +40,8 @@ pub enum Action {
     CreateChild(Value),
     /// Applies a child that exists.
     UpdateChild(Value),
+    /// Gives a child that was restored from a backup this owner reference, and nothing else.
+    Rejoin(Value),
     /// A child cannot be applied, because another's object has its name. It fails when reached.
     NameConflict(String),
     Create(Value),
@@ -57,7 +59,7 @@ impl Action {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::CreateChild(_) | Self::Create(_) => "create",
-            Self::UpdateChild(_) => "update",
+            Self::UpdateChild(_) | Self::Rejoin(_) => "update",
             Self::NameConflict(_) => "apply",
             Self::Patch(_) => "patch",
             Self::Delete => "delete",
@@ -65,6 +67,20 @@ impl Action {
             Self::Finalizer { .. } => "finalizer",
         }
     }
+
+    /// Whether it makes an object that the garbage collector deletes along with `owner`.
+    pub fn creates_for(&self, owner: &Object) -> bool {
+        match self {
+            Self::CreateChild(_) => true,
+            Self::Create(object) => names_owner(object, owner),
+            _ => false,
+        }
+    }
+}
+
+pub(crate) fn names_owner(object: &Value, owner: &Object) -> bool {
+    let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    owners.any(|named| named["uid"] == *owner.uid)
 }
 
 /// Shows no content, since the object may be a Secret.
@@ -80,9 +96,61 @@ impl Write {
         match &self.action {
             // The content is hashed already.
             Action::CreateChild(child) | Action::UpdateChild(child) => {
-                fingerprint((self.action.verb(), &child["metadata"]["annotations"][marks::APPLIED]))
+                fingerprint(&child["metadata"]["annotations"][marks::APPLIED])
             }
             action => fingerprint((&self.target, action)),
+        }
+    }
+
+    /// Whether it would give the target's `status` a new value through the object itself, which the
+    /// server ignores on a kind with the status subresource.
+    pub fn sets_status_inline(&self) -> bool {
+        let live = || self.before.as_ref().map_or(Value::Null, |before| before.status());
+        match &self.action {
+            // The one built-in kind that is created with its status.
+            Action::Create(_) | Action::CreateChild(_)
+                if self.target.kind == Kind::new("v1", "Node") =>
+            {
+                false
+            }
+            Action::Create(object) | Action::CreateChild(object) | Action::UpdateChild(object) => {
+                let status = &object["status"];
+                !equivalence::is_all_zero(status) && !equivalence::may_normalise_to(status, &live())
+            }
+            Action::Patch(patch) => patch.get("status").is_some_and(|status| {
+                !equivalence::patch_is_idle(status, Some(&live()).filter(|live| !live.is_null()))
+            }),
+            _ => false,
+        }
+    }
+
+    /// Whether `result`, from a dry run, shows that the write would change nothing of `live`.
+    /// A webhook that stamps every write of a child with an annotation is no reason for one.
+    pub fn leaves_unchanged(&self, live: &Object, result: &Object) -> bool {
+        let content = |object: &Object| {
+            let mut object = object.value();
+            if let (Action::UpdateChild(child), Some(Value::Object(metadata))) =
+                (&self.action, object.get_mut("metadata"))
+            {
+                metadata.remove("generation");
+                if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+                    annotations.retain(|key, _| !child["metadata"]["annotations"][key].is_null());
+                }
+            }
+            object
+        };
+        content(live) == content(result) && self.discarded_field(result).is_none()
+    }
+
+    /// A field that the write sets and its `result` lacks: any of a patch, or one of a status of
+    /// which nothing is left. A value that the server has only rewritten does not count.
+    pub fn discarded_field(&self, result: &Object) -> Option<String> {
+        match &self.action {
+            Action::Patch(patch) => equivalence::missing_member("", patch, &result.value()),
+            Action::Status(status) if equivalence::is_empty(&result.status()) => {
+                equivalence::missing_member("status", status, &Value::Null)
+            }
+            _ => None,
         }
     }
 
@@ -105,6 +173,10 @@ impl Write {
             Action::UpdateChild(child) => {
                 crate::fields::preview_apply(&mut object, child, self.before.as_deref())
             }
+            Action::Rejoin(owner) => match &mut object["metadata"]["ownerReferences"] {
+                Value::Array(owners) => owners.push(owner.clone()),
+                none => *none = json!([owner]),
+            },
             Action::Patch(patch) => json_patch::merge(&mut object, patch),
             Action::Status(status) => object["status"] = status.clone(),
             Action::Finalizer { name, held } => {

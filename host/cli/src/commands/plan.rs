@@ -168,7 +168,7 @@ fn warn_of_skip(program: &Program, key: Key, skip: Skip) {
         Skip::Absent => warn(format!(
             "not called for {target}: it is outside the plugin's namespaces or selector"
         )),
-        Skip::Terminating => warn(format!("not called for {target}: {skip}")),
+        Skip::Terminating | Skip::Orphaning => warn(format!("not called for {target}: {skip}")),
     }
 }
 

@@ -17,7 +17,7 @@ use super::plugin::Context;
 use super::standing::Obstacle;
 use super::{RETRY, Saved, SavedVersion};
 use crate::ports::Request;
-use crate::runner::for_write;
+use crate::runner::{for_write, status_is_ignored};
 use crate::{Attached, Failure, Observer, Outcome, Pass};
 
 /// How many of the previous version's writes for one primary are tried as dry runs.
@@ -247,7 +247,15 @@ async fn rehearse(version: &Attached, writes: Vec<&Write>) -> Rehearsal {
         let Some(request) = for_write(&version.program, write, write.before.as_deref()) else {
             continue;
         };
+        if status_is_ignored(&*version.account, write).await == Ok(true) {
+            return Rehearsal::Refused;
+        }
         match version.account.write(Request { dry_run: true, ..request }).await {
+            Ok(tried)
+                if tried.object.as_ref().is_some_and(|it| write.discarded_field(it).is_some()) =>
+            {
+                return Rehearsal::Refused;
+            }
             Ok(_) => {}
             // The object is another's: the host does not see those of a kind that it only owns.
             Err(error) if error.is_conflict() && write.before.is_none() => {

@@ -3,7 +3,7 @@
 use super::schedule::Ending;
 use crate::ports::ApiError;
 use crate::{Failure, Outcome};
-use windlass_model::text::clip;
+use windlass_model::text::{clip, clip_quoted_values};
 use windlass_model::{Decision, Event, GuestError, ObjectRef, PRIMARY, Redactor, Severity, Write};
 
 /// Room for a traceback or a long list of invalid fields.
@@ -27,10 +27,11 @@ pub fn guest_failure(error: &GuestError, redactor: &Redactor) -> Failure {
     }
 }
 
-pub(super) fn name_conflict(write: &Write, message: String) -> Failure {
+/// A write that the host did not send, as it could not do what the plugin means.
+pub(super) fn refused(write: &Write, reason: &str, message: String) -> Failure {
     Failure {
         step: write.to_string(),
-        reason: "NameConflict".into(),
+        reason: reason.into(),
         message,
         in_version: true,
         permanent: false,
@@ -64,7 +65,7 @@ pub(super) fn write_failure(write: &Write, error: &ApiError, redactor: &Redactor
     Failure {
         step: write.to_string(),
         reason: clip(reason, 128),
-        message: clip(&redactor.text(&message), MAX_MESSAGE),
+        message: clip(&clip_quoted_values(&redactor.text(&message)), MAX_MESSAGE),
         in_version: !error.is_outage() && !circumstance,
         permanent: false,
     }

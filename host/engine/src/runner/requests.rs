@@ -1,8 +1,10 @@
 //! The request that carries each kind of write, with its precondition.
 
-use crate::ports::{ApiError, Request, Verb};
+use crate::ports::{Request, Verb};
 use serde_json::{Value, json};
-use windlass_model::{Action, Object, Program, Write, fields, finalizers_with, marks};
+use windlass_model::{
+    Action, Object, Program, Write, fields, finalizers_with, marks, primary_named_by, with_origin,
+};
 
 /// An apply with this resourceVersion creates, and conflicts if the object exists.
 const CREATE_ONLY: &str = "1";
@@ -31,30 +33,42 @@ pub(crate) fn for_write(
 ) -> Option<Request> {
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
+    let marked = |object| with_origin(object, program, &write.target.key);
     Some(match (&write.action, current) {
         // A create costs the server less than an apply, but it records a built-in object's fields
         // only after defaulting them and dropping zero values, which would hide what was set.
         (Action::CreateChild(object), _) if write.target.kind.may_be_built_in() => {
-            let mut object = object.clone();
+            let mut object = marked(object);
             object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
             child(Verb::Apply(object))
         }
         // An apply refuses unknown fields too, so the first version of a child gets no grace.
         (Action::CreateChild(object), _) => {
-            Request { strict: true, ..child(Verb::Create(object.clone())) }
+            Request { strict: true, ..child(Verb::Create(marked(object))) }
         }
+        (Action::Create(object), _) if primary_named_by(object, program).is_some() => Request {
+            manager: marks::dependent_manager(&program.name),
+            ..child(Verb::Create(object.clone()))
+        },
         (Action::Create(object), _) => direct(Verb::Create(object.clone())),
         (Action::UpdateChild(object), Some(current)) => {
-            if let Some(patch) = fields::changed_scalars(&program.name, current, object) {
+            let object = marked(object);
+            if let Some(patch) = fields::changed_scalars(&program.name, current, &object) {
                 return Some(child(Verb::MergePatch(provided(patch, current))));
             }
-            let mut object = provided(object.clone(), current);
+            let mut object = provided(object, current);
             // Without the uid, an apply would bring back an object that has been deleted.
             object["metadata"]["uid"] = json!(current.uid);
             child(Verb::Apply(object))
         }
+        (Action::Rejoin(_), Some(current)) => {
+            let owners = write.after()?["metadata"]["ownerReferences"].take();
+            let patch = json!({"metadata": {"ownerReferences": owners}});
+            child(Verb::MergePatch(provided(patch, current)))
+        }
+        // The server would drop a field that the schema lacks, and report success.
         (Action::Patch(patch), Some(current)) => {
-            direct(Verb::MergePatch(provided(patch.clone(), current)))
+            Request { strict: true, ..direct(Verb::MergePatch(provided(patch.clone(), current))) }
         }
         (Action::Delete, Some(current)) => direct(Verb::Delete {
             uid: Some(current.uid.to_string()),
@@ -80,17 +94,20 @@ pub(crate) fn for_write(
     })
 }
 
-/// Whether a valid child would be refused in this way for ever. After someone edits the key of a
-/// list item, such as a port's number, an apply adds a duplicate beside it; and an apply that
-/// empties a custom object's map turns it into null.
-pub(super) fn apply_is_stuck(error: &ApiError) -> bool {
-    error.has_cause("FieldValueDuplicate") || error.has_cause("FieldValueTypeInvalid")
+/// An apply of no field, after which the server has `managedFields` for an object that had none.
+pub(super) fn empty_apply(program: &Program, write: &Write, live: &Object) -> Request {
+    let kind = &write.target.kind;
+    let mut object =
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": live.key});
+    object["metadata"]["uid"] = json!(live.uid);
+    about_child(program, write, Verb::Apply(provided(object, live)))
 }
 
-pub(super) fn in_place_of_apply(live: &Object, child: &Value) -> Value {
-    let mut patch = provided(fields::as_merge_patch(live, child), live);
+/// A merge patch replaces a list whole, so it names every owner.
+pub(super) fn in_place_of_apply(patch: Value, live: &Object, child: &Value) -> Verb {
+    let mut patch = provided(patch, live);
     patch["metadata"]["ownerReferences"] = joint_owners(&live.value(), child);
-    patch
+    Verb::MergePatch(patch)
 }
 
 /// The metadata that makes `live` the primary's child and brings it into the plugin's watch.

@@ -36,6 +36,8 @@ pub(super) struct Job {
     /// None until the key has had a pass that succeeded.
     pub settled: Option<Settled>,
     pub keeps_conflicting: bool,
+    /// The key is new or its spec has just changed, so its primary was there a moment ago.
+    pub primary_is_fresh: bool,
 }
 
 pub(super) enum Ended {
@@ -234,6 +236,8 @@ impl Schedule {
         let eligible = self.places.open_to(self.attached.program.limits.concurrency as usize)?;
         let turn = self.queue.pop_among(eligible, now)?;
         self.places.take(turn.urgency, eligible, now);
+        let primary_is_fresh =
+            self.histories.get(&turn.key).is_none_or(|history| history.prompt == Prompt::Spec);
         let history = self.histories.entry(turn.key.clone()).or_default();
         let run = Run {
             prompt: std::mem::take(&mut history.prompt),
@@ -248,6 +252,7 @@ impl Schedule {
             waited: turn.waited,
             settled: history.settled.clone(),
             keeps_conflicting: history.conflicts >= PATIENCE_WITH_CONFLICTS,
+            primary_is_fresh,
         })
     }
 

@@ -1,16 +1,21 @@
 //! Sends the writes of one pass, and keeps the cache abreast of what they did.
 
+mod deletion;
+mod effect;
+mod managers;
 mod recovery;
+mod repair;
+
+pub(crate) use effect::status_is_ignored;
 
 use super::mark::Mark;
 use super::schedule::Job;
 use super::{failure, requests};
-use crate::ports::{ApiError, Request, Verb, Written};
+use crate::ports::{ApiError, Request, Written};
 use crate::{Attached, Failure, Sent};
-use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::Arc;
-use windlass_model::{Action, Custody, Decision, Object, ObjectRef, Resource, Write, fields};
+use windlass_model::{Action, Decision, Object, ObjectRef, Resource, Write};
 
 /// Writes that the server is known to have absorbed, by fingerprint, each with the resourceVersion
 /// at which it would change nothing.
@@ -29,6 +34,8 @@ pub(super) enum Halt {
 enum Stop {
     Conflict,
     NameConflict(String),
+    /// The server would accept the write, and not carry it out.
+    NoEffect(String),
     Api(ApiError),
 }
 
@@ -42,6 +49,9 @@ pub(super) struct Writer<'a> {
     attached: &'a Attached,
     was_settled: Option<&'a Settled>,
     keeps_conflicting: bool,
+    primary_is_fresh: bool,
+    /// The server has been asked about the primary in this pass.
+    primary_is_confirmed: bool,
     settled: Settled,
     /// Each target as this plan's last write left it.
     latest: HashMap<ObjectRef, Option<Arc<Object>>>,
@@ -56,6 +66,8 @@ impl<'a> Writer<'a> {
             attached: &job.attached,
             was_settled: job.settled.as_ref(),
             keeps_conflicting: job.keeps_conflicting,
+            primary_is_fresh: job.primary_is_fresh,
+            primary_is_confirmed: false,
             settled: Settled::new(),
             latest: HashMap::new(),
             own: Vec::new(),
@@ -83,11 +95,14 @@ impl<'a> Writer<'a> {
             Err(Stop::Api(error)) => self.recover(decision, write, current.as_ref(), error).await,
             Err(stop) => stop,
         };
+        let refused = |reason, message| Halt::Failed {
+            failure: failure::refused(write, reason, message),
+            outage: false,
+        };
         Err(match stop {
             Stop::Conflict => Halt::Conflict,
-            Stop::NameConflict(message) => {
-                Halt::Failed { failure: failure::name_conflict(write, message), outage: false }
-            }
+            Stop::NameConflict(message) => refused("NameConflict", message),
+            Stop::NoEffect(message) => refused("NoEffect", message),
             Stop::Api(error) => Halt::Failed {
                 failure: failure::write_failure(write, &error, &decision.redactor()),
                 outage: error.code == 0,
@@ -101,9 +116,11 @@ impl<'a> Writer<'a> {
         write: &Write,
         mut current: Option<Arc<Object>>,
     ) -> Result<(), Stop> {
+        self.guard_primary(decision, write).await?;
         if let Action::NameConflict(message) = &write.action {
             return Err(Stop::NameConflict(message.clone()));
         }
+        self.guard_status(write).await?;
         let program = &*decision.program;
         let fingerprint = write.fingerprint();
         if let Some(live) = &current
@@ -114,22 +131,22 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         if let (Action::UpdateChild(child), Some(live)) = (&write.action, &current) {
-            current = self.take_over_fields(decision, write, child, live).await?.or(current);
+            current = Some(self.take_over_fields(decision, write, child, live.clone()).await?);
         }
-        let request =
+        let mut request =
             requests::for_write(program, write, current.as_deref()).ok_or(Stop::Conflict)?;
-        let is_apply = matches!(request.verb, Verb::Apply(_));
+        if let Action::Rejoin(_) = &write.action {
+            self.clear_signs_of_restore(write, &mut request).await?;
+        }
         let written = match (self.attached.account.write(request).await, &write.action, &current) {
-            (Err(error), Action::UpdateChild(child), Some(live))
-                if is_apply && requests::apply_is_stuck(&error) =>
-            {
-                let verb = Verb::MergePatch(requests::in_place_of_apply(live, child));
-                self.attached.account.write(requests::about_child(program, write, verb)).await?
+            (Err(error), Action::UpdateChild(child), Some(live)) if repair::may_help(&error) => {
+                self.repair(write, child, live, error).await?
             }
             (written, ..) => written?,
         };
+        let stored = written.object.clone();
         self.accept(decision, write, fingerprint, current, written);
-        Ok(())
+        stored.map_or(Ok(()), |stored| self.check_effect(decision, write, &stored))
     }
 
     /// Whether the server would turn the write into what it has already. That is remembered from
@@ -150,47 +167,7 @@ impl<'a> Writer<'a> {
         tried
             .ok()
             .and_then(|written| written.object)
-            .is_some_and(|result| result.value() == live.value())
-    }
-
-    /// Makes the plugin's manager the applier of the fields that an apply should now remove.
-    async fn take_over_fields(
-        &mut self,
-        decision: &Decision,
-        write: &Write,
-        child: &Value,
-        live: &Arc<Object>,
-    ) -> Result<Option<Arc<Object>>, Stop> {
-        let inherit_for = inherited_from(decision, live);
-        if inherit_for.is_none() && !fields::drops_created_field(live, child) {
-            return Ok(None);
-        }
-        let whole = self.get_whole(write).await?;
-        let managed = fields::hand_over(&whole, &decision.program.name, inherit_for);
-        self.prepare(write, live, json!({"metadata": {"managedFields": managed}})).await
-    }
-
-    /// The target with its `managedFields`, which the cache leaves out.
-    async fn get_whole(&self, write: &Write) -> Result<Value, Stop> {
-        let text = self.attached.account.get_text(&self.resource(write), &write.target.key).await?;
-        let text = text.ok_or_else(|| ApiError::new(404, "NotFound", "it has been deleted"))?;
-        Ok(serde_json::from_str(&text).map_err(ApiError::unreachable)?)
-    }
-
-    /// Sends a patch of a child's metadata that clears the way for applying it.
-    async fn prepare(
-        &mut self,
-        write: &Write,
-        live: &Object,
-        patch: Value,
-    ) -> Result<Option<Arc<Object>>, Stop> {
-        let verb = Verb::MergePatch(requests::provided(patch, live));
-        let written = self
-            .attached
-            .account
-            .write(requests::about_child(&self.attached.program, write, verb))
-            .await?;
-        Ok(written.object.inspect(|object| self.stored(write, object)))
+            .is_some_and(|result| write.leaves_unchanged(live, &result))
     }
 
     fn resource(&self, write: &Write) -> Resource {
@@ -266,10 +243,4 @@ impl<'a> Writer<'a> {
             warnings,
         });
     }
-}
-
-/// The primary's uid, if `child` is one that an earlier operator made for it.
-fn inherited_from<'a>(decision: &'a Decision, child: &Object) -> Option<&'a str> {
-    let primary = decision.primary.as_ref()?;
-    (Custody::of(child, &decision.program, primary) == Custody::Inherited).then_some(&*primary.uid)
 }

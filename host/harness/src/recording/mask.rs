@@ -12,7 +12,7 @@ use super::{Outcome, Recording};
 const MASKED_DATA: &str = "KHNlY3JldCk=";
 
 /// What ties objects together. A Secret often holds a name, which is no reason to lose these.
-const IDENTITY: [&str; 7] = [
+const IDENTITY: [&str; 8] = [
     "/apiVersion",
     "/kind",
     "/metadata/name",
@@ -20,6 +20,7 @@ const IDENTITY: [&str; 7] = [
     "/metadata/ownerReferences",
     "/metadata/finalizers",
     "/metadata/labels/windlass.dev~1managed-by",
+    "/metadata/annotations/windlass.dev~1primary",
 ];
 
 impl Recording {

@@ -76,7 +76,7 @@ impl Disguise {
         let Ok(mut shown) = Object::from_value(&value) else {
             return object;
         };
-        shown.held_fields = object.held_fields.clone();
+        shown.keep_managers_of(&object);
         Arc::new(shown)
     }
 

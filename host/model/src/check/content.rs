@@ -2,7 +2,7 @@
 //! may be a Secret's.
 
 use crate::object::SERVER_METADATA;
-use crate::{Digest, Kind, Object, PRIMARY, Program, Refusal, fingerprint, marks};
+use crate::{Digest, Kind, Object, Program, Refusal, fingerprint, marks, origin};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
@@ -103,7 +103,8 @@ pub(super) fn mark_as_child(
     }
     let metadata = member_map(members, "metadata")?;
     member_map(metadata, "labels")?.insert(marks::MANAGED_BY.into(), program.name.as_str().into());
-    member_map(metadata, "annotations")?.remove(marks::APPLIED);
+    member_map(metadata, "annotations")?
+        .retain(|key, _| !marks::BOOKKEEPING.contains(&key.as_str()));
 
     let owners = metadata.entry("ownerReferences").or_insert_with(|| json!([]));
     let owners =
@@ -114,15 +115,7 @@ pub(super) fn mark_as_child(
             "the child names another controller; the host makes the primary its controller".into(),
         ));
     }
-    let kind = program.manifest.kind_at(PRIMARY);
-    owners.push(json!({
-        "apiVersion": kind.api_version,
-        "kind": kind.kind,
-        "name": primary.key.name,
-        "uid": primary.uid,
-        "controller": true,
-        "blockOwnerDeletion": true,
-    }));
+    owners.push(origin::owner_reference(program, primary));
 
     // Maps keep their keys sorted, so the text does not depend on the guest's order.
     let mark =

@@ -2,7 +2,9 @@
 
 use super::{Checker, Target, content};
 use crate::call::{check_scope, declared, lacks_access};
+use crate::deletion::is_left_behind;
 use crate::names::{is_dns_label, is_path_segment};
+use crate::plan::names_owner;
 use crate::text::clip;
 use crate::{Access, Digest, Key, Kind, Object, ObjectRef, Read, Refusal};
 use serde_json::Value;
@@ -62,6 +64,19 @@ impl Checker<'_> {
         }
     }
 
+    /// The garbage collector looks for an owner in the object's own namespace, and finds it gone.
+    pub(super) fn check_owner(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
+        let owner = self.primary.filter(|primary| names_owner(object, primary));
+        match owner.and_then(|owner| owner.key.namespace().zip(target.1.namespace())) {
+            Some((home, namespace)) if home != namespace => Err(Refusal(format!(
+                "{} names the primary as its owner from outside {home}, so the server would \
+                 delete it at once; drop the owner reference, and clean up with a finalizer",
+                self.reference(target)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     /// The object as this call read it; none if the call read that it is absent.
     pub(super) fn seen(&self, target: &Target) -> Result<Option<Arc<Object>>, Refusal> {
         let (kind, key) = target;
@@ -83,7 +98,10 @@ impl Checker<'_> {
         };
         if self.reads.contains(&Read::Get(*kind, key.clone())) || live.as_ref().is_some_and(listed)
         {
-            return Ok(live);
+            let is_hidden = |live: &Object| {
+                self.primary.is_some_and(|primary| is_left_behind(live, self.program, primary))
+            };
+            return Ok(live.filter(|live| !is_hidden(live)));
         }
         Err(Refusal(format!(
             "this call did not read {}; read it with get, find or owned first",

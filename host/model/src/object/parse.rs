@@ -1,17 +1,15 @@
 //! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
 
-use super::{HeldFields, Object, ObjectError, Owner};
-use crate::{Kind, fields, fingerprint, marks};
+use super::managed_fields::{self, Entry};
+use super::{Object, ObjectError, Owner};
+use crate::{Kind, fingerprint, marks, origin};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{borrow::Cow, fmt};
 
-/// Distinct field sets shared between children. A plugin has a handful per kind.
-const MAX_SHARED_FIELD_SETS: usize = 512;
 /// Lists of owner references kept for sharing, and the most bytes of one.
 const RECENT_OWNERS: usize = 1024;
 const LONGEST_RECENT_OWNERS: usize = 1024;
@@ -20,7 +18,7 @@ const LONGEST_RECENT_OWNERS: usize = 1024;
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// A JSON object's members, with their values left as text.
-struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(super) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -45,15 +43,15 @@ impl<'de> Deserialize<'de> for Members<'de> {
 }
 
 /// Writes a JSON object from members that are already text.
-struct MapText<'a>(&'a mut String, bool);
+pub(super) struct MapText<'a>(&'a mut String, bool);
 
 impl<'a> MapText<'a> {
-    fn open(text: &'a mut String) -> Self {
+    pub fn open(text: &'a mut String) -> Self {
         text.push('{');
         Self(text, true)
     }
 
-    fn key(&mut self, key: &str) -> &mut String {
+    pub fn key(&mut self, key: &str) -> &mut String {
         if !std::mem::take(&mut self.1) {
             self.0.push(',');
         }
@@ -62,7 +60,7 @@ impl<'a> MapText<'a> {
         self.0
     }
 
-    fn close(self) {
+    pub fn close(self) {
         self.0.push('}');
     }
 }
@@ -95,13 +93,14 @@ pub(super) fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
     let Members(members) = read(json, "the document", "a JSON map")?;
     let mut object = Object::default();
     let mut text = String::with_capacity(json.len() + 64);
+    let mut tracking = Tracking::default();
     let mut map = MapText::open(&mut text);
     push_string(map.key("apiVersion"), &kind.api_version);
     push_string(map.key("kind"), &kind.kind);
     for (key, value) in &members {
         match key.as_ref() {
             "apiVersion" | "kind" => {}
-            "metadata" => metadata(value, &mut object, map.key(key))?,
+            "metadata" => tracking = metadata(value, &mut object, map.key(key))?,
             _ => map.key(key).push_str(value.get()),
         }
     }
@@ -111,16 +110,47 @@ pub(super) fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
     }
     // A copy of the exact size: shrinking in place would leave a hole behind every object.
     object.json = text.as_str().into();
+    tracking.interpret(&mut object, kind);
     Ok(object)
 }
 
-fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(), ObjectError> {
+/// Metadata whose meaning depends on the rest.
+#[derive(Default)]
+struct Tracking<'a> {
+    managers: Vec<Entry<'a>>,
+    primary_mark: Option<&'a str>,
+}
+
+impl Tracking<'_> {
+    fn interpret(self, object: &mut Object, kind: &Kind) {
+        object.held_fields = managed_fields::held_fields(&self.managers);
+        object.managed_at_other_version = managed_fields::names_other_version(&self.managers, kind);
+        object.created_by = managed_fields::creator(&self.managers);
+        if let Some(mark) = self.primary_mark
+            && object.applied_mark != 0
+            && object.controller().is_none()
+            && !object.terminating
+            && managed_fields::show_a_restore(&self.managers, !object.owners.is_empty())
+            && let Some(primary) = origin::marked_owner(object, mark)
+        {
+            object.owners = object.owners.iter().cloned().chain([primary]).collect();
+            object.restored = true;
+        }
+    }
+}
+
+fn metadata<'a>(
+    json: &'a RawValue,
+    object: &mut Object,
+    text: &mut String,
+) -> Result<Tracking<'a>, ObjectError> {
+    let mut tracking = Tracking::default();
     let Members(members) = read(json.get(), "metadata", "a map")?;
     let mut map = MapText::open(text);
     for (key, value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
         match key.as_ref() {
             "managedFields" => {
-                object.held_fields = held_fields(value);
+                tracking.managers = serde_json::from_str(value.get()).unwrap_or_default();
                 continue;
             }
             "name" => object.key.name = read_text(value, "metadata.name")?.into(),
@@ -135,7 +165,7 @@ fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(
                 object.labels = labels(value, map.key(&key))?;
                 continue;
             }
-            "annotations" => annotations(value, object)?,
+            "annotations" => tracking.primary_mark = annotations(value, object)?,
             "finalizers" => {
                 object.finalizers = read(value.get(), "metadata.finalizers", "a list of strings")?
             }
@@ -145,7 +175,7 @@ fn metadata(json: &RawValue, object: &mut Object, text: &mut String) -> Result<(
         map.key(&key).push_str(value.get());
     }
     map.close();
-    Ok(())
+    Ok(tracking)
 }
 
 fn resource_version(value: &RawValue) -> Result<u64, ObjectError> {
@@ -167,16 +197,22 @@ fn labels(json: &RawValue, text: &mut String) -> Result<Range<usize>, ObjectErro
     Ok(start..text.len())
 }
 
-fn annotations(json: &RawValue, object: &mut Object) -> Result<(), ObjectError> {
+/// Returns the value of [`marks::PRIMARY`].
+fn annotations<'a>(
+    json: &'a RawValue,
+    object: &mut Object,
+) -> Result<Option<&'a str>, ObjectError> {
+    let mut primary_mark = None;
     let Members(members) = read(json.get(), "metadata.annotations", "a map")?;
     for (key, value) in members {
         match key.as_ref() {
             marks::ADOPT => object.offered = value.get() == "\"true\"",
             marks::APPLIED => object.applied_mark = fingerprint(value.get().trim_matches('"')),
+            marks::PRIMARY => primary_mark = Some(value.get().trim_matches('"')),
             _ => {}
         }
     }
-    Ok(())
+    Ok(primary_mark)
 }
 
 /// Siblings tend to arrive close together, so most share one copy of their owners.
@@ -191,72 +227,4 @@ fn owners(json: &str) -> Result<Arc<[Owner]>, ObjectError> {
     let owners: Arc<[Owner]> = read(json, "metadata.ownerReferences", "a list of references")?;
     *slot = (json.len() <= LONGEST_RECENT_OWNERS).then(|| (json.into(), owners.clone()));
     Ok(owners)
-}
-
-fn held_fields(json: &RawValue) -> Option<Arc<HeldFields>> {
-    #[derive(Deserialize)]
-    struct Entry<'a> {
-        #[serde(default, borrow)]
-        manager: Cow<'a, str>,
-        #[serde(default, borrow)]
-        operation: Cow<'a, str>,
-        #[serde(rename = "fieldsV1", borrow)]
-        fields: Option<&'a RawValue>,
-    }
-
-    let entries = serde_json::from_str::<Vec<Entry>>(json.get()).ok()?;
-    let of_plugins = entries.iter().filter_map(|entry| {
-        Some((marks::plugin_of_manager(&entry.manager)?, entry, entry.fields?))
-    });
-    // After an adoption an earlier plugin's entry may remain, but the label has changed hands.
-    let (plugin, ..) =
-        of_plugins.clone().max_by_key(|(.., fields)| fields.get().contains(marks::MANAGED_BY))?;
-    let through = |applied: bool| {
-        let own = of_plugins
-            .clone()
-            .filter(|(of, entry, _)| *of == plugin && (entry.operation == "Apply") == applied);
-        // The server keeps an entry for each apiVersion through which a manager has updated.
-        own.filter_map(|(.., fields)| without_owner_references(fields)).reduce(fields::joined)
-    };
-    Some(share(HeldFields {
-        plugin: plugin.into(),
-        applied: through(true),
-        updated: through(false),
-        all: OnceLock::new(),
-    }))
-}
-
-fn without_owner_references(fields: &RawValue) -> Option<String> {
-    let mut text = String::with_capacity(fields.get().len());
-    let mut map = MapText::open(&mut text);
-    for (key, value) in serde_json::from_str::<Members>(fields.get()).ok()?.0 {
-        if key != "f:metadata" {
-            map.key(&key).push_str(value.get());
-            continue;
-        }
-        let mut metadata = MapText::open(map.key(&key));
-        for (key, value) in serde_json::from_str::<Members>(value.get()).ok()?.0 {
-            if key != "f:ownerReferences" {
-                metadata.key(&key).push_str(value.get());
-            }
-        }
-        metadata.close();
-    }
-    map.close();
-    Some(text)
-}
-
-fn share(fields: HeldFields) -> Arc<HeldFields> {
-    static SHARED: LazyLock<Mutex<HashMap<u64, Arc<HeldFields>>>> = LazyLock::new(Mutex::default);
-    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-    let slot = fingerprint(fields.identity());
-    if let Some(known) = shared.get(&slot).filter(|known| known.identity() == fields.identity()) {
-        return known.clone();
-    }
-    if shared.len() >= MAX_SHARED_FIELD_SETS {
-        shared.clear();
-    }
-    let fields = Arc::new(fields);
-    shared.insert(slot, fields.clone());
-    fields
 }

@@ -3,6 +3,7 @@
 mod children;
 mod manifests;
 mod objects;
+mod origins;
 mod plans;
 mod proxies;
 mod secrets;

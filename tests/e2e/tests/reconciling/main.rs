@@ -1,8 +1,13 @@
 //! The engine's guarantees, with the real binary on a real API server.
 
 mod children;
+mod converging;
+mod deleting;
 mod failures;
+mod field_managers;
 mod quiet;
 mod reading;
+mod refusals;
+mod restoring;
 mod sandbox;
 mod stage;

@@ -3,8 +3,6 @@
 use crate::stage::*;
 use windlass_e2e::*;
 
-const NONE: [&str; 0] = [];
-
 const REWRITTEN_BY_THE_SERVER: &str = r#"
 manifest:
   resyncSeconds: 1
@@ -23,10 +21,14 @@ script:
       template:
         metadata: {labels: {app: web}}
         spec:
+          volumes: []
+          initContainers: []
+          tolerations: []
           containers:
           - {name: web, image: web, env: [{name: EMPTY, value: ""}], ports: [{containerPort: 80}], resources: {limits: {cpu: 2000m}}}
+          - {name: bare, image: web, env: [], ports: [], volumeMounts: [], args: []}
 - apply: {kind: Secret, metadata: {name: web}, stringData: {password: hunter22}}
-- apply: {kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}
+- apply: {kind: Service, metadata: {name: web, finalizers: []}, spec: {selector: {app: web}, ports: [{port: 80}]}}
 - apply: {kind: NetworkPolicy, metadata: {name: web}, spec: {podSelector: {}, ingress: []}}
 - apply: {kind: Prop, metadata: {name: web, labels: {empty: ""}}, spec: {list: [], map: {}, items: [{a: 1}], none: null}}
 - status: {done: true}
@@ -125,4 +127,21 @@ fn settled_workloads_and_their_targets_get_no_write_across_a_restart() {
     let log = mark.since().by(&stage.install.plugin_user(PLUGIN)).in_namespace(&stage.namespace);
     assert!(!log.lists().is_empty());
     assert_eq!(log.all().len(), log.lists().len() + log.watches().len(), "{log:?}");
+}
+
+#[test]
+fn children_with_only_the_first_releases_marks_get_no_write() {
+    let stage = Stage::new("upgrade");
+    let mut host = stage.install.host().start();
+    stage.push(REWRITTEN_BY_THE_SERVER);
+    stage.puppet("a", "");
+    stage.puppets().wait("a", "its status", |puppet| puppet["status"]["done"] == true);
+    assert!(host.terminate().success());
+    let later_marks = ["windlass.dev/primary-", "windlass.dev/fields-"];
+    let kinds = "deployments,secrets,services,networkpolicies,props";
+    stage.kubectl(&["annotate", kinds, "--all", later_marks[0], later_marks[1]]);
+    let mark = cluster().audit();
+    host.restart();
+    stage.assert_quiet(&mut host);
+    assert_eq!(stage.writes(&mark), NONE);
 }

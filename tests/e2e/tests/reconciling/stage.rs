@@ -5,6 +5,7 @@ use windlass_e2e::*;
 
 pub const API: &str = "test.windlass.dev/v1";
 pub const PLUGIN: &str = "puppet";
+pub const NONE: [&str; 0] = [];
 
 pub struct Stage {
     pub namespace: String,
@@ -67,6 +68,34 @@ impl Stage {
             .collect()
     }
 
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        cluster().tool("kubectl").args(["-n", &self.namespace]).args(args).run().success().stdout
+    }
+
+    /// The plugin writes nothing when it is called again or the host restarts, and nothing fails.
+    #[track_caller]
+    pub fn assert_quiet(&self, host: &mut Host) {
+        wait_for_passes(host, 0);
+        self.wait_until_nothing_is_listed();
+        let mark = cluster().audit();
+        let names = self.puppets().names();
+        for name in &names {
+            let passes = reconciles(host);
+            self.puppets().patch(
+                name,
+                json!({"metadata": {"labels": {"pass": (passes as u64).to_string()}}}),
+            );
+            wait_until("a further reconcile", || reconciles(host) > passes);
+        }
+        wait_for_passes(host, 0);
+        host.restart();
+        wait_until("every Puppet to be reconciled", || reconciles(host) >= names.len() as f64);
+        wait_for_passes(host, 0);
+        assert_eq!(self.writes(&mark), NONE);
+        assert_eq!(host.metrics().sum("controller_runtime_reconcile_errors_total", &[]), 0.0);
+    }
+
     /// Waits for `PluginStatus` to list the Puppet, and returns its entry.
     #[track_caller]
     pub fn listed(&self, name: &str) -> Value {
@@ -90,6 +119,16 @@ impl Stage {
             |status: &Value| status["status"]["failures"].as_array().is_none_or(Vec::is_empty);
         self.install.statuses().wait(PLUGIN, "no failures", empty);
     }
+}
+
+pub fn yaml(text: &str) -> Value {
+    parse_yaml(text).pop().unwrap()
+}
+
+/// Sends a JSON patch as a person would.
+#[track_caller]
+pub fn edit(stage: &Stage, object: &str, operations: Value) {
+    stage.kubectl(&["patch", object, "--type=json", "-p", &operations.to_string()]);
 }
 
 pub fn text(value: &Value) -> &str {

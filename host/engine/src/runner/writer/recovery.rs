@@ -1,6 +1,8 @@
 //! Finds out what a write's error means, by reading its target again.
 
-use super::{Stop, Writer, inherited_from};
+use super::effect::labels_lost;
+use super::managers::inherited_from;
+use super::{Stop, Writer};
 use crate::Backoff;
 use crate::ports::ApiError;
 use crate::runner::requests;
@@ -108,6 +110,7 @@ impl Writer<'_> {
             return Err(Stop::NameConflict(name_conflict(holder)));
         }
         let adopt = async {
+            self.confirm_primary(decision, primary).await?;
             let whole = self.get_whole(write).await?;
             let mut patch = requests::adoption(&whole, child);
             if let Some(uid) = inherited_from(decision, holder) {
@@ -120,6 +123,7 @@ impl Writer<'_> {
             Err(Stop::Api(error)) if !error.is_conflict() && !error.is_not_found() => {
                 Err(Stop::Api(error))
             }
+            Ok(adopted) if !self.is_watched(write, &adopted) => Err(labels_lost()),
             _ => Ok(Stop::Conflict),
         }
     }

@@ -1,0 +1,42 @@
+//! What an apply would make of an object, for showing to people.
+
+use super::{Set, held, selects};
+use crate::{Object, equivalence};
+use serde_json::{Value, json};
+
+/// Changes `object` much as applying `child` would.
+pub(crate) fn preview_apply(object: &mut Value, child: &Value, live: Option<&Object>) {
+    merge(object, child, live.and_then(held));
+}
+
+fn merge(live: &mut Value, wanted: &Value, set: Option<&Set>) {
+    match (live, wanted) {
+        (live, wanted)
+            if set.is_some_and(Set::is_empty) && !equivalence::may_normalise_to(wanted, live) =>
+        {
+            *live = wanted.clone()
+        }
+        (Value::Object(live), Value::Object(wanted)) => {
+            let inner = |key: &str| set?.get(&format!("f:{key}"))?.as_object();
+            live.retain(|key, member| {
+                let Some(inner) = inner(key).filter(|_| !wanted.contains_key(key)) else {
+                    return true;
+                };
+                // Dropped by the plugin: only what others set in it stays.
+                merge(member, &json!({}), Some(inner));
+                !inner.is_empty() && !equivalence::is_empty(member)
+            });
+            for (key, member) in wanted {
+                merge(live.entry(key).or_insert(Value::Null), member, inner(key));
+            }
+        }
+        (Value::Array(live), Value::Array(wanted)) if live.len() == wanted.len() => {
+            for (live, wanted) in live.iter_mut().zip(wanted) {
+                let inner = set
+                    .and_then(|set| set.iter().find(|(key, _)| selects(key, live))?.1.as_object());
+                merge(live, wanted, inner);
+            }
+        }
+        (live, wanted) => *live = wanted.clone(),
+    }
+}

@@ -1,0 +1,118 @@
+//! Each way of deleting a primary does what the user asked.
+
+use crate::stage::*;
+use windlass_e2e::*;
+
+/// Its clean-up goes after its children in every way that a plugin can.
+const THOROUGH_CLEAN_UP: &str = r#"
+manifest:
+  finalizer: test.windlass.dev/hold
+  uses: [{apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [own, create, delete]}]
+script:
+- if: "${terminating}"
+  then:
+  - prune: true
+  - find: {kind: ConfigMap, namespace: "${namespace}", labels: {for: "${name}"}}
+  - {each: "${it}", do: [{delete: "${item}"}]}
+  - {if: "${it}", else: [{finalizer: false}]}
+  else:
+  - finalizer: true
+  - {repeat: 4, do: [{apply: {kind: ConfigMap, metadata: {name: "${name}-${index}", labels: {for: "${name}"}}}}]}
+  - create:
+      kind: ConfigMap
+      metadata:
+        name: "${name}-created"
+        labels: {for: "${name}"}
+        ownerReferences: [{apiVersion: test.windlass.dev/v1, kind: Puppet, name: "${name}", uid: "${uid}"}]
+"#;
+
+/// It takes no notice of a deletion.
+const ALWAYS_APPLIES: &str = r#"
+manifest: {finalizer: test.windlass.dev/hold}
+script:
+- apply: {kind: ConfigMap, metadata: {name: "${name}"}}
+- {if: "${spec.release}", then: [{finalizer: false}], else: [{finalizer: true}]}
+"#;
+
+/// The collector learns of a new kind only every 30 s.
+fn wait_for_the_collector(stage: &Stage) {
+    stage.puppet("probe", "release: true");
+    stage.kubectl(&["delete", "puppet/probe", "--cascade=foreground"]);
+}
+
+fn has_owner(object: &Value) -> bool {
+    !object["metadata"]["ownerReferences"].is_null()
+}
+
+#[test]
+fn orphaning_keeps_every_child_and_an_ordinary_delete_none() {
+    let stage = Stage::new("orphan");
+    wait_for_the_collector(&stage);
+    let _host = stage.install.host().start();
+    stage.push(THOROUGH_CLEAN_UP);
+    for index in 0..20 {
+        stage.puppet(&format!("p{index}"), "");
+    }
+    wait_until("every child", || stage.maps().list().len() == 100);
+    let mark = cluster().audit();
+    stage.kubectl(&["delete", "puppets", "--all", "--cascade=orphan", "--wait=false"]);
+    wait_until("the primaries to go", || stage.puppets().list().is_empty());
+    let orphans = stage.maps().list();
+    assert_eq!((orphans.len(), orphans.iter().any(has_owner)), (100, false));
+    assert!(stage.writes(&mark).iter().all(|write| write.starts_with("patch puppets/")));
+
+    stage.puppet("p0", "");
+    assert_eq!(stage.listed("p0")["reason"], "NameConflict");
+    stage.puppet("ordinary", "");
+    stage.maps().wait_exists("ordinary-created");
+    stage.puppets().delete("ordinary");
+    stage.puppets().wait_gone("ordinary");
+    assert_eq!(stage.maps().list(), orphans);
+}
+
+#[test]
+fn foreground_deletion_ends_though_the_plugin_goes_on_applying() {
+    let stage = Stage::new("foreground");
+    wait_for_the_collector(&stage);
+    let _host = stage.install.host().start();
+    stage.push(ALWAYS_APPLIES);
+    stage.puppet("a", "");
+    stage.maps().wait_exists("a");
+    let mark = cluster().audit();
+    stage.kubectl(&["delete", "puppet/a", "--cascade=foreground", "--wait=false"]);
+    stage.puppets().wait("a", "the collector to finish", |puppet| {
+        puppet["metadata"]["finalizers"] == json!(["test.windlass.dev/hold"])
+    });
+    stage.puppets().patch("a", json!({"spec": {"release": true}}));
+    stage.puppets().wait_gone("a");
+    stage.maps().wait_gone("a");
+    assert!(
+        mark.since().by(&stage.install.plugin_user(PLUGIN)).on("configmaps").writes().len() <= 2
+    );
+}
+
+#[test]
+fn the_collectors_work_is_not_undone_while_the_primarys_watch_lags() {
+    let stage = Stage::new("lagging");
+    wait_for_the_collector(&stage);
+    let proxy = cluster().proxy();
+    let host = stage.install.host().through(&proxy).start();
+    stage.push("script: [{apply: {kind: ConfigMap, metadata: {name: '${name}', annotations: {windlass.dev/adopt: 'true'}}}}]");
+    let ways = ["background", "foreground", "orphan"];
+    for way in ways {
+        stage.puppet(way, "");
+        stage.maps().wait_exists(way);
+    }
+    wait_for_passes(&host, 0);
+    proxy.stall_watches("puppets");
+    let mark = cluster().audit();
+    for way in ways {
+        let passes = reconciles(&host);
+        stage.kubectl(&["delete", "puppet", way, &format!("--cascade={way}")]);
+        wait_until("the host to see the child change", || reconciles(&host) > passes);
+        wait_for_passes(&host, 0);
+    }
+    assert_eq!(stage.writes(&mark), NONE);
+    assert_eq!(stage.maps().names(), ["orphan"]);
+    assert!(!has_owner(&stage.maps().get("orphan")));
+}

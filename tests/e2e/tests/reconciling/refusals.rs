@@ -1,0 +1,106 @@
+//! A step that cannot take effect fails, and says why.
+
+use crate::stage::*;
+use windlass_e2e::*;
+
+#[test]
+fn the_cause_outlasts_a_long_quotation_in_the_status_and_the_event() {
+    let stage = Stage::new("immutable");
+    let _host = stage.install.host().start();
+    stage.push(
+        r#"
+manifest: {uses: [{apiVersion: batch/v1, kind: Job, plural: jobs, access: [own]}]}
+script:
+- apply:
+    kind: Job
+    metadata: {name: once}
+    spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: "${spec.image}", env: "${spec.env}"}]}}}
+"#,
+    );
+    let variable = |index| json!({"name": format!("VARIABLE_{index}"), "value": "a \"long\": {value".repeat(20)});
+    let env = Vec::from_iter((0..12).map(variable));
+    stage.puppet("a", &json!({"image": "app:1", "env": env}).to_string());
+    let jobs = stage.objects("batch/v1", "jobs");
+    let job = jobs.wait_exists("once");
+    stage.puppets().patch("a", json!({"spec": {"image": "app:2"}}));
+
+    let gives_cause = |message: &Value| {
+        ["spec.template", "field is immutable"].iter().all(|part| text(message).contains(part))
+    };
+    let entry = stage.listed("a");
+    assert!(gives_cause(&entry["message"]), "{entry}");
+    wait_until("a Warning with the cause", || {
+        stage.objects("v1", "events").list().iter().any(|event| gives_cause(&event["message"]))
+    });
+    assert_eq!(jobs.get("once"), job);
+}
+
+#[test]
+fn a_write_that_the_server_would_ignore_fails_and_stops_the_plan() {
+    let stage = Stage::new("no-effect");
+    let _webhook =
+        cluster().webhook(&stage.namespace, &["configmaps", "puppets/status"]).mutating(|object| {
+            match text(&object["metadata"]["name"]) {
+                "guarded" => object["data"] = Value::Null,
+                "unlabelled" => object["metadata"]["labels"] = Value::Null,
+                "own-status" => object["status"] = Value::Null,
+                _ => {}
+            }
+        });
+    let _host = stage.install.host().start();
+    stage.push(
+        r#"
+manifest:
+  uses:
+  - {apiVersion: test.windlass.dev/v1, kind: Prop, plural: props, access: [own, create, patch]}
+  - {apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [own, patch], selector: watched=yes}
+script: [{status: {done: true}}]
+"#,
+    );
+    stage.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: p}}");
+    stage.apply(
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: guarded, labels: {watched: 'yes'}}}",
+    );
+    let cases = [
+        (
+            "patched-status",
+            "[{get: Prop/p}, {if: '${it}', then: [{patch: Prop/p, with: {status: {phase: Bound}}}], else: [{retry: unseen}]}]",
+            "status subresource",
+        ),
+        (
+            "applied-status",
+            "[{apply: {kind: Prop, metadata: {name: q}, status: {phase: Bound}}}]",
+            "status subresource",
+        ),
+        (
+            "created-status",
+            "[{create: {kind: Prop, metadata: {name: r}, status: {phase: Bound}}}]",
+            "status subresource",
+        ),
+        (
+            "unknown-field",
+            "[{get: Prop/p}, {patch: Prop/p, with: {sepc: {size: 1}}}]",
+            "unknown field \"sepc\"",
+        ),
+        (
+            "stripped-field",
+            "[{get: ConfigMap/guarded}, {patch: ConfigMap/guarded, with: {data: {a: b}}}]",
+            "did not store data",
+        ),
+        (
+            "stripped-label",
+            "[{apply: {kind: ConfigMap, metadata: {name: unlabelled, labels: {watched: 'yes'}}}}]",
+            "does not keep the labels",
+        ),
+        ("own-status", "[]", "did not store status.done"),
+    ];
+    for (name, script, _) in cases {
+        stage.puppet(name, &format!("script: {script}"));
+    }
+    for (name, _, cause) in cases {
+        wait_until(&format!("{name} to be listed with {cause:?}"), || {
+            text(&stage.listed(name)["message"]).contains(cause)
+        });
+        assert_eq!(stage.puppets().get(name)["status"], Value::Null, "{name}");
+    }
+}

@@ -1,0 +1,122 @@
+//! Primaries and children that come back from a backup are joined again, and nothing else is.
+
+use crate::stage::*;
+use windlass_e2e::*;
+
+const MIRROR: &str = r#"
+manifest:
+  uses:
+  - {apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [own]}
+  - {apiVersion: test.windlass.dev/v1, kind: Prop, plural: props, access: [read, own]}
+script:
+- each: "${spec.children}"
+  do:
+  - apply: {kind: Prop, metadata: {name: "${item}"}, spec: "${spec.fields}"}
+  - apply: {kind: ConfigMap, metadata: {name: "${item}"}, data: "${spec.fields}"}
+- prune: true
+"#;
+
+fn spec(children: &str) -> String {
+    format!("{{children: [{children}], fields: {{kept: '1', dropped: '1'}}}}")
+}
+
+/// What a backup keeps of the object.
+fn saved(object: &Value, metadata: &[&str]) -> Value {
+    let mut saved = object.clone();
+    let always = ["name", "labels", "annotations"];
+    let is_kept = |key: &str| always.contains(&key) || metadata.contains(&key);
+    saved["metadata"].as_object_mut().unwrap().retain(|key, _| is_kept(key));
+    saved
+}
+
+#[test]
+fn restored_children_are_taken_back_in_place_and_follow_later_edits() {
+    let stage = Stage::new("restore");
+    let mut host = stage.install.host().start();
+    stage.push(MIRROR);
+    let names = ["created", "applied", "with-managers", "surplus"];
+    stage.puppet("a", &spec(&names.join(", ")));
+    stage.maps().wait_exists("surplus");
+    assert!(host.terminate().success());
+
+    let kinds = [(stage.maps(), "data"), (stage.objects(API, "props"), "spec")];
+    let mut restored = Vec::new();
+    for ((children, field), name) in kinds.iter().flat_map(|kind| names.map(|name| (kind, name))) {
+        let old = children.get(name);
+        children.delete(name);
+        let new = match name {
+            "applied" => children.apply(&saved(&old, &[])),
+            "with-managers" => children.create(saved(&old, &["managedFields"])),
+            _ => children.create(saved(&old, &[])),
+        };
+        restored.push((children, *field, name, new["metadata"]["uid"].clone()));
+    }
+    stage.puppets().delete("a");
+    host.restart();
+    let puppet = stage.puppet("a", &spec(&names.join(", ")));
+    for (children, field, name, _) in &restored {
+        children.wait(name, "its owner", |child| {
+            child["metadata"]["ownerReferences"][0]["uid"] == puppet["metadata"]["uid"]
+        });
+        children.patch(name, json!({*field: {"theirs": "1"}}));
+    }
+    stage.assert_quiet(&mut host);
+
+    let change = json!({"children": names[..3], "fields": {"kept": "2", "dropped": null}});
+    stage.puppets().patch("a", json!({"spec": change}));
+    for (children, field, name, uid) in &restored {
+        if *name == "surplus" {
+            children.wait_gone(name);
+            continue;
+        }
+        let wanted = json!({"kept": "2", "theirs": "1"});
+        let child = children.wait(name, "the edit", |child| child[field] == wanted);
+        assert_eq!(child["metadata"]["uid"], *uid);
+    }
+
+    // Once it is joined, taking its owner away is as deliberate as it is for any child.
+    let (props, _) = &kinds[1];
+    for name in &names[..3] {
+        props.patch(name, json!({"metadata": {"ownerReferences": null}}));
+    }
+    assert_eq!(stage.listed("a")["reason"], "NameConflict");
+    wait_for_passes(&host, 0);
+    assert!(props.list().iter().all(|prop| prop["metadata"]["ownerReferences"].is_null()));
+}
+
+#[test]
+fn no_other_primary_gets_a_restored_child_and_no_primary_gets_a_copy() {
+    let (stage, elsewhere) = (Stage::new("not-restored"), cluster().namespace("not-restored"));
+    let mut host = stage.install.host().start();
+    let mut config = yaml(&stage.config(MIRROR, json!({})));
+    config["namespaces"] = json!([stage.namespace, elsewhere]);
+    stage.install.push(guest("puppet"), PLUGIN, &config.to_string());
+    let puppet = stage.puppet("a", &spec("child"));
+    let child = saved(&stage.maps().wait_exists("child"), &[]);
+    assert!(host.terminate().success());
+    stage.maps().delete("child");
+    stage.objects(API, "props").delete("child");
+    stage.puppets().delete("a");
+
+    let (mut copy, mut labelled) = (child.clone(), child.clone());
+    copy["metadata"]["name"] = "copy".into();
+    labelled["metadata"] = json!({"name": "labelled", "labels": child["metadata"]["labels"]});
+    let other_maps = cluster().objects("v1", "configmaps", &elsewhere);
+    let moved = other_maps.create(child.clone());
+    let strangers = [child, copy, labelled].map(|object| stage.maps().create(object));
+    cluster().objects(API, "puppets", &elsewhere).create(saved(&puppet, &[]));
+    stage.puppet("b", &spec("child"));
+    stage.puppet("c", &spec("labelled"));
+    host.restart();
+    for name in ["a", "b", "c"] {
+        assert_eq!(stage.listed(name)["reason"], "NameConflict");
+    }
+    assert_eq!(["child", "copy", "labelled"].map(|name| stage.maps().get(name)), strangers);
+    assert_eq!(other_maps.get("child"), moved);
+
+    // Its own primary takes the child, which it no longer lists, and leaves the copy.
+    stage.puppets().delete("b");
+    stage.puppet("a", &spec(""));
+    stage.maps().wait_gone("child");
+    assert_eq!(["copy", "labelled"].map(|name| stage.maps().get(name)), strangers[1..]);
+}
