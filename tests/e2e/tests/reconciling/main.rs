@@ -6,6 +6,7 @@ mod deleting;
 mod failures;
 mod field_managers;
 mod quiet;
+mod random_edits;
 mod reading;
 mod refusals;
 mod restoring;
