@@ -10,6 +10,7 @@ use crate::text::clip;
 use crate::{
     Access, Action, Custody, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY,
     Plan, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
+    with_origin,
 };
 use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};
@@ -182,7 +183,14 @@ impl<'a> Checker<'a> {
         } else if same_content && fields::still_holds(&live, &child) {
             self.plan.skipped += 1;
         } else {
-            self.push(target, Some(live), Action::UpdateChild(child), same_content);
+            // A webhook that replaces all annotations leaves only a dry run to go by, and that
+            // would not show a field going that the child got from its create.
+            let lacks_hash = custody == Custody::Ours && live.applied_mark == 0;
+            let drops = || {
+                fields::drops_created_field(&live, &with_origin(&child, self.program, &target.1))
+            };
+            let doubtful = same_content || (lacks_hash && !drops());
+            self.push(target, Some(live), Action::UpdateChild(child), doubtful);
         }
         Ok(())
     }

@@ -191,3 +191,23 @@ fn children_that_a_webhook_rewrites_are_written_once_and_still_repaired() {
         .wait("web", "its repair", |now| now.pointer(POD).unwrap()["initContainers"].is_array());
     stage.assert_quiet(&mut host);
 }
+
+#[test]
+fn children_rest_though_a_webhook_replaces_their_annotations() {
+    let stage = Stage::new("unmarked");
+    let _webhook = cluster()
+        .webhook(&stage.namespace, &["deployments", "props"])
+        .mutating(|object| object["metadata"]["annotations"] = json!({"only": "this"}));
+    let mut host = stage.install.host().start();
+    stage.push(OWNS_A_DEPLOYMENT);
+    stage.puppet("a", "{fields: {kept: 1, dropped: 1}, script: [{apply: {kind: Prop, metadata: {name: web}, spec: '${spec.fields}'}}]}");
+    stage.objects("apps/v1", "deployments").wait_exists("web");
+    stage.assert_quiet(&mut host);
+
+    assert!(host.terminate().success());
+    stage.puppets().patch("a", json!({"spec": {"fields": {"dropped": null}}}));
+    host.restart();
+    let props = stage.objects(API, "props");
+    props.wait("web", "the dropped field to go", |prop| prop["spec"] == json!({"kept": 1}));
+    stage.assert_quiet(&mut host);
+}

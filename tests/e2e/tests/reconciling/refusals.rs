@@ -104,3 +104,23 @@ script: [{status: {done: true}}]
         assert_eq!(stage.puppets().get(name)["status"], Value::Null, "{name}");
     }
 }
+
+#[test]
+fn a_version_whose_write_has_no_effect_is_rolled_back() {
+    let stage = Stage::new("no-effect-swap");
+    let _host = stage.install.host().start();
+    let settings = |status| {
+        format!(
+            "manifest: {{uses: [{{apiVersion: {API}, kind: Prop, plural: props, access: [own]}}]}}\n\
+             script: [{{apply: {{kind: Prop, metadata: {{name: p}}, status: {status}}}}}]"
+        )
+    };
+    stage.push(&settings("null"));
+    stage.puppet("a", "");
+    stage.objects(API, "props").wait_exists("p");
+    let mut config = yaml(&stage.config(&settings("{phase: Bound}"), json!({})));
+    config["rollout"]["probationSeconds"] = 600.into();
+    stage.install.push_command(guest("puppet"), PLUGIN, &config.to_string()).run();
+    let statuses = stage.install.statuses();
+    statuses.wait(PLUGIN, "a rollback", |status| status["status"]["phase"] == "RolledBack");
+}

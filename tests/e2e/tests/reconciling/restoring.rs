@@ -120,3 +120,44 @@ fn no_other_primary_gets_a_restored_child_and_no_primary_gets_a_copy() {
     stage.maps().wait_gone("child");
     assert_eq!(["copy", "labelled"].map(|name| stage.maps().get(name)), strangers[1..]);
 }
+
+#[test]
+fn a_restored_child_loses_the_list_items_that_its_plugin_has_dropped() {
+    let stage = Stage::new("restored-lists");
+    let mut host = stage.install.host().start();
+    stage.push(
+        r#"
+manifest: {uses: [{apiVersion: apps/v1, kind: Deployment, plural: deployments, access: [own]}]}
+script:
+- apply:
+    kind: Deployment
+    metadata: {name: web}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template: {metadata: {labels: {app: web}}, spec: {containers: "${spec.containers}"}}
+"#,
+    );
+    let containers = |text| json!({"containers": yaml(text)});
+    let app = "{name: app, image: app, ports: [{containerPort: 80}], env: [{name: A, value: a}]}";
+    stage.puppet("a", &format!("containers: [{app}, {{name: sidecar, image: proxy}}]"));
+    let deployments = stage.objects("apps/v1", "deployments");
+    deployments.wait_exists("web");
+    let theirs = json!({"name": "theirs", "image": "theirs"});
+    let add = json!({"op": "add", "path": "/spec/template/spec/containers/-", "value": theirs});
+    edit(&stage, "deployment/web", json!([add]));
+    let backup = saved(&deployments.get("web"), &[]);
+    assert!(host.terminate().success());
+    deployments.delete("web");
+    stage.puppets().delete("a");
+
+    deployments.create(backup);
+    host.restart();
+    stage.puppet("a", &format!("containers: [{app}]"));
+    let live = |deployment: &Value| deployment["spec"]["template"]["spec"]["containers"].clone();
+    deployments.wait("web", "the sidecar to go", |now| live(now)[1]["name"] == "theirs");
+    stage.puppets().patch("a", json!({"spec": containers("[{name: app, image: app}]")}));
+    deployments.wait("web", "its port and variable to go", |now| {
+        live(now)[0]["ports"].is_null() && live(now)[0]["env"].is_null()
+    });
+    stage.assert_quiet(&mut host);
+}

@@ -82,10 +82,8 @@ impl Stage {
         let names = self.puppets().names();
         for name in &names {
             let passes = reconciles(host);
-            self.puppets().patch(
-                name,
-                json!({"metadata": {"labels": {"pass": (passes as u64).to_string()}}}),
-            );
+            let version = &self.puppets().get(name)["metadata"]["resourceVersion"];
+            self.puppets().patch(name, json!({"metadata": {"labels": {"touched": version}}}));
             wait_until("a further reconcile", || reconciles(host) > passes);
         }
         wait_for_passes(host, 0);
