@@ -239,7 +239,7 @@ async fn run_guarded(shared: Arc<Shared>, job: schedule::Job) {
     let ended = AssertUnwindSafe(pass::run(&shared, job))
         .catch_unwind()
         .await
-        .unwrap_or_else(|_| Ended::Passed(failure::host_panic()));
+        .unwrap_or_else(|_| Ended::Passed(Box::new(failure::host_panic())));
     if shared.schedule.lock().finish(&key, &attached, ended) {
         shared.report_changed.send_replace(());
     }

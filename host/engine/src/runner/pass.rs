@@ -55,7 +55,8 @@ async fn reconcile(shared: &Arc<Shared>, job: Job) -> Ended {
     shared.metrics.passed(&pass, skipped, job.waited, started.elapsed());
     shared.observers.iter().for_each(|observer| observer.passed(&pass));
     let requeue_after = pass.decision.outcome.ok().and_then(|plan| plan.requeue_after);
-    Ended::Passed(Ending { outcome: pass.outcome, sent: pass.sent, requeue_after, own, settled })
+    let ending = Ending { outcome: pass.outcome, sent: pass.sent, requeue_after, own, settled };
+    Ended::Passed(Box::new(ending))
 }
 
 enum Unfinished {

@@ -45,7 +45,7 @@ pub(super) enum Ended {
     Absent,
     /// Its call needed more than the moment that it was given, and counts for nothing.
     NeedsTime,
-    Passed(Ending),
+    Passed(Box<Ending>),
 }
 
 /// How a pass in which the plugin was called ended.
@@ -278,7 +278,7 @@ impl Schedule {
             _ if !Arc::ptr_eq(attached, &self.attached) => None,
             Ended::Passed(ending) => {
                 let throttle = self.throttle(key, &run, &ending, now);
-                let otherwise = self.conclude(key, &run, ending, now);
+                let otherwise = self.conclude(key, &run, *ending, now);
                 throttle.or(otherwise)
             }
             Ended::NeedsTime => self.postpone(key, &mut run, now),
