@@ -168,7 +168,7 @@ impl<'a> Checker<'a> {
             )));
         }
         let Some(live) = self.look_up(&target) else {
-            self.push_creation(target, Action::CreateChild(child));
+            self.push_creation(target, Action::CreateChild(child.into()));
             return Ok(());
         };
         if is_left_behind(&live, self.program, primary) {
@@ -187,10 +187,13 @@ impl<'a> Checker<'a> {
             // would not show a field going that the child got from its create.
             let lacks_hash = custody == Custody::Ours && live.applied_mark == 0;
             let drops = || {
-                fields::drops_created_field(&live, &with_origin(&child, self.program, &target.1))
+                fields::drops_created_field(
+                    &live,
+                    &with_origin(child.clone(), self.program, &target.1),
+                )
             };
             let doubtful = same_content || (lacks_hash && !drops());
-            self.push(target, Some(live), Action::UpdateChild(child), doubtful);
+            self.push(target, Some(live), Action::UpdateChild(child.into()), doubtful);
         }
         Ok(())
     }
@@ -203,7 +206,7 @@ impl<'a> Checker<'a> {
         if self.look_up(&target).is_some() || created_earlier {
             self.plan.skipped += 1;
         } else {
-            self.push_creation(target, Action::Create(object));
+            self.push_creation(target, Action::Create(object.into()));
         }
         Ok(())
     }
@@ -225,7 +228,7 @@ impl<'a> Checker<'a> {
             self.plan.skipped += 1;
         } else {
             let doubtful = equivalence::may_normalise_to(&after, &before);
-            self.push(target, Some(live), Action::Patch(patch), doubtful);
+            self.push(target, Some(live), Action::Patch(patch.into()), doubtful);
         }
         Ok(())
     }
@@ -271,7 +274,7 @@ impl<'a> Checker<'a> {
             self.push(
                 (PRIMARY, primary.key.clone()),
                 Some(primary.clone()),
-                Action::Status(status),
+                Action::Status(status.into()),
                 doubtful,
             );
         }

@@ -4,6 +4,7 @@
 //! Program + View + Moment ──► Call ──► Guest ──► Steps ──► check ──► Plan
 //! ```
 
+mod body;
 mod call;
 mod check;
 mod config;
@@ -35,6 +36,7 @@ pub mod text;
 pub mod time;
 mod view;
 
+pub use body::Body;
 pub use call::{Call, Level, Log, LogLine, Moment};
 pub use check::MAX_EVENT_NOTE;
 pub use config::{PluginConfig, Rollout, Source};

@@ -42,17 +42,16 @@ pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a 
 
 /// A checked child as it is sent. The marks added here are outside the hash of its content, so
 /// that lacking them is no reason to write to a child.
-pub fn with_origin(child: &Value, program: &Program, key: &Key) -> Value {
-    let primary = primary_named_by(child, program).map(|name| {
+pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
+    let primary = primary_named_by(&child, program).map(|name| {
         mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, key)
     });
-    let mut marked = child.clone();
-    for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(child))] {
+    for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {
-            marked["metadata"]["annotations"][name] = value.into();
+            child["metadata"]["annotations"][name] = value.into();
         }
     }
-    marked
+    child
 }
 
 /// The primary that `child` is marked with, with its kind and name in place of a uid.
@@ -86,7 +85,7 @@ pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Object) -> Op
             kind,
             target: ObjectRef::new(used.kind(), child.key.clone()),
             before: Some(child),
-            action: Action::Rejoin(owner_reference(program, primary)),
+            action: Action::Rejoin(owner_reference(program, primary).into()),
             doubtful: false,
         }));
     }

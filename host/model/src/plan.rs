@@ -1,6 +1,6 @@
 //! A checked plan: the writes that are really needed, in the order that they will be sent.
 
-use crate::{Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fingerprint, marks};
+use crate::{Body, Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fingerprint};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 use std::{fmt, sync::Arc};
@@ -17,7 +17,7 @@ pub struct Plan {
 impl Plan {
     /// About how much memory it takes.
     pub fn memory_bytes(&self) -> usize {
-        let write = |write: &Write| 256 + write.after().map_or(0, |after| after.to_string().len());
+        let write = |write: &Write| 256 + write.action.body().map_or(0, Body::bytes);
         let events = self.events.iter().map(|event| 256 + event.note.len());
         self.writes.iter().map(write).chain(events).sum()
     }
@@ -37,17 +37,17 @@ pub struct Write {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Action {
     /// Creates a child, which carries the host's marks.
-    CreateChild(Value),
+    CreateChild(Body),
     /// Applies a child that exists.
-    UpdateChild(Value),
+    UpdateChild(Body),
     /// Gives a child that was restored from a backup this owner reference, and nothing else.
-    Rejoin(Value),
+    Rejoin(Body),
     /// A child cannot be applied, because another's object has its name. It fails when reached.
     NameConflict(String),
-    Create(Value),
-    Patch(Value),
+    Create(Body),
+    Patch(Body),
     Delete,
-    Status(Value),
+    Status(Body),
     Finalizer {
         name: SmolStr,
         held: bool,
@@ -68,11 +68,23 @@ impl Action {
         }
     }
 
+    fn body(&self) -> Option<&Body> {
+        match self {
+            Self::CreateChild(body)
+            | Self::UpdateChild(body)
+            | Self::Rejoin(body)
+            | Self::Create(body)
+            | Self::Patch(body)
+            | Self::Status(body) => Some(body),
+            Self::NameConflict(_) | Self::Delete | Self::Finalizer { .. } => None,
+        }
+    }
+
     /// Whether it makes an object that the garbage collector deletes along with `owner`.
     pub fn creates_for(&self, owner: &Object) -> bool {
         match self {
             Self::CreateChild(_) => true,
-            Self::Create(object) => names_owner(object, owner),
+            Self::Create(object) => names_owner(&object.value(), owner),
             _ => false,
         }
     }
@@ -94,10 +106,7 @@ impl Write {
     /// Equal for two writes of the same content to the same object.
     pub fn fingerprint(&self) -> u64 {
         match &self.action {
-            // The content is hashed already.
-            Action::CreateChild(child) | Action::UpdateChild(child) => {
-                fingerprint(&child["metadata"]["annotations"][marks::APPLIED])
-            }
+            Action::CreateChild(child) | Action::UpdateChild(child) => fingerprint(child),
             action => fingerprint((&self.target, action)),
         }
     }
@@ -114,11 +123,11 @@ impl Write {
                 false
             }
             Action::Create(object) | Action::CreateChild(object) | Action::UpdateChild(object) => {
-                let status = &object["status"];
+                let status = &object.status().unwrap_or_default();
                 !equivalence::is_all_zero(status) && !equivalence::may_normalise_to(status, &live())
             }
-            Action::Patch(patch) => patch.get("status").is_some_and(|status| {
-                !equivalence::patch_is_idle(status, Some(&live()).filter(|live| !live.is_null()))
+            Action::Patch(patch) => patch.status().is_some_and(|status| {
+                !equivalence::patch_is_idle(&status, Some(&live()).filter(|live| !live.is_null()))
             }),
             _ => false,
         }
@@ -132,6 +141,7 @@ impl Write {
             if let (Action::UpdateChild(child), Some(Value::Object(metadata))) =
                 (&self.action, object.get_mut("metadata"))
             {
+                let child = child.value();
                 metadata.remove("generation");
                 if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
                     annotations.retain(|key, _| !child["metadata"]["annotations"][key].is_null());
@@ -146,9 +156,11 @@ impl Write {
     /// which nothing is left. A value that the server has only rewritten does not count.
     pub fn discarded_field(&self, result: &Object) -> Option<String> {
         match &self.action {
-            Action::Patch(patch) => equivalence::missing_member("", patch, &result.value()),
+            Action::Patch(patch) => {
+                equivalence::missing_member("", &patch.value(), &result.value())
+            }
             Action::Status(status) if equivalence::is_empty(&result.status()) => {
-                equivalence::missing_member("status", status, &Value::Null)
+                equivalence::missing_member("status", &status.value(), &Value::Null)
             }
             _ => None,
         }
@@ -167,18 +179,18 @@ impl Write {
     pub fn after(&self) -> Option<Value> {
         let mut object = self.before.as_ref().map_or_else(|| json!({}), |before| before.value());
         match &self.action {
-            Action::CreateChild(new) | Action::Create(new) => return Some(new.clone()),
+            Action::CreateChild(new) | Action::Create(new) => return Some(new.value()),
             Action::Delete => return None,
             Action::NameConflict(_) => {}
             Action::UpdateChild(child) => {
-                crate::fields::preview_apply(&mut object, child, self.before.as_deref())
+                crate::fields::preview_apply(&mut object, &child.value(), self.before.as_deref())
             }
             Action::Rejoin(owner) => match &mut object["metadata"]["ownerReferences"] {
-                Value::Array(owners) => owners.push(owner.clone()),
-                none => *none = json!([owner]),
+                Value::Array(owners) => owners.push(owner.value()),
+                none => *none = json!([owner.value()]),
             },
-            Action::Patch(patch) => json_patch::merge(&mut object, patch),
-            Action::Status(status) => object["status"] = status.clone(),
+            Action::Patch(patch) => json_patch::merge(&mut object, &patch.value()),
+            Action::Status(status) => object["status"] = status.value(),
             Action::Finalizer { name, held } => {
                 let before = self.before.as_ref().map_or(&[][..], |before| &before.finalizers);
                 object["metadata"]["finalizers"] = json!(finalizers_with(before, name, *held));

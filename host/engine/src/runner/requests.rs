@@ -3,7 +3,8 @@
 use crate::ports::{Request, Verb};
 use serde_json::{Value, json};
 use windlass_model::{
-    Action, Object, Program, Write, fields, finalizers_with, marks, primary_named_by, with_origin,
+    Action, Body, Object, Program, Write, fields, finalizers_with, marks, primary_named_by,
+    with_origin,
 };
 
 /// An apply with this resourceVersion creates, and conflicts if the object exists.
@@ -33,7 +34,7 @@ pub(crate) fn for_write(
 ) -> Option<Request> {
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
-    let marked = |object| with_origin(object, program, &write.target.key);
+    let marked = |object: &Body| with_origin(object.value(), program, &write.target.key);
     Some(match (&write.action, current) {
         // A create costs the server less than an apply, but it records a built-in object's fields
         // only after defaulting them and dropping zero values, which would hide what was set.
@@ -46,11 +47,13 @@ pub(crate) fn for_write(
         (Action::CreateChild(object), _) => {
             Request { strict: true, ..child(Verb::Create(marked(object))) }
         }
-        (Action::Create(object), _) if primary_named_by(object, program).is_some() => Request {
-            manager: marks::dependent_manager(&program.name),
-            ..child(Verb::Create(object.clone()))
+        (Action::Create(object), _) => match object.value() {
+            object if primary_named_by(&object, program).is_some() => Request {
+                manager: marks::dependent_manager(&program.name),
+                ..child(Verb::Create(object))
+            },
+            object => direct(Verb::Create(object)),
         },
-        (Action::Create(object), _) => direct(Verb::Create(object.clone())),
         (Action::UpdateChild(object), Some(current)) => {
             let object = marked(object);
             if let Some(patch) = fields::changed_scalars(&program.name, current, &object) {
@@ -68,7 +71,7 @@ pub(crate) fn for_write(
         }
         // The server would drop a field that the schema lacks, and report success.
         (Action::Patch(patch), Some(current)) => {
-            Request { strict: true, ..direct(Verb::MergePatch(provided(patch.clone(), current))) }
+            Request { strict: true, ..direct(Verb::MergePatch(provided(patch.value(), current))) }
         }
         (Action::Delete, Some(current)) => direct(Verb::Delete {
             uid: Some(current.uid.to_string()),
@@ -78,7 +81,7 @@ pub(crate) fn for_write(
             let version = current.resource_version.to_string();
             let patch = json!([
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-                {"op": "add", "path": "/status", "value": status},
+                {"op": "add", "path": "/status", "value": status.value()},
             ]);
             Request {
                 status: program.manifest.kind_at(write.kind).has_status_subresource(),

@@ -131,7 +131,8 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         if let (Action::UpdateChild(child), Some(live)) = (&write.action, &current) {
-            current = Some(self.take_over_fields(decision, write, child, live.clone()).await?);
+            current =
+                Some(self.take_over_fields(decision, write, child.value(), live.clone()).await?);
         }
         let mut request =
             requests::for_write(program, write, current.as_deref()).ok_or(Stop::Conflict)?;
@@ -140,7 +141,7 @@ impl<'a> Writer<'a> {
         }
         let written = match (self.attached.account.write(request).await, &write.action, &current) {
             (Err(error), Action::UpdateChild(child), Some(live)) if repair::may_help(&error) => {
-                self.repair(write, child, live, error).await?
+                self.repair(write, child.value(), live, error).await?
             }
             (written, ..) => written?,
         };

@@ -61,7 +61,7 @@ impl Recording {
             if let (Action::UpdateChild(child), Some(hash)) =
                 (&write.action, recorded.and_then(applied_hash))
             {
-                *hash = child["metadata"]["annotations"][marks::APPLIED].clone();
+                *hash = child.value()["metadata"]["annotations"][marks::APPLIED].take();
             }
         }
     }

@@ -14,7 +14,7 @@ impl Writer<'_> {
         &mut self,
         decision: &Decision,
         write: &Write,
-        child: &Value,
+        child: Value,
         mut live: Arc<Object>,
     ) -> Result<Arc<Object>, Stop> {
         let program = &decision.program;

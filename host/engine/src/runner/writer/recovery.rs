@@ -112,7 +112,7 @@ impl Writer<'_> {
         let adopt = async {
             self.confirm_primary(decision, primary).await?;
             let whole = self.get_whole(write).await?;
-            let mut patch = requests::adoption(&whole, child);
+            let mut patch = requests::adoption(&whole, &child.value());
             if let Some(uid) = inherited_from(decision, holder) {
                 patch["metadata"]["managedFields"] =
                     fields::hand_over(&whole, &decision.program.name, Some(uid));

@@ -21,7 +21,7 @@ impl Writer<'_> {
     pub(super) async fn repair(
         &self,
         write: &Write,
-        child: &Value,
+        child: Value,
         live: &Object,
         refusal: ApiError,
     ) -> Result<Written, ApiError> {
