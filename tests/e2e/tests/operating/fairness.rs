@@ -92,15 +92,18 @@ fn a_write_gets_the_time_that_the_server_gives_a_webhook_and_the_lease_covers_it
 }
 
 #[test]
-fn plans_beyond_the_memory_budget_take_turns_and_all_are_carried_out() {
+fn plans_beyond_the_memory_budget_wait_and_each_gets_its_turn() {
     let stage = Stage::on(cluster(), "budget");
     let host = stage.install.host().args(["--memory-limit", "256Mi"]).start();
     stage.push(COPY, "");
     let (_webhook, lock, waiting) = gate(&stage);
     let held = lock.write();
     // Plans may take a quarter of the limit, which is 15 of these, and one more.
-    let same = CHILD.replace("${name}-${index}", "${name}").replace("${it}", "small");
-    add(&stage, 24, &format!("[{same}, {{filler: 540000}}, {{repeat: 8, do: [{CHILD}]}}]"));
+    let first = CHILD.replace("${name}-${index}", "${name}");
+    // The server refuses the second write, which spares it the large ones.
+    let second = "{apply: {kind: ConfigMap, metadata: {name: Invalid}}}";
+    let large = format!("{{filler: 540000}}, {{repeat: 8, do: [{CHILD}]}}");
+    add(&stage, 24, &format!("[{{let: small}}, {first}, {second}, {large}]"));
     wait_until("16 plans under way, and 8 waiting", || {
         let kept_out = host.metrics().sum("windlass_objects_waiting_for_memory", &[]);
         (waiting.load(SeqCst), kept_out) == (16, 8.0)
