@@ -28,7 +28,7 @@ use super::standing::{Obstacle, Situation, Stage, Standing};
 use super::supervisor::Host;
 use super::trial::{Conclusion, Trial};
 use super::{RETRY, Saved, SourceError};
-use crate::{Attached, Observer, RunnerOptions};
+use crate::{Attached, Observer, RunnerOptions, Task};
 
 /// How often the counts are read, the probation's end is checked, and a failed save is retried.
 const TICK: Duration = Duration::from_secs(1);
@@ -86,6 +86,8 @@ struct Plugin {
     running: Option<Running>,
     /// Why the saved active version is not running.
     hindrance: Option<Obstacle>,
+    /// Looks after that version's roles until it runs.
+    stopped_roles: Option<Task>,
 
     restoring: Pending<Result<Arc<Attached>, Obstacle>>,
     restore_failures: u32,
@@ -126,6 +128,7 @@ impl Plugin {
             program: None,
             running: None,
             hindrance: None,
+            stopped_roles: None,
             restoring: None,
             restore_failures: 0,
             trial: None,
@@ -183,7 +186,7 @@ impl Plugin {
 
     /// Lets the plans under way finish.
     async fn halt(mut self) {
-        (self.trial, self.inquiry, self.restoring) = (None, None, None);
+        (self.trial, self.inquiry, self.restoring, self.stopped_roles) = (None, None, None, None);
         if let Some(runner) =
             self.running.take().and_then(|running| Arc::into_inner(running.runner))
         {
@@ -217,6 +220,8 @@ impl Plugin {
                 Err(obstacle) if obstacle.is_outage() => return Err(obstacle),
                 Err(obstacle) => self.hindrance = Some(obstacle),
             }
+            self.stopped_roles =
+                Some(Task::spawn(roles::keep_while_stopped(context.clone(), active)));
         }
         context.host.loader.keep_warm(|plugin| plugin != context.plugin);
         self.paused = self.live_record().is_some_and(|saved| saved.paused);

@@ -129,11 +129,33 @@ fn a_push_that_drops_a_namespace_frees_it_if_the_rights_went_before_the_clean_up
 #[test]
 fn a_removed_plugin_keeps_no_role_from_being_deleted() {
     let teams = Teams::new("removed");
-    teams.stays.install.config_maps().delete("puppet");
+    // Its records go too, as with `kubectl delete configmaps --all`.
+    let config_maps = teams.stays.install.config_maps().path("");
+    assert!(cluster().request("DELETE", config_maps.trim_end_matches('/'), None).is_success());
     for plural in ["rolebindings", "roles"] {
         teams.in_other(plural).wait(&teams.role(), "no finalizer or owner", |object| {
             let metadata = &object["metadata"];
             metadata["finalizers"].is_null() && metadata["ownerReferences"].is_null()
         });
     }
+}
+
+#[test]
+fn a_plugin_that_cannot_start_keeps_its_role_no_longer_than_its_finalizer_is_held() {
+    let mut teams = Teams::new("stopped");
+    teams.host.terminate();
+    let config_maps = teams.stays.install.config_maps();
+    config_maps.patch("puppet", json!({"data": {"plugin.yaml": "not: valid"}}));
+    let saved = config_maps.names().into_iter().filter(|name| name.starts_with("puppet.saved"));
+    saved.for_each(|name| config_maps.delete(&name));
+    teams.host.restart();
+    let Teams { stays, other, .. } = &teams;
+    assert_eq!(
+        stays.install.wait_condition("puppet", "Ready", false)["reason"],
+        "SavedVersionLost"
+    );
+
+    namespaces().delete(&other.team);
+    other.puppets().patch("a", json!({"metadata": {"finalizers": null}}));
+    namespaces().wait_gone(&other.team);
 }

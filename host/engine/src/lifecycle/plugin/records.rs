@@ -62,6 +62,21 @@ pub(super) async fn from_status(
     context: &Context,
     revision: &Revision,
 ) -> Result<Option<Saved>, SourceError> {
+    Ok(status(context).await?.and_then(|status| rebuilt(&status, revision)))
+}
+
+/// The active version, from the plugin's record or failing that from its status.
+pub(super) async fn last_active(context: &Context) -> Result<Option<SavedVersion>, SourceError> {
+    match context.host.loader.sources().saved(&context.plugin).await {
+        Ok(Some(saved)) => Ok((!saved.removed).then_some(saved.active)),
+        Ok(None) | Err(SourceError::Invalid(_)) => {
+            Ok(status(context).await?.as_ref().and_then(active_in))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn status(context: &Context) -> Result<Option<PluginStatus>, SourceError> {
     let Context { host, plugin, .. } = context;
     let key = Key::new(&host.options.namespace, plugin);
     let found = match host.engine.cluster.get(&plugin_statuses(), &key).await {
@@ -70,24 +85,27 @@ pub(super) async fn from_status(
         }
         found => found.ok().flatten(),
     };
-    let status = found.and_then(|found| PluginStatus::from_object(&found.value()).ok());
-    Ok(status.and_then(|status| rebuilt(&status, revision)))
+    Ok(found.and_then(|found| PluginStatus::from_object(&found.value()).ok()))
+}
+
+fn active_in(status: &PluginStatus) -> Option<SavedVersion> {
+    let active = status.active.as_ref()?;
+    Some(SavedVersion {
+        digest: active.digest.parse().ok()?,
+        component: active.component.parse().ok()?,
+        chunks: Vec::new(),
+        manifest: serde_json::from_value(active.manifest.clone()).ok()?,
+        namespaces: Some(active.namespaces.clone()).filter(|names| !names.is_empty()),
+        since: time::parse(&active.since)?,
+        config_text: String::new(),
+    })
 }
 
 fn rebuilt(status: &PluginStatus, revision: &Revision) -> Option<Saved> {
-    let active = status.active.as_ref()?;
     let rolled_back = (status.phase == Phase::RolledBack && status.is_about(&revision.config_map))
         .then(|| status.rejected.as_ref()?.parse::<Digest>().ok());
     Some(Saved {
-        active: SavedVersion {
-            digest: active.digest.parse().ok()?,
-            component: active.component.parse().ok()?,
-            chunks: Vec::new(),
-            manifest: serde_json::from_value(active.manifest.clone()).ok()?,
-            namespaces: Some(active.namespaces.clone()).filter(|names| !names.is_empty()),
-            since: time::parse(&active.since)?,
-            config_text: String::new(),
-        },
+        active: active_in(status)?,
         previous: None,
         proven: None,
         paused: false,

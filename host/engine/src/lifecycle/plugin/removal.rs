@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use windlass_model::rbac::Rights;
-use windlass_model::{Key, Reach, marks};
+use windlass_model::{Key, marks};
 
-use super::{Context, roles};
+use super::{Context, records, roles};
 use crate::Backoff;
 use crate::lifecycle::finalizers::Custody;
 use crate::lifecycle::{Saved, SourceError, plugin_statuses, publisher, standing};
@@ -21,6 +20,8 @@ const RECOUNT: Backoff =
 /// Reports who holds the plugin's finalizer until nobody does, and then deletes what the host
 /// kept. It touches none of the plugin's objects.
 pub(super) async fn wind_up(context: &Context) {
+    // A replacement creates nothing until the roles have gone. The rounds make up for a failure.
+    let _ = release_roles(context).await;
     tokio::time::sleep(REPLACEMENT_GRACE).await;
     context.host.claims.set(&context.plugin, Vec::new());
     context.host.loader.keep_warm(|plugin| plugin != context.plugin);
@@ -43,21 +44,22 @@ enum Error {
     Source(#[from] SourceError),
 }
 
+async fn release_roles(context: &Context) -> Result<(), Error> {
+    if let Some(version) = records::last_active(context).await? {
+        roles::release(context, &version).await?;
+    }
+    Ok(())
+}
+
 /// Returns whether the removal is complete.
 async fn round(context: &Context) -> Result<bool, Error> {
+    release_roles(context).await?;
     let Context { host, plugin, .. } = context;
     let (sources, key) = (host.loader.sources(), Key::new(&host.options.namespace, plugin));
     let saved = match sources.saved(plugin).await {
         Err(SourceError::Invalid(_)) => None,
         saved => saved?,
     };
-    if let Some(Saved { active, removed: false, .. }) = &saved {
-        let reach = Reach::new(&key.namespace, active.namespaces.as_deref());
-        if Rights::must_outlast_primaries(&active.manifest, &reach) {
-            let namespaces = reach.namespaces.unwrap_or_default();
-            roles::release(&host.engine, &key.namespace, plugin, namespaces).await?;
-        }
-    }
     if let Some(saved) = saved
         && report_holders(context, &key, saved).await?
     {

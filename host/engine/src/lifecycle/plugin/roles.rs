@@ -2,7 +2,7 @@
 //! primaries there hold its finalizer. Otherwise they would go first, nobody could release it, and
 //! the namespace would never finish deleting.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -11,8 +11,11 @@ use smol_str::SmolStr;
 use tokio::time::Instant;
 use windlass_model::marks::{self, ROLE_FINALIZER};
 use windlass_model::rbac::{Install, Rights, Scope};
-use windlass_model::{Key, Object, PRIMARY, Resource, finalizers_with};
+use windlass_model::{Key, Manifest, Object, PRIMARY, Reach, Resource, finalizers_with};
 
+use super::Context;
+use crate::lifecycle::SavedVersion;
+use crate::lifecycle::finalizers::Custody;
 use crate::ports::{ApiError, Cluster, Request, Verb};
 use crate::{Attached, Engine, ProblemKind, Runner};
 
@@ -34,7 +37,7 @@ pub(super) async fn keep(runner: Weak<Runner>) {
         for namespace in last.keys() {
             needs.entry(namespace.clone()).or_default();
         }
-        let every = CHECK_EVERY.max(CHECK_EVERY_PER_NAMESPACE * needs.len() as u32);
+        let every = check_interval(needs.len());
         for (namespace, needed) in needs {
             let is_settled = |(was, due): &(bool, Option<Instant>)| {
                 *was == needed && due.is_none_or(|due| Instant::now() < due)
@@ -47,9 +50,11 @@ pub(super) async fn keep(runner: Weak<Runner>) {
                 &attached.engine,
                 &program.reach.host_namespace,
                 &program.name,
+                &program.manifest,
                 &namespace,
             );
-            let again = match roles.set_kept(needed).await {
+            let want = if needed { Want::Keep } else { Want::Release };
+            let again = match roles.tend(want).await {
                 Ok(Kept::Yes) => Some(every),
                 Ok(Kept::No) => None,
                 Ok(Kept::Gone) => {
@@ -89,20 +94,42 @@ fn needs(attached: &Attached) -> BTreeMap<SmolStr, bool> {
     needs.collect()
 }
 
+fn check_interval(namespaces: usize) -> Duration {
+    CHECK_EVERY.max(CHECK_EVERY_PER_NAMESPACE * namespaces as u32)
+}
+
+/// Takes the place of [`keep`] while the active version cannot start, since its roles may have been
+/// kept before.
+pub(super) async fn keep_while_stopped(context: Arc<Context>, version: SavedVersion) {
+    let all = Roles::all_of(&context, &version);
+    while !all.is_empty() {
+        tokio::time::sleep(check_interval(all.len())).await;
+        for roles in &all {
+            if let Err(error) = roles.tend(Want::AsTheyAre).await {
+                let namespace = &roles.key.namespace;
+                tracing::debug!(%namespace, %error, "cannot update the plugin's Role; retrying");
+            }
+        }
+    }
+}
+
 /// Lets go of a removed plugin's roles, where it may.
-pub(super) async fn release(
-    engine: &Engine,
-    host_namespace: &str,
-    plugin: &str,
-    namespaces: BTreeSet<SmolStr>,
-) -> Result<(), ApiError> {
-    for namespace in namespaces {
-        match Roles::new(engine, host_namespace, plugin, &namespace).set_kept(false).await {
+pub(super) async fn release(context: &Context, version: &SavedVersion) -> Result<(), ApiError> {
+    for roles in Roles::all_of(context, version) {
+        match roles.tend(Want::Release).await {
             Err(error) if error.code != 403 => return Err(error),
             _ => {}
         }
     }
     Ok(())
+}
+
+/// Whichever it is, roles that are being deleted are kept only for a namespace's clean-up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Want {
+    Keep,
+    AsTheyAre,
+    Release,
 }
 
 enum Kept {
@@ -118,33 +145,62 @@ struct Roles {
     key: Key,
     role: Resource,
     binding: Resource,
+    plugin_account: Arc<dyn Cluster>,
+    /// The plugin's finalizer, in this namespace.
+    custody: Option<Custody>,
 }
 
 impl Roles {
-    fn new(engine: &Engine, host_namespace: &str, plugin: &str, namespace: &str) -> Self {
+    fn new(
+        engine: &Engine,
+        host_namespace: &str,
+        plugin: &str,
+        manifest: &Manifest,
+        namespace: &str,
+    ) -> Self {
         let scope = Scope::Namespace(namespace.into());
         Self {
             account: engine.cluster.impersonate(&marks::role_user(host_namespace, plugin)),
             key: Key::new(namespace, Install { host_namespace, plugin }.role_name()),
             role: scope.role(),
             binding: scope.binding(),
+            plugin_account: engine.cluster.impersonate(&marks::plugin_user(host_namespace, plugin)),
+            custody: Custody::new(manifest, Reach::new(host_namespace, Some(&[namespace.into()]))),
         }
     }
 
-    async fn set_kept(&self, needed: bool) -> Result<Kept, ApiError> {
+    /// Those that may be kept for a version.
+    fn all_of(context: &Context, version: &SavedVersion) -> Vec<Self> {
+        let (Context { host, plugin, .. }, manifest) = (context, &version.manifest);
+        let reach = Reach::new(&host.options.namespace, version.namespaces.as_deref());
+        let namespaces =
+            reach.namespaces.iter().filter(|_| Rights::must_outlast_primaries(manifest, &reach));
+        let within = |namespace: &SmolStr| {
+            Self::new(&host.engine, &host.options.namespace, plugin, manifest, namespace)
+        };
+        namespaces.flatten().map(within).collect()
+    }
+
+    async fn tend(&self, want: Want) -> Result<Kept, ApiError> {
         let get = |resource| self.account.get(resource, &self.key);
         let (Some(role), Some(binding)) = tokio::try_join!(get(&self.role), get(&self.binding))?
         else {
             return Ok(Kept::No);
         };
         let deleted = role.terminating || binding.terminating;
-        if needed && !deleted {
+        if want == Want::AsTheyAre && !deleted {
+            return Ok(if role.has_finalizer(ROLE_FINALIZER) { Kept::Yes } else { Kept::No });
+        }
+        if want == Want::Keep && !deleted {
             self.mark_binding(&binding, Some(&role)).await?;
             self.mark(&self.role, &role, true, json!({})).await?;
             return Ok(Kept::Yes);
         }
         // Whoever deletes them in a namespace that stays means to take the rights away.
-        if needed && self.namespace_is_terminating().await? {
+        if want != Want::Release
+            && self.namespace_is_terminating().await?
+            && self.has_holders().await?
+        {
             return Ok(Kept::Yes);
         }
         self.let_go(role, &binding).await?;
@@ -205,6 +261,15 @@ impl Roles {
         metadata["resourceVersion"] = object.resource_version.to_string().into();
         let patch = Verb::MergePatch(json!({"metadata": metadata}));
         self.account.write(Request::new(resource.clone(), self.key.clone(), patch)).await.map(drop)
+    }
+
+    /// Asks the server, since the cache stands still while its watch is broken.
+    async fn has_holders(&self) -> Result<bool, ApiError> {
+        let Some(custody) = &self.custody else { return Ok(false) };
+        match custody.listed_holders(&*self.plugin_account).await {
+            Err(error) if error.code == 403 => Ok(false),
+            listed => Ok(!listed?.is_empty()),
+        }
     }
 
     /// The host may not read namespaces, but one that is terminating refuses every new object.

@@ -138,8 +138,8 @@ impl Plugin {
                 None
             }
         };
-        (self.program, self.restoring, self.hindrance) =
-            (Some(attached.program.clone()), None, None);
+        (self.program, self.restoring, self.hindrance, self.stopped_roles) =
+            (Some(attached.program.clone()), None, None, None);
         self.inquiry = on_probation.map(|saved| {
             Box::pin(
                 Inquiry {
