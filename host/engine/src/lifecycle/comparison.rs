@@ -67,7 +67,7 @@ pub struct Comparison {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Baseline {
     FirstInstall,
-    /// Nothing: there is no record of an earlier version, but objects bear the plugin's marks.
+    /// Nothing: no version is active, but objects bear the plugin's marks.
     Forgotten,
     /// The active version.
     Compared,

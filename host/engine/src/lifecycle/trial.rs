@@ -273,12 +273,14 @@ impl Trial {
     ) -> Result<Vec<Key>, Obstacle> {
         let (rollout, incumbent) =
             (&loaded.config.rollout, self.incumbent().map(|active| active.digest));
+        // A removed plugin's record lasts while objects hold its finalizer.
+        let ran_last = self.saved.as_ref().map(|saved| saved.active.digest);
         let baseline = match (old, incumbent) {
             (Some(_), _) => Baseline::Compared,
             // Its saved copy was lost, but it is the last good version itself.
             (None, Some(digest)) if digest == loaded.digest => return Ok(Vec::new()),
             (None, Some(_)) => Baseline::Unavailable,
-            (None, None) if self.saved.is_none() && has_left_marks(new).await => {
+            (None, None) if ran_last != Some(loaded.digest) && has_left_marks(new).await => {
                 Baseline::Forgotten
             }
             (None, None) if rollout.max_changed.or(rollout.max_deleted).is_none() => {

@@ -74,3 +74,47 @@ fn with_the_status_gone_too_the_marks_on_children_show_that_it_is_no_first_insta
     host.restart();
     assert!(text(&assert_held(&stage)["message"]).contains("has run here before"));
 }
+
+#[test]
+fn a_held_version_with_a_finalizer_stays_held_when_all_that_was_packed_is_made_again() {
+    let stage = Stage::new("replaced");
+    let _host = stage.install.host().start();
+    let config = |mut settings: Value| {
+        settings["manifest"] = json!({"finalizer": "test.windlass.dev/hold"});
+        settings["script"].as_array_mut().unwrap().insert(0, json!({"finalizer": true}));
+        stage.config(settings, no_probation())
+    };
+    stage.push(&config(painting("red")));
+    stage.add_puppet("a", json!({"text": "first"}));
+    let roles = cluster().objects("rbac.authorization.k8s.io/v1", "roles", &stage.team);
+    let role = format!("windlass:{}:{PLUGIN}", stage.install.namespace);
+    let is_kept = |role: &Value| role["metadata"]["finalizers"].is_array();
+    roles.wait(&role, "the host's finalizer", is_kept);
+    let pruning = config(json!({"script": [{"prune": true}]}));
+    stage.edit(&pruning, "Held");
+
+    let dir = scratch_dir();
+    std::fs::write(dir.join("plugin.yaml"), pruning).unwrap();
+    let mut pack = stage.install.command();
+    pack.arg("pack").arg(guest("puppet")).args(["--name", PLUGIN, "--config"]);
+    let packed = pack.arg(dir.join("plugin.yaml")).run().success().stdout;
+    std::fs::write(dir.join("packed.yaml"), packed).unwrap();
+    let kubectl = |args: &[&str]| {
+        cluster().tool("kubectl").args(args).arg("-f").arg(dir.join("packed.yaml")).run().success()
+    };
+    kubectl(&["replace", "--force"]);
+    stage.phase("Held");
+
+    kubectl(&["delete"]);
+    stage.install.statuses().wait(PLUGIN, "Removed", |it| it["status"]["phase"] == "Removed");
+    wait_until("the record of the removal", || {
+        let records = stage.install.config_maps().list();
+        records
+            .iter()
+            .any(|record| text(&record["data"]["record.json"]).contains(r#""removed":true"#))
+    });
+    kubectl(&["create"]);
+    assert!(text(&stage.phase("Held")["message"]).contains("has run here before"));
+    assert_eq!(stage.children().names(), ["a"]);
+    stage.push(&config(painting("red")));
+}
