@@ -63,8 +63,10 @@ pub async fn deploy(
         if args.code_only { None } else { Some(Grants::read(installation, plugin, rights).await?) };
     if let Some(grants) = &mut grants {
         finalizers::leave_deleted_namespaces(installation, plugin, grants, rights).await?;
-        report.rights_added = rights.without(&grants.rights()).describe();
+        let before = grants.rights();
         grants.set(&grants.rights().and(rights)).await?;
+        // A namespace that has been deleted gets none.
+        report.rights_added = grants.rights().without(&before).describe();
         report.rights_added.iter().for_each(|right| progress(format!("{plugin}: granted {right}")));
     }
     let surplus = grants.as_ref().map(|grants| grants.rights().without(rights)).unwrap_or_default();

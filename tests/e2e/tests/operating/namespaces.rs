@@ -85,7 +85,8 @@ fn a_deleted_namespace_gets_its_clean_up_and_goes_while_the_others_carry_on() {
     teams.host.restart();
     let Teams { stays, other, .. } = &teams;
     stays.edit_and_wait("after a restart");
-    teams.push(&[stays, other], "another: version").success().says("has been deleted");
+    let pushed = teams.push(&[stays, other], "another: version").success().says("has been deleted");
+    assert!(!pushed.stderr.contains("granted"), "{}", pushed.stderr);
     teams.push(&[stays], "").success();
     stays.install.wait_condition("puppet", "Ready", true);
 }
