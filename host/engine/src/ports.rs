@@ -25,6 +25,11 @@ pub trait Cluster: Send + Sync {
     /// How the server serves this kind; none if it does not.
     async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError>;
 
+    /// The kind in the other versions of its group, which may or may not serve it.
+    async fn other_versions(&self, _: &Kind) -> Result<Vec<Kind>, ApiError> {
+        Ok(Vec::new())
+    }
+
     /// Whether this user has the right.
     async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError>;
 

@@ -98,6 +98,20 @@ impl Cluster for HttpCluster {
         }
     }
 
+    async fn other_versions(&self, kind: &Kind) -> Result<Vec<Kind>, ApiError> {
+        let found = match kind.group() {
+            "" => None,
+            group => self.read_if_present(Path::of_versions(group)?).await?,
+        };
+        let Some(body) = found else { return Ok(Vec::new()) };
+        let group: Value = reply::decode(reply::text(&body)?, "an API group")?;
+        let versions = group["versions"].as_array().into_iter().flatten();
+        let others = versions
+            .filter_map(|version| version["groupVersion"].as_str())
+            .filter(|version| *version != kind.api_version);
+        Ok(others.map(|version| Kind::new(version, kind.kind.clone())).collect())
+    }
+
     async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
         let (_, body) =
             self.transport.fetch(&self.caller, &Call::access_review(permission)).await?;

@@ -142,6 +142,12 @@ impl Path {
         Ok(path)
     }
 
+    pub fn of_versions(group: &str) -> Result<Self, ApiError> {
+        let mut path = Self("/apis".into());
+        path.segment(group)?;
+        Ok(path)
+    }
+
     pub fn of_collection(collection: &Collection) -> Result<Self, ApiError> {
         let mut path = Self::of_kind(&collection.resource, collection.namespace.as_deref())?;
         if !collection.selector.is_empty() {

@@ -112,7 +112,11 @@ pub async fn release(
     holders: Vec<Arc<Object>>,
 ) -> Result<()> {
     let total = holders.len();
-    let releases = stream::iter(holders).map(|holder| release_one(installation, custody, holder));
+    let Some(resource) = custody.served_resource(&*installation.cluster).await? else {
+        return Ok(());
+    };
+    let releases =
+        stream::iter(holders).map(|holder| release_one(installation, custody, &resource, holder));
     let mut releases = std::pin::pin!(releases.buffer_unordered(RELEASES_AT_ONCE));
     let mut done = 0;
     while releases.try_next().await?.is_some() {
@@ -127,9 +131,10 @@ pub async fn release(
 async fn release_one(
     installation: &Installation,
     custody: &Custody,
+    resource: &Resource,
     mut holder: Arc<Object>,
 ) -> Result<()> {
-    let (resource, key) = (custody.primary.resource(), holder.key.clone());
+    let key = holder.key.clone();
     let action =
         format!("cannot release {} from {} {key}", custody.finalizer, custody.primary.kind);
     for _ in 0..MAX_ATTEMPTS {
@@ -143,7 +148,7 @@ async fn release_one(
             .await
         {
             Err(error) if error.is_conflict() => {
-                match installation.cluster.get(&resource, &key).await.context(action.clone())? {
+                match installation.cluster.get(resource, &key).await.context(action.clone())? {
                     Some(fresh) => holder = Arc::new(fresh),
                     None => return Ok(()),
                 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use windlass_model::{
-    Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
+    Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Resource, Selector, View,
 };
 
 use super::SavedVersion;
@@ -57,12 +57,30 @@ impl Custody {
         self.list(&*successor.account, |namespace| successor.program.reach.allows(namespace)).await
     }
 
+    /// The primaries outlast the version that the manifest names, so any other will do.
+    pub async fn served_resource(
+        &self,
+        account: &dyn Cluster,
+    ) -> Result<Option<Resource>, ApiError> {
+        let kind = self.primary.kind();
+        if account.discover(&kind).await?.is_some() {
+            return Ok(Some(self.primary.resource()));
+        }
+        for other in account.other_versions(&kind).await? {
+            if let Some(served) = account.discover(&other).await? {
+                return Ok(Some(served.resource));
+            }
+        }
+        Ok(None)
+    }
+
     async fn list(
         &self,
         account: &dyn Cluster,
         needs_rights_in: impl Fn(&str) -> bool,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let resource = self.primary.resource();
+        // The CRD has gone, and its objects with it.
+        let Some(resource) = self.served_resource(account).await? else { return Ok(Vec::new()) };
         let collections = match &self.reach.namespaces {
             Some(namespaces) if !resource.cluster_scoped => namespaces
                 .iter()
@@ -75,7 +93,6 @@ impl Custody {
             let optional = !collection.namespace.as_deref().is_none_or(&needs_rights_in);
             match account.list(&collection).await {
                 Ok(listing) => holders.extend(self.holders(listing.objects)),
-                // The CRD has gone, and its objects with it.
                 Err(error) if error.is_not_found() => {}
                 Err(error) if error.code == 403 && optional => {}
                 Err(error) => return Err(error),

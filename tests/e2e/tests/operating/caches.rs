@@ -126,3 +126,54 @@ fn a_change_to_a_kinds_definition_is_followed_or_named() {
     define("Cluster", json!({"spec": {}, "subresources": with_status()}));
     not_ready_for("KindMismatch", "clusterScoped to true");
 }
+
+#[test]
+fn holders_of_a_finalizer_are_found_once_the_plugins_version_of_their_kind_is_not_served() {
+    let stage = Stage::on(cluster(), "unserved");
+    let serve = |served: &str| {
+        let schema = json!({"openAPIV3Schema": {"type": "object"}});
+        let versions = ["v1", "v2"].map(|name| {
+            json!({"name": name, "served": name == served, "storage": name == "v1", "schema": schema})
+        });
+        cluster().apply_value(
+            "",
+            &json!({
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+                "metadata": {"name": "knobs.versions.windlass.dev"},
+                "spec": {
+                    "group": "versions.windlass.dev", "scope": "Namespaced",
+                    "names": {"kind": "Knob", "plural": "knobs"}, "versions": versions,
+                },
+            }),
+        );
+    };
+    let primary = |version: &str| {
+        format!(
+            "primary: {{apiVersion: versions.windlass.dev/{version}, kind: Knob, plural: knobs, access: []}}"
+        )
+    };
+    let knobs = |version: &str| {
+        cluster().objects(&format!("versions.windlass.dev/{version}"), "knobs", &stage.team)
+    };
+    serve("v1");
+    let _host = stage.install.host().start();
+    let holding = format!("manifest: {{finalizer: test.windlass.dev/hold, {}}}", primary("v1"));
+    stage.push(" [{finalizer: true}]", &holding);
+    knobs("v1").create(json!({"apiVersion": "versions.windlass.dev/v1", "kind": "Knob", "metadata": {"name": "a"}}));
+    knobs("v1").wait("a", "the finalizer", |knob| knob["metadata"]["finalizers"].is_array());
+
+    serve("v2");
+    stage.install.statuses().wait("puppet", "KindMissing", |status| {
+        condition(status, "Ready")["reason"] == "KindMissing"
+    });
+    let forgetful = format!(
+        "namespaces: [{}]\nsettings: {{script: [], manifest: {{{}}}}}",
+        stage.team,
+        primary("v2")
+    );
+    let pushed = stage.install.push_command(guest("puppet"), "puppet", &forgetful).run();
+    pushed.failure().says("would never release");
+    stage.install.windlass(["remove", "puppet"]).success().says("held by 1 object");
+    stage.install.windlass(["remove", "puppet", "--release-finalizers"]).success();
+    assert!(knobs("v2").get("a")["metadata"]["finalizers"].is_null());
+}
