@@ -2,7 +2,7 @@
 //! does not.
 //!
 //! Stored data: [`marks::PRIMARY`] is `<Kind>.<group>/<name>/<hash>`. The hash covers the plugin and
-//! the child's own namespace and name, so the mark means nothing on a copy.
+//! the child's own kind, namespace and name, so the mark means nothing on a copy.
 
 use crate::{
     Access, Action, Digest, Key, Kind, Object, ObjectRef, Owner, PRIMARY, Plan, Program, View,
@@ -17,8 +17,9 @@ fn identity(kind: &Kind, name: &str) -> String {
     }
 }
 
-fn mark(identity: &str, plugin: &str, child: &Key) -> String {
-    format!("{identity}/{}", &Digest::of(format!("{identity} {plugin} {child}")).hex()[..8])
+fn mark(primary: &str, plugin: &str, kind: &Kind, key: &Key) -> String {
+    let child = identity(kind, &key.to_string());
+    format!("{primary}/{}", &Digest::of(format!("{primary} {plugin} {child}")).hex()[..8])
 }
 
 pub(crate) fn owner_reference(program: &Program, primary: &Object) -> Value {
@@ -43,8 +44,8 @@ pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a 
 /// A checked child as it is sent. The marks added here are outside the hash of its content, so
 /// that lacking them is no reason to write to a child.
 pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
-    let primary = primary_named_by(&child, program).map(|name| {
-        mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, key)
+    let primary = primary_named_by(&child, program).zip(Kind::of(&child)).map(|(name, kind)| {
+        mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, &kind, key)
     });
     for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {
@@ -55,14 +56,16 @@ pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
 }
 
 /// The primary that `child` is marked with, with its kind and name in place of a uid.
-pub(crate) fn marked_owner(child: &Object, marked: &str) -> Option<Owner> {
+pub(crate) fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner> {
     let (identity, _) = marked.rsplit_once('/')?;
     let (kind, name) = identity.split_once('/')?;
-    (marked == mark(identity, child.label(marks::MANAGED_BY)?, &child.key)).then(|| Owner {
-        kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
-        name: name.into(),
-        uid: identity.into(),
-        controller: false,
+    (marked == mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key)).then(|| {
+        Owner {
+            kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
+            name: name.into(),
+            uid: identity.into(),
+            controller: false,
+        }
     })
 }
 

@@ -131,7 +131,7 @@ impl Tracking<'_> {
             && object.controller().is_none()
             && !object.terminating
             && managed_fields::show_a_restore(&self.managers, !object.owners.is_empty())
-            && let Some(primary) = origin::marked_owner(object, mark)
+            && let Some(primary) = origin::marked_owner(object, kind, mark)
         {
             object.owners = object.owners.iter().cloned().chain([primary]).collect();
             object.restored = true;

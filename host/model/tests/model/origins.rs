@@ -28,7 +28,7 @@ fn deleted_with(mut world: World, finalizers: &[&str]) -> World {
 fn a_child_is_sent_with_its_primary_and_its_fields_outside_the_hash() {
     let expected = json!({
         "windlass.dev/applied": "v1:61e3e245d9f70cacbefb15236159ad06",
-        "windlass.dev/primary": "App.acme.io/app/fb7cb4f3",
+        "windlass.dev/primary": "App.acme.io/app/462d2ac1",
         "windlass.dev/fields": "v1:Gd+U2lO4",
     });
     assert_eq!(marked(&World::with(&["own"]), &map("a"))["metadata"]["annotations"], expected);
@@ -55,6 +55,14 @@ fn only_a_child_that_another_has_made_anew_is_rejoined() {
     ] {
         assert!(matches!(action(other.clone()), Action::NameConflict(_)), "{other}");
     }
+}
+
+/// Some operators give what they make the name, labels and annotations of the object that asked.
+#[test]
+fn a_childs_marks_mean_nothing_on_another_kind_of_the_same_name() {
+    let child = marked(&World::with(&["own"]), &map("a"));
+    let secret = patched(ownerless(child, "another-operator"), json!({"kind": "Secret"}));
+    assert!(World::with(&["own"]).and(secret).writes(vec![Step::Prune]).is_empty());
 }
 
 #[test]
