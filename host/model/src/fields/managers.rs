@@ -117,7 +117,12 @@ struct Place<'a> {
 impl Place<'_> {
     fn below(&self, key: &str) -> Self {
         let live = part(self.live, key).unwrap_or(&Value::Null);
-        let name = key.strip_prefix("f:").or(live["name"].as_str());
+        // The record cannot tell apart two items of one name, such as two mounts of a volume.
+        let is_unique = |name: &&str| {
+            let items = self.live.as_array().into_iter().flatten();
+            items.filter(|item| item["name"] == *name).count() == 1
+        };
+        let name = key.strip_prefix("f:").or_else(|| live["name"].as_str().filter(is_unique));
         Self {
             own: self.own.and_then(|own| own.get(key)?.as_object()),
             wanted: self.wanted.and_then(|wanted| part(wanted, key)),

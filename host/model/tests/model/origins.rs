@@ -101,3 +101,20 @@ fn an_object_that_its_owner_reference_would_doom_is_refused() {
     let step = Step::Create(patched(elsewhere, controlled_by("u1")).to_string());
     assert!(world.refusal(vec![step]).contains("would delete it at once"));
 }
+
+#[test]
+fn a_restored_child_keeps_anothers_item_that_has_the_name_of_one_of_the_plugins() {
+    let mount = |path| json!({"name": "conf", "mountPath": path});
+    let wanted = patched(map("a"), json!({"mounts": [mount("/ours")]}));
+    let child = marked(&World::with(&["own"]), &wanted);
+    let held = json!({
+        "f:metadata": {"f:annotations": {"f:windlass.dev/primary": {}, "f:windlass.dev/fields": {}}},
+        "f:mounts": {r#"k:{"mountPath":"/ours"}"#: {}, r#"k:{"mountPath":"/theirs"}"#: {}},
+    });
+    let managers = json!([{"manager": "restore", "operation": "Update", "fieldsV1": held}]);
+    let mounts = [mount("/ours"), mount("/theirs")];
+    let mut restored =
+        patched(child.clone(), json!({"metadata": {"managedFields": managers}, "mounts": mounts}));
+    fields::reclaim_dropped(&mut restored, "p", &child);
+    assert_eq!(restored["metadata"]["managedFields"], managers);
+}
