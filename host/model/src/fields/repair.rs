@@ -4,8 +4,9 @@
 
 use super::items::{entries, entry_of_each};
 use super::managers::fields_of;
+use super::record::{Path, Record};
 use super::{Set, held, member};
-use crate::Object;
+use crate::{Object, marks};
 use serde_json::{Value, json};
 
 /// Something of another's that may be what makes the applied child invalid.
@@ -41,14 +42,17 @@ pub struct Repair {
     merged: Value,
     /// The fields that the server refused.
     blamed: Vec<String>,
+    /// The fields last applied, if the plugin has changed its child since.
+    applied_before: Option<Record>,
     /// In the order in which they stand in `merged`.
     pub rivals: Vec<Rival>,
 }
 
-#[derive(Default)]
 struct Place<'a> {
     pointer: String,
     field: String,
+    /// None within an item that has no name.
+    path: Option<Path>,
     /// What all managers hold, which shows how the server merges each map and list.
     known: Option<&'a Set>,
     own: Option<&'a Set>,
@@ -59,6 +63,7 @@ impl Place<'_> {
         Self {
             pointer: format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1")),
             field: member_field(&self.field, name),
+            path: self.path.map(|path| path.join(name)),
             known: member(self.known, name),
             own: member(self.own, name),
         }
@@ -72,10 +77,20 @@ impl Repair {
         let root = Place {
             known: Some(&known).filter(|known| !known.is_empty()),
             own: held(live),
-            ..Place::default()
+            pointer: String::new(),
+            field: String::new(),
+            path: Some(Path::ROOT),
         };
-        let mut repair = Self { live: json!({}), merged: json!({}), blamed, rivals: Vec::new() };
         let live = live.value();
+        let hash = |object: &Value| object["metadata"]["annotations"].get(marks::APPLIED).cloned();
+        let has_changed = hash(&live).is_some_and(|applied| Some(applied) != hash(child));
+        let mut repair = Self {
+            live: json!({}),
+            merged: json!({}),
+            blamed,
+            applied_before: has_changed.then(|| Record::of(&live)),
+            rivals: Vec::new(),
+        };
         let merged = repair.merge(&live, child, &root);
         Self { live, merged, ..repair }
     }
@@ -114,6 +129,12 @@ impl Repair {
         difference(&self.live, object)
     }
 
+    /// Whether the plugin sets this field for the first time. Nobody has displaced it then, so what
+    /// others have set beside it is theirs to give up.
+    fn is_new(&self, path: Option<Path>) -> bool {
+        self.applied_before.as_ref().zip(path).is_some_and(|(record, path)| !record.has(path))
+    }
+
     fn suspect(&mut self, place: &Place, slot: Slot) {
         let name = if let Slot::Member(name) = &slot { name.as_str() } else { "" };
         let top = place.pointer.split('/').nth(1).unwrap_or(name);
@@ -139,10 +160,12 @@ impl Repair {
 
     fn merge_members(&mut self, live: &Set, wanted: &Set, place: &Place) -> Set {
         // A plain change of a value displaces nothing. It may be forbidden, by a lock that must stay.
-        let is_displaced = wanted.iter().any(|(name, wanted)| match live.get(name) {
-            Some(live) => name == "type" && live != wanted,
+        let mut needing_room = wanted.iter().filter(|(name, wanted)| match live.get(*name) {
+            Some(live) => *name == "type" && live != *wanted,
             None => wanted.is_object() || !crate::equivalence::is_all_zero(wanted),
         });
+        let needs_room = needing_room.clone().next().is_some();
+        let is_displaced = needing_room.any(|(name, _)| !self.is_new(place.member(name).path));
         let mut merged = Set::new();
         for (name, wanted) in wanted {
             let live = live.get(name).unwrap_or(&Value::Null);
@@ -152,7 +175,12 @@ impl Repair {
             let inner = place.member(name);
             let Some(theirs) = without_own(live, inner.own, inner.known) else { continue };
             merged.insert(name.clone(), theirs);
-            if is_displaced || inner.own.is_some() || self.blamed.contains(&inner.field) {
+            let is_default = inner.known.is_none();
+            if is_displaced
+                || (needs_room && is_default)
+                || inner.own.is_some()
+                || self.blamed.contains(&inner.field)
+            {
                 self.suspect(place, Slot::Member(name.clone()));
             }
         }
@@ -194,13 +222,16 @@ impl Repair {
         }
         order.extend(waiting.map(Ok));
 
-        let is_displaced = counterparts.contains(&None);
+        let path_of = |item: &Value| Some(place.path?.join(item["name"].as_str()?));
+        let mut missing = wanted.iter().zip(&counterparts).filter(|(_, at)| at.is_none());
+        let is_displaced = missing.any(|(item, _)| !self.is_new(path_of(item).or(place.path)));
         let item_at = |(index, source): (usize, Result<usize, usize>)| match source {
             Ok(next) => {
                 let Some(at) = counterparts[next] else { return wanted[next].clone() };
                 let place = Place {
                     pointer: format!("{}/{index}", place.pointer),
                     field: format!("{}[{index}]", place.field),
+                    path: path_of(&wanted[next]),
                     known: known[at].as_ref().map(|(_, set)| *set),
                     own: own[next].as_ref().map(|(_, set)| *set),
                 };

@@ -93,6 +93,49 @@ fn another_member_of_a_one_of_and_another_order_are_undone_in_place() {
     stage.assert_quiet(&mut host);
 }
 
+#[test]
+fn a_new_field_that_clashes_with_anothers_fails_and_removes_nothing() {
+    let stage = Stage::new("clash");
+    let _host = stage.install.host().start();
+    stage.push(
+        r#"
+manifest: {uses: [{apiVersion: apps/v1, kind: Deployment, plural: deployments, access: [own]}]}
+script:
+- apply:
+    kind: Deployment
+    metadata: {name: "${name}"}
+    spec:
+      selector: {matchLabels: {app: web}}
+      template: {metadata: {labels: {app: web}}, spec: "${spec.pod}"}
+"#,
+    );
+    let cases = [
+        (
+            "limits",
+            "containers/0/resources/limits",
+            "{cpu: '1', memory: 1Gi}",
+            "{containers: [{name: app, image: app, resources: {requests: {cpu: '2'}}}]}",
+        ),
+        (
+            "sidecar",
+            "containers/-",
+            "{name: theirs, image: proxy, volumeMounts: [{name: logs, mountPath: /logs}]}",
+            "{containers: [{name: app, image: app}, {name: new, image: app}], volumes: null}",
+        ),
+    ];
+    let deployments = stage.objects("apps/v1", "deployments");
+    for (name, path, theirs, change) in cases {
+        stage.puppet(name, "pod: {containers: [{name: app, image: app}], volumes: [{name: logs}]}");
+        deployments.wait_exists(name);
+        let add = json!({"op": "add", "path": format!("{POD}/{path}"), "value": yaml(theirs)});
+        edit(&stage, &format!("deployment/{name}"), json!([add]));
+        let before = deployments.get(name);
+        stage.puppets().patch(name, json!({"spec": {"pod": yaml(change)}}));
+        assert_eq!(stage.listed(name)["reason"], "Invalid");
+        assert_eq!(deployments.get(name)["spec"], before["spec"]);
+    }
+}
+
 const EITHER_CRD: &str = r#"
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
