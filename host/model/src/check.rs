@@ -2,6 +2,7 @@
 //! and drops what would change nothing.
 
 mod content;
+mod copies;
 mod target;
 
 use crate::call::{declared, lacks_access};
@@ -38,6 +39,7 @@ struct Checker<'a> {
     prune_at: Option<(usize, usize)>,
     finalizer: Option<bool>,
     generated_names: u64,
+    copies: copies::Copies,
 }
 
 pub(crate) fn plan(
@@ -63,6 +65,7 @@ pub(crate) fn plan(
         prune_at: None,
         finalizer: None,
         generated_names: 0,
+        copies: copies::Copies::default(),
     };
     let checked = checker.check(steps);
     let Checker { lookups, plan, .. } = checker;
@@ -124,7 +127,14 @@ impl<'a> Checker<'a> {
     }
 
     fn write(&self, target: &Target, before: Option<Arc<Object>>, action: Action) -> Write {
-        Write { kind: target.0, target: self.reference(target), before, action, doubtful: false }
+        Write {
+            kind: target.0,
+            target: self.reference(target),
+            before,
+            action,
+            doubtful: false,
+            status_is_copied: false,
+        }
     }
 
     fn push(
@@ -134,7 +144,12 @@ impl<'a> Checker<'a> {
         action: Action,
         doubtful: bool,
     ) {
-        self.plan.writes.push(Write { doubtful, ..self.write(&target, before, action) });
+        let status_is_copied = self.copies.with_status.contains(&target);
+        self.plan.writes.push(Write {
+            doubtful,
+            status_is_copied,
+            ..self.write(&target, before, action)
+        });
         self.written.insert(target);
     }
 

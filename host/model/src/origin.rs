@@ -90,6 +90,7 @@ pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Object) -> Op
             before: Some(child),
             action: Action::Rejoin(owner_reference(program, primary).into()),
             doubtful: false,
+            status_is_copied: false,
         }));
     }
     (!writes.is_empty()).then(|| Plan { writes, ..Plan::default() })

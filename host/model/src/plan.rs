@@ -32,6 +32,8 @@ pub struct Write {
     pub action: Action,
     /// It differs from `before` only in ways that the server may default, prune or normalise.
     pub doubtful: bool,
+    /// Its `status` only came along with a copy of another object.
+    pub status_is_copied: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -124,7 +126,9 @@ impl Write {
             }
             Action::Create(object) | Action::CreateChild(object) | Action::UpdateChild(object) => {
                 let status = &object.status().unwrap_or_default();
-                !equivalence::is_all_zero(status) && !equivalence::may_normalise_to(status, &live())
+                !self.status_is_copied
+                    && !equivalence::is_all_zero(status)
+                    && !equivalence::may_normalise_to(status, &live())
             }
             Action::Patch(patch) => patch.status().is_some_and(|status| {
                 !equivalence::patch_is_idle(&status, Some(&live()).filter(|live| !live.is_null()))

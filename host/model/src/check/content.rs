@@ -50,17 +50,19 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// A plugin that passes on an object that it read does not mean the server's metadata.
-pub(super) fn object(json: &str) -> Result<Value, Refusal> {
+/// A plugin that passes on an object that it read does not mean the server's metadata. Returns
+/// the uid that it had, too.
+pub(super) fn object(json: &str) -> Result<(Value, Option<String>), Refusal> {
     let mut object = parse(json)?;
     drop_nulls(&mut object);
+    let uid = object["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty()).map(str::to_owned);
     let is_secret = Kind::of(&object).is_some_and(|kind| kind.is_secret());
     let members = as_map(&mut object, "the object")?;
     member_map(members, "metadata")?.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
     if is_secret {
         fold_string_data(members)?;
     }
-    Ok(object)
+    Ok((object, uid))
 }
 
 pub(super) fn status(json: &str) -> Result<Value, Refusal> {

@@ -115,7 +115,7 @@ impl Checker<'_> {
         json: &str,
         access: Access,
     ) -> Result<(Target, Value), Refusal> {
-        let mut object = content::object(json)?;
+        let (mut object, uid) = content::object(json)?;
         let kind = Kind::of(&object)
             .ok_or_else(|| Refusal("the object needs apiVersion and kind".into()))?;
         let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
@@ -134,6 +134,7 @@ impl Checker<'_> {
         if let Some(namespace) = target.1.namespace() {
             object["metadata"]["namespace"] = namespace.into();
         }
+        self.note_copied_status(&target, &object["status"], uid.as_deref());
         Ok((target, object))
     }
 

@@ -106,6 +106,32 @@ script: [{status: {done: true}}]
 }
 
 #[test]
+fn a_status_that_comes_along_with_a_copied_object_is_no_failure() {
+    let stage = Stage::new("copied");
+    let props = stage.objects(API, "props");
+    stage.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: source}}");
+    props.patch_status("source", json!({"phase": "Bound", "retries": 0}));
+    let mut host = stage.install.host().start();
+    stage.push(
+        r#"
+manifest: {uses: [{apiVersion: test.windlass.dev/v1, kind: Prop, plural: props, access: [own, create]}]}
+script:
+- get: Prop/source
+- apply: {kind: Prop, metadata: {name: applied}, status: "${it.status}"}
+- create: {kind: Prop, metadata: {name: created}, status: "${it.status}"}
+- apply: "${spec.pasted}"
+"#,
+    );
+    stage.puppet(
+        "a",
+        "pasted: {kind: Prop, metadata: {name: pasted, uid: u}, status: {phase: Lost}}",
+    );
+    props.wait_exists("pasted");
+    assert_eq!(props.names(), ["applied", "created", "pasted", "source"]);
+    stage.assert_quiet(&mut host);
+}
+
+#[test]
 fn a_version_whose_write_has_no_effect_is_rolled_back() {
     let stage = Stage::new("no-effect-swap");
     let _host = stage.install.host().start();
