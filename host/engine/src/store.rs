@@ -43,6 +43,10 @@ impl Store {
 
     /// Returns the object that it replaces.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        let object = match self.objects.get(&object.key) {
+            Some(earlier) => object.following(earlier),
+            None => object,
+        };
         let old = self.objects.insert(object.key.clone(), object.clone());
         let labels = &self.indexed_labels;
         if old.as_ref().is_none_or(|old| !terms(old, labels).eq(terms(&object, labels))) {

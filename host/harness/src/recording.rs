@@ -77,7 +77,11 @@ impl Recording {
             seed: Digest(decision.moment.seed),
             secrets_masked: false,
             reads: decision.reads.iter().map(|read| read.describe(&program.manifest)).collect(),
-            objects: decision.inputs().iter().map(|(_, object)| with_held_fields(object)).collect(),
+            objects: decision
+                .inputs()
+                .iter()
+                .map(|(_, object)| with_held_fields(object, decision))
+                .collect(),
             outcome: Outcome::of(decision),
         }
     }
@@ -166,7 +170,9 @@ impl Recording {
 }
 
 /// The object with the `managedFields` entries by which the host tells drift, orphans and a restore.
-fn with_held_fields(object: &Object) -> Value {
+fn with_held_fields(object: &Object, decision: &Decision) -> Value {
+    let is_orphan = decision.primary.as_ref().is_some_and(|it| object.was_orphaned_by(&it.uid));
+    let creator = object.created_by.as_deref().or(is_orphan.then_some(&*decision.program.name));
     let mut value = object.value();
     if object.restored {
         let mark = json!({"f:metadata": {"f:annotations": {format!("f:{}", marks::PRIMARY): {}}}});
@@ -174,7 +180,7 @@ fn with_held_fields(object: &Object) -> Value {
             "manager": "restore", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": mark,
         });
         value["metadata"]["managedFields"] = json!([entry]);
-    } else if let (Some(plugin), None) = (&object.created_by, &object.held_fields) {
+    } else if let (Some(plugin), None) = (creator, &object.held_fields) {
         let entry = json!({"manager": marks::dependent_manager(plugin), "operation": "Update"});
         value["metadata"]["managedFields"] = json!([entry]);
     } else if let Some(held) = &object.held_fields {

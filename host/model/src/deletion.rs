@@ -42,7 +42,7 @@ pub(crate) fn is_left_behind(object: &Object, program: &Program, primary: &Objec
     primary.terminating
         && object.uid != primary.uid
         && !object.is_owned_by(&primary.uid)
-        && (was_applied() || was_created())
+        && (was_applied() || was_created() || object.was_orphaned_by(&primary.uid))
 }
 
 /// What a plugin sees while it cleans up. Children that are left behind seem gone, so it neither

@@ -80,6 +80,8 @@ pub struct Object {
     /// Those of a restored child include the primary that it is marked with, under a stand-in for
     /// the uid, so that it is indexed and reaches its primary as any child does.
     pub owners: Arc<[Owner]>,
+    /// Its last owners, if it has none and the cache saw it lose them.
+    former_owners: Option<Arc<[Owner]>>,
     pub finalizers: Box<[SmolStr]>,
     /// The fingerprint of its [`marks::APPLIED`] annotation, or zero.
     pub applied_mark: u64,
@@ -104,10 +106,23 @@ impl Object {
     pub fn keep_managers_of(&mut self, original: &Self) {
         self.held_fields = original.held_fields.clone();
         self.created_by = original.created_by.clone();
+        self.former_owners = original.former_owners.clone();
         self.managed_at_other_version = original.managed_at_other_version;
         if original.restored {
             (self.restored, self.owners) = (true, original.owners.clone());
         }
+    }
+
+    /// This object, as the next version of `earlier`. Orphaning leaves no trace on an object that
+    /// lacks the host's marks, so only a cache that saw it happen can tell.
+    pub fn following(mut self: Arc<Self>, earlier: &Self) -> Arc<Self> {
+        if self.uid == earlier.uid && self.owners.is_empty() {
+            let owners = Some(&earlier.owners).filter(|owners| !owners.is_empty());
+            if let Some(former) = owners.or(earlier.former_owners.as_ref()) {
+                Arc::make_mut(&mut self).former_owners = Some(former.clone());
+            }
+        }
+        self
     }
 
     /// The whole object, less `managedFields`.
@@ -158,6 +173,10 @@ impl Object {
 
     pub fn is_owned_by(&self, uid: &str) -> bool {
         self.owners.iter().any(|owner| &*owner.uid == uid)
+    }
+
+    pub fn was_orphaned_by(&self, uid: &str) -> bool {
+        self.former_owners.as_deref().unwrap_or_default().iter().any(|owner| &*owner.uid == uid)
     }
 
     pub fn has_finalizer(&self, finalizer: &str) -> bool {

@@ -71,6 +71,21 @@ fn orphaning_keeps_every_child_and_an_ordinary_delete_none() {
 }
 
 #[test]
+fn orphaning_keeps_a_dependent_that_has_none_of_the_hosts_marks() {
+    let stage = Stage::new("orphan-unmarked");
+    wait_for_the_collector(&stage);
+    let uid = &stage.puppet("a", "")["metadata"]["uid"];
+    let owner = json!({"apiVersion": API, "kind": "Puppet", "name": "a", "uid": uid});
+    let metadata = json!({"name": "a-created", "labels": {"for": "a"}, "ownerReferences": [owner]});
+    stage.maps().create(json!({"metadata": metadata}));
+    let _host = stage.install.host().start();
+    stage.push(THOROUGH_CLEAN_UP);
+    stage.maps().wait_exists("a-3");
+    stage.kubectl(&["delete", "puppet/a", "--cascade=orphan"]);
+    assert_eq!(stage.maps().names(), ["a-0", "a-1", "a-2", "a-3", "a-created"]);
+}
+
+#[test]
 fn foreground_deletion_ends_though_the_plugin_goes_on_applying() {
     let stage = Stage::new("foreground");
     wait_for_the_collector(&stage);
