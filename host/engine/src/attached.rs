@@ -3,8 +3,8 @@
 use crate::calls::Calls;
 use crate::ports::{ApiError, Clock, Cluster, Collection, Permission};
 use crate::{
-    Availability, Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Subscription,
-    Task, Urgency, jitter, review,
+    Availability, Change, Engine, Health, Listener, Problem, ProblemKind, Snapshot, Store,
+    Subscription, Task, Urgency, jitter, review,
 };
 use parking_lot::{Mutex, RwLock};
 use smol_str::SmolStr;
@@ -78,6 +78,8 @@ pub struct Attached {
     /// By kind, and then by namespace.
     watches: Vec<Vec<Subscription>>,
     relay: Arc<Relay>,
+    /// Stands in for the caches of namespaces that it has never been able to list.
+    empty_before: Mutex<BTreeSet<SmolStr>>,
     pub(crate) calls: Calls,
     _reviews: Task,
 }
@@ -140,6 +142,7 @@ impl Engine {
         let attached = Arc::new(Attached {
             brief: Arc::new(Program { limits, ..Program::clone(&program) }),
             watches: watches.collect(),
+            empty_before: Mutex::default(),
             // Even on one core, a brief call must not wait for one that spins.
             calls: Calls::new(cores.max(2)),
             _reviews: Task::spawn(keep_reviewing(
@@ -235,15 +238,45 @@ impl Attached {
         self.availability().problem
     }
 
+    /// The namespaces that it has lost its rights in, and that held nothing by then. That is how a
+    /// deleted one ends, and no earlier decision can rest on an object there.
+    pub(crate) fn empty_namespaces(&self, availability: &Availability) -> BTreeSet<SmolStr> {
+        let is_empty = |namespace: &&SmolStr| {
+            let is_there =
+                |watch: &&Subscription| watch.collection().namespace.as_ref() == Some(namespace);
+            self.subscriptions().filter(is_there).all(|watch| match watch.has_listed() {
+                true => watch.store().objects().all(|object| object.terminating),
+                false => self.empty_before.lock().contains(*namespace),
+            })
+        };
+        let forbidden =
+            availability.unavailable.keys().filter(|it| availability.is_forbidden_in(it));
+        forbidden.filter(is_empty).cloned().collect()
+    }
+
+    /// Passes on what an earlier version or host knew.
+    pub(crate) fn assume_empty(&self, namespaces: BTreeSet<SmolStr>) {
+        *self.empty_before.lock() = namespaces;
+    }
+
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.snapshot_without(self.availability().unavailable.into_keys().collect())
+        let availability = self.availability();
+        let empty = self.empty_namespaces(&availability);
+        let hidden: BTreeSet<_> = availability.unavailable.into_keys().collect();
+        let unknown = &hidden - &empty;
+        Snapshot::new(self.program.clone(), self.stores(), hidden, unknown)
     }
 
     /// What was last known of every other namespace, whether or not it is available.
     pub(crate) fn snapshot_without(&self, hidden: BTreeSet<SmolStr>) -> Arc<Snapshot> {
-        let stores =
-            self.watches.iter().map(|watches| watches.iter().map(Subscription::store).collect());
-        Snapshot::new(self.program.clone(), stores.collect(), hidden)
+        Snapshot::new(self.program.clone(), self.stores(), hidden, BTreeSet::new())
+    }
+
+    fn stores(&self) -> Vec<Vec<Arc<Store>>> {
+        self.watches
+            .iter()
+            .map(|watches| watches.iter().map(Subscription::store).collect())
+            .collect()
     }
 
     /// Every key that it reconciles, in order.

@@ -37,6 +37,7 @@ impl Tombstone {
 #[derive(Default)]
 pub struct Cache {
     store: Arc<Store>,
+    has_listed: bool,
     /// How far the watch has got.
     resource_version: u64,
     /// Each lasts until the watch reports the same, or until the next list.
@@ -54,6 +55,10 @@ impl Cache {
         self.resource_version
     }
 
+    pub fn has_listed(&self) -> bool {
+        self.has_listed
+    }
+
     pub fn index_label(&mut self, label: &SmolStr) {
         if self.store.could_index(label) {
             Arc::make_mut(&mut self.store).index_label(label);
@@ -68,7 +73,7 @@ impl Cache {
     /// Replaces the contents, and reports all that differs, deletions included.
     pub fn reset(&mut self, listing: Listing) -> Vec<Change> {
         let ahead = self.ahead_of_list.take().unwrap_or_default();
-        self.resource_version = listing.resource_version;
+        (self.has_listed, self.resource_version) = (true, listing.resource_version);
         let is_newer = |object: &Object| {
             ahead.contains(&object.key) && object.resource_version > listing.resource_version
         };

@@ -12,6 +12,8 @@ pub struct Snapshot {
     stores: Vec<Vec<Arc<Store>>>,
     /// The listed namespaces that are unavailable.
     hidden: BTreeSet<SmolStr>,
+    /// Those of them that may hold objects.
+    unknown: BTreeSet<SmolStr>,
 }
 
 impl Snapshot {
@@ -19,8 +21,9 @@ impl Snapshot {
         program: Arc<Program>,
         stores: Vec<Vec<Arc<Store>>>,
         hidden: BTreeSet<SmolStr>,
+        unknown: BTreeSet<SmolStr>,
     ) -> Arc<Self> {
-        Arc::new(Self { program, stores, hidden })
+        Arc::new(Self { program, stores, hidden, unknown })
     }
 
     /// What the program would see of a cluster with just these objects.
@@ -44,6 +47,7 @@ impl Snapshot {
         Self::new(
             program.clone(),
             stores.into_iter().map(|(store, _)| vec![Arc::new(store)]).collect(),
+            BTreeSet::new(),
             BTreeSet::new(),
         )
     }
@@ -106,13 +110,13 @@ impl View for Snapshot {
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
         let manifest = &self.program.manifest;
-        let any = self.hidden.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
+        let any = self.unknown.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
         let within = match read {
             Read::Get(_, key) => key.namespace(),
             Read::Search(search) => search.namespace.as_deref(),
             Read::Owned(_) => primary?.key.namespace(),
         };
-        let namespace = within.map_or(Some(any), |within| self.hidden.get(within))?;
+        let namespace = within.map_or(Some(any), |within| self.unknown.get(within))?;
         Some(format!(
             "`{}` depends on namespace {namespace}, which is unavailable; see the plugin's Ready \
              condition",

@@ -128,6 +128,10 @@ impl Subscription {
         self.watch.feed.health.lock().clone()
     }
 
+    pub(crate) fn has_listed(&self) -> bool {
+        self.cache().has_listed()
+    }
+
     /// The objects now. It is empty, not partial, while the health is [`Health::Listing`].
     pub fn store(&self) -> Arc<Store> {
         self.cache().store().clone()

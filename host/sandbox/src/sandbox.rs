@@ -21,6 +21,8 @@ use crate::{contract, engine, format, wasi, world};
 const COMPILES_AT_ONCE: u32 = 2;
 /// Of the SDKs, only Python's makes larger components.
 const SMALL_COMPONENT_BYTES: usize = 8 << 20;
+/// Twice what compiling a Python component takes.
+const AMPLE_MIB: u32 = 1024;
 
 /// Where the compiler runs.
 #[derive(Clone, Debug, Default)]
@@ -132,25 +134,30 @@ impl Sandbox {
     }
 
     /// First within a share of the reserve that leaves room for other work, and failing that
-    /// within all of it.
+    /// within all of it. A small Pod also lends what is free of the shared part.
     fn compile_in(&self, program: &Path, bytes: &[u8]) -> Result<Vec<u8>, CompileError> {
         let HostMemory { budget, reserve } = &self.runtime.memory;
         let within = |memory_mib: u32| {
-            let _reserved = reserve.take(memory_mib);
             child::compile(program, bytes, &CompileLimits { memory_mib, ..self.compile_limits })
         };
-        let most = self.compile_limits.memory_mib.min(budget.reserve_mib());
         let quarters = if bytes.len() < SMALL_COMPONENT_BYTES { 1 } else { 3 };
-        let share = most.min(budget.reserve_mib() / 4 * quarters);
-        let outcome = match within(share) {
-            Err(Failed::OutOfMemory) if share < most => within(most),
-            outcome => outcome,
-        };
+        let mut most = self.compile_limits.memory_mib.min(budget.reserve_mib() / 4 * quarters);
+        let share = reserve.take(most);
+        let mut outcome = within(most);
+        drop(share);
+        if matches!(outcome, Err(Failed::OutOfMemory)) && most < self.compile_limits.memory_mib {
+            let (_all, mut lent) = (reserve.take(budget.reserve_mib()), budget.charge());
+            let free_mib = budget.shared_bytes().saturating_sub(budget.used_bytes()) >> 20;
+            let lent_mib = AMPLE_MIB.saturating_sub(budget.reserve_mib()).min(free_mib as u32);
+            lent.add((lent_mib as usize) << 20);
+            most = self.compile_limits.memory_mib.min(budget.reserve_mib() + lent_mib);
+            outcome = within(most);
+        }
         outcome.map_err(|failed| match failed {
             Failed::Other(error) => error,
             Failed::OutOfMemory => {
                 let or_raise = match most < self.compile_limits.memory_mib {
-                    true => ", or raise the host's memory limit, of which a compile gets half",
+                    true => ", or raise the host's memory limit",
                     false => "",
                 };
                 CompileError::Invalid(format!(

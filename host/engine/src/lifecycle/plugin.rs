@@ -43,7 +43,8 @@ pub(super) async fn live(
     mut inbox: Inbox,
     mut stopping: watch::Receiver<bool>,
 ) {
-    let context = Arc::new(Context { bench: host.loader.bench(), host, plugin });
+    let (bench, empty_namespaces) = (host.loader.bench(), Default::default());
+    let context = Arc::new(Context { host, plugin, bench, empty_namespaces });
     let mut stop =
         std::pin::pin!(async move { drop(stopping.wait_for(|stopping| *stopping).await) });
     loop {
@@ -224,6 +225,8 @@ impl Plugin {
                 Some(Task::spawn(roles::keep_while_stopped(context.clone(), active)));
         }
         context.host.loader.keep_warm(|plugin| plugin != context.plugin);
+        *context.empty_namespaces.lock() =
+            self.saved.iter().flat_map(|saved| saved.empty_namespaces.clone()).collect();
         self.paused = self.live_record().is_some_and(|saved| saved.paused);
         // A crash may have come between a save and its tidying.
         self.upkeep = if lost && self.saved.is_some() { Upkeep::Save } else { Upkeep::Tidy };
@@ -237,11 +240,11 @@ impl Plugin {
     }
 
     fn restore(&mut self, after: Duration) {
-        let engine = self.context.host.engine.clone();
+        let context = self.context.clone();
         self.restoring = self.program.clone().map(|program| {
             Box::pin(async move {
                 pause(after).await;
-                Ok(engine.attach(program).await?)
+                context.attach(&program).await
             }) as _
         });
     }
@@ -379,6 +382,7 @@ impl Plugin {
     }
 
     async fn keep_up(&mut self) {
+        self.record_empty_namespaces();
         self.keep_saved().await;
         if self.upkeep == Upkeep::Tidy {
             match self.context.host.loader.sources().tidy(&self.context.plugin).await {

@@ -1,11 +1,12 @@
 //! Where components come from and are kept, as the lifecycle needs it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smol_str::SmolStr;
 use windlass_model::time::Millis;
 use windlass_model::{Digest, Key, Manifest, Object, PluginConfig};
 
@@ -93,6 +94,10 @@ pub struct Saved {
     /// The last failed probation, until the ConfigMap changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setback: Option<Setback>,
+    /// Listed namespaces that held nothing when the plugin lost its rights in them. A later host
+    /// has no other way to tell a deleted namespace from a forbidden one.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub empty_namespaces: BTreeSet<SmolStr>,
 }
 
 impl Saved {

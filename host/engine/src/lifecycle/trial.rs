@@ -192,10 +192,17 @@ impl Trial {
             host.claims.freed(plugin, &claim).await;
             self.reach(Stage::Loading);
         }
-        let mut new = host.engine.attach(loaded.program.clone()).await?;
+        let mut new = self.context.attach(&loaded.program).await?;
         if !new.availability().unavailable.is_empty() {
             tokio::time::sleep(ROLES_SETTLE).await;
-            new = host.engine.attach(loaded.program.clone()).await?;
+            new = self.context.attach(&loaded.program).await?;
+            // A plugin that has never run has decided nothing on what it cannot see. Limits on a
+            // rollout can be checked only on everything.
+            let rollout = &loaded.config.rollout;
+            let unlimited = rollout.max_changed.or(rollout.max_deleted).is_none();
+            if unlimited && self.saved.is_none() && !has_left_marks(&new).await {
+                new.assume_empty(new.availability().unavailable.into_keys().collect());
+            }
         }
         let old = self.baseline().await?;
         check_namespaces(old.as_deref(), &new)?;
@@ -315,12 +322,14 @@ impl Trial {
     }
 }
 
-/// A version may go without a namespace only if the active one lacks its rights there too.
+/// A version may go without a namespace only if the active one lacks its rights there too or,
+/// with none to ask, if it is known to be empty.
 fn check_namespaces(old: Option<&Attached>, new: &Attached) -> Result<(), Obstacle> {
     let (before, now) = (old.map(Attached::availability), new.availability());
-    let excused = |namespace: &str| {
-        now.is_forbidden_in(namespace)
-            && before.as_ref().is_none_or(|before| before.is_forbidden_in(namespace))
+    let empty = new.empty_namespaces(&now);
+    let excused = |namespace: &str| match &before {
+        Some(before) => before.is_forbidden_in(namespace) && now.is_forbidden_in(namespace),
+        None => empty.contains(namespace),
     };
     let problem = now.unavailable.iter().find(|(namespace, _)| !excused(namespace));
     problem.map_or(Ok(()), |(_, problem)| Err(problem.clone().into()))

@@ -53,6 +53,14 @@ async fn a_host_resumes_from_saved_versions_of_format_1() {
     assert_eq!((active_version(&status), status.is_ready()), ("second", true));
 }
 
+#[tokio::test]
+async fn a_record_with_no_component_and_with_empty_namespaces_opens() {
+    let rig = cluster_with(include_bytes!("samples/saved-1-rebuilt.yaml")).await;
+    let saved = rig.store.saved(PLUGIN).await.unwrap().unwrap();
+    assert_eq!(saved.active.component, Digest::of("second"));
+    assert_eq!((saved.active.chunks.len(), saved.empty_namespaces), (0, ["bank".into()].into()));
+}
+
 #[test]
 fn a_status_of_v1alpha1_reads_and_writes_back_unchanged() {
     let object = input::document("sample.yaml", include_bytes!("samples/status-v1alpha1.yaml"))

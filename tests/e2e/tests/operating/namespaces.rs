@@ -77,14 +77,22 @@ fn a_deleted_namespace_gets_its_clean_up_and_goes_while_the_others_carry_on() {
     teams.host.restart();
     let Teams { stays, other, .. } = &teams;
     stays.edit_and_wait("meanwhile");
+    let counting = json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "metadata": {"name": "counts"}, "spec": {"script": [{"count": "Puppet"}]}});
+    stays.puppets().create(counting);
     other.puppets().patch("a", json!({"spec": {"done": true}}));
     namespaces().wait_gone(&other.team);
 
     teams.wait_until_other_is_named();
-    stays.edit_and_wait("afterwards");
+    stays.set("counts", "afterwards");
+    stays.wait_copied("counts", "afterwards");
+    wait_until("the record to say that it is empty", || {
+        let records = stays.install.config_maps().list();
+        records.iter().any(|it| it["data"]["record.json"].to_string().contains("emptyNamespaces"))
+    });
     teams.host.restart();
     let Teams { stays, other, .. } = &teams;
-    stays.edit_and_wait("after a restart");
+    stays.set("counts", "after a restart");
+    stays.wait_copied("counts", "after a restart");
     let pushed = teams.push(&[stays, other], "another: version").success().says("has been deleted");
     assert!(!pushed.stderr.contains("granted"), "{}", pushed.stderr);
     teams.push(&[stays], "").success();
@@ -159,4 +167,34 @@ fn a_plugin_that_cannot_start_keeps_its_role_no_longer_than_its_finalizer_is_hel
     namespaces().delete(&other.team);
     other.puppets().patch("a", json!({"metadata": {"finalizers": null}}));
     namespaces().wait_gone(&other.team);
+}
+
+#[test]
+fn a_first_install_works_where_it_can_and_takes_up_a_namespace_that_comes_later() {
+    let stays = Stage::on(cluster(), "later");
+    let install = Install { cluster: cluster(), namespace: stays.install.namespace.clone() };
+    let later = Stage { install, team: format!("{}-later", stays.team) };
+    let _host = stays.install.host().start();
+    let config = scratch_dir().join("plugin.yaml");
+    let script = r#"[{count: Puppet}, {status: {text: "${it} in all"}}]"#;
+    let listed = [&stays.team, &later.team];
+    std::fs::write(&config, format!("namespaces: {listed:?}\nsettings: {{script: {script}}}"))
+        .unwrap();
+    let mut pack = stays.install.command();
+    let packed = pack.arg("pack").arg(guest("puppet")).arg("--config").arg(config).run().success();
+    let objects = parse_yaml(&packed.stdout);
+    let (late, early): (Vec<_>, Vec<_>) =
+        objects.iter().partition(|object| object["metadata"]["namespace"] == later.team);
+    early.into_iter().for_each(|object| drop(cluster().apply_value("", object)));
+    stays.set("a", "");
+    stays.wait_copied("a", "1 in all");
+    stays.install.statuses().wait("puppet", "the namespace to be named", |status| {
+        condition(status, "Ready")["message"].to_string().contains(&later.team)
+    });
+
+    namespaces().create(json!({"metadata": {"name": later.team}}));
+    later.set("a", "");
+    late.into_iter().for_each(|object| drop(cluster().apply_value("", object)));
+    later.wait_copied("a", "2 in all");
+    stays.wait_copied("a", "2 in all");
 }

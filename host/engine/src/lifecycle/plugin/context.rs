@@ -1,7 +1,10 @@
 //! What every stage of one plugin's life needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use smol_str::SmolStr;
 use windlass_model::status::Phase;
 use windlass_model::{PluginConfig, Program, Setup};
 
@@ -15,6 +18,8 @@ pub(in crate::lifecycle) struct Context {
     pub host: Arc<Host>,
     pub plugin: String,
     pub bench: Bench,
+    /// As in the plugin's record, or about to be.
+    pub empty_namespaces: Mutex<BTreeSet<SmolStr>>,
 }
 
 impl Context {
@@ -38,6 +43,12 @@ impl Context {
         }
     }
 
+    pub async fn attach(&self, program: &Arc<Program>) -> Result<Arc<Attached>, Obstacle> {
+        let attached = self.host.engine.attach(program.clone()).await?;
+        attached.assume_empty(self.empty_namespaces.lock().clone());
+        Ok(attached)
+    }
+
     /// `attached` if it may be called. Otherwise the program is attached afresh, which tells an
     /// outage from a kind or a right that has gone.
     pub async fn callable(
@@ -47,7 +58,7 @@ impl Context {
     ) -> Result<Arc<Attached>, Obstacle> {
         match attached.filter(|attached| attached.problem().is_none()) {
             Some(attached) => Ok(attached.clone()),
-            None => Ok(self.host.engine.attach(program.clone()).await?),
+            None => self.attach(program).await,
         }
     }
 }

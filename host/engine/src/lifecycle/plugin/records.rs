@@ -6,7 +6,7 @@ use std::sync::Arc;
 use windlass_model::status::{Phase, PluginStatus};
 use windlass_model::{Digest, Key, Object, fingerprint, time};
 
-use super::{Context, Plugin, Upkeep};
+use super::{Context, Plugin, Running, Upkeep};
 use crate::lifecycle::revision::Revision;
 use crate::lifecycle::{Saved, SavedVersion, Setback, SourceError, plugin_statuses};
 
@@ -20,6 +20,17 @@ pub(super) struct Seen {
 }
 
 impl Plugin {
+    pub(super) fn record_empty_namespaces(&mut self) {
+        let Some(Running { attached, .. }) = &self.running else { return };
+        let availability = attached.availability();
+        // A problem with the whole plugin hides which namespaces are forbidden.
+        if availability.problem.is_none() {
+            let empty = attached.empty_namespaces(&availability);
+            self.context.empty_namespaces.lock().clone_from(&empty);
+            self.amend(|saved| saved.empty_namespaces = empty);
+        }
+    }
+
     /// Notices what someone has deleted, or a restore of etcd has undone. Chunks are created again
     /// here, and the record by the next save.
     pub(super) async fn check_records(&mut self) -> Result<(), SourceError> {
@@ -111,6 +122,7 @@ fn rebuilt(status: &PluginStatus, revision: &Revision) -> Option<Saved> {
         paused: false,
         removed: false,
         probation: None,
+        empty_namespaces: Default::default(),
         setback: rolled_back.flatten().map(|version| Setback {
             version,
             contents: revision.contents,

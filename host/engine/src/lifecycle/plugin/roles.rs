@@ -25,8 +25,6 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// and for each namespace where there are many.
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 const CHECK_EVERY_PER_NAMESPACE: Duration = Duration::from_millis(500);
-/// The same, for roles that do not let the host keep them.
-const CHECK_FORBIDDEN_EVERY: Duration = Duration::from_secs(60);
 
 /// Runs for as long as the runner does.
 pub(super) async fn keep(runner: Weak<Runner>) {
@@ -61,7 +59,7 @@ pub(super) async fn keep(runner: Weak<Runner>) {
                     attached.review();
                     needed.then_some(every)
                 }
-                Err(error) if error.code == 403 => needed.then_some(CHECK_FORBIDDEN_EVERY),
+                Err(error) if error.code == 403 => needed.then_some(every),
                 Err(error) => {
                     tracing::debug!(%namespace, %error, "cannot update the plugin's Role; retrying");
                     Some(LOOK_EVERY)

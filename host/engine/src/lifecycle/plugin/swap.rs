@@ -48,7 +48,7 @@ impl Plugin {
         let Candidate { loaded, attached, failed_before } = candidate;
         let failing = self.running.as_mut().map(|running| unhealthy(running.refresh()));
         let excused: BTreeSet<Key> = failing.into_iter().flatten().chain(failed_before).collect();
-        match self.save_as_active(loaded, &excused).await {
+        match self.save_as_active(loaded, &attached, &excused).await {
             Ok(saved) => {
                 (self.saved, self.upkeep, self.save_failures) = (Some(saved), Upkeep::Tidy, 0);
                 self.activate(attached, excused);
@@ -70,6 +70,7 @@ impl Plugin {
     async fn save_as_active(
         &mut self,
         loaded: Loaded,
+        attached: &Attached,
         excused: &BTreeSet<Key>,
     ) -> Result<Saved, Obstacle> {
         let Context { host, plugin, .. } = &*self.context;
@@ -119,6 +120,7 @@ impl Plugin {
                 excused: excused.iter().take(SAVED_EXCUSES).cloned().collect(),
             }),
             setback: None,
+            empty_namespaces: attached.empty_namespaces(&attached.availability()),
         };
         host.loader.sources().save(plugin, &saved).await.map_err(cannot_save)?;
         Ok(saved)
