@@ -41,6 +41,11 @@ resources:
 podDisruptionBudget:
   enabled: true
 
+# Keeps the Lease's renewals from queueing behind plugins' writes in the API server. It is a
+# cluster-scoped object.
+flowSchema:
+  enabled: false
+
 # These two need the Prometheus Operator's CRDs. `labels` must match what your Prometheus selects.
 serviceMonitor:
   enabled: false

@@ -1,4 +1,4 @@
-//! Measures what heavy plugins cost the host and their neighbours. Prints the table "Under load" in
+//! Measures what heavy plugins cost the host and their neighbours. Prints the figures of "Under load" in
 //! docs/performance.md. Arguments pick cases by name.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -82,7 +82,9 @@ impl<'a> Team<'a> {
             sleep(Duration::from_secs(1));
             took
         };
-        format!("slowest edit {:.2?}", (0..EDITS).map(edit).max().unwrap_or_default())
+        let mut times: Vec<_> = (0..EDITS).map(edit).collect();
+        times.sort();
+        format!("edits: median {:.2?}, slowest {:.2?}", times[EDITS / 2], times[EDITS - 1])
     }
 }
 

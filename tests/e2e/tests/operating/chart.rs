@@ -19,6 +19,7 @@ priorityClassName: system-cluster-critical
 nodeSelector: {pool: system}
 tolerations: [{operator: Exists}]
 dashboard: {enabled: true}
+flowSchema: {enabled: true}
 "#;
 
 fn values_file(yaml: &str) -> std::path::PathBuf {
@@ -96,6 +97,11 @@ fn the_installed_chart_runs_all_five_plugins_on_its_own_arguments_and_token() {
             format!("http://{address}{}", container[probe]["httpGet"]["path"].as_str().unwrap());
         wait_until(probe, || http_get(&url).is_success());
     }
+
+    let flow = format!(r#"flow_schema="windlass-{namespace}",priority_level="leader-election""#);
+    wait_until("the Lease's requests to get their priority", || {
+        cluster.request("GET", "/metrics", None).body.contains(&flow)
+    });
 
     let team = cluster.namespace("chart-team");
     for name in ["workload-fanout", "binding", "haproxy-canary", "cpod-status", "cluster-priority"]

@@ -1,0 +1,20 @@
+{{- if (.Values.flowSchema).enabled -}}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: {{ printf "windlass-%s" .Release.Namespace | quote }}
+  labels:
+    {{- include "windlass.selector" . | nindent 4 }}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  distinguisherMethod: {type: ByUser}
+  rules:
+  - subjects:
+    - kind: ServiceAccount
+      serviceAccount: {name: windlass, namespace: {{ .Release.Namespace | quote }}}
+    resourceRules:
+    - apiGroups: [coordination.k8s.io]
+      resources: [leases]
+      verbs: [get, create, update]
+      namespaces: [{{ .Release.Namespace | quote }}]
+{{- end }}
