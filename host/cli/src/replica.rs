@@ -7,9 +7,9 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use tokio::sync::Notify;
-use windlass_engine::lifecycle::{Loader, Options, Supervisor};
-use windlass_engine::ports::{Cluster, SystemClock};
-use windlass_engine::{Engine, Metrics};
+use windlass_server::{Loader, Options, Supervisor};
+use windlass_cluster::{Cluster, SystemClock};
+use windlass_reconcile::{Engine, Metrics};
 use windlass_kube::{Election, Term};
 use windlass_model::MemoryBudget;
 

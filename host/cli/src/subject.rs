@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use windlass_engine::ports::SystemClock;
-use windlass_engine::{Attached, Engine};
+use windlass_cluster::{SystemClock};
+use windlass_reconcile::{Reconciler, Engine};
 use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
 use windlass_model::{
@@ -263,14 +263,14 @@ impl Subject {
     }
 
     /// The active version, on what the cluster holds now.
-    pub async fn attach(
+    pub async fn reconciler(
         &self,
         installation: &Installation,
-    ) -> Result<(SavedVersion, Arc<Attached>)> {
+    ) -> Result<(SavedVersion, Arc<Reconciler>)> {
         let active = active_program(installation, &self.plugin).await?;
         let (version, program) =
             active.with_context(|| format!("plugin {} has no active version", self.plugin))?;
-        Ok((version, attach(&engine(installation), program).await?))
+        Ok((version, reconciler(&engine(installation), program).await?))
     }
 }
 
@@ -294,14 +294,14 @@ pub fn engine(installation: &Installation) -> Arc<Engine> {
 }
 
 /// Lists every kind of the program with the caller's credentials.
-pub async fn attach(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Attached>> {
+pub async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>> {
     let plugin = program.name.clone();
     progress(format!(
         "{plugin}: listing {}",
         Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str())).join(", ")
     ));
     engine
-        .attach_as_caller(program)
+        .reconciler_as_caller(program)
         .await
         .with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
 }

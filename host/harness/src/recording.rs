@@ -12,11 +12,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_engine::Snapshot;
-use windlass_model::{
-    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
-};
-use windlass_model::{decide, input, marks, time};
+use windlass_reconcile::{Snapshot};
+use windlass_model::{Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup, decide, input, marks, time};
 
 pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
 

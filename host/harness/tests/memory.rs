@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt};
 use serde_json::{Value, json};
-use windlass_engine::ports::{
-    ApiError, Clock, Cluster, Collection, Permission, Request, Verb, WatchEvent, WatchStream,
-    Written,
-};
+use windlass_cluster::{ApiError, Clock, Cluster, Collection, Permission, Request, Verb, WatchEvent, WatchStream, Written};
 use windlass_harness::files;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{Key, Kind, Resource, Selector, input};

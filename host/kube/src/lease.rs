@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
-use windlass_engine::ports::{ApiError, Cluster, Request, Verb, WRITE_DEADLINE};
+use windlass_cluster::{ApiError, Cluster, Request, Verb, WRITE_DEADLINE};
 use windlass_model::{Key, Resource};
 
 use crate::cluster::HttpCluster;

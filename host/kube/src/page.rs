@@ -13,7 +13,7 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use windlass_engine::ports::{ApiError, Intake};
+use windlass_cluster::{ApiError, Intake};
 use windlass_model::{Kind, Object};
 
 use crate::reply::{self, Position};

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use std::sync::Arc;
-use windlass_engine::ports::{ApiError, Served, WatchEvent};
+use windlass_cluster::{ApiError, Served, WatchEvent};
 use windlass_model::text::clip;
 use windlass_model::{Key, Kind, Object, Resource};
 

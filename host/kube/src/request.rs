@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use windlass_engine::ports::{ApiError, Collection, Permission, Request, Verb};
+use windlass_cluster::{ApiError, Collection, Permission, Request, Verb};
 use windlass_model::names::is_path_segment;
 use windlass_model::{Key, Kind, Resource};
 

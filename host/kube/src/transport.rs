@@ -18,7 +18,7 @@ use hyper_util::client::legacy::connect::capture_connection;
 use kube::Config;
 use parking_lot::RwLock;
 use tokio::time::{Instant, timeout, timeout_at};
-use windlass_engine::ports::{ApiError, WRITE_DEADLINE};
+use windlass_cluster::{ApiError, WRITE_DEADLINE};
 
 use crate::gate::{Admission, GateSlot};
 use crate::metrics::ClientMetrics;

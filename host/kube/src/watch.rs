@@ -10,7 +10,7 @@ use futures::Stream;
 use hyper::body::{Body, Incoming};
 use prometheus_client::metrics::counter::Counter;
 use tokio::time::{Instant, Sleep, sleep_until};
-use windlass_engine::ports::{ApiError, WatchEvent};
+use windlass_cluster::{ApiError, WatchEvent};
 use windlass_model::Kind;
 
 use crate::reply;

@@ -9,7 +9,7 @@ use crate::call::{declared, lacks_access};
 use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
-    Access, Action, Custody, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY,
+    Access, Action, Ownership, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY,
     Plan, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
     with_origin,
 };
@@ -190,9 +190,9 @@ impl<'a> Checker<'a> {
             self.plan.skipped += 1;
             return Ok(());
         }
-        let custody = Custody::of(&live, self.program, primary);
-        let same_content = custody == Custody::Ours && live.applied_mark == mark;
-        if custody == Custody::Foreign {
+        let ownership = Ownership::of(&live, self.program, primary);
+        let same_content = ownership == Ownership::Ours && live.applied_mark == mark;
+        if ownership == Ownership::Foreign {
             let conflict = Action::NameConflict(name_conflict(&live));
             self.push(target, Some(live), conflict, false);
         } else if same_content && fields::still_holds(&live, &child) {
@@ -200,7 +200,7 @@ impl<'a> Checker<'a> {
         } else {
             // A webhook that replaces all annotations leaves only a dry run to go by, and that
             // would not show a field going that the child got from its create.
-            let lacks_hash = custody == Custody::Ours && live.applied_mark == 0;
+            let lacks_hash = ownership == Ownership::Ours && live.applied_mark == 0;
             let drops = || {
                 fields::drops_created_field(
                     &live,
@@ -261,8 +261,8 @@ impl<'a> Checker<'a> {
         };
         if children_only
             && !matches!(
-                Custody::of(&live, self.program, self.primary()?),
-                Custody::Ours | Custody::Inherited
+                Ownership::of(&live, self.program, self.primary()?),
+                Ownership::Ours | Ownership::Inherited
             )
         {
             return Err(Refusal(format!(
@@ -335,10 +335,10 @@ impl<'a> Checker<'a> {
             let inherits = manifest.can_read(kind) && !used.grants(Access::Create);
             for child in self.view.owned(kind, primary) {
                 let target = (kind, child.key.clone());
-                let prunable = match Custody::of(&child, self.program, primary) {
-                    Custody::Ours => true,
-                    Custody::Inherited => inherits,
-                    Custody::Adoptable | Custody::Foreign => false,
+                let prunable = match Ownership::of(&child, self.program, primary) {
+                    Ownership::Ours => true,
+                    Ownership::Inherited => inherits,
+                    Ownership::Adoptable | Ownership::Foreign => false,
                 };
                 let spared = [&self.applied, &self.kept, &self.deleted]
                     .iter()

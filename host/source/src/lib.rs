@@ -8,6 +8,7 @@
 
 mod chunks;
 mod config_map;
+mod error;
 mod gzip;
 pub mod oci;
 mod package;
@@ -18,8 +19,9 @@ pub use config_map::{
     COMPONENT_KEY, PLUGIN_LABEL, ZIPPED_COMPONENT_KEY, check_plugin_name, config_maps, config_of,
     is_plugin,
 };
+pub use error::Error;
 pub use gzip::{MAX_COMPONENT_BYTES, gunzip, is_gzip};
 pub use oci::Registries;
 pub use package::{Package, Payload, package};
 pub use store::{Store, Stored};
-pub use windlass_engine::lifecycle::{Saved, SavedVersion, SourceError as Error, Sources};
+pub use windlass_rollout::{Saved, SavedVersion};

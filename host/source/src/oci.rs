@@ -9,7 +9,7 @@ use oci_spec::distribution::Reference;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use serde_json::{Value, json};
-use windlass_engine::ports::{Clock, SystemClock};
+use windlass_cluster::{Clock, SystemClock};
 use windlass_model::{Digest, Source, time};
 
 use crate::{Error, MAX_COMPONENT_BYTES, gzip};

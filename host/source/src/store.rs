@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use flate2::Compression;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use windlass_engine::ports::{ApiError, Cluster, Collection, Request, Verb};
+use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{
     Digest, Key, LabelTest, Object, PluginConfig, Requirement, Resource, Selector,
 };
 
 use crate::chunks::{self, Family};
 use crate::config_map::{self, name_of};
-use crate::{Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, Sources};
-use crate::{check_plugin_name, config_maps, gzip, oci, saved};
+use crate::{Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, check_plugin_name, config_maps, gzip, oci, saved};
 
 #[derive(Clone)]
 pub struct Store {
@@ -52,7 +50,7 @@ impl Store {
         let component = self.saved_component(plugin, version).await?;
         Ok(Stored {
             component,
-            config: version.config()?,
+            config: version.config().map_err(Error::Invalid)?,
             config_text: version.config_text.clone(),
         })
     }
@@ -75,7 +73,7 @@ impl Store {
         let Ok((config, _)) = config_map::config_of(config_map) else {
             return Ok(false);
         };
-        let known = version.config()?;
+        let known = version.config().map_err(Error::Invalid)?;
         let component = match &config.source {
             Some(source) if known.source.as_ref() == Some(source) => Some(version.component),
             Some(source) => source.sha256,
@@ -203,23 +201,19 @@ impl Store {
     fn failed(&self, action: &str, error: &ApiError) -> Error {
         Error::Unavailable(format!("cannot {action} in {}: {error}", self.namespace))
     }
-}
 
-#[async_trait]
-impl Sources for Store {
-    fn plugins(&self) -> Collection {
+    /// The plugin ConfigMaps.
+    pub fn plugins(&self) -> Collection {
         self.collection(Selector::default().and(PLUGIN_LABEL, "true"))
     }
 
-    fn records_and_chunks(&self) -> [Collection; 2] {
+    /// The objects that hold every plugin's [`Saved`], and those that hold its chunks.
+    pub fn records_and_chunks(&self) -> [Collection; 2] {
         [saved::LABEL, chunks::SAVED.label].map(|label| self.collection(having(label)))
     }
 
-    fn config(&self, config_map: &Value) -> Result<(PluginConfig, String), Error> {
-        config_map::config_of(config_map)
-    }
-
-    async fn fetch(&self, config_map: &Value, config: &PluginConfig) -> Result<Arc<[u8]>, Error> {
+    /// The component that a plugin ConfigMap holds or points to, verified and unzipped.
+    pub async fn fetch(&self, config_map: &Value, config: &PluginConfig) -> Result<Arc<[u8]>, Error> {
         if let Some(key) = config_map::component_key(config_map, config)? {
             let bytes = config_map::entry(config_map, key)?.unwrap_or_default();
             let component = blocking(move || gzip::unpack(bytes).map(Arc::from)).await?;
@@ -238,7 +232,8 @@ impl Sources for Store {
         }
     }
 
-    async fn all_saved(&self) -> Result<BTreeMap<String, Option<Saved>>, Error> {
+    /// What is saved for each plugin, in one request. None stands for a record that is unreadable.
+    pub async fn all_saved(&self) -> Result<BTreeMap<String, Option<Saved>>, Error> {
         let found = self.list(having(saved::LABEL)).await?;
         let numbered = found.iter().filter_map(|record| {
             let plugin = record.label(saved::LABEL)?;
@@ -254,11 +249,7 @@ impl Sources for Store {
             .collect())
     }
 
-    async fn saved(&self, plugin: &str) -> Result<Option<Saved>, Error> {
-        Store::saved(self, plugin).await
-    }
-
-    async fn saved_component(
+    pub async fn saved_component(
         &self,
         plugin: &str,
         version: &SavedVersion,
@@ -273,7 +264,9 @@ impl Sources for Store {
         })
     }
 
-    async fn keep(&self, plugin: &str, component: Arc<[u8]>) -> Result<Vec<String>, Error> {
+    /// Stores a component, and returns its [`SavedVersion::chunks`]. It lasts until the next
+    /// [`Store::tidy`] unless a [`Store::save`] names it.
+    pub async fn keep(&self, plugin: &str, component: Arc<[u8]>) -> Result<Vec<String>, Error> {
         let (namespace, owner) = (self.namespace.clone(), plugin.to_owned());
         // A swap waits for this, so speed counts for more than size.
         let split = move || {
@@ -287,7 +280,8 @@ impl Sources for Store {
         Ok(names)
     }
 
-    async fn put_back(&self, chunk: &Object) -> Result<(), Error> {
+    /// Creates a chunk again that has been deleted.
+    pub async fn put_back(&self, chunk: &Object) -> Result<(), Error> {
         let mut chunk = chunk.value();
         if let Some(metadata) = chunk["metadata"].as_object_mut() {
             metadata
@@ -296,7 +290,8 @@ impl Sources for Store {
         self.create_chunk(chunk).await
     }
 
-    async fn save(&self, plugin: &str, saved: &Saved) -> Result<(), Error> {
+    /// Replaces what is saved, in one atomic write.
+    pub async fn save(&self, plugin: &str, saved: &Saved) -> Result<(), Error> {
         let number =
             self.records(plugin).await?.last().map_or(1, |(last, _)| last.saturating_add(1));
         let created =
@@ -304,7 +299,8 @@ impl Sources for Store {
         created.map_err(|error| self.failed("save the version", &error))
     }
 
-    async fn tidy(&self, plugin: &str) -> Result<(), Error> {
+    /// Deletes whatever the last [`Store::save`] does not need.
+    pub async fn tidy(&self, plugin: &str) -> Result<(), Error> {
         let mut records = self.records(plugin).await?;
         let current =
             records.pop().map(|(_, record)| saved::from_config_map(&record.value())).transpose()?;
@@ -316,7 +312,8 @@ impl Sources for Store {
         self.prune(chunks::SAVED, plugin, &needed).await
     }
 
-    async fn forget(&self, plugin: &str) -> Result<(), Error> {
+    /// Deletes everything that is saved for the plugin.
+    pub async fn forget(&self, plugin: &str) -> Result<(), Error> {
         // The last record goes last: after a crash it shows that there is more to delete.
         self.prune(chunks::SAVED, plugin, &BTreeSet::new()).await?;
         for (_, record) in self.records(plugin).await? {

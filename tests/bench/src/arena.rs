@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use windlass_e2e::{Metrics, TestCluster, block_on, repo};
-use windlass_engine::ports::{Cluster, Collection, Request, SystemClock, Verb};
-use windlass_engine::{Change, Engine, Health, Listener, Subscription};
+use windlass_cluster::{Cluster, Collection, Request, SystemClock, Verb, Change, Health, Listener, Subscription};
+use windlass_reconcile::{Engine};
 use windlass_model::{Key, Object, Resource};
 
 /// Enough requests in flight to keep the server busy.
@@ -71,7 +71,7 @@ impl Arena {
     pub fn observe(&self, resource: Resource, name_of: fn(&Object) -> Option<String>) -> Sightings {
         let seen = Arc::new(Seen { name_of, times: Mutex::default() });
         let follow = async {
-            Engine::new(self.api.clone(), Arc::new(SystemClock)).follow(
+            Engine::new(self.api.clone(), Arc::new(SystemClock)).watches.follow(
                 Collection::all(resource),
                 self.api.clone(),
                 seen.clone(),

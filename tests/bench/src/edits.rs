@@ -6,7 +6,7 @@ use serde_json::json;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use windlass_e2e::block_on;
-use windlass_engine::ports::{Cluster, Verb};
+use windlass_cluster::{Cluster, Verb};
 use windlass_model::Object;
 
 const PER_SECOND: usize = 50;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use windlass_engine::Observer;
-use windlass_engine::lifecycle::{self, Loader};
-use windlass_engine::ports::Cluster;
+use windlass_reconcile::{Observer};
+use windlass_server::{Loader};
+use windlass_cluster::{Cluster};
 use windlass_kube::{ClientOptions, Election, HttpCluster};
 use windlass_model::{DEFAULT_HOST_NAMESPACE, status};
 use windlass_source::{Registries, Store};
@@ -126,7 +126,7 @@ async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()
         metrics: Arc::default(),
         memory: Default::default(),
         instance: HOST_NAME.into(),
-        options: lifecycle::Options { observer: Some(observer), ..lifecycle::Options::default() },
+        options: windlass_server::Options { observer: Some(observer), ..windlass_server::Options::default() },
     };
     replica.take_turns(election, pin!(std::future::pending())).await;
     bail!("the host stopped by itself")

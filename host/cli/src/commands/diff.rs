@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use windlass_engine::lifecycle::{Baseline, Change, Extent, Verdict, compare};
+use windlass_server::{Baseline, Change, Extent, Verdict, compare};
 use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::ObjectNote;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use windlass_engine::Snapshot;
-use windlass_engine::ports::{Clock, SystemClock};
+use windlass_reconcile::{Snapshot};
+use windlass_cluster::{Clock, SystemClock};
 use windlass_harness::{files, memory};
 use windlass_model::input::Document;
 use windlass_model::time::{self, Millis};

@@ -43,9 +43,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         )
     };
     subject.examine(&installation).await?.map_err(not_called)?;
-    let (version, attached) = subject.attach(&installation).await?;
-    let live = attached
-        .decide(&subject.key, attached.engine.moment())
+    let (version, reconciler) = subject.reconciler(&installation).await?;
+    let live = reconciler
+        .decide(&subject.key, reconciler.engine.moment())
         .await
         .map_err(|skip| not_called(skip.to_string()))?;
 

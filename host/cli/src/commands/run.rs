@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 use prometheus_client::registry::Registry;
 use serde_json::json;
-use windlass_engine::Metrics;
-use windlass_engine::lifecycle::{self, Loader};
-use windlass_engine::ports::Cluster;
+use windlass_reconcile::{Metrics};
+use windlass_server::{Loader};
+use windlass_cluster::{Cluster};
 use windlass_kube::{ClientOptions, Election};
 use windlass_model::{Limits, MemoryBudget};
 use windlass_sandbox::Sandbox;
@@ -123,6 +123,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let mut registry = Registry::default();
     process_metrics::register(&mut registry);
     connection.http.metrics().register(&mut registry);
+    let swaps = windlass_server::SwapMetrics::default();
+    swaps.register(&mut registry);
     metrics.register(&mut registry);
     let leading = election.register(&mut registry);
 
@@ -135,7 +137,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let loader =
         Loader::new(compiler, Arc::new(Store::new(cluster.clone(), &namespace, registries)));
     let options =
-        lifecycle::Options { namespace, ceilings: ceilings(&args.ceiling)?, observer: None };
+        windlass_server::Options { namespace, ceilings: ceilings(&args.ceiling)?, observer: None, metrics: swaps };
     let replica = Replica { loader: loader.clone(), metrics, memory, instance, options };
 
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
-use windlass_engine::ports::Collection;
+use windlass_cluster::{Collection};
 use windlass_model::status::{ObjectNote, READY};
 use windlass_model::text::one_line;
 use windlass_model::{Object, ObjectRef, Resource};
@@ -100,9 +100,9 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
             if let Some(primary) = &primary {
                 story.warnings = warnings(installation, primary).await;
             }
-            match subject.attach(installation).await {
-                Ok((_, attached)) => {
-                    match attached.decide(&subject.key, attached.engine.moment()).await {
+            match subject.reconciler(installation).await {
+                Ok((_, reconciler)) => {
+                    match reconciler.decide(&subject.key, reconciler.engine.moment()).await {
                         Ok(decision) => story.decision = Some(Report::of(&decision)),
                         Err(skip) => story.not_called.push(skip.to_string()),
                     }

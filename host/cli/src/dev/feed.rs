@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use tokio::sync::mpsc;
-use windlass_engine::{Observer, Outcome, Pass};
+use windlass_reconcile::{Observer, Outcome, Pass};
 use windlass_model::text::one_line;
 use windlass_model::time;
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use windlass_engine::ports::{Cluster, Collection, Request, Verb};
+use windlass_cluster::{Cluster, Collection, Request, Verb};
 use windlass_harness::files;
 use windlass_harness::memory::served_versions;
 use windlass_model::input::Document;

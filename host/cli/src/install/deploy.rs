@@ -3,8 +3,8 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
-use windlass_engine::lifecycle::RETRY_ANNOTATION;
-use windlass_engine::ports::{Clock, Request, SystemClock, Verb};
+use windlass_server::{RETRY_ANNOTATION};
+use windlass_cluster::{Clock, Request, SystemClock, Verb};
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_model::{Digest, time};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
-use windlass_engine::ports::{ApiError, Collection, Request, Verb};
+use windlass_cluster::{ApiError, Collection, Request, Verb};
 use windlass_model::marks::ROLE_FINALIZER;
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
 use windlass_model::{Key, Reach, Resource};

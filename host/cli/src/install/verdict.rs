@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use windlass_engine::ports::{Clock, SystemClock};
+use windlass_cluster::{Clock, SystemClock};
 use windlass_model::status::{
     Condition, NAMESPACE_UNAVAILABLE, PAUSED, Phase, PluginStatus, READY,
 };

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use serde_json::Value;
-use windlass_engine::ports::{ApiError, Written};
+use windlass_cluster::{ApiError, Written};
 use windlass_model::{Key, Kind, time};
 
 use super::kinds::{self, KindInfo};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::ports::{ApiError, Served};
+use windlass_cluster::{ApiError, Served};
 use windlass_model::{Key, Kind, Resource};
 
 use super::schema::Schema;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::ports::{ApiError, Request, Verb};
+use windlass_cluster::{ApiError, Request, Verb};
 use windlass_model::Key;
 
 use super::field_set::Shape;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::watch;
-use windlass_engine::ports::{ApiError, Collection, WatchEvent};
+use windlass_cluster::{ApiError, Collection, WatchEvent};
 use windlass_model::{Key, Kind, Object, fingerprint};
 
 use super::errors;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::ports::{ApiError, Request, Verb, Written};
+use windlass_cluster::{ApiError, Request, Verb, Written};
 use windlass_model::{Key, time};
 
 use super::operation::{Operation, set};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use windlass_engine::{Attached, Engine, Runner, RunnerOptions};
+use windlass_reconcile::{Reconciler, Engine, Runner, RunnerOptions};
 use windlass_model::Program;
 
 use super::PATIENCE;
@@ -36,7 +36,7 @@ impl Host {
     ) -> Result<Self, String> {
         let engine = Engine::new(Arc::new(Tap(journal.board.clone())), clock.clone());
         let options = RunnerOptions { paused: true, observers: vec![journal.clone()] };
-        let runner = Runner::start(attach(&engine, program).await?, options);
+        let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
         Ok(Self { runner, clock, journal, current_at: None })
     }
@@ -49,12 +49,12 @@ impl Host {
     }
 
     pub async fn switch(&self, program: Arc<Program>) -> Result<(), String> {
-        self.runner.switch(attach(&self.runner.attached().engine, program).await?);
+        self.runner.switch(reconciler(&self.runner.reconciler().engine, program).await?);
         Ok(())
     }
 
     pub fn program(&self) -> Arc<Program> {
-        self.runner.attached().program.clone()
+        self.runner.reconciler().program.clone()
     }
 
     /// Lets the paused plugin run, once it can see every change that was made meanwhile.
@@ -145,8 +145,8 @@ impl Host {
         for _ in 0..TURNS_PER_LOOK {
             tokio::task::yield_now().await;
         }
-        let attached = self.runner.attached();
-        let (caught_up, availability) = (attached.caught_up().await, attached.availability());
+        let reconciler = self.runner.reconciler();
+        let (caught_up, availability) = (reconciler.caught_up().await, reconciler.availability());
         let why = match (caught_up, availability.partial().or(availability.problem)) {
             (Ok(true), None) => return Ok(true),
             _ if Instant::now() < deadline => return Ok(false),
@@ -162,9 +162,9 @@ impl Host {
     }
 }
 
-async fn attach(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Attached>, String> {
-    let attached = tokio::time::timeout(PATIENCE, engine.attach(program)).await;
-    attached
+async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>, String> {
+    let reconciler = tokio::time::timeout(PATIENCE, engine.reconciler(program)).await;
+    reconciler
         .map_err(|_| format!("the first lists did not finish within {} s", PATIENCE.as_secs()))?
         .map_err(|problem| problem.message)
 }

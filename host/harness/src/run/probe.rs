@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_engine::{Attached, Snapshot};
+use windlass_reconcile::{Reconciler, Snapshot};
 use windlass_model::time::Millis;
 use windlass_model::{Decision, Key, Moment, Object, ObjectRef, Write, diff};
 
@@ -24,11 +24,11 @@ struct Settled {
     due: Option<Millis>,
 }
 
-fn settled(attached: &Attached, journal: &Journal) -> Vec<Settled> {
+fn settled(reconciler: &Reconciler, journal: &Journal) -> Vec<Settled> {
     let resync =
-        attached.program.manifest.resync_seconds.map(|seconds| Millis::from(seconds) * 1000);
+        reconciler.program.manifest.resync_seconds.map(|seconds| Millis::from(seconds) * 1000);
     let pages = journal.pages.lock();
-    let settled = attached.keys().into_iter().filter_map(|key| {
+    let settled = reconciler.keys().into_iter().filter_map(|key| {
         let last = pages.last.get(&key).filter(|last| last.succeeded)?;
         let due = last
             .requeue_at
@@ -42,10 +42,10 @@ fn settled(attached: &Attached, journal: &Journal) -> Vec<Settled> {
 
 /// Calling a key again, on the same objects at the same time, must write nothing.
 pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Result<(), String> {
-    let attached = host.runner.attached();
+    let reconciler = host.runner.reconciler();
     let mut suspect = false;
-    for Settled { key, called, .. } in settled(&attached, journal) {
-        suspect |= decide(&attached, &key, called)
+    for Settled { key, called, .. } in settled(&reconciler, journal) {
+        suspect |= decide(&reconciler, &key, called)
             .await
             .is_some_and(|decision| !writes(&decision).is_empty());
     }
@@ -67,19 +67,19 @@ pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Re
 
 /// The passing of time must not cause a write that the plugin has not asked to be called for.
 pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
-    let attached = host.runner.attached();
-    for Settled { key, called, due } in settled(&attached, journal) {
+    let reconciler = host.runner.reconciler();
+    for Settled { key, called, due } in settled(&reconciler, journal) {
         let times = due.map_or_else(
             || LATER.map(|later| called + later).to_vec(),
             |due| vec![due.saturating_sub(1).clamp(called, called + LATER[1])],
         );
         for time in times {
             let Some(decision) =
-                decide(&attached, &key, time).await.filter(|decision| !writes(decision).is_empty())
+                decide(&reconciler, &key, time).await.filter(|decision| !writes(decision).is_empty())
             else {
                 continue;
             };
-            let absorbed = decide(&attached, &key, called)
+            let absorbed = decide(&reconciler, &key, called)
                 .await
                 .map(|then| effects(&then))
                 .unwrap_or_default();
@@ -87,7 +87,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             changed.retain(|field, value| absorbed.get(field) != Some(value));
             let Some((target, _)) = changed.keys().next() else { continue };
 
-            let again = decide_after(&attached, &decision)
+            let again = decide_after(&reconciler, &decision)
                 .await
                 .map(|next| effects(&next))
                 .unwrap_or_default();
@@ -98,7 +98,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             }
             let names = &journal.board.names;
             let (name, object) = (
-                names.key_name(&attached.program.manifest, &key),
+                names.key_name(&reconciler.program.manifest, &key),
                 names.name(&target.kind, &target.key),
             );
             let write = writes(&decision).iter().find(|write| write.target == *target);
@@ -122,12 +122,12 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
     Ok(())
 }
 
-async fn decide(attached: &Attached, key: &Key, now: Millis) -> Option<Decision> {
-    attached.decide(key, Moment { now, ..attached.engine.moment() }).await.ok()
+async fn decide(reconciler: &Reconciler, key: &Key, now: Millis) -> Option<Decision> {
+    reconciler.decide(key, Moment { now, ..reconciler.engine.moment() }).await.ok()
 }
 
 /// The decision that would follow a second later, had this one's writes been made.
-async fn decide_after(attached: &Attached, first: &Decision) -> Option<Decision> {
+async fn decide_after(reconciler: &Reconciler, first: &Decision) -> Option<Decision> {
     let (program, key) = (first.program.clone(), first.key.clone());
     let read = first.inputs().into_iter().map(|(kind, object)| {
         (ObjectRef::new(program.manifest.kind_at(kind).kind(), object.key.clone()), object)
@@ -144,7 +144,7 @@ async fn decide_after(attached: &Attached, first: &Decision) -> Option<Decision>
         objects.into_iter().map(|(target, object)| (target.kind, object)),
     );
     let moment = Moment { now: first.moment.now + 1001, ..first.moment };
-    attached.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
+    reconciler.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
 }
 
 fn writes(decision: &Decision) -> &[Write] {

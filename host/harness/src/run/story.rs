@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
-use windlass_engine::ports::{Clock, Cluster};
+use windlass_cluster::{Clock, Cluster};
 use windlass_model::time::Millis;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, DescribeError, Guest, Limits, Program, Reach, Setup};
 

@@ -9,9 +9,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
-use windlass_engine::ports::{
-    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
-};
+use windlass_cluster::{ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written};
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
 use super::is_event;

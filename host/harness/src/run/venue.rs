@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_engine::ports::{ApiError, Cluster, Collection, Permission, Request, Verb};
+use windlass_cluster::{ApiError, Cluster, Collection, Permission, Request, Verb};
 use windlass_model::rbac::{Install, Rights, Scope};
 use windlass_model::{Key, Program, Resource, marks};
 

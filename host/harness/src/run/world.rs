@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use windlass_engine::ports::{ApiError, Cluster, Collection, Request, Verb};
+use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{Key, Kind, Object, Resource, marks};
 
 use super::disguise::Disguise;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_engine::ports::Verb;
-use windlass_engine::{Engine, Runner, RunnerOptions};
+use windlass_cluster::{Verb};
+use windlass_reconcile::{Engine, Runner, RunnerOptions};
 use windlass_model::{
     Call, Guest, GuestError, Key, ObjectRef, Program, Query, Refusal, Selector, Setup, Step,
     WriteFailure,
@@ -50,7 +50,7 @@ fn apply_part(call: &mut Call, name: &str, spec: Value) -> Result<(), Refusal> {
 async fn start(world: &World, script: fn(&mut Call) -> Result<(), Refusal>) -> Runner {
     let program = Program::describe(Arc::new(Scripted(script)), Setup::default()).unwrap();
     let engine = Engine::new(Arc::new(world.network.clone()), world.clock.clone());
-    let runner = Runner::start(engine.attach(program).await.unwrap(), RunnerOptions::default());
+    let runner = Runner::start(engine.reconciler(program).await.unwrap(), RunnerOptions::default());
     world.apply(named("Ticket", "a", json!({}))).await;
     runner
 }
@@ -59,7 +59,7 @@ async fn quiesce(world: &World, runner: &Runner) {
     let rest = async {
         loop {
             let revision = world.network.server.revision();
-            let is_current = runner.attached().caught_up().await.unwrap();
+            let is_current = runner.reconciler().caught_up().await.unwrap();
             runner.idle().await;
             if is_current && world.network.server.revision() == revision {
                 return;
@@ -163,7 +163,7 @@ async fn an_object_is_gone_for_the_next_call_once_a_patch_takes_its_last_finaliz
         })
     })
     .await;
-    while runner.attached().keys().is_empty() {
+    while runner.reconciler().keys().is_empty() {
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
     runner.idle().await;

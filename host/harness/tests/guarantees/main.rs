@@ -15,7 +15,7 @@ use std::time::Duration;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use windlass_engine::ports::{Clock, Verb};
+use windlass_cluster::{Clock, Verb};
 use windlass_model::{Key, marks};
 
 use network::Mishap;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use windlass_engine::ports::{Request, Verb};
-use windlass_engine::{Observer, Outcome, Pass};
+use windlass_cluster::{Request, Verb};
+use windlass_reconcile::{Observer, Outcome, Pass};
 use windlass_model::{Object, marks};
 
 use crate::plugin::{FORERUNNER, NAMESPACES};

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use windlass_engine::ports::{Clock, Cluster, Request, Verb};
-use windlass_engine::{Attached, Availability, Engine, Runner, RunnerOptions};
+use windlass_cluster::{Clock, Cluster, Request, Verb};
+use windlass_reconcile::{Reconciler, Availability, Engine, Runner, RunnerOptions};
 use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Kind, Program, Reach, Setup, marks};
@@ -106,7 +106,7 @@ impl World {
             .collect()
     }
 
-    async fn attach(&self, engine: &Arc<Engine>) -> Arc<Attached> {
+    async fn reconciler(&self, engine: &Arc<Engine>) -> Arc<Reconciler> {
         let guest =
             Orders { edition: self.edition, witness: self.witness.clone(), host: self.host };
         // One edition watches each namespace and the other all at once, so a swap changes watches.
@@ -115,7 +115,7 @@ impl World {
             _ => Reach::new(PRIVATE, None),
         };
         engine
-            .attach(
+            .reconciler(
                 Program::describe(Arc::new(guest), Setup { reach, ..Setup::default() }).unwrap(),
             )
             .await
@@ -126,18 +126,18 @@ impl World {
     pub async fn restart(&mut self) {
         self.runner = None;
         self.host = self.witness.next_host();
-        let attached =
-            self.attach(&Engine::new(Arc::new(self.network.clone()), self.clock.clone())).await;
+        let reconciler =
+            self.reconciler(&Engine::new(Arc::new(self.network.clone()), self.clock.clone())).await;
         self.runner = Some(Runner::start(
-            attached,
+            reconciler,
             RunnerOptions { paused: false, observers: vec![self.witness.clone()] },
         ));
     }
 
     pub async fn swap(&mut self, edition: u8) {
         self.edition = edition;
-        let attached = self.attach(&self.runner().attached().engine).await;
-        self.runner().switch(attached);
+        let reconciler = self.reconciler(&self.runner().reconciler().engine).await;
+        self.runner().switch(reconciler);
     }
 
     pub fn advance(&self, millis: u64) {
@@ -148,8 +148,8 @@ impl World {
     pub async fn quiesce(&self) {
         loop {
             let revision = self.network.server.revision();
-            let is_current = self.runner().attached().caught_up().await.unwrap()
-                && self.runner().attached().availability() == Availability::default();
+            let is_current = self.runner().reconciler().caught_up().await.unwrap()
+                && self.runner().reconciler().availability() == Availability::default();
             self.runner().idle().await;
             if is_current && self.network.server.revision() == revision {
                 return;

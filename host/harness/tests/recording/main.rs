@@ -1,12 +1,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::Snapshot;
+use windlass_reconcile::{Snapshot};
 use windlass_harness::recording::{Outcome, Recording};
-use windlass_model::{
-    Call, Decision, Digest, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef,
-};
-use windlass_model::{Program, Setup, Step, WriteFailure, decide};
+use windlass_model::{Call, Decision, Digest, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef, Program, Setup, Step, WriteFailure, decide};
 
 /// Format 1 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("format-1.json");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_engine::Snapshot;
+use windlass_reconcile::{Snapshot};
 use windlass_harness::{Faults, Plugin, scenario_of};
 use windlass_model::{GuestError, Key, Kind, Moment, Object, Program, Setup, Step, decide};
 

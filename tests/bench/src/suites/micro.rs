@@ -7,8 +7,8 @@ use serde_json::Value;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
-use windlass_engine::ports::WatchEvent;
-use windlass_engine::{Cache, Change, Readers, Snapshot};
+use windlass_cluster::{WatchEvent, Cache, Change};
+use windlass_reconcile::{Readers, Snapshot};
 use windlass_model::{Call, Kind, Limits, Moment, Object, Read, Search, Selector, decide};
 
 const OBJECTS: usize = 10_000;

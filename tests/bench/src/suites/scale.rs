@@ -8,8 +8,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 use windlass_e2e::{Run, block_on};
-use windlass_engine::ports::SystemClock;
-use windlass_engine::{Engine, Runner, RunnerOptions};
+use windlass_cluster::{SystemClock};
+use windlass_reconcile::{Engine, Runner, RunnerOptions};
 use windlass_harness::memory::MemoryCluster;
 
 pub const PLUGINS: [&str; 5] =
@@ -100,11 +100,11 @@ pub fn run_one(plugin: &str, size: usize) {
         usage::reset_own_peak();
         let (resident, revision) = (usage::resident_mib(pid), cluster.revision());
         let (started, cpu) = (Instant::now(), usage::own_cpu_seconds());
-        let attached = Engine::new(cluster.clone(), Arc::new(SystemClock))
-            .attach_as_caller(program)
+        let reconciler = Engine::new(cluster.clone(), Arc::new(SystemClock))
+            .reconciler_as_caller(program)
             .await
             .expect("attaching");
-        let runner = Runner::start(attached, RunnerOptions::default());
+        let runner = Runner::start(reconciler, RunnerOptions::default());
         runner.idle().await;
         let (time, cpu) = (started.elapsed().as_secs_f64(), usage::own_cpu_seconds() - cpu);
         assert_eq!(runner.report().failing.first(), None);

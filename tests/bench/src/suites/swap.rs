@@ -8,7 +8,7 @@ use crate::results::{Results, quantile};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 use windlass_e2e::{block_on, plugin, variant_of};
-use windlass_engine::ports::Verb;
+use windlass_cluster::{Verb};
 use windlass_model::{Digest, Key, Object, Resource, status};
 use windlass_source::{Payload, package};
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use windlass_e2e::{DEADLINE, Objects, Proxy, Value, block_on, cluster, json};
-use windlass_engine::ports::{Cluster, Collection};
+use windlass_cluster::{Cluster, Collection};
 use windlass_kube::{ClientOptions, Election, Term};
 
 use crate::{admin_through, client_from, config_maps, create, powerful_user};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use windlass_e2e::{block_on, cluster, json, scratch_dir, wait_until};
-use windlass_engine::ports::{Cluster, Collection, Permission, Request, Verb};
+use windlass_cluster::{Cluster, Collection, Permission, Request, Verb};
 use windlass_kube::ClientOptions;
 use windlass_model::{Key, Kind, Resource};
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use windlass_e2e::{DEADLINE, block_on, cluster, json};
-use windlass_engine::ports::{ApiError, Cluster, Collection, WatchEvent, WatchStream};
+use windlass_cluster::{ApiError, Cluster, Collection, WatchEvent, WatchStream};
 use windlass_kube::ClientOptions;
 
 use crate::{admin_through, config_maps};

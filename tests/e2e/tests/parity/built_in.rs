@@ -7,7 +7,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 use windlass_e2e::block_on;
-use windlass_engine::ports::{ApiError, Cluster, Request, Verb};
+use windlass_cluster::{ApiError, Cluster, Request, Verb};
 use windlass_model::{Key, Kind};
 
 use crate::operations::Draw;

@@ -6,7 +6,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use windlass_e2e::{block_on, cluster};
-use windlass_engine::ports::{Request, Verb};
+use windlass_cluster::{Request, Verb};
 use windlass_model::{Key, Resource};
 
 use crate::operations::Draw;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_e2e::{block_on, cluster};
-use windlass_engine::ports::{Request, Verb};
+use windlass_cluster::{Request, Verb};
 use windlass_harness::memory::{ManifestReview, built_in_kinds, review_manifest};
 use windlass_model::{Key, Manifest, Resource};
 

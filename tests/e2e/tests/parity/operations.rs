@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
-use windlass_engine::ports::{Request, Verb};
+use windlass_cluster::{Request, Verb};
 use windlass_model::{Key, Resource};
 
 pub const CRDS: &str = "

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use windlass_e2e::{Value, json, plugin, repo};
-use windlass_engine::Snapshot;
+use windlass_reconcile::{Snapshot};
 use windlass_harness::{files, memory};
 use windlass_model::{GuestError, Key, Moment, Object, Program, Setup, decide};
 use windlass_sandbox::{Options, Sandbox};

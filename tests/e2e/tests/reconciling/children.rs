@@ -2,7 +2,7 @@
 
 use crate::stage::*;
 use windlass_e2e::*;
-use windlass_engine::ports::{Request, Verb};
+use windlass_cluster::{Request, Verb};
 use windlass_model::{Key, Resource};
 
 const OWNS_THREE_KINDS: &str = r#"

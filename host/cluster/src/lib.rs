@@ -1,0 +1,24 @@
+//! A live view of one cluster. Everything reaches it through the trait [`Cluster`].
+//!
+//! ```text
+//! Watches ──follow──► Subscription ──► Cache ──► Store
+//!    └── replies to the host's own writes ─┘
+//! ```
+
+mod backoff;
+mod cache;
+mod events;
+mod port;
+mod store;
+mod task;
+mod watch;
+mod watches;
+
+pub use backoff::{Backoff, jitter};
+pub use cache::{Cache, Change};
+pub use events::Recorder;
+pub use port::*;
+pub use store::Store;
+pub use task::Task;
+pub use watch::{Health, Listener, Subscription};
+pub use watches::{WatchMetrics, Watches};

@@ -1,0 +1,47 @@
+//! Why a key is failing, in words that are safe to show.
+
+use crate::text::clip;
+use crate::{GuestError, Redactor};
+
+/// Room for a traceback or a long list of invalid fields.
+pub const MAX_MESSAGE: usize = 4096;
+
+/// Why a key is failing. It holds no Secret data.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// `reconcile`, or a write such as `create Job shop/backup`.
+    pub step: String,
+    /// The server's reason, or `NameConflict`, `NoEffect`, `PluginError`, `PermanentError`,
+    /// `PlanRefused`, `Trap` or `HostError`.
+    pub reason: String,
+    pub message: String,
+    /// False if any version would have failed, as in an outage.
+    pub in_version: bool,
+    /// It is not retried until something changes.
+    pub permanent: bool,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.step, self.message)
+    }
+}
+
+/// A call that returned no plan.
+pub fn guest_failure(error: &GuestError, redactor: &Redactor) -> Failure {
+    let reason = match error {
+        GuestError::Retry(_) => "PluginError",
+        GuestError::Permanent(_) => "PermanentError",
+        GuestError::Trap { .. } => "Trap",
+        GuestError::Refused(_) => "PlanRefused",
+        GuestError::Unavailable(_) => "NamespaceUnavailable",
+    };
+    Failure {
+        step: "reconcile".into(),
+        reason: reason.into(),
+        message: clip(&redactor.text(&error.to_string()), MAX_MESSAGE),
+        in_version: !matches!(error, GuestError::Unavailable(_)),
+        permanent: matches!(error, GuestError::Permanent(_)),
+    }
+}
+

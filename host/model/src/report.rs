@@ -1,0 +1,69 @@
+//! How a running version is doing.
+
+use crate::time::Millis;
+use crate::{Failure, Key, ObjectRef, status};
+
+/// Why a plugin cannot be called. The message gives the cause and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    /// The server does not serve one of its kinds.
+    KindMissing,
+    /// The server serves a kind otherwise than the manifest says.
+    KindMismatch,
+    /// Its account lacks a right.
+    Forbidden,
+    /// A list or watch is failing, or has not finished.
+    WatchBroken,
+    Unreachable,
+    /// One of the others, in some of its listed namespaces only.
+    NamespaceUnavailable,
+}
+
+impl ProblemKind {
+    /// As the reason of a condition.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::KindMissing => "KindMissing",
+            Self::KindMismatch => "KindMismatch",
+            Self::Forbidden => "Forbidden",
+            Self::WatchBroken => "WatchBroken",
+            Self::Unreachable => "Unreachable",
+            Self::NamespaceUnavailable => status::NAMESPACE_UNAVAILABLE,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failing {
+    pub key: Key,
+    pub failure: Failure,
+    pub since: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Throttled {
+    pub key: Key,
+    /// The object that it keeps writing.
+    pub target: ObjectRef,
+}
+
+/// A runner's state at one moment. The lists are whole, and in order of key.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// Keys waiting for their turn or running.
+    pub pending: usize,
+    pub failing: Vec<Failing>,
+    pub throttled: Vec<Throttled>,
+    /// Why nothing is being called.
+    pub problem: Option<Problem>,
+    /// Why some of its listed namespaces are left out.
+    pub partial: Option<Problem>,
+    pub paused: bool,
+}

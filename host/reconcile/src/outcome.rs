@@ -1,0 +1,36 @@
+//! What became of one pass over a key, for observers.
+
+use windlass_model::{Failure, Decision, ObjectRef};
+
+/// Hears of every pass in which the plugin was called, just before the key's turn ends. It must
+/// not block.
+pub trait Observer: Send + Sync {
+    fn passed(&self, pass: &Pass);
+}
+
+pub struct Pass {
+    pub decision: Decision,
+    /// The `report-failure` call, if writes failed.
+    pub report: Option<Decision>,
+    /// The writes that the server accepted, those of `report` included.
+    pub sent: Vec<Sent>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub verb: &'static str,
+    pub target: ObjectRef,
+    pub fingerprint: u64,
+    /// The server's warnings, such as `unknown field "status.phse"`, fit to show.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Succeeded,
+    /// The cluster had moved on. It is no failure: the key is decided again.
+    Conflicted,
+    Failed(Failure),
+}
+

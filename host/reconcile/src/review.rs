@@ -1,0 +1,148 @@
+//! Whether the cluster serves what a manifest asks for, and lets the plugin's account have it.
+
+use crate::{Availability};
+use windlass_cluster::{ApiError, Cluster, Permission, Served};
+use futures::{StreamExt, TryStreamExt, stream};
+use smol_str::SmolStr;
+use std::collections::BTreeMap;
+use windlass_model::{KindUse, Problem, ProblemKind, Program, Resource, marks};
+
+/// Access reviews in flight at once for one plugin.
+const REVIEWS_AT_ONCE: usize = 16;
+/// Rights named in one message.
+const NAMED_RIGHTS: usize = 6;
+
+fn unanswered(error: ApiError) -> Problem {
+    let kind = if error.code == 403 { ProblemKind::Forbidden } else { ProblemKind::Unreachable };
+    let message = format!("cannot ask the API server about the plugin's kinds and rights: {error}");
+    Problem { kind, message }
+}
+
+/// Checks the program's kinds, and those of its rights that `wanted` picks. It fails only if the
+/// server does not answer.
+pub(crate) async fn availability(
+    account: &dyn Cluster,
+    program: &Program,
+    wanted: impl Fn(&Permission) -> bool,
+) -> Result<Availability, Problem> {
+    let (kinds, missing) =
+        tokio::join!(kinds(account, program), missing_rights(account, program, wanted));
+    let mut availability = Availability::default();
+    let missing = match kinds.and(missing) {
+        Ok(missing) => missing,
+        Err(outage) if outage.kind == ProblemKind::Unreachable => return Err(outage),
+        Err(problem) => return Ok(Availability { problem: Some(problem), ..availability }),
+    };
+    let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for permission in &missing {
+        by_namespace.entry(permission.namespace.as_ref()).or_default().push(permission.clone());
+    }
+    for (namespace, missing) in by_namespace {
+        availability.note(&program.reach, namespace, forbidden(program, &missing));
+    }
+    availability.problem = availability.problem.map(|_| forbidden(program, &missing));
+    Ok(availability)
+}
+
+/// Checks each kind of the manifest against discovery.
+pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<(), Problem> {
+    let manifest = &program.manifest;
+    let discover = |used: &KindUse| {
+        let kind = used.kind();
+        async move { account.discover(&kind).await }
+    };
+    let served =
+        futures::future::try_join_all(manifest.kinds().map(discover).collect::<Vec<_>>()).await.map_err(unanswered)?;
+    for (index, (used, served)) in manifest.kinds().zip(served).enumerate() {
+        let served = served.ok_or_else(|| Problem {
+            kind: ProblemKind::KindMissing,
+            message: format!(
+                "the cluster does not serve {}; install its CRD, and the plugin will start by \
+                 itself",
+                used.kind()
+            ),
+        })?;
+        if let Some(fix) =
+            mismatch(used, &served, manifest.is_primary(index) && manifest.writes_status())
+        {
+            let message = format!(
+                "the manifest does not describe {} as the cluster serves it: set {fix}, or \
+                 install the CRD that the plugin expects",
+                used.kind()
+            );
+            return Err(Problem { kind: ProblemKind::KindMismatch, message });
+        }
+    }
+    Ok(())
+}
+
+fn mismatch(used: &KindUse, served: &Served, writes_status: bool) -> Option<String> {
+    if used.plural != served.resource.plural {
+        Some(format!("plural to {:?}", served.resource.plural))
+    } else if used.cluster_scoped != served.resource.cluster_scoped {
+        Some(format!("clusterScoped to {}", served.resource.cluster_scoped))
+    } else if writes_status && used.has_status_subresource() != served.status_subresource {
+        Some(format!("statusSubresource to {}", served.status_subresource))
+    } else {
+        None
+    }
+}
+
+/// The namespaces in which the program uses a resource; a single none stands for all.
+pub(crate) fn scopes(program: &Program, resource: &Resource) -> Vec<Option<SmolStr>> {
+    match &program.reach.namespaces {
+        Some(namespaces) if !resource.cluster_scoped => {
+            namespaces.iter().cloned().map(Some).collect()
+        }
+        _ => vec![None],
+    }
+}
+
+async fn missing_rights(
+    account: &dyn Cluster,
+    program: &Program,
+    wanted: impl Fn(&Permission) -> bool,
+) -> Result<Vec<Permission>, Problem> {
+    let mut permissions = Vec::new();
+    // Few servers enforce the right to update finalizers, so its lack stops nothing here.
+    for right in program
+        .manifest
+        .rights()
+        .into_iter()
+        .filter(|right| right.subresource != Some("finalizers"))
+    {
+        for namespace in scopes(program, &right.resource) {
+            permissions.extend(right.verbs.iter().map(|verb| Permission {
+                verb,
+                resource: right.resource.clone(),
+                subresource: right.subresource,
+                namespace: namespace.clone(),
+            }));
+        }
+    }
+    permissions.retain(wanted);
+    let review = |permission: Permission| async move {
+        Ok::<_, ApiError>((!account.allowed(&permission).await?).then_some(permission))
+    };
+    let answers: Vec<_> =
+        stream::iter(permissions).map(review).buffered(REVIEWS_AT_ONCE).try_collect().await.map_err(unanswered)?;
+    Ok(answers.into_iter().flatten().collect())
+}
+
+fn forbidden(program: &Program, missing: &[Permission]) -> Problem {
+    let named: Vec<_> = missing.iter().take(NAMED_RIGHTS).map(Permission::to_string).collect();
+    let more = missing
+        .len()
+        .checked_sub(NAMED_RIGHTS)
+        .filter(|more| *more > 0)
+        .map(|more| format!(" (and {more} more)"));
+    let message = format!(
+        "ServiceAccount {}/{} may not {}{}; apply the RBAC that `windlass pack` prints, and the \
+         plugin will start by itself",
+        program.reach.host_namespace,
+        marks::service_account(&program.name),
+        named.join(", "),
+        more.unwrap_or_default(),
+    );
+    Problem { kind: ProblemKind::Forbidden, message }
+}

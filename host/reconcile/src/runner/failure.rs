@@ -1,0 +1,112 @@
+//! Puts what went wrong into words that are safe to show.
+
+use super::schedule::Ending;
+use windlass_cluster::{ApiError};
+use crate::{Outcome};
+use windlass_model::text::{clip, clip_quoted_values};
+use windlass_model::{Failure, Decision, Event, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, Write};
+
+/// A write that the host did not send, as it could not do what the plugin means.
+pub(super) fn refused(write: &Write, reason: &str, message: String) -> Failure {
+    Failure {
+        step: write.to_string(),
+        reason: reason.into(),
+        message,
+        in_version: true,
+        permanent: false,
+    }
+}
+
+pub(super) fn write_failure(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
+    let reason = if error.reason.is_empty() { "Rejected" } else { &error.reason };
+    let message = if write.target.kind.is_secret() && may_quote(error) {
+        let fields: Vec<&str> = error
+            .causes
+            .iter()
+            .map(|(_, field)| field.as_str())
+            .filter(|field| !field.is_empty())
+            .collect();
+        let fields = if fields.is_empty() {
+            String::new()
+        } else {
+            format!(" because of {}", fields.join(", "))
+        };
+        format!(
+            "the server refused the Secret as {reason}{fields}; its message is withheld, as it \
+             may quote the data"
+        )
+    } else {
+        error.message.clone()
+    };
+    // A namespace that is going or full refuses any version's objects.
+    let circumstance =
+        error.has_cause("NamespaceTerminating") || error.message.contains("exceeded quota");
+    Failure {
+        step: write.to_string(),
+        reason: clip(reason, 128),
+        message: clip(&clip_quoted_values(&redactor.text(&message)), MAX_MESSAGE),
+        in_version: !error.is_outage() && !circumstance,
+        permanent: false,
+    }
+}
+
+/// Whether the message may come from something that looked at the content. A quotation may be cut
+/// or escaped, so masking known values is not enough.
+fn may_quote(error: &ApiError) -> bool {
+    let about_rights = error.code == 403 && error.message.contains(" is forbidden: User ");
+    !(about_rights
+        || error.has_cause("NamespaceTerminating")
+        || matches!(error.code, 0 | 401 | 404 | 429))
+}
+
+pub(super) fn server_warning(write: &Write, warning: &str, redactor: &Redactor) -> String {
+    if write.target.kind.is_secret() && !warning.starts_with("unknown field") {
+        return "a warning that is withheld, as it may quote the Secret's data".into();
+    }
+    clip(&redactor.text(warning), MAX_MESSAGE)
+}
+
+/// The Warning about a failure: on the primary or, where there is none, on the write's target.
+pub(super) fn warning_about(decision: &Decision, failure: &Failure) -> Option<Event> {
+    let (regarding, object) = match &decision.primary {
+        Some(primary) => (
+            ObjectRef::new(decision.program.manifest.kind_at(PRIMARY).kind(), primary.key.clone()),
+            Some(primary),
+        ),
+        None => {
+            let write = decision
+                .outcome
+                .as_ref()
+                .ok()?
+                .writes
+                .iter()
+                .find(|write| write.to_string() == failure.step)?;
+            (write.target.clone(), write.before.as_ref())
+        }
+    };
+    Some(Event {
+        severity: Severity::Warning,
+        reason: failure.reason.clone(),
+        note: failure.to_string(),
+        regarding,
+        uid: object.map(|object| object.uid.clone()),
+        after_writes: 0,
+    })
+}
+
+pub(super) fn host_panic() -> Ending {
+    let failure = Failure {
+        step: "reconcile".into(),
+        reason: "HostError".into(),
+        message: "the host panicked; its log has the details, so please report them".into(),
+        in_version: false,
+        permanent: false,
+    };
+    Ending {
+        outcome: Outcome::Failed(failure),
+        sent: Vec::new(),
+        requeue_after: None,
+        own: Vec::new(),
+        settled: Default::default(),
+    }
+}

@@ -1,0 +1,205 @@
+//! Turns components into guests, compiling each only once while it is in use.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use windlass_model::status::Phase;
+use windlass_model::{Compiler, Digest, Guest, Program, Setup};
+
+use crate::standing::{Cure, Obstacle};
+use windlass_rollout::{SavedVersion};
+use windlass_source::{Error as SourceError, Store};
+
+/// How often a standby looks for newly saved versions. It costs one list.
+const STANDBY_POLL: Duration = Duration::from_secs(5);
+/// A new version's component is held until it is saved. This is for all that are not small.
+const HELD_COMPONENTS_MIB: usize = 192;
+const SMALL_COMPONENT_MIB: usize = 4;
+/// As many as are compiled at once.
+const SAVED_COMPONENTS_AT_ONCE: usize = 2;
+
+/// Outlives any one term of leadership, and keeps compiled plugins from one to the next.
+#[derive(Clone)]
+pub struct Loader(Arc<Shared>);
+
+struct Shared {
+    compiler: Arc<dyn Compiler>,
+    sources: Arc<Store>,
+    in_use: Mutex<HashMap<Digest, Weak<dyn Guest>>>,
+    /// By plugin: what the standby compiled, until the plugin's own task takes it over.
+    warm: Mutex<HashMap<String, Arc<dyn Guest>>>,
+    ready: AtomicBool,
+    held_mib: Arc<Semaphore>,
+    reading_saved: Semaphore,
+}
+
+impl Loader {
+    pub fn new(compiler: Arc<dyn Compiler>, sources: Arc<Store>) -> Self {
+        Self(Arc::new(Shared {
+            compiler,
+            sources,
+            in_use: Mutex::default(),
+            warm: Mutex::default(),
+            ready: AtomicBool::new(false),
+            held_mib: Arc::new(Semaphore::new(HELD_COMPONENTS_MIB)),
+            reading_saved: Semaphore::new(SAVED_COMPONENTS_AT_ONCE),
+        }))
+    }
+
+    /// Whether a standby has compiled the saved versions, or a leader has listed the plugins.
+    pub fn is_ready(&self) -> bool {
+        self.0.ready.load(Ordering::Relaxed)
+    }
+
+    /// Keeps every plugin's active version compiled, and writes nothing. Drop it to stop.
+    pub async fn standby(&self) -> Infallible {
+        let bench = self.bench();
+        let mut hopeless = HashMap::new();
+        loop {
+            match self.warm_up(&bench, &mut hopeless).await {
+                Ok(()) => self.set_ready(),
+                Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
+            }
+            tokio::time::sleep(STANDBY_POLL).await;
+        }
+    }
+
+    /// `hopeless` has, by plugin, a component that is not worth compiling again.
+    async fn warm_up(
+        &self,
+        bench: &Bench,
+        hopeless: &mut HashMap<String, Digest>,
+    ) -> Result<(), SourceError> {
+        let all = self.sources().all_saved().await?.into_iter();
+        let active: HashMap<_, _> = all
+            .filter_map(|(plugin, saved)| {
+                Some((plugin, saved.filter(|saved| !saved.removed)?.active))
+            })
+            .collect();
+        self.keep_warm(|plugin| active.contains_key(plugin));
+        hopeless.retain(|plugin, component| {
+            active.get(plugin).is_some_and(|version| version.component == *component)
+        });
+        for (plugin, version) in active {
+            if hopeless.contains_key(&plugin) {
+                continue;
+            }
+            match bench.saved_guest(&plugin, &version).await {
+                Ok(guest) => drop(self.0.warm.lock().insert(plugin, guest)),
+                Err(obstacle) => {
+                    tracing::warn!(
+                        plugin,
+                        error = obstacle.message,
+                        "cannot compile the saved version"
+                    );
+                    hopeless.extend((!obstacle.is_outage()).then_some((plugin, version.component)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn sources(&self) -> &Store {
+        &self.0.sources
+    }
+
+    /// The right to keep a component in memory.
+    pub(super) fn room_for(&self, component: &[u8]) -> Result<OwnedSemaphorePermit, Obstacle> {
+        let mib = component.len().div_ceil(1 << 20);
+        let needed = if mib <= SMALL_COMPONENT_MIB { 0 } else { mib as u32 };
+        self.0.held_mib.clone().try_acquire_many_owned(needed).map_err(|_| {
+            let message = format!(
+                "its {mib} MiB do not fit beside the other components that are being tried, which \
+                 may take {HELD_COMPONENTS_MIB} MiB"
+            );
+            Obstacle::new(Phase::Blocked, Cure::Time, "WaitingForMemory", message)
+                .then("wait; if it lasts, mend or remove the other plugins that are Blocked")
+        })
+    }
+
+    pub(super) fn set_ready(&self) {
+        self.0.ready.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn keep_warm(&self, wanted: impl Fn(&str) -> bool) {
+        self.0.warm.lock().retain(|plugin, _| wanted(plugin));
+    }
+
+    pub(super) fn bench(&self) -> Bench {
+        Bench { loader: self.clone(), busy: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+/// Does one plugin's blocking work, a piece at a time. A compile cannot be cancelled, so without
+/// this a burst of edits would pile them up.
+pub(super) struct Bench {
+    loader: Loader,
+    busy: Arc<Semaphore>,
+}
+
+impl Bench {
+    pub async fn guest(
+        &self,
+        digest: Digest,
+        component: Arc<[u8]>,
+    ) -> Result<Arc<dyn Guest>, Obstacle> {
+        if let Some(guest) = self.compiled(digest) {
+            return Ok(guest);
+        }
+        let compiler = self.loader.0.compiler.clone();
+        let guest = self.run(move || compiler.compile(&component)).await??;
+        let mut in_use = self.loader.0.in_use.lock();
+        in_use.retain(|_, guest| guest.strong_count() > 0);
+        in_use.insert(digest, Arc::downgrade(&guest));
+        Ok(guest)
+    }
+
+    pub async fn saved_guest(
+        &self,
+        plugin: &str,
+        version: &SavedVersion,
+    ) -> Result<Arc<dyn Guest>, Obstacle> {
+        match self.compiled(version.component) {
+            Some(guest) => Ok(guest),
+            None => {
+                let _turn = self.loader.0.reading_saved.acquire().await;
+                self.guest(
+                    version.component,
+                    self.loader.sources().saved_component(plugin, version).await?,
+                )
+                .await
+            }
+        }
+    }
+
+    pub async fn describe(
+        &self,
+        guest: Arc<dyn Guest>,
+        setup: Setup,
+    ) -> Result<Arc<Program>, Obstacle> {
+        Ok(self.run(move || Program::describe(guest, setup)).await??)
+    }
+
+    fn compiled(&self, digest: Digest) -> Option<Arc<dyn Guest>> {
+        self.loader.0.in_use.lock().get(&digest).and_then(Weak::upgrade)
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Obstacle> {
+        let permit = self.busy.clone().acquire_owned().await;
+        tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(|_| {
+            Obstacle::rejected(
+                "HostError",
+                "the host panicked while loading it; its log has the details, so please report \
+                 them",
+            )
+        })
+    }
+}

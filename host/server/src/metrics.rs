@@ -1,0 +1,130 @@
+//! Metrics about swaps, and about where each plugin stands.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use windlass_model::status::{PAUSED, PluginStatus, READY};
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone, Copy)]
+pub(super) enum SwapResult {
+    Activated,
+    Rejected,
+    Held,
+    RolledBack,
+}
+
+const RESULTS: [&str; 4] = ["activated", "rejected", "held", "rolled_back"];
+
+#[derive(Clone)]
+pub struct SwapMetrics {
+    swaps: Family<Labels, Counter>,
+    seconds: Family<Labels, Histogram>,
+    ready: Family<Labels, Gauge>,
+    up_to_date: Family<Labels, Gauge>,
+    paused: Family<Labels, Gauge>,
+}
+
+impl Default for SwapMetrics {
+    fn default() -> Self {
+        Self {
+            swaps: Family::default(),
+            // From 50 ms, a change of settings, to seven minutes.
+            seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.05, 2.0, 14))
+            }),
+            ready: Family::default(),
+            up_to_date: Family::default(),
+            paused: Family::default(),
+        }
+    }
+}
+
+impl SwapMetrics {
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register(
+            "windlass_swaps",
+            "Verdicts on new versions, by result",
+            self.swaps.clone(),
+        );
+        registry.register(
+            "windlass_swap_duration_seconds",
+            "From seeing an edit until its version is active",
+            self.seconds.clone(),
+        );
+        registry.register(
+            "windlass_plugin_ready",
+            "1 while a version is reconciling",
+            self.ready.clone(),
+        );
+        registry.register(
+            "windlass_plugin_up_to_date",
+            "1 while the active version is the one in the ConfigMap",
+            self.up_to_date.clone(),
+        );
+        registry.register(
+            "windlass_plugin_paused",
+            "1 while the plugin is paused",
+            self.paused.clone(),
+        );
+    }
+
+    pub(super) fn of(&self, plugin: &str) -> PluginSeries {
+        let series =
+            PluginSeries { all: self.clone(), plugin: vec![("plugin", plugin.to_owned())] };
+        // Counters start at zero, so that a rate sees the first increase.
+        RESULTS.iter().for_each(|result| drop(self.swaps.get_or_create(&series.with(result))));
+        series
+    }
+}
+
+/// One plugin's series, which go when this does.
+pub(super) struct PluginSeries {
+    all: SwapMetrics,
+    plugin: Labels,
+}
+
+impl PluginSeries {
+    fn with(&self, result: &str) -> Labels {
+        [self.plugin.clone(), vec![("result", result.to_owned())]].concat()
+    }
+
+    pub fn count(&self, result: SwapResult) {
+        self.all.swaps.get_or_create(&self.with(RESULTS[result as usize])).inc();
+    }
+
+    pub fn activated(&self, after: Duration) {
+        self.count(SwapResult::Activated);
+        self.all.seconds.get_or_create(&self.plugin).observe(after.as_secs_f64());
+    }
+
+    pub fn show(&self, status: &PluginStatus) {
+        let paused = status.condition(READY).is_some_and(|ready| ready.reason == PAUSED);
+        for (gauge, on) in
+            self.gauges().into_iter().zip([status.is_ready(), status.is_up_to_date(), paused])
+        {
+            gauge.get_or_create(&self.plugin).set(on.into());
+        }
+    }
+
+    fn gauges(&self) -> [&Family<Labels, Gauge>; 3] {
+        [&self.all.ready, &self.all.up_to_date, &self.all.paused]
+    }
+}
+
+impl Drop for PluginSeries {
+    fn drop(&mut self) {
+        for result in RESULTS {
+            self.all.swaps.remove(&self.with(result));
+        }
+        self.all.seconds.remove(&self.plugin);
+        for gauge in self.gauges() {
+            gauge.remove(&self.plugin);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What remains of a plugin once its ConfigMap has gone.
+
+use std::time::Duration;
+
+use windlass_model::{Key, marks};
+
+use super::{Context, records, roles};
+use crate::finalizers::{Custody};
+use windlass_rollout::{Saved};
+use windlass_source::{Error as SourceError};
+use crate::{plugin_statuses, publisher, standing};
+use windlass_cluster::{Backoff, ApiError, Request, Verb};
+
+/// `kubectl replace --force` deletes a ConfigMap and creates it again. Within this time that is a
+/// swap, with its shadow, and not a removal and a first install.
+const REPLACEMENT_GRACE: Duration = Duration::from_secs(2);
+/// Each count is a list of the primaries.
+const RECOUNT: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
+
+/// Reports who holds the plugin's finalizer until nobody does, and then deletes what the host
+/// kept. It touches none of the plugin's objects.
+pub(super) async fn wind_up(context: &Context) {
+    // A replacement creates nothing until the roles have gone. The rounds make up for a failure.
+    let _ = release_roles(context).await;
+    tokio::time::sleep(REPLACEMENT_GRACE).await;
+    context.host.claims.set(&context.plugin, Vec::new());
+    context.host.loader.keep_warm(|plugin| plugin != context.plugin);
+    let mut rounds = 0;
+    loop {
+        match round(context).await {
+            Ok(true) => return tracing::info!("removed"),
+            Ok(false) => {}
+            Err(error) => tracing::warn!(%error, "cannot finish removing the plugin; retrying"),
+        }
+        context.host.back_off(RECOUNT, &mut rounds).await;
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
+}
+
+async fn release_roles(context: &Context) -> Result<(), Error> {
+    if let Some(version) = records::last_active(context).await? {
+        roles::release(context, &version).await?;
+    }
+    Ok(())
+}
+
+/// Returns whether the removal is complete.
+async fn round(context: &Context) -> Result<bool, Error> {
+    release_roles(context).await?;
+    let Context { host, plugin, .. } = context;
+    let (sources, key) = (host.loader.sources(), Key::new(&host.options.namespace, plugin));
+    let saved = match sources.saved(plugin).await {
+        Err(SourceError::Invalid(_)) => None,
+        saved => saved?,
+    };
+    if let Some(saved) = saved
+        && report_holders(context, &key, saved).await?
+    {
+        return Ok(false);
+    }
+    // The status goes last: `remove` waits for it, and after a crash it shows what is left to do.
+    sources.forget(plugin).await?;
+    let delete =
+        Request::new(plugin_statuses(), key, Verb::Delete { uid: None, resource_version: None });
+    match host.engine.cluster.write(delete).await {
+        Err(error) if !error.is_not_found() => Err(error.into()),
+        _ => Ok(true),
+    }
+}
+
+/// Returns whether there may be any.
+async fn report_holders(context: &Context, key: &Key, saved: Saved) -> Result<bool, Error> {
+    let Context { host, plugin, .. } = context;
+    let Some(custody) = Custody::of_saved(&saved.active, &key.namespace) else {
+        return Ok(false);
+    };
+    // Deleting the status is how a person says that the holders no longer matter.
+    if saved.removed && host.engine.cluster.get(&plugin_statuses(), key).await?.is_none() {
+        return Ok(false);
+    }
+    let account = host.engine.cluster.impersonate(&marks::plugin_user(&key.namespace, plugin));
+    let holders = match custody.listed_holders(&*account).await {
+        Ok(holders) if holders.is_empty() => return Ok(false),
+        Ok(holders) => Ok(holders.len()),
+        Err(error) if error.is_outage() => return Err(error.into()),
+        Err(error) => Err(error.message),
+    };
+    publisher::publish(
+        host,
+        key,
+        standing::removed(
+            plugin,
+            &custody.finalizer,
+            holders.as_ref().copied().map_err(String::as_str),
+        ),
+    )
+    .await?;
+    if !saved.removed {
+        let sources = host.loader.sources();
+        sources
+            .save(
+                plugin,
+                &Saved {
+                    removed: true,
+                    previous: None,
+                    proven: None,
+                    probation: None,
+                    setback: None,
+                    ..saved
+                },
+            )
+            .await?;
+        sources.tidy(plugin).await?;
+    }
+    Ok(true)
+}

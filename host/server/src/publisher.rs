@@ -1,0 +1,233 @@
+//! Keeps one `PluginStatus` as it should be, and reports its changes as Events and in the log.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+use windlass_model::status::{self, Phase, PluginStatus, READY};
+use windlass_model::{Event, Key, Object, ObjectRef, Resource, Severity, text, time};
+
+use crate::{RETRY};
+use crate::comparison::{objects};
+use crate::supervisor::{Host};
+use windlass_cluster::{Task, ApiError, Request, Verb};
+
+/// A version that is through sooner is never reported as loading.
+const PROGRESS_DELAY: Duration = Duration::from_millis(400);
+/// The least time between two writes; the second applies if only counts and failures differ.
+const VERDICT_INTERVAL: Duration = Duration::from_millis(20);
+const COUNTS_INTERVAL: Duration = Duration::from_secs(2);
+/// How soon a status that someone else changed or deleted is put right.
+const RECHECK: Duration = Duration::from_secs(20);
+
+pub fn plugin_statuses() -> Resource {
+    Resource::namespaced(status::API_VERSION, status::KIND, status::PLURAL)
+}
+
+/// Works in the background, so that no swap waits for a status.
+pub(super) struct Publisher {
+    wanted: watch::Sender<Option<PluginStatus>>,
+    _task: Task,
+}
+
+impl Publisher {
+    pub fn start(host: Arc<Host>, plugin: &str) -> Self {
+        let (wanted, receiver) = watch::channel(None);
+        let key = Key::new(&host.options.namespace, plugin);
+        Self { wanted, _task: Task::spawn(keep_publishing(host, key, receiver)) }
+    }
+
+    pub fn set(&self, status: PluginStatus) {
+        self.wanted.send_if_modified(|wanted| wanted.replace(status.clone()) != Some(status));
+    }
+}
+
+async fn keep_publishing(
+    host: Arc<Host>,
+    key: Key,
+    mut wanted: watch::Receiver<Option<PluginStatus>>,
+) {
+    let (mut published, mut last_write, mut failures) = (None, Instant::now(), 0);
+    while wanted.wait_for(Option::is_some).await.is_ok() {
+        let noticed = Instant::now();
+        let status = loop {
+            let status = wanted.borrow_and_update().clone().unwrap_or_default();
+            let due = match &published {
+                Some(published) if same_verdict(published, &status) => last_write + COUNTS_INTERVAL,
+                _ if status.phase.is_in_progress() => noticed + PROGRESS_DELAY,
+                _ => last_write + VERDICT_INTERVAL,
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(due) => break status,
+                Ok(()) = wanted.changed() => {}
+            }
+        };
+        if published.is_none() && is_judged_already(&host, &key, &status).await {
+            let _ = wanted.changed().await;
+            continue;
+        }
+        let outcome = publish(&host, &key, status.clone()).await;
+        last_write = Instant::now();
+        if let Err(error) = outcome {
+            if failures == 0 {
+                let fix = if error.is_not_found() {
+                    "; install its CRD with `windlass crd | kubectl apply -f -`"
+                } else {
+                    ""
+                };
+                tracing::warn!(
+                    plugin = %key.name,
+                    %error,
+                    phase = %status.phase,
+                    "cannot write the PluginStatus{fix}"
+                );
+            }
+            host.back_off(RETRY, &mut failures).await;
+            continue;
+        }
+        (published, failures) = (Some(status), 0);
+        let _ = tokio::time::timeout(RECHECK, wanted.changed()).await;
+    }
+}
+
+/// Whether an earlier leader left a verdict on this revision. It stands while the version is tried
+/// again, since it will most likely be the same.
+async fn is_judged_already(host: &Host, key: &Key, status: &PluginStatus) -> bool {
+    if !status.phase.is_in_progress() {
+        return false;
+    }
+    let existing = host.engine.cluster.get(&plugin_statuses(), key).await.ok().flatten();
+    let before = existing.and_then(|object| PluginStatus::from_object(&object.value()).ok());
+    before.is_some_and(|before| {
+        before.observed == status.observed
+            && !before.phase.is_in_progress()
+            && before.phase != Phase::Blocked
+    })
+}
+
+fn same_verdict(a: &PluginStatus, b: &PluginStatus) -> bool {
+    let verdict = |status: &PluginStatus| PluginStatus {
+        counts: Default::default(),
+        failures: Vec::new(),
+        ..status.clone()
+    };
+    verdict(a) == verdict(b)
+}
+
+/// Writes the status unless the server has it already, as it does after a restart.
+pub(super) async fn publish(
+    host: &Host,
+    key: &Key,
+    mut status: PluginStatus,
+) -> Result<(), ApiError> {
+    let cluster = &host.engine.cluster;
+    let existing = cluster.get(&plugin_statuses(), key).await?;
+    let mut object = existing.as_ref().map(Object::value).unwrap_or_default();
+    let before = PluginStatus::from_object(&object).unwrap_or_default();
+    carry_over(&before, &mut status, &time::format(host.engine.clock.now()));
+    let verb = match existing {
+        Some(_) if before == status => return Ok(()),
+        Some(_) => {
+            object["status"] = serde_json::json!(status);
+            Verb::Replace(object)
+        }
+        None => Verb::Create(status.to_object(&key.namespace, &key.name)),
+    };
+    let written = cluster.write(Request::new(plugin_statuses(), key.clone(), verb)).await?;
+    for (severity, reason, note) in news(&before, &status) {
+        let regarding = ObjectRef::new(plugin_statuses().kind, key.clone());
+        let uid = written.object.as_ref().map(|object| object.uid.clone());
+        host.events
+            .record(cluster, &Event { severity, reason, note, regarding, uid, after_writes: 0 });
+    }
+    Ok(())
+}
+
+/// Records a Warning that no change of the status stands for.
+pub(super) async fn warn(host: &Host, plugin: &str, phase: Phase, note: &str) {
+    let (cluster, key) = (&host.engine.cluster, Key::new(&host.options.namespace, plugin));
+    let status = cluster.get(&plugin_statuses(), &key).await.ok().flatten();
+    let event = Event {
+        severity: Severity::Warning,
+        reason: phase.to_string(),
+        note: text::clip(&text::one_line(note), 900),
+        regarding: ObjectRef::new(plugin_statuses().kind, key),
+        uid: status.map(|status| status.uid.clone()),
+        after_writes: 0,
+    };
+    host.events.record(cluster, &event);
+}
+
+/// Keeps what only the old status knows: when each condition last changed, and how the active
+/// version fared in a shadow before the host restarted.
+fn carry_over(before: &PluginStatus, status: &mut PluginStatus, now: &str) {
+    for condition in &mut status.conditions {
+        let unchanged =
+            before.condition(&condition.r#type).filter(|old| old.status == condition.status);
+        condition.last_transition_time =
+            unchanged.map_or(now, |old| &old.last_transition_time).to_owned();
+    }
+    if status.shadow.is_none()
+        && status.phase.is_running()
+        && before.phase.is_running()
+        && before.active == status.active
+    {
+        status.shadow = before.shadow.clone();
+    }
+}
+
+/// The Events that a change of status deserves.
+fn news(before: &PluginStatus, now: &PluginStatus) -> Vec<(Severity, String, String)> {
+    let mut news = Vec::new();
+    if !now.phase.is_in_progress()
+        && (before.phase, &before.reason, subject(before)) != (now.phase, &now.reason, subject(now))
+    {
+        let severity = if matches!(now.phase, Phase::Probation | Phase::Active) {
+            Severity::Normal
+        } else {
+            Severity::Warning
+        };
+        news.push((severity, now.phase.to_string(), headline(now)));
+    }
+    // Without a version, the verdict has said why the plugin is not ready.
+    if let (Some(was), Some(is), Some(_)) =
+        (before.condition(READY), now.condition(READY), &before.active)
+        && was.reason != is.reason
+        && now.active.is_some()
+    {
+        let expected = is.is_true() || is.reason == status::PAUSED;
+        news.push((
+            if expected { Severity::Normal } else { Severity::Warning },
+            is.reason.clone(),
+            is.message.clone(),
+        ));
+    }
+    news
+}
+
+/// The digest of the version that the phase is about.
+fn subject(status: &PluginStatus) -> Option<&str> {
+    let active =
+        status.active.as_ref().filter(|_| status.phase.is_running()).map(|active| &active.digest);
+    status.rejected.as_ref().or(status.candidate.as_ref()).or(active).map(String::as_str)
+}
+
+/// The verdict in one line. The way forward comes whole even if the cause is long.
+pub(super) fn headline(status: &PluginStatus) -> String {
+    let version =
+        subject(status).map(|digest| format!("version {}: ", digest.get(7..19).unwrap_or(digest)));
+    let shadow = status.shadow.as_ref().map(|shadow| {
+        format!(
+            " [tried on {}; would change {}, delete {}]",
+            objects(shadow.compared),
+            shadow.changed,
+            shadow.deleted
+        )
+    });
+    let next_step = status.next_step.as_ref().map(|step| format!("; {step}"));
+    let message =
+        text::clip(&text::one_line(&status.message), if next_step.is_some() { 550 } else { 900 });
+    [version, Some(message), shadow, next_step].into_iter().flatten().collect()
+}

@@ -1,0 +1,208 @@
+//! Watches the plugin ConfigMaps, and gives each plugin a task of its own.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Limits, Object};
+
+use crate::claims::{Claim, Claims};
+use crate::{Loader, RETRY, SwapMetrics, plugin, plugin_statuses};
+use windlass_rollout::{Saved};
+use windlass_cluster::{Collection, Backoff, Change, Health, Listener, Recorder, Subscription};
+use windlass_reconcile::{Engine, Observer};
+
+/// The pause before a plugin's task is started again after a panic.
+const AFTER_PANIC: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Options {
+    /// The host's own namespace.
+    pub namespace: String,
+    /// The most that a plugin's `limits` can give it.
+    pub ceilings: Limits,
+    /// Hears of every pass of every plugin.
+    pub observer: Option<Arc<dyn Observer>>,
+    pub metrics: SwapMetrics,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: DEFAULT_HOST_NAMESPACE.into(),
+            ceilings: Limits::DEFAULT_CEILING,
+            observer: None,
+metrics: SwapMetrics::default(),
+        }
+    }
+}
+
+/// What the plugins' tasks share.
+pub(super) struct Host {
+    pub engine: Arc<Engine>,
+    pub loader: Loader,
+    pub options: Options,
+    pub claims: Claims,
+    pub events: Recorder,
+    /// Follows the records and their chunks.
+    pub saved: [Subscription; 2],
+    pub saved_changed: watch::Sender<()>,
+}
+
+impl Host {
+    pub fn wait_after(&self, backoff: Backoff, failures: u32) -> Duration {
+        backoff.wait(failures, self.engine.clock.seed()[0])
+    }
+
+    /// Waits after one more failure in a row.
+    pub async fn back_off(&self, backoff: Backoff, failures: &mut u32) {
+        tokio::time::sleep(self.wait_after(backoff, *failures)).await;
+        *failures = failures.saturating_add(1);
+    }
+}
+
+/// Runs the plugins of one namespace, for one term of leadership.
+pub struct Supervisor {
+    host: Arc<Host>,
+    /// Each task's view of its ConfigMap.
+    inboxes: HashMap<String, watch::Sender<Option<Arc<Object>>>>,
+    /// Each ends with its plugin's name.
+    tasks: JoinSet<String>,
+    stopping: watch::Sender<bool>,
+}
+
+struct Wake(watch::Sender<()>);
+
+impl Listener for Wake {
+    fn changed(&self, _: &Change) {
+        self.0.send_replace(());
+    }
+
+    fn health_changed(&self) {
+        self.0.send_replace(());
+    }
+}
+
+impl Supervisor {
+    pub fn new(engine: Arc<Engine>, loader: Loader, options: Options) -> Self {
+        let events = Recorder::start(engine.clock.clone(), "windlass.dev/host", &engine.instance);
+        let saved_changed = watch::Sender::new(());
+        let saved = loader.sources().records_and_chunks().map(|collection| {
+            engine.watches.follow(collection, engine.cluster.clone(), Arc::new(Wake(saved_changed.clone())))
+        });
+        let claims = Claims::default();
+        let host = Arc::new(Host { engine, loader, options, claims, events, saved, saved_changed });
+        Self {
+            host,
+            inboxes: HashMap::new(),
+            tasks: JoinSet::new(),
+            stopping: watch::Sender::new(false),
+        }
+    }
+
+    /// Once `stop` is done it starts no call, lets the plans under way finish, and returns.
+    /// Dropping the future instead ends all work at once.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) {
+        tokio::select! {
+            () = stop => {}
+            () = self.supervise() => {}
+        }
+        self.stopping.send_replace(true);
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    async fn supervise(&mut self) {
+        let (host, (wake, mut woken)) = (self.host.clone(), watch::channel(()));
+        let config_maps = host.engine.watches.follow(
+            host.loader.sources().plugins(),
+            host.engine.cluster.clone(),
+            Arc::new(Wake(wake)),
+        );
+        let remembered = self.remembered().await;
+        // Until they are listed, every plugin would look removed.
+        while config_maps.health() != Health::Current {
+            let _ = woken.changed().await;
+        }
+        host.loader.keep_warm(|plugin| remembered.contains_key(plugin));
+        // All claims that were won stand before any task runs, so the first plugin stays first.
+        for (plugin, saved) in &remembered {
+            host.claims.set(plugin, saved.as_ref().map(Claim::all_of).unwrap_or_default());
+        }
+        for plugin in remembered.keys() {
+            self.start(plugin, self.config_map(&config_maps, plugin));
+        }
+        host.loader.set_ready();
+        loop {
+            self.deliver(&config_maps);
+            tokio::select! {
+                _ = woken.changed() => {}
+                Some(Ok(plugin)) = self.tasks.join_next() => drop(self.inboxes.remove(&plugin)),
+            }
+        }
+    }
+
+    /// The plugins that an earlier leader left traces of, whose ConfigMaps may have gone since.
+    async fn remembered(&self) -> BTreeMap<String, Option<Saved>> {
+        let Host { engine, loader, options, .. } = &*self.host;
+        let mut failures = 0;
+        let mut remembered = loop {
+            match loader.sources().all_saved().await {
+                Ok(saved) => break saved,
+                Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
+            }
+            self.host.back_off(RETRY, &mut failures).await;
+        };
+        // Plugins run even where statuses cannot be had; each publisher says so if they cannot.
+        let statuses =
+            engine.cluster.list(&Collection::within(plugin_statuses(), &options.namespace)).await;
+        for status in statuses.into_iter().flat_map(|listing| listing.objects) {
+            remembered.entry(status.key.name.to_string()).or_default();
+        }
+        remembered
+    }
+
+    fn config_map(&self, config_maps: &Subscription, plugin: &str) -> Option<Arc<Object>> {
+        config_maps.store().get(&Key::new(&self.host.options.namespace, plugin)).cloned()
+    }
+
+    fn deliver(&mut self, config_maps: &Subscription) {
+        for config_map in config_maps.store().objects() {
+            if !self.inboxes.contains_key(config_map.key.name.as_str()) {
+                self.start(&config_map.key.name, Some(config_map.clone()));
+            }
+        }
+        // Not the resourceVersion, which a restored etcd uses again.
+        let revision = |object: &Option<Arc<Object>>| object.as_ref().map(Arc::as_ptr);
+        for (plugin, inbox) in &self.inboxes {
+            let now = self.config_map(config_maps, plugin);
+            inbox.send_if_modified(|last| {
+                revision(&std::mem::replace(last, now.clone())) != revision(&now)
+            });
+        }
+    }
+
+    fn start(&mut self, plugin: &str, config_map: Option<Arc<Object>>) {
+        let (inbox, receiver) = watch::channel(config_map);
+        self.inboxes.insert(plugin.to_owned(), inbox);
+        let life =
+            plugin::live(self.host.clone(), plugin.to_owned(), receiver, self.stopping.subscribe());
+        let life = AssertUnwindSafe(life.instrument(tracing::info_span!("lifecycle", plugin)))
+            .catch_unwind();
+        let plugin = plugin.to_owned();
+        self.tasks.spawn(async move {
+            if life.await.is_err() {
+                tracing::error!(
+                    plugin,
+                    "the host panicked, and will load the plugin again; please report this"
+                );
+                tokio::time::sleep(AFTER_PANIC).await;
+            }
+            plugin
+        });
+    }
+}

@@ -1,0 +1,9 @@
+//! Sources, saved versions and the lifecycle, on the cluster in memory and with no Wasm.
+
+mod crashes;
+mod formats;
+mod probation;
+mod reading;
+mod registries;
+mod rig;
+mod supervising;
