@@ -44,7 +44,7 @@ pub fn binary() -> &'static Path {
         if let Err(error) =
             fs::hard_link(&built, &ours).or_else(|_| fs::copy(&built, &ours).map(drop))
         {
-            panic!("{}: {error}; run `cargo build --workspace --bin windlass`", built.display());
+            panic!("{}: {error}; run `make build`", built.display());
         }
         ours
     });

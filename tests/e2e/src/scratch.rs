@@ -35,7 +35,7 @@ static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
     Scratch { root, janitor }
 });
 
-/// Cargo's directory for the profile that the tests were built with, such as `target/debug`.
+/// Cargo's directory for the profile that the tests were built with, such as `target/release`.
 pub(crate) fn target_dir() -> PathBuf {
     let test = std::env::current_exe().expect("finding the test's own path");
     let dir = test.parent().expect("an executable is in a directory");
