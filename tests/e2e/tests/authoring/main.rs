@@ -1,9 +1,14 @@
 //! What a plugin's author meets: `new`, `build`, the SDK, the tutorial, and a harness that finds bugs.
+//!
+//! These keep the cores busy, so no test with a short Lease or time limit belongs among them.
 
 mod dev;
+mod languages;
+mod parity;
 mod plan;
 mod scaffold;
 mod sdk;
+mod shipped_scenarios;
 mod tutorial;
 mod wrong_plugins;
 mod yaml;

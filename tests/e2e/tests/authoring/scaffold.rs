@@ -8,6 +8,7 @@ use windlass_e2e::{Output, Run, repo, scratch_dir, windlass};
 
 use crate::{replace_in_file, share_dependencies};
 
+/// Projects share a target folder, so each that is built needs a name of its own.
 fn new_project(name: &str) -> PathBuf {
     let project = scratch_dir().join("a folder's name").join(name);
     windlass().arg("new").arg(&project).run().success();
@@ -117,7 +118,7 @@ fn a_panic_reaches_the_author_with_its_message_and_place() {
 
 #[test]
 fn plan_finds_only_the_examples_and_crds_in_the_folder_of_a_project() {
-    let project = new_project("greeter");
+    let project = new_project("planned");
     inside(&project, &["build"]).success();
     let stray = "{apiVersion: v1, kind: ConfigMap, metadata: {name: hello}}";
     for (file, content) in [

@@ -1,8 +1,12 @@
 //! The host as a platform team runs it: installed from the chart, watched, and failing over.
+//!
+//! Apart from `reconciling`, because some tests of each act on the same cluster-scoped kinds.
 
 mod caches;
 mod chart;
+mod client;
 mod command_line;
+mod commands;
 mod failover;
 mod fairness;
 mod launcher;

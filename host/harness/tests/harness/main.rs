@@ -1,0 +1,6 @@
+//! The harness, and the engine on the in-memory cluster.
+
+mod guarantees;
+mod memory;
+mod recording;
+mod scenarios;

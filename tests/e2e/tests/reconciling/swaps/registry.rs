@@ -1,0 +1,237 @@
+//! Components in a real OCI registry, which asks for a password.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use windlass_e2e::*;
+use windlass_model::Digest;
+
+use super::stage::*;
+
+const USER: &str = "builder";
+const PASSWORD: &str = "open-sesame";
+/// The password's bcrypt hash, the only kind that the registry reads.
+const HASH: &str = "$2b$04$j4EoofbCM33YpT2zhN5II.4e83tbxjTMcVf/qyudkVAcKW3Bb6ROW";
+
+struct Registry {
+    process: Process,
+    address: String,
+    /// Holds the `config.json` of a user who has signed in.
+    docker_config: PathBuf,
+}
+
+impl Registry {
+    fn start() -> Self {
+        let dir = scratch_dir();
+        fs::write(dir.join("htpasswd"), format!("{USER}:{HASH}\n")).unwrap();
+        let config = json!({
+            "version": "0.1",
+            "storage": {"filesystem": {"rootdirectory": dir.join("data")}},
+            "http": {"addr": "127.0.0.1:0"},
+            "auth": {"htpasswd": {"realm": "test", "path": dir.join("htpasswd")}},
+        });
+        fs::write(dir.join("registry.yaml"), windlass_model::input::to_yaml(&config)).unwrap();
+        let process =
+            Process::spawn(tool("docker-registry").arg("serve").arg(dir.join("registry.yaml")));
+        let address = wait_for("the registry to listen", || {
+            Some(process.logs().split_once("listening on ")?.1.split_once('"')?.0.to_owned())
+        });
+        let registry = Self { process, address, docker_config: dir };
+        registry
+            .oras()
+            .args(["login", &registry.address, "-u", USER, "-p", PASSWORD, "--plain-http"])
+            .run()
+            .success();
+        registry
+    }
+
+    fn oras(&self) -> Command {
+        let mut oras = tool("oras");
+        oras.env("DOCKER_CONFIG", &self.docker_config);
+        oras
+    }
+
+    /// Publishes a file with oras, and returns the reference by digest.
+    fn publish(&self, repository: &str, file: &Path, layer_type: &str) -> String {
+        let (dir, tagged) = (scratch_dir(), format!("{}/{repository}:1", self.address));
+        fs::copy(file, dir.join("layer")).unwrap();
+        fs::write(dir.join("config"), r#"{"architecture":"wasm","os":"wasip2"}"#).unwrap();
+        let config = ["--config", "config:application/vnd.wasm.config.v0+json"];
+        self.oras()
+            .current_dir(dir)
+            .args(["push", "--plain-http", &tagged, &format!("layer:{layer_type}")])
+            .args(config)
+            .run()
+            .success();
+        let digest = self.oras().args(["resolve", "--plain-http", &tagged]).run().success().stdout;
+        format!("{}/{repository}@{}", self.address, digest.trim())
+    }
+
+    /// Publishes an image index that lists this manifest, and returns its reference by digest.
+    fn index_of(&self, pinned: &str) -> String {
+        let fetch = ["manifest", "fetch", "--descriptor", "--plain-http", pinned];
+        let mut entry = self.oras().args(fetch).run().success().json();
+        entry["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
+        let media_type = "application/vnd.oci.image.index.v1+json";
+        let index = json!({"schemaVersion": 2, "mediaType": media_type, "manifests": [entry]});
+        let file = scratch_dir().join("index.json");
+        fs::write(&file, index.to_string()).unwrap();
+        let (repository, _) = pinned.split_once('@').unwrap();
+        let reference = format!("{repository}@{}", Digest::of(index.to_string()));
+        self.oras()
+            .args(["manifest", "push", "--plain-http", &reference])
+            .arg(file)
+            .run()
+            .success();
+        reference
+    }
+
+    fn create_pull_secret(&self, stage: &Stage, name: &str, password: &str) {
+        let mut kubectl = cluster().tool("kubectl");
+        kubectl.args(["-n", &stage.install.namespace, "create", "secret", "docker-registry", name]);
+        kubectl
+            .args([
+                "--docker-server",
+                &self.address,
+                "--docker-username",
+                USER,
+                "--docker-password",
+                password,
+            ])
+            .run()
+            .success();
+    }
+}
+
+#[test]
+fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_down() {
+    let (stage, mut registry) = (Stage::new("publish"), Registry::start());
+    let mut host = stage.install.host().start();
+    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    let tagged = format!("{}/team/puppet:1", registry.address);
+    let push = |docker_config: &Path| {
+        let mut push = stage.install.push_command(
+            guest("puppet"),
+            PLUGIN,
+            &stage.config(painting("blue"), json!({})),
+        );
+        push.args(["--oci", &tagged, "--pull-secret", "pull"])
+            .env("DOCKER_CONFIG", docker_config)
+            .run()
+    };
+
+    push(&scratch_dir()).failure().says("docker login");
+    push(&registry.docker_config).success();
+    let config_map = stage.install.config_maps().get(PLUGIN);
+    assert!(config_map["binaryData"].is_null());
+
+    let fetch = |what: &str| {
+        registry.oras().args(["manifest", what, "--plain-http", &tagged]).run().success()
+    };
+    let (manifest, config) = (fetch("fetch"), fetch("fetch-config").json());
+    let component = fs::read(guest("puppet")).unwrap();
+    assert_eq!(manifest.json()["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
+    assert_eq!(manifest.json()["layers"][0]["mediaType"], "application/wasm");
+    assert_eq!((text(&config["architecture"]), text(&config["os"])), ("wasm", "wasip2"));
+    assert_eq!(config["layerDigests"], json!([Digest::of(&component)]));
+    assert_eq!(config["component"]["exports"], json!(["windlass:reconcile/reconciler@1.0.0"]));
+    let pulled = scratch_dir();
+    registry.oras().args(["pull", "--plain-http", &tagged, "-o"]).arg(&pulled).run().success();
+    assert!(fs::read(pulled.join("plugin.wasm")).unwrap() == component);
+
+    push(&registry.docker_config).success();
+    assert_eq!(
+        stage.install.config_maps().get(PLUGIN)["metadata"]["resourceVersion"],
+        config_map["metadata"]["resourceVersion"]
+    );
+
+    registry.process.kill();
+    host.restart();
+    stage.add_puppet("a", json!({"text": "t"}));
+    stage.wait_colour("a", "blue");
+    stage.edit(&text(&config_map["data"]["plugin.yaml"]).replace("blue", "red"), "Probation");
+    stage.wait_colour("a", "red");
+}
+
+#[test]
+fn what_pack_published_runs_and_can_be_rolled_back_to_with_the_registry_down() {
+    let (stage, mut registry) = (Stage::new("pack"), Registry::start());
+    let _host = stage.install.host().start();
+    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    let (dir, tagged) = (scratch_dir(), format!("{}/team/puppet:1", registry.address));
+    fs::write(dir.join("plugin.yaml"), stage.config(painting("blue"), json!({}))).unwrap();
+    let packed = windlass()
+        .arg("pack")
+        .arg(puppet_with(b"packed"))
+        .args(["--name", PLUGIN, "--namespace", &stage.install.namespace])
+        .args(["--config", "plugin.yaml", "--oci", &tagged, "--pull-secret", "pull"])
+        .current_dir(&dir)
+        .env("DOCKER_CONFIG", &registry.docker_config)
+        .run()
+        .success();
+    assert!(!packed.stdout.contains("binaryData"));
+    fs::write(dir.join("packed.yaml"), packed.stdout).unwrap();
+    let mut kubectl = cluster().tool("kubectl");
+    kubectl.args(["apply", "--server-side", "-f"]).arg(dir.join("packed.yaml")).run().success();
+    let first = stage.phase("Active")["active"]["digest"].take();
+    stage.add_puppet("a", json!({"text": "t"}));
+    stage.push(&stage.config(painting("red"), json!({})));
+    stage.wait_colour("a", "red");
+
+    registry.process.kill();
+    stage.install.windlass(["rollback", PLUGIN]).success();
+    stage.wait_colour("a", "blue");
+    assert_eq!(stage.phase("Probation")["active"]["digest"], first);
+    let config_map = stage.install.config_maps().get(PLUGIN);
+    assert!(text(&config_map["data"]["plugin.yaml"]).contains(&tagged), "{config_map:#}");
+}
+
+#[test]
+fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
+    let (stage, registry) = (Stage::new("pull"), Registry::start());
+    let host = stage
+        .install
+        .host()
+        .args(["--allow-registry", &format!("{}/team", registry.address)])
+        .start();
+    stage.push(&stage.config(painting("blue"), json!({})));
+    let component = puppet_with(b"published");
+    let pinned = registry.publish("team/puppet", &component, "application/wasm");
+    let point_at = |source: Value, phase: &str, says: &str| {
+        let config = stage.config(painting("red"), json!({"source": source}));
+        let status =
+            stage.patch(json!({"data": {"plugin.yaml": config}, "binaryData": null}), phase);
+        assert!(text(&status["message"]).contains(says), "{status:#}");
+        status
+    };
+    let (tagged, wrong_password) =
+        (format!("{}/team/puppet:1", registry.address), "not-the-password");
+    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    registry.create_pull_secret(&stage, "stale", wrong_password);
+
+    point_at(json!({"oci": tagged}), "Rejected", "a tag can move");
+    point_at(json!({"oci": pinned.replace("/team/", "/teammate/")}), "Rejected", "may not pull");
+    point_at(json!({"oci": pinned}), "Blocked", "source.pullSecret");
+    let refused =
+        point_at(json!({"oci": pinned, "pullSecret": "stale"}), "Blocked", "source.pullSecret");
+    assert!(!refused.to_string().contains(wrong_password) && !host.logs().contains(wrong_password));
+    point_at(
+        json!({"oci": tagged, "sha256": Digest::of("other"), "pullSecret": "pull"}),
+        "Blocked",
+        "but plugin.yaml pins",
+    );
+    let image =
+        registry.publish("team/image", &component, "application/vnd.oci.image.layer.v1.tar");
+    point_at(json!({"oci": image, "pullSecret": "pull"}), "Rejected", "not a Wasm artifact");
+
+    let index = registry.index_of(&pinned);
+    point_at(
+        json!({"oci": index, "pullSecret": "later"}),
+        "Blocked",
+        "the pull secret later does not exist",
+    );
+    registry.create_pull_secret(&stage, "later", PASSWORD);
+    let active = stage.phase("Probation");
+    assert_eq!(active["active"]["component"], Digest::of(fs::read(component).unwrap()).to_string());
+}
