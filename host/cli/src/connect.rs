@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_kube::{ClientOptions, HttpCluster};
 
 const FIRST_CONTACT_DEADLINE: Duration = Duration::from_secs(30);

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_kube::{ClientOptions, HttpCluster};
 
 use self::binaries::Binaries;

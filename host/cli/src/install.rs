@@ -11,11 +11,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::Value;
-use windlass_server::{plugin_statuses};
 use windlass_cluster::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
 use windlass_model::status::PluginStatus;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, input, names, time};
-use windlass_source::{Registries, Sources, Store, config_maps, is_plugin};
+use windlass_server::plugin_statuses;
+use windlass_source::{Registries, Store, config_maps, is_plugin};
 
 use crate::connect::ConnectArgs;
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use tokio::sync::Notify;
-use windlass_server::{Loader, Options, Supervisor};
 use windlass_cluster::{Cluster, SystemClock};
-use windlass_reconcile::{Engine, Metrics};
 use windlass_kube::{Election, Term};
 use windlass_model::MemoryBudget;
+use windlass_reconcile::{Engine, Metrics};
+use windlass_server::{Loader, Options, Supervisor};
 
 /// How long running plans get to finish on a stop. A plan may be cut after any write, since the
 /// next leader decides again, and a short wait keeps a handover under three seconds.

@@ -1,7 +1,7 @@
 //! Merges a watch's events with the replies to the host's own requests, which may be ahead of the
 //! watch or behind it, so that the store never goes back in time.
 
-use crate::{Store, Listing, WatchEvent};
+use crate::{Listing, Store, WatchEvent};
 use smol_str::SmolStr;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

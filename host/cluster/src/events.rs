@@ -1,6 +1,6 @@
 //! Sends Kubernetes Events in the background, and merges repeats. Best effort.
 
-use crate::{Task, Clock, Cluster, Request, Verb};
+use crate::{Clock, Cluster, Request, Task, Verb};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::collections::{HashMap, VecDeque};

@@ -2,7 +2,7 @@
 
 mod follow;
 
-use crate::{Cluster, Collection, Cache, Change, Clock, Store, Task};
+use crate::{Cache, Change, Clock, Cluster, Collection, Store, Task};
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use std::sync::Arc;
@@ -53,7 +53,12 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub fn start(collection: Collection, clock: Arc<dyn Clock>, charge: Charge, lists: Counter) -> Self {
+    pub fn start(
+        collection: Collection,
+        clock: Arc<dyn Clock>,
+        charge: Charge,
+        lists: Counter,
+    ) -> Self {
         let feed = Arc::new(Feed {
             collection,
             cache: Mutex::default(),

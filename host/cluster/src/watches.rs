@@ -52,8 +52,13 @@ impl Watches {
         let shared =
             open.iter().filter_map(Weak::upgrade).find(|watch| watch.feed.collection == collection);
         let watch = shared.unwrap_or_else(|| {
-                        let lists = self.metrics.lists.get_or_create(&[("resource", collection.resource.qualified())]).clone();
-            let watch = Arc::new(Watch::start(collection, self.clock.clone(), self.memory.charge(), lists));
+            let lists = self
+                .metrics
+                .lists
+                .get_or_create(&[("resource", collection.resource.qualified())])
+                .clone();
+            let watch =
+                Arc::new(Watch::start(collection, self.clock.clone(), self.memory.charge(), lists));
             open.push(Arc::downgrade(&watch));
             watch
         });

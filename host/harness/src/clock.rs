@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
-use windlass_cluster::{Clock};
+use windlass_cluster::Clock;
 use windlass_model::Digest;
 use windlass_model::time::Millis;
 

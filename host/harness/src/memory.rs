@@ -29,7 +29,10 @@ use async_trait::async_trait;
 use futures::StreamExt as _;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use windlass_cluster::{ApiError, Clock, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Clock, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream,
+    Written,
+};
 use windlass_model::{Key, Kind, Resource};
 
 pub use import::{Imported, import};

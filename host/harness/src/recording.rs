@@ -12,8 +12,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_reconcile::{Snapshot};
-use windlass_model::{Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup, decide, input, marks, time};
+use windlass_model::{
+    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
+    decide, input, marks, time,
+};
+use windlass_reconcile::Snapshot;
 
 pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::Limits;
 use windlass_model::time::Millis;
 

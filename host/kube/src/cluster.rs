@@ -7,17 +7,20 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::time::Instant;
-use windlass_cluster::{ApiError, Cluster, Collection, Intake, Listing, Permission, Request, Served, Verb, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Cluster, Collection, Intake, Listing, Permission, Request, Served, Verb, WatchStream,
+    Written,
+};
 use windlass_model::{Key, Kind, Resource, Selector};
 
 use crate::gate::GateSlot;
 use crate::lull::InFlight;
 use crate::metrics::ClientMetrics;
 use crate::page::{self, Page};
-use crate::{echo, reply};
 use crate::request::{Call, Path};
 use crate::transport::{Caller, ClientOptions, Transport};
 use crate::watch::Events;
+use crate::{echo, reply};
 
 /// As in client-go.
 const PAGE_SIZE: &str = "500";

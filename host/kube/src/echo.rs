@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::{Kind, Object};
 
 use crate::reply;

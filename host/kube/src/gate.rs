@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use windlass_cluster::{WRITE_DEADLINE};
+use windlass_cluster::WRITE_DEADLINE;
 
 /// How long an admitted write may wait for a connection. It comes out of the time that the server
 /// is given, which must stay above the 10 s that a webhook has by default.

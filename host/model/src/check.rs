@@ -9,7 +9,7 @@ use crate::call::{declared, lacks_access};
 use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
-    Access, Action, Ownership, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, PRIMARY,
+    Access, Action, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, Ownership, PRIMARY,
     Plan, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
     with_origin,
 };

@@ -57,6 +57,10 @@ impl Rollout {
     pub fn probation_seconds(&self) -> u32 {
         self.probation_seconds.unwrap_or(Self::DEFAULT_PROBATION_SECONDS)
     }
+
+    pub fn has_limits(&self) -> bool {
+        self.max_changed.or(self.max_deleted).is_some()
+    }
 }
 
 /// A component in chunk ConfigMaps or in an OCI registry.

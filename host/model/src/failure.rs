@@ -44,4 +44,3 @@ pub fn guest_failure(error: &GuestError, redactor: &Redactor) -> Failure {
         permanent: matches!(error, GuestError::Permanent(_)),
     }
 }
-

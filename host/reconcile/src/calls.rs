@@ -1,7 +1,7 @@
 //! One version's share of the blocking threads.
 
-use crate::{Urgency};
-use crate::queue::{BACKLOG_TURN};
+use crate::Urgency;
+use crate::queue::BACKLOG_TURN;
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -1,7 +1,7 @@
 //! Notices a key that writes again and again and gets nowhere.
 
-use windlass_cluster::{Backoff};
 use std::time::Duration;
+use windlass_cluster::Backoff;
 use windlass_model::time::Millis;
 
 /// Fruitless passes in a row before a key is throttled. A plugin may take this many steps of its

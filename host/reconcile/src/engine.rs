@@ -1,8 +1,8 @@
 //! What all plugins share: the cluster, the clock and the watches.
 
-use windlass_cluster::{Clock, Cluster, Watches};
-use crate::{Metrics};
+use crate::Metrics;
 use std::sync::Arc;
+use windlass_cluster::{Clock, Cluster, Watches};
 use windlass_model::{MemoryBudget, Moment};
 
 pub struct Engine {

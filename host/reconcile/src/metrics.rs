@@ -2,7 +2,6 @@
 //! are read from its runner at each scrape, so they go when the plugin does.
 
 use crate::{Outcome, Pass};
-use windlass_cluster::{WatchMetrics};
 use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
@@ -14,6 +13,7 @@ use prometheus_client::registry::Registry;
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
+use windlass_cluster::WatchMetrics;
 use windlass_model::time::Millis;
 use windlass_model::{Decision, GuestError, TrapCause};
 

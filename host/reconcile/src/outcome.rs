@@ -1,6 +1,6 @@
 //! What became of one pass over a key, for observers.
 
-use windlass_model::{Failure, Decision, ObjectRef};
+use windlass_model::{Decision, Failure, ObjectRef};
 
 /// Hears of every pass in which the plugin was called, just before the key's turn ends. It must
 /// not block.
@@ -33,4 +33,3 @@ pub enum Outcome {
     Conflicted,
     Failed(Failure),
 }
-

@@ -1,9 +1,9 @@
 //! Which keys read what, so that a change finds the keys that it concerns without a scan.
 
-use windlass_cluster::{Change};
 use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use windlass_cluster::Change;
 use windlass_model::{Key, KindIndex, Read, Search, Selector, fingerprint};
 
 /// A call with more reads of one kind than this, or with more searches that require no label, is

@@ -1,14 +1,20 @@
 //! A program joined to the cluster: its account, its watches, and whether it may be called.
 
-use crate::{Calls, Availability, Engine, Snapshot, Urgency, review};
-use windlass_cluster::{ApiError, Clock, Cluster, Collection, Permission, Change, Health, Listener, Store, Subscription, Task, jitter};
+use crate::{Availability, Calls, Engine, Snapshot, Urgency, review};
 use parking_lot::{Mutex, RwLock};
 use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Notify;
-use windlass_model::{Problem, ProblemKind, Decision, Key, KindIndex, Limits, Moment, Object, Program, Read, Skip, decide, marks};
+use windlass_cluster::{
+    ApiError, Change, Clock, Cluster, Collection, Health, Listener, Permission, Store,
+    Subscription, Task, jitter,
+};
+use windlass_model::{
+    Decision, Key, KindIndex, Limits, Moment, Object, Problem, ProblemKind, Program, Read, Skip,
+    decide, marks,
+};
 
 /// How often a plugin's kinds and its right to list and watch them are checked again, and how often
 /// while something is amiss.
@@ -82,7 +88,10 @@ impl Engine {
     /// Checks the program's kinds and all its rights as its ServiceAccount, joins its watches and
     /// waits for their first lists. The cluster can cure any problem, so it is worth trying again.
     /// Some of its listed namespaces may be unavailable.
-    pub async fn reconciler(self: &Arc<Self>, program: Arc<Program>) -> Result<Arc<Reconciler>, Problem> {
+    pub async fn reconciler(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+    ) -> Result<Arc<Reconciler>, Problem> {
         let account = self
             .cluster
             .impersonate(&marks::plugin_user(&program.reach.host_namespace, &program.name));

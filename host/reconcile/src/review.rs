@@ -1,10 +1,10 @@
 //! Whether the cluster serves what a manifest asks for, and lets the plugin's account have it.
 
-use crate::{Availability};
-use windlass_cluster::{ApiError, Cluster, Permission, Served};
+use crate::Availability;
 use futures::{StreamExt, TryStreamExt, stream};
 use smol_str::SmolStr;
 use std::collections::BTreeMap;
+use windlass_cluster::{ApiError, Cluster, Permission, Served};
 use windlass_model::{KindUse, Problem, ProblemKind, Program, Resource, marks};
 
 /// Access reviews in flight at once for one plugin.
@@ -51,8 +51,9 @@ pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<()
         let kind = used.kind();
         async move { account.discover(&kind).await }
     };
-    let served =
-        futures::future::try_join_all(manifest.kinds().map(discover).collect::<Vec<_>>()).await.map_err(unanswered)?;
+    let served = futures::future::try_join_all(manifest.kinds().map(discover).collect::<Vec<_>>())
+        .await
+        .map_err(unanswered)?;
     for (index, (used, served)) in manifest.kinds().zip(served).enumerate() {
         let served = served.ok_or_else(|| Problem {
             kind: ProblemKind::KindMissing,
@@ -124,8 +125,12 @@ async fn missing_rights(
     let review = |permission: Permission| async move {
         Ok::<_, ApiError>((!account.allowed(&permission).await?).then_some(permission))
     };
-    let answers: Vec<_> =
-        stream::iter(permissions).map(review).buffered(REVIEWS_AT_ONCE).try_collect().await.map_err(unanswered)?;
+    let answers: Vec<_> = stream::iter(permissions)
+        .map(review)
+        .buffered(REVIEWS_AT_ONCE)
+        .try_collect()
+        .await
+        .map_err(unanswered)?;
     Ok(answers.into_iter().flatten().collect())
 }
 

@@ -12,10 +12,9 @@ mod writer;
 pub use requests::for_write;
 pub use writer::status_is_ignored;
 
-use crate::reconciler::{Sink};
 use crate::metrics::{PluginMetrics, Sample, Sampled};
-use crate::{Reconciler, Observer, Urgency};
-use windlass_cluster::{Change, Recorder, Task};
+use crate::reconciler::Sink;
+use crate::{Observer, Reconciler, Urgency};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use room::Rooms;
@@ -25,8 +24,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
-use windlass_model::{Report, KindIndex};
+use windlass_cluster::{Change, Recorder, Task};
 use windlass_model::time::Millis;
+use windlass_model::{KindIndex, Report};
 
 /// How long a stop waits for plans under way: within a Pod's default grace period of 30 s.
 const STOP_WITHIN: Duration = Duration::from_secs(20);

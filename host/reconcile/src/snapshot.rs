@@ -1,9 +1,9 @@
 //! The frozen view that one call reads.
 
-use windlass_cluster::{Store};
 use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use windlass_cluster::Store;
 use windlass_model::{Key, Kind, KindIndex, Object, PRIMARY, Program, Read, Selector, View};
 
 pub struct Snapshot {

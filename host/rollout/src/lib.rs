@@ -1,5 +1,28 @@
-//! Chooses a plugin's version. No I/O.
+//! Chooses a plugin's version. No I/O: the leader tells a [`Rollout`] what has happened, carries
+//! out the commands that come back, and stores the result as a [`Saved`] record.
 
+mod checks;
+mod claim;
+mod comparison;
+mod error;
+mod finalizer;
+mod messages;
 mod record;
+mod recovery;
+mod revision;
+mod rollout;
+mod state;
+mod status;
 
-pub use record::{Probation, Saved, SavedVersion, Setback};
+pub use checks::{check_host_namespace, check_shadow, shadow_baseline};
+pub use claim::Claim;
+pub use comparison::{Baseline, Change, Comparison, Pair, Verdict};
+pub use error::{Retry, VersionError};
+pub use finalizer::PluginFinalizer;
+pub use messages::{LISTED, objects, primary_name};
+pub use record::{FailedProbation, Probation, Saved, SavedVersion};
+pub use recovery::{active_version_in, record_from_status};
+pub use revision::{RETRY_ANNOTATION, Revision};
+pub use rollout::Rollout;
+pub use state::{Candidate, Command, Event, State, SwapResult, Wait};
+pub use status::{Activity, removed_status};

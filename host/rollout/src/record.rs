@@ -7,6 +7,10 @@ use smol_str::SmolStr;
 use windlass_model::time::Millis;
 use windlass_model::{Digest, Key, Manifest, PluginConfig};
 
+/// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
+/// are excused only if the previous version still fails on them.
+const SAVED_EXCUSES: usize = 500;
+
 /// All that the host must remember about a plugin across a restart. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,8 +31,8 @@ pub struct Saved {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probation: Option<Probation>,
     /// The last failed probation, until the ConfigMap changes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub setback: Option<Setback>,
+    #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
+    pub failed_probation: Option<FailedProbation>,
     /// Listed namespaces that held nothing when the plugin lost its rights in them. A later host
     /// has no other way to tell a deleted namespace from a forbidden one.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -36,9 +40,59 @@ pub struct Saved {
 }
 
 impl Saved {
+    pub fn of(active: SavedVersion) -> Self {
+        Self {
+            active,
+            previous: None,
+            proven: None,
+            paused: false,
+            removed: false,
+            probation: None,
+            failed_probation: None,
+            empty_namespaces: BTreeSet::new(),
+        }
+    }
+
     /// Every version that the record names, newest first.
     pub fn versions(&self) -> impl Iterator<Item = &SavedVersion> {
         [&self.active].into_iter().chain(&self.previous).chain(&self.proven)
+    }
+
+    pub(crate) fn last_proven(&self) -> Option<&SavedVersion> {
+        self.proven.as_ref().or(self.previous.as_ref())
+    }
+
+    /// Keeps the way back to `before`, for a probation of `seconds`.
+    pub(crate) fn succeed(
+        &mut self,
+        before: &Self,
+        seconds: u32,
+        contents: Digest,
+        excused: BTreeSet<Key>,
+    ) {
+        self.previous = Some(before.active.clone());
+        if seconds > 0 {
+            let excused = excused.into_iter().take(SAVED_EXCUSES).collect();
+            self.probation = Some(Probation { seconds, contents, excused });
+            self.proven = before.probation.as_ref().and(before.last_proven()).cloned();
+        }
+    }
+
+    /// Returns None if there is no probation.
+    pub(crate) fn fail_probation(
+        &mut self,
+        cause: String,
+        way_back: Result<Box<SavedVersion>, String>,
+        now: Millis,
+    ) -> Option<FailedProbation> {
+        let (version, contents) = (self.active.digest, self.probation.take()?.contents);
+        let kept_because = way_back.as_ref().err().cloned();
+        self.failed_probation = Some(FailedProbation { version, contents, cause, kept_because });
+        if let Ok(version) = way_back {
+            self.previous = self.proven.take().filter(|proven| *proven != *version);
+            self.active = SavedVersion { since: now, ..*version };
+        }
+        self.failed_probation.clone()
     }
 }
 
@@ -81,7 +135,7 @@ pub struct Probation {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Setback {
+pub struct FailedProbation {
     pub version: Digest,
     /// The fingerprint of the ConfigMap contents that brought the version.
     pub contents: Digest,

@@ -8,11 +8,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use windlass_model::status::Phase;
 use windlass_model::{Compiler, Digest, Guest, Program, Setup};
-
-use crate::standing::{Cure, Obstacle};
-use windlass_rollout::{SavedVersion};
+use windlass_rollout::{Retry, SavedVersion, VersionError};
 use windlass_source::{Error as SourceError, Store};
 
 /// How often a standby looks for newly saved versions. It costs one list.
@@ -58,10 +55,10 @@ impl Loader {
 
     /// Keeps every plugin's active version compiled, and writes nothing. Drop it to stop.
     pub async fn standby(&self) -> Infallible {
-        let bench = self.bench();
+        let loader = self.for_plugin();
         let mut hopeless = HashMap::new();
         loop {
-            match self.warm_up(&bench, &mut hopeless).await {
+            match self.warm_up(&loader, &mut hopeless).await {
                 Ok(()) => self.set_ready(),
                 Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
             }
@@ -72,7 +69,7 @@ impl Loader {
     /// `hopeless` has, by plugin, a component that is not worth compiling again.
     async fn warm_up(
         &self,
-        bench: &Bench,
+        loader: &PluginLoader,
         hopeless: &mut HashMap<String, Digest>,
     ) -> Result<(), SourceError> {
         let all = self.sources().all_saved().await?.into_iter();
@@ -89,15 +86,15 @@ impl Loader {
             if hopeless.contains_key(&plugin) {
                 continue;
             }
-            match bench.saved_guest(&plugin, &version).await {
+            match loader.saved_guest(&plugin, &version).await {
                 Ok(guest) => drop(self.0.warm.lock().insert(plugin, guest)),
-                Err(obstacle) => {
+                Err(error) => {
                     tracing::warn!(
                         plugin,
-                        error = obstacle.message,
+                        error = error.message,
                         "cannot compile the saved version"
                     );
-                    hopeless.extend((!obstacle.is_outage()).then_some((plugin, version.component)));
+                    hopeless.extend((!error.is_outage()).then_some((plugin, version.component)));
                 }
             }
         }
@@ -109,7 +106,7 @@ impl Loader {
     }
 
     /// The right to keep a component in memory.
-    pub(super) fn room_for(&self, component: &[u8]) -> Result<OwnedSemaphorePermit, Obstacle> {
+    pub(super) fn room_for(&self, component: &[u8]) -> Result<OwnedSemaphorePermit, VersionError> {
         let mib = component.len().div_ceil(1 << 20);
         let needed = if mib <= SMALL_COMPONENT_MIB { 0 } else { mib as u32 };
         self.0.held_mib.clone().try_acquire_many_owned(needed).map_err(|_| {
@@ -117,7 +114,7 @@ impl Loader {
                 "its {mib} MiB do not fit beside the other components that are being tried, which \
                  may take {HELD_COMPONENTS_MIB} MiB"
             );
-            Obstacle::new(Phase::Blocked, Cure::Time, "WaitingForMemory", message)
+            VersionError::blocked(Retry::AfterOutage, "WaitingForMemory", message)
                 .then("wait; if it lasts, mend or remove the other plugins that are Blocked")
         })
     }
@@ -130,24 +127,24 @@ impl Loader {
         self.0.warm.lock().retain(|plugin, _| wanted(plugin));
     }
 
-    pub(super) fn bench(&self) -> Bench {
-        Bench { loader: self.clone(), busy: Arc::new(Semaphore::new(1)) }
+    pub(super) fn for_plugin(&self) -> PluginLoader {
+        PluginLoader { loader: self.clone(), busy: Arc::new(Semaphore::new(1)) }
     }
 }
 
 /// Does one plugin's blocking work, a piece at a time. A compile cannot be cancelled, so without
 /// this a burst of edits would pile them up.
-pub(super) struct Bench {
+pub(super) struct PluginLoader {
     loader: Loader,
     busy: Arc<Semaphore>,
 }
 
-impl Bench {
+impl PluginLoader {
     pub async fn guest(
         &self,
         digest: Digest,
         component: Arc<[u8]>,
-    ) -> Result<Arc<dyn Guest>, Obstacle> {
+    ) -> Result<Arc<dyn Guest>, VersionError> {
         if let Some(guest) = self.compiled(digest) {
             return Ok(guest);
         }
@@ -163,7 +160,7 @@ impl Bench {
         &self,
         plugin: &str,
         version: &SavedVersion,
-    ) -> Result<Arc<dyn Guest>, Obstacle> {
+    ) -> Result<Arc<dyn Guest>, VersionError> {
         match self.compiled(version.component) {
             Some(guest) => Ok(guest),
             None => {
@@ -181,7 +178,7 @@ impl Bench {
         &self,
         guest: Arc<dyn Guest>,
         setup: Setup,
-    ) -> Result<Arc<Program>, Obstacle> {
+    ) -> Result<Arc<Program>, VersionError> {
         Ok(self.run(move || Program::describe(guest, setup)).await??)
     }
 
@@ -192,10 +189,10 @@ impl Bench {
     pub async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Obstacle> {
+    ) -> Result<T, VersionError> {
         let permit = self.busy.clone().acquire_owned().await;
         tokio::task::spawn_blocking(move || (work(), permit).0).await.map_err(|_| {
-            Obstacle::rejected(
+            VersionError::rejected(
                 "HostError",
                 "the host panicked while loading it; its log has the details, so please report \
                  them",

@@ -1,23 +1,14 @@
 //! Metrics about swaps, and about where each plugin stands.
 
-use std::time::Duration;
-
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use windlass_model::status::{PAUSED, PluginStatus, READY};
+use windlass_rollout::SwapResult;
 
 type Labels = Vec<(&'static str, String)>;
-
-#[derive(Clone, Copy)]
-pub(super) enum SwapResult {
-    Activated,
-    Rejected,
-    Held,
-    RolledBack,
-}
 
 const RESULTS: [&str; 4] = ["activated", "rejected", "held", "rolled_back"];
 
@@ -95,12 +86,17 @@ impl PluginSeries {
     }
 
     pub fn count(&self, result: SwapResult) {
-        self.all.swaps.get_or_create(&self.with(RESULTS[result as usize])).inc();
-    }
-
-    pub fn activated(&self, after: Duration) {
-        self.count(SwapResult::Activated);
-        self.all.seconds.get_or_create(&self.plugin).observe(after.as_secs_f64());
+        let [activated, rejected, held, rolled_back] = RESULTS;
+        let result = match result {
+            SwapResult::Activated(after) => {
+                self.all.seconds.get_or_create(&self.plugin).observe(after.as_secs_f64());
+                activated
+            }
+            SwapResult::Rejected => rejected,
+            SwapResult::Held => held,
+            SwapResult::RolledBack => rolled_back,
+        };
+        self.all.swaps.get_or_create(&self.with(result)).inc();
     }
 
     pub fn show(&self, status: &PluginStatus) {

@@ -9,66 +9,21 @@ use futures::FutureExt;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::Instrument;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Limits, Object};
+use windlass_cluster::{Collection, Health, Subscription};
+use windlass_model::{Key, Object};
+use windlass_reconcile::Engine;
+use windlass_rollout::{Claim, Saved};
 
-use crate::claims::{Claim, Claims};
-use crate::{Loader, RETRY, SwapMetrics, plugin, plugin_statuses};
-use windlass_rollout::{Saved};
-use windlass_cluster::{Collection, Backoff, Change, Health, Listener, Recorder, Subscription};
-use windlass_reconcile::{Engine, Observer};
+use crate::choosing::{Driver, Leader, Wake, wind_up};
+use crate::host::RETRY;
+use crate::{Context, Host, Loader, Options, plugin_statuses};
 
 /// The pause before a plugin's task is started again after a panic.
 const AFTER_PANIC: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub struct Options {
-    /// The host's own namespace.
-    pub namespace: String,
-    /// The most that a plugin's `limits` can give it.
-    pub ceilings: Limits,
-    /// Hears of every pass of every plugin.
-    pub observer: Option<Arc<dyn Observer>>,
-    pub metrics: SwapMetrics,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            namespace: DEFAULT_HOST_NAMESPACE.into(),
-            ceilings: Limits::DEFAULT_CEILING,
-            observer: None,
-metrics: SwapMetrics::default(),
-        }
-    }
-}
-
-/// What the plugins' tasks share.
-pub(super) struct Host {
-    pub engine: Arc<Engine>,
-    pub loader: Loader,
-    pub options: Options,
-    pub claims: Claims,
-    pub events: Recorder,
-    /// Follows the records and their chunks.
-    pub saved: [Subscription; 2],
-    pub saved_changed: watch::Sender<()>,
-}
-
-impl Host {
-    pub fn wait_after(&self, backoff: Backoff, failures: u32) -> Duration {
-        backoff.wait(failures, self.engine.clock.seed()[0])
-    }
-
-    /// Waits after one more failure in a row.
-    pub async fn back_off(&self, backoff: Backoff, failures: &mut u32) {
-        tokio::time::sleep(self.wait_after(backoff, *failures)).await;
-        *failures = failures.saturating_add(1);
-    }
-}
-
 /// Runs the plugins of one namespace, for one term of leadership.
 pub struct Supervisor {
-    host: Arc<Host>,
+    leader: Arc<Leader>,
     /// Each task's view of its ConfigMap.
     inboxes: HashMap<String, watch::Sender<Option<Arc<Object>>>>,
     /// Each ends with its plugin's name.
@@ -76,29 +31,10 @@ pub struct Supervisor {
     stopping: watch::Sender<bool>,
 }
 
-struct Wake(watch::Sender<()>);
-
-impl Listener for Wake {
-    fn changed(&self, _: &Change) {
-        self.0.send_replace(());
-    }
-
-    fn health_changed(&self) {
-        self.0.send_replace(());
-    }
-}
-
 impl Supervisor {
     pub fn new(engine: Arc<Engine>, loader: Loader, options: Options) -> Self {
-        let events = Recorder::start(engine.clock.clone(), "windlass.dev/host", &engine.instance);
-        let saved_changed = watch::Sender::new(());
-        let saved = loader.sources().records_and_chunks().map(|collection| {
-            engine.watches.follow(collection, engine.cluster.clone(), Arc::new(Wake(saved_changed.clone())))
-        });
-        let claims = Claims::default();
-        let host = Arc::new(Host { engine, loader, options, claims, events, saved, saved_changed });
         Self {
-            host,
+            leader: Arc::new(Leader::new(Host { engine, loader, options })),
             inboxes: HashMap::new(),
             tasks: JoinSet::new(),
             stopping: watch::Sender::new(false),
@@ -117,7 +53,7 @@ impl Supervisor {
     }
 
     async fn supervise(&mut self) {
-        let (host, (wake, mut woken)) = (self.host.clone(), watch::channel(()));
+        let (host, (wake, mut woken)) = (self.leader.host.clone(), watch::channel(()));
         let config_maps = host.engine.watches.follow(
             host.loader.sources().plugins(),
             host.engine.cluster.clone(),
@@ -131,7 +67,7 @@ impl Supervisor {
         host.loader.keep_warm(|plugin| remembered.contains_key(plugin));
         // All claims that were won stand before any task runs, so the first plugin stays first.
         for (plugin, saved) in &remembered {
-            host.claims.set(plugin, saved.as_ref().map(Claim::all_of).unwrap_or_default());
+            self.leader.claims.set(plugin, saved.as_ref().map(Claim::all_of).unwrap_or_default());
         }
         for plugin in remembered.keys() {
             self.start(plugin, self.config_map(&config_maps, plugin));
@@ -148,14 +84,14 @@ impl Supervisor {
 
     /// The plugins that an earlier leader left traces of, whose ConfigMaps may have gone since.
     async fn remembered(&self) -> BTreeMap<String, Option<Saved>> {
-        let Host { engine, loader, options, .. } = &*self.host;
+        let Host { engine, loader, options, .. } = &*self.leader.host;
         let mut failures = 0;
         let mut remembered = loop {
             match loader.sources().all_saved().await {
                 Ok(saved) => break saved,
                 Err(error) => tracing::warn!(%error, "cannot look for saved versions; retrying"),
             }
-            self.host.back_off(RETRY, &mut failures).await;
+            self.leader.host.back_off(RETRY, &mut failures).await;
         };
         // Plugins run even where statuses cannot be had; each publisher says so if they cannot.
         let statuses =
@@ -167,7 +103,7 @@ impl Supervisor {
     }
 
     fn config_map(&self, config_maps: &Subscription, plugin: &str) -> Option<Arc<Object>> {
-        config_maps.store().get(&Key::new(&self.host.options.namespace, plugin)).cloned()
+        config_maps.store().get(&Key::new(&self.leader.host.options.namespace, plugin)).cloned()
     }
 
     fn deliver(&mut self, config_maps: &Subscription) {
@@ -190,7 +126,7 @@ impl Supervisor {
         let (inbox, receiver) = watch::channel(config_map);
         self.inboxes.insert(plugin.to_owned(), inbox);
         let life =
-            plugin::live(self.host.clone(), plugin.to_owned(), receiver, self.stopping.subscribe());
+            live(self.leader.clone(), plugin.to_owned(), receiver, self.stopping.subscribe());
         let life = AssertUnwindSafe(life.instrument(tracing::info_span!("lifecycle", plugin)))
             .catch_unwind();
         let plugin = plugin.to_owned();
@@ -204,5 +140,38 @@ impl Supervisor {
             }
             plugin
         });
+    }
+}
+
+/// Returns when the host stops, or when the plugin has been removed and nothing is left of it.
+async fn live(
+    leader: Arc<Leader>,
+    plugin: String,
+    mut inbox: watch::Receiver<Option<Arc<Object>>>,
+    mut stopping: watch::Receiver<bool>,
+) {
+    let context = Context::new(leader.host.clone(), plugin);
+    let mut stop =
+        std::pin::pin!(async move { drop(stopping.wait_for(|stopping| *stopping).await) });
+    loop {
+        let config_map = inbox.borrow_and_update().clone();
+        if let Some(config_map) = config_map {
+            let mut driver = Driver::new(leader.clone(), context.clone(), &config_map);
+            // Every write is one that a crash could interrupt too, so it may be dropped anywhere.
+            let stopped = tokio::select! {
+                () = &mut stop => true,
+                () = driver.run(&mut inbox) => false,
+            };
+            driver.stop().await;
+            if stopped {
+                return;
+            }
+        }
+        tokio::select! {
+            biased;
+            () = &mut stop => return,
+            true = async { inbox.wait_for(Option::is_some).await.is_ok() } => {}
+            () = wind_up(&leader, &context) => return,
+        }
     }
 }

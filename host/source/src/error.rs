@@ -1,5 +1,7 @@
 //! Why a component or a record cannot be had.
 
+use windlass_rollout::{Retry, VersionError};
+
 /// Each text gives the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -12,4 +14,14 @@ pub enum Error {
     /// The API server or the registry did not answer, or refused.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl From<Error> for VersionError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(_) => Self::rejected("InvalidSource", error),
+            Error::Missing(_) => Self::blocked(Retry::AfterClusterChange, "SourceMissing", error),
+            Error::Unavailable(_) => Self::blocked(Retry::AfterOutage, "SourceUnavailable", error),
+        }
+    }
 }

@@ -13,7 +13,10 @@ use windlass_model::{
 
 use crate::chunks::{self, Family};
 use crate::config_map::{self, name_of};
-use crate::{Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, check_plugin_name, config_maps, gzip, oci, saved};
+use crate::{
+    Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, check_plugin_name,
+    config_maps, gzip, oci, saved,
+};
 
 #[derive(Clone)]
 pub struct Store {
@@ -213,7 +216,11 @@ impl Store {
     }
 
     /// The component that a plugin ConfigMap holds or points to, verified and unzipped.
-    pub async fn fetch(&self, config_map: &Value, config: &PluginConfig) -> Result<Arc<[u8]>, Error> {
+    pub async fn fetch(
+        &self,
+        config_map: &Value,
+        config: &PluginConfig,
+    ) -> Result<Arc<[u8]>, Error> {
         if let Some(key) = config_map::component_key(config_map, config)? {
             let bytes = config_map::entry(config_map, key)?.unwrap_or_default();
             let component = blocking(move || gzip::unpack(bytes).map(Arc::from)).await?;

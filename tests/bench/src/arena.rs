@@ -9,10 +9,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use windlass_cluster::{
+    Change, Cluster, Collection, Health, Listener, Request, Subscription, SystemClock, Verb,
+};
 use windlass_e2e::{Metrics, TestCluster, block_on, repo};
-use windlass_cluster::{Cluster, Collection, Request, SystemClock, Verb, Change, Health, Listener, Subscription};
-use windlass_reconcile::{Engine};
 use windlass_model::{Key, Object, Resource};
+use windlass_reconcile::Engine;
 
 /// Enough requests in flight to keep the server busy.
 pub const WRITERS: usize = 64;

@@ -6,8 +6,8 @@ use futures::{StreamExt, stream};
 use std::ffi::OsString;
 use std::process::Command;
 use std::time::Instant;
-use windlass_e2e::{Install, Process, Run, binary, block_on, plugin, repo};
 use windlass_cluster::{Cluster, Request, Verb};
+use windlass_e2e::{Install, Process, Run, binary, block_on, plugin, repo};
 use windlass_kube::{ClientOptions, HttpCluster, load_config};
 use windlass_model::Object;
 

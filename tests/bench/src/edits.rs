@@ -5,8 +5,8 @@ use crate::workloads;
 use serde_json::json;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use windlass_e2e::block_on;
 use windlass_cluster::{Cluster, Verb};
+use windlass_e2e::block_on;
 use windlass_model::Object;
 
 const PER_SECOND: usize = 50;

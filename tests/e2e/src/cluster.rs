@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_kube::{ClientOptions, HttpCluster};
 
 use crate::command::{tool, windlass};

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use windlass_reconcile::{Observer};
-use windlass_server::{Loader};
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_kube::{ClientOptions, Election, HttpCluster};
 use windlass_model::{DEFAULT_HOST_NAMESPACE, status};
+use windlass_reconcile::Observer;
+use windlass_server::Loader;
 use windlass_source::{Registries, Store};
 
 use crate::component;
@@ -126,7 +126,10 @@ async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()
         metrics: Arc::default(),
         memory: Default::default(),
         instance: HOST_NAME.into(),
-        options: windlass_server::Options { observer: Some(observer), ..windlass_server::Options::default() },
+        options: windlass_server::Options {
+            observer: Some(observer),
+            ..windlass_server::Options::default()
+        },
     };
     replica.take_turns(election, pin!(std::future::pending())).await;
     bail!("the host stopped by itself")

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Serialize;
-use windlass_server::{Baseline, Change, Extent, Verdict, compare};
 use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::ObjectNote;
 use windlass_model::text::one_line;
+use windlass_rollout::{Baseline, Change, Verdict};
+use windlass_server::{Extent, compare};
 
 use super::push;
 use crate::connect::ConnectArgs;
@@ -17,7 +18,7 @@ use crate::decision::WriteReport;
 use crate::install::Installation;
 use crate::install::grants::Grants;
 use crate::output::{self, Colour, Difference, OutputArgs, count};
-use crate::subject::{active_program, attach, engine};
+use crate::subject::{active_program, engine, reconciler};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
@@ -86,11 +87,11 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     };
 
     let engine = engine(&installation);
-    let new = attach(&engine, version.program.clone()).await?;
+    let new = reconciler(&engine, version.program.clone()).await?;
     let (active, old) = match active_program(&installation, &plugin).await? {
         None => (None, None),
         Some((saved, program)) => {
-            let old = attach(&engine, program).await;
+            let old = reconciler(&engine, program).await;
             let unusable = |error: &anyhow::Error| {
                 output::warn(format!("the active version is left out of the comparison: {error:#}"))
             };

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use windlass_reconcile::{Snapshot};
 use windlass_cluster::{Clock, SystemClock};
 use windlass_harness::{files, memory};
 use windlass_model::input::Document;
@@ -16,6 +15,7 @@ use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,
     decide,
 };
+use windlass_reconcile::Snapshot;
 
 use crate::component;
 use crate::decision::{Detail, Report, summary};

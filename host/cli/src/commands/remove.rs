@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
-use windlass_source::{Sources, config_maps};
+use windlass_source::config_maps;
 
 use crate::connect::ConnectArgs;
 use crate::install::finalizers;
@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let plugin = args.name.as_str();
     let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
-    let custody = finalizers::custody_of(&installation, plugin).await?;
+    let finalizer = finalizers::finalizer_of(&installation, plugin).await?;
     if let Some(config_map) = installation.config_map(plugin).await? {
         installation.delete(config_maps(), &config_map).await?;
         progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
@@ -78,18 +78,18 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     wait_until_stopped(&installation, plugin, args.timeout).await?;
 
     let mut removal = Removal { plugin: plugin.to_owned(), ..Removal::default() };
-    if let Some(custody) = custody {
-        let holders = finalizers::holders(&installation, plugin, &custody).await?;
+    if let Some(finalizer) = finalizer {
+        let holders = finalizers::holders(&installation, plugin, &finalizer).await?;
         if args.release_finalizers {
             removal.released = holders.len();
-            finalizers::release(&installation, &custody, holders).await?;
+            finalizers::release(&installation, &finalizer, holders).await?;
         } else {
             removal.holders = holders
                 .iter()
-                .map(|holder| format!("{} {}", custody.primary.kind, holder.key))
+                .map(|holder| format!("{} {}", finalizer.primary.kind, holder.key))
                 .collect();
         }
-        removal.finalizer = Some(custody.finalizer);
+        removal.finalizer = Some(finalizer.name);
     }
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Result;
 use prometheus_client::registry::Registry;
 use serde_json::json;
-use windlass_reconcile::{Metrics};
-use windlass_server::{Loader};
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_kube::{ClientOptions, Election};
 use windlass_model::{Limits, MemoryBudget};
+use windlass_reconcile::Metrics;
 use windlass_sandbox::Sandbox;
+use windlass_server::Loader;
 use windlass_source::{Registries, Store};
 
 use crate::connect::ConnectArgs;
@@ -136,8 +136,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let compiler = Arc::new(Sandbox::new(sandbox)?);
     let loader =
         Loader::new(compiler, Arc::new(Store::new(cluster.clone(), &namespace, registries)));
-    let options =
-        windlass_server::Options { namespace, ceilings: ceilings(&args.ceiling)?, observer: None, metrics: swaps };
+    let options = windlass_server::Options {
+        namespace,
+        ceilings: ceilings(&args.ceiling)?,
+        observer: None,
+        metrics: swaps,
+    };
     let replica = Replica { loader: loader.clone(), metrics, memory, instance, options };
 
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);

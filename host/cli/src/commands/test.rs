@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 use windlass_harness::faults::FaultAt;
 use windlass_harness::report::{self, Mode, Outcome, Report};
 use windlass_harness::{Faults, Live, Server};

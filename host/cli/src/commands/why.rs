@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
-use windlass_cluster::{Collection};
+use windlass_cluster::Collection;
 use windlass_model::status::{ObjectNote, READY};
 use windlass_model::text::one_line;
 use windlass_model::{Object, ObjectRef, Resource};

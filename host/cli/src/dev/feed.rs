@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use tokio::sync::mpsc;
-use windlass_reconcile::{Observer, Outcome, Pass};
 use windlass_model::text::one_line;
 use windlass_model::time;
+use windlass_reconcile::{Observer, Outcome, Pass};
 
 use crate::decision::{Detail, Report};
 use crate::output::{self, Colour, count};

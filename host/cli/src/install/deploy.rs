@@ -3,11 +3,11 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
-use windlass_server::{RETRY_ANNOTATION};
 use windlass_cluster::{Clock, Request, SystemClock, Verb};
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_model::{Digest, time};
+use windlass_rollout::RETRY_ANNOTATION;
 use windlass_source::{Package, config_maps, is_plugin};
 
 use super::grants::Grants;

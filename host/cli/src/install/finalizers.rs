@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use windlass_server::{Custody};
 use windlass_cluster::{Request, Verb};
 use windlass_model::rbac::{Rights, Scope};
 use windlass_model::status::PluginStatus;
 use windlass_model::{Key, Object, Reach, Resource, finalizers_with};
+use windlass_rollout::PluginFinalizer;
+use windlass_server::{list_holders, served_resource};
 use windlass_source::Saved;
 
 use super::grants::Grants;
@@ -27,9 +28,12 @@ const CLEAN_UP_WITHIN: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
 
 /// The finalizer of the version that the host last ran, if it has one.
-pub async fn custody_of(installation: &Installation, plugin: &str) -> Result<Option<Custody>> {
+pub async fn finalizer_of(
+    installation: &Installation,
+    plugin: &str,
+) -> Result<Option<PluginFinalizer>> {
     let saved = installation.store().saved(plugin).await?;
-    Ok(saved.and_then(|saved| Custody::of_saved(&saved.active, &installation.namespace)))
+    Ok(saved.and_then(|saved| PluginFinalizer::of_saved(&saved.active, &installation.namespace)))
 }
 
 /// The holders, less those that another running plugin looks after under the same finalizer, as it
@@ -37,25 +41,27 @@ pub async fn custody_of(installation: &Installation, plugin: &str) -> Result<Opt
 pub async fn holders(
     installation: &Installation,
     plugin: &str,
-    custody: &Custody,
+    finalizer: &PluginFinalizer,
 ) -> Result<Vec<Arc<Object>>> {
     let statuses = installation.statuses().await?;
-    let heirs: Vec<Custody> = statuses
+    let heirs: Vec<PluginFinalizer> = statuses
         .iter()
         .filter(|(other, status)| other != plugin && status.observed.is_some())
         .filter_map(|(_, status)| of_active(status, &installation.namespace))
-        .filter(|other| other.is_like(custody))
+        .filter(|other| other.is_like(finalizer))
         .collect();
-    let mut holders = custody.listed_holders(&*installation.cluster).await.with_context(|| {
-        let resource = custody.primary.resource().qualified();
-        format!("cannot see which {resource} hold {}", custody.finalizer)
-    })?;
+    let mut holders = list_holders(&*installation.cluster, finalizer, &finalizer.reach)
+        .await
+        .with_context(|| {
+            let resource = finalizer.primary.resource().qualified();
+            format!("cannot see which {resource} hold {}", finalizer.name)
+        })?;
     holders.retain(|holder| !heirs.iter().any(|heir| heir.reaches(&holder.key)));
     Ok(holders)
 }
 
-fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<Custody> {
-    Custody::new(&manifest_of(status)?, Reach::new(host_namespace, namespaces_of(status)))
+fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<PluginFinalizer> {
+    PluginFinalizer::new(&manifest_of(status)?, Reach::new(host_namespace, namespaces_of(status)))
 }
 
 /// Sees off the holders in namespaces that are being deleted and that the next version drops. They
@@ -79,28 +85,30 @@ pub async fn leave_deleted_namespaces(
         }
         let found = installation.cluster.get(&namespaces, &Key::new("", &name)).await;
         let reach = Reach::new(&installation.namespace, Some(std::slice::from_ref(&name)));
-        let custody = Custody::new(&active.manifest, reach).filter(|it| !it.primary.cluster_scoped);
-        let (Ok(Some(Object { terminating: true, .. })), Some(custody)) = (found, custody) else {
+        let finalizer =
+            PluginFinalizer::new(&active.manifest, reach).filter(|it| !it.primary.cluster_scoped);
+        let (Ok(Some(Object { terminating: true, .. })), Some(finalizer)) = (found, finalizer)
+        else {
             continue;
         };
         let started = Instant::now();
-        let mut left = holders(installation, plugin, &custody).await?;
+        let mut left = holders(installation, plugin, &finalizer).await?;
         if !left.is_empty() && grants.exist_in(&name) {
             progress(format!("{plugin}: waiting for the clean-up in namespace {name}"));
         }
         while !left.is_empty() && grants.exist_in(&name) && started.elapsed() < CLEAN_UP_WITHIN {
             tokio::time::sleep(POLL).await;
             grants.refresh().await?;
-            left = holders(installation, plugin, &custody).await?;
+            left = holders(installation, plugin, &finalizer).await?;
         }
         if !left.is_empty() && !grants.exist_in(&name) {
             warn(format!(
                 "namespace {name} is being deleted and the plugin's rights there have gone, so {} \
                  is released from {} with no clean-up",
-                custody.finalizer,
+                finalizer.name,
                 count(left.len(), "object")
             ));
-            release(installation, &custody, left).await?;
+            release(installation, &finalizer, left).await?;
         }
     }
     Ok(())
@@ -108,15 +116,15 @@ pub async fn leave_deleted_namespaces(
 
 pub async fn release(
     installation: &Installation,
-    custody: &Custody,
+    finalizer: &PluginFinalizer,
     holders: Vec<Arc<Object>>,
 ) -> Result<()> {
     let total = holders.len();
-    let Some(resource) = custody.served_resource(&*installation.cluster).await? else {
+    let Some(resource) = served_resource(&*installation.cluster, &finalizer.primary).await? else {
         return Ok(());
     };
     let releases =
-        stream::iter(holders).map(|holder| release_one(installation, custody, &resource, holder));
+        stream::iter(holders).map(|holder| release_one(installation, finalizer, &resource, holder));
     let mut releases = std::pin::pin!(releases.buffer_unordered(RELEASES_AT_ONCE));
     let mut done = 0;
     while releases.try_next().await?.is_some() {
@@ -130,16 +138,15 @@ pub async fn release(
 
 async fn release_one(
     installation: &Installation,
-    custody: &Custody,
+    finalizer: &PluginFinalizer,
     resource: &Resource,
     mut holder: Arc<Object>,
 ) -> Result<()> {
     let key = holder.key.clone();
-    let action =
-        format!("cannot release {} from {} {key}", custody.finalizer, custody.primary.kind);
+    let action = format!("cannot release {} from {} {key}", finalizer.name, finalizer.primary.kind);
     for _ in 0..MAX_ATTEMPTS {
         // The patch replaces the whole list, so it must not pass someone else's change.
-        let rest = finalizers_with(&holder.finalizers, &custody.finalizer, false);
+        let rest = finalizers_with(&holder.finalizers, &finalizer.name, false);
         let version = holder.resource_version.to_string();
         let patch = json!({"metadata": {"resourceVersion": version, "finalizers": rest}});
         match installation

@@ -1,7 +1,7 @@
 //! The task behind a watch: list, watch, resume, and list again when resuming is impossible.
 
 use super::{Feed, Health, Member};
-use crate::{Backoff, ApiError, Clock, Cluster};
+use crate::{ApiError, Backoff, Clock, Cluster};
 use futures::StreamExt;
 use parking_lot::Mutex;
 use std::sync::Arc;

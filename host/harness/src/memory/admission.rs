@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Map, Value, json};
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::{Key, Kind, names};
 
 use super::kinds::{self, KindInfo};

@@ -2,7 +2,7 @@
 
 pub(super) mod schemas;
 
-use windlass_cluster::{Served};
+use windlass_cluster::Served;
 use windlass_model::{Kind, Resource};
 
 pub(super) const RELEASE: &str = "1.34";

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::{Kind, Resource};
 
 pub(super) fn no_such_resource() -> ApiError {

@@ -2,7 +2,7 @@
 //!
 //! This is stricter than [`Manifest::parse`], which must go on accepting every released component.
 
-use windlass_cluster::{Served};
+use windlass_cluster::Served;
 use windlass_model::{Access, ExtraRule, Kind, KindUse, Manifest, input};
 
 use super::builtin::{self, BuiltIn};

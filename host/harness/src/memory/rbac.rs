@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::{Key, Resource};
 
 use super::store::{Id, Stored};

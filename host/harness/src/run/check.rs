@@ -191,7 +191,7 @@ impl Checks<'_> {
                 ),
             );
         }
-        let keys = host.runner.attached().keys();
+        let keys = host.runner.reconciler().keys();
         for (key, _) in self
             .journal
             .pages
@@ -208,7 +208,7 @@ impl Checks<'_> {
     }
 
     fn requeues(&self, findings: &mut Findings) {
-        let keys = self.host.map(|host| host.runner.attached().keys()).unwrap_or_default();
+        let keys = self.host.map(|host| host.runner.reconciler().keys()).unwrap_or_default();
         let show = |after: Option<Millis>| after.map_or("none".into(), show_duration);
         for expected in &self.expect.requeue {
             let key = match (&expected.key, &keys[..]) {

@@ -8,7 +8,10 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use windlass_cluster::{ApiError, Clock, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchEvent, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Clock, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchEvent,
+    WatchStream, Written,
+};
 use windlass_model::{Key, Kind, Object, Resource, time};
 
 #[derive(Clone, Default)]

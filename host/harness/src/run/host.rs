@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use windlass_reconcile::{Reconciler, Engine, Runner, RunnerOptions};
 use windlass_model::Program;
+use windlass_reconcile::{Engine, Reconciler, Runner, RunnerOptions};
 
 use super::PATIENCE;
 use super::journal::Journal;
@@ -162,7 +162,10 @@ impl Host {
     }
 }
 
-async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>, String> {
+async fn reconciler(
+    engine: &Arc<Engine>,
+    program: Arc<Program>,
+) -> Result<Arc<Reconciler>, String> {
     let reconciler = tokio::time::timeout(PATIENCE, engine.reconciler(program)).await;
     reconciler
         .map_err(|_| format!("the first lists did not finish within {} s", PATIENCE.as_secs()))?

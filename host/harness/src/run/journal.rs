@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use windlass_reconcile::{Observer, Outcome, Pass};
 use windlass_model::text::{clip, one_line};
 use windlass_model::time::{self, Millis};
-use windlass_model::{guest_failure, Decision, Key, Redactor, Write, diff};
+use windlass_model::{Decision, Key, Redactor, Write, diff, guest_failure};
+use windlass_reconcile::{Observer, Outcome, Pass};
 
 use super::tap::Switchboard;
 use crate::report::Call;

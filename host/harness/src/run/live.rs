@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use windlass_cluster::{Cluster};
+use windlass_cluster::Cluster;
 
 use super::story::Story;
 use super::venue::Venue;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use windlass_reconcile::{Reconciler, Snapshot};
 use windlass_model::time::Millis;
 use windlass_model::{Decision, Key, Moment, Object, ObjectRef, Write, diff};
+use windlass_reconcile::{Reconciler, Snapshot};
 
 use super::host::Host;
 use super::journal::{Journal, changes};
@@ -74,8 +74,9 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             |due| vec![due.saturating_sub(1).clamp(called, called + LATER[1])],
         );
         for time in times {
-            let Some(decision) =
-                decide(&reconciler, &key, time).await.filter(|decision| !writes(decision).is_empty())
+            let Some(decision) = decide(&reconciler, &key, time)
+                .await
+                .filter(|decision| !writes(decision).is_empty())
             else {
                 continue;
             };

@@ -9,7 +9,9 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
-use windlass_cluster::{ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
+};
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
 use super::is_event;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use windlass_cluster::{ApiError};
+use windlass_cluster::ApiError;
 use windlass_model::PluginConfig;
 use windlass_model::input::{self, Document, Error, Node};
 use windlass_model::time::{self, Millis};

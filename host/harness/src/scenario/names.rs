@@ -1,7 +1,7 @@
 //! The short names that scenarios give to objects: `Kind/name` and `Kind/namespace/name`.
 
 use serde_json::Value;
-use windlass_cluster::{Served};
+use windlass_cluster::Served;
 use windlass_model::input::{self, Error, Node};
 use windlass_model::names::{is_dns_label, is_path_segment};
 use windlass_model::{Key, Kind, Manifest};

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt};
 use serde_json::{Value, json};
-use windlass_cluster::{ApiError, Clock, Cluster, Collection, Permission, Request, Verb, WatchEvent, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Clock, Cluster, Collection, Permission, Request, Verb, WatchEvent, WatchStream,
+    Written,
+};
 use windlass_harness::files;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{Key, Kind, Resource, Selector, input};

@@ -1,9 +1,12 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_reconcile::{Snapshot};
 use windlass_harness::recording::{Outcome, Recording};
-use windlass_model::{Call, Decision, Digest, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef, Program, Setup, Step, WriteFailure, decide};
+use windlass_model::{
+    Call, Decision, Digest, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef, Program,
+    Setup, Step, WriteFailure, decide,
+};
+use windlass_reconcile::Snapshot;
 
 /// Format 1 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("recording/format-1.json");

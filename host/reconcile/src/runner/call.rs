@@ -4,7 +4,7 @@
 use super::Shared;
 use super::room::Room;
 use super::schedule::{Ended, Job};
-use crate::{coarsen, Allowance, Reconciler, Snapshot, Urgency};
+use crate::{Allowance, Reconciler, Snapshot, Urgency, coarsen};
 use std::sync::Arc;
 use std::time::Instant;
 use windlass_model::text::one_line;

@@ -1,10 +1,12 @@
 //! Puts what went wrong into words that are safe to show.
 
 use super::schedule::Ending;
-use windlass_cluster::{ApiError};
-use crate::{Outcome};
+use crate::Outcome;
+use windlass_cluster::ApiError;
 use windlass_model::text::{clip, clip_quoted_values};
-use windlass_model::{Failure, Decision, Event, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, Write};
+use windlass_model::{
+    Decision, Event, Failure, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, Write,
+};
 
 /// A write that the host did not send, as it could not do what the plugin means.
 pub(super) fn refused(write: &Write, reason: &str, message: String) -> Failure {

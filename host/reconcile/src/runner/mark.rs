@@ -1,6 +1,6 @@
 //! Tells a key's own changes from other people's.
 
-use windlass_cluster::{Change};
+use windlass_cluster::Change;
 use windlass_model::{Object, fingerprint};
 
 /// Identifies one change to one object, whether a reply or a watch brings it.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use tracing::Instrument;
 use windlass_model::text::one_line;
-use windlass_model::{guest_failure, Failure, Decision, Plan, WriteFailure};
+use windlass_model::{Decision, Failure, Plan, WriteFailure, guest_failure};
 
 /// How often `report-failure` is called for one failure, if its status write keeps conflicting.
 const REPORT_ATTEMPTS: usize = 3;

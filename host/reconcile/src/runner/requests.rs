@@ -1,7 +1,7 @@
 //! The request that carries each kind of write, with its precondition.
 
-use windlass_cluster::{Request, Verb};
 use serde_json::{Value, json};
+use windlass_cluster::{Request, Verb};
 use windlass_model::{
     Action, Body, Object, Program, Write, fields, finalizers_with, marks, primary_named_by,
     with_origin,
@@ -27,11 +27,7 @@ pub(super) fn about_child(program: &Program, write: &Write, verb: Verb) -> Reque
 
 /// `current` is the target as the call saw it, or as the plan's last write to it left it. There is
 /// no request for a write whose target is gone.
-pub fn for_write(
-    program: &Program,
-    write: &Write,
-    current: Option<&Object>,
-) -> Option<Request> {
+pub fn for_write(program: &Program, write: &Write, current: Option<&Object>) -> Option<Request> {
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
     let marked = |object: &Body| with_origin(object.value(), program, &write.target.key);

@@ -6,12 +6,12 @@ mod report;
 use super::mark::{Mark, mark_of};
 use super::writer::Settled;
 use crate::churn::{Churn, Prompt};
-use crate::{Reconciler, Availability, Outcome, Queue, Readers, Sent, Urgency, Wait};
-use windlass_cluster::{Backoff, Change, jitter};
+use crate::{Availability, Outcome, Queue, Readers, Reconciler, Sent, Urgency, Wait};
 use places::Places;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
+use windlass_cluster::{Backoff, Change, jitter};
 use windlass_model::time::Millis;
 use windlass_model::{Failing, Key, KindIndex, ObjectRef, Read};
 
@@ -324,7 +324,8 @@ impl Schedule {
         }
         let writes: Vec<u64> = ending.sent.iter().map(|sent| sent.fingerprint).collect();
         let throttle = self.histories.get_mut(key)?.churn.observe(&writes, run.prompt, now)?;
-        let (plugin, target) = (&self.reconciler.program.name, &ending.sent[throttle.blamed].target);
+        let (plugin, target) =
+            (&self.reconciler.program.name, &ending.sent[throttle.blamed].target);
         if throttle.is_new {
             tracing::warn!(
                 %plugin,

@@ -11,11 +11,11 @@ pub use effect::status_is_ignored;
 use super::mark::Mark;
 use super::schedule::Job;
 use super::{failure, requests};
-use windlass_cluster::{ApiError, Request, Written};
 use crate::{Reconciler, Sent};
 use std::collections::HashMap;
 use std::sync::Arc;
-use windlass_model::{Failure, Action, Decision, Object, ObjectRef, Resource, Write};
+use windlass_cluster::{ApiError, Request, Written};
+use windlass_model::{Action, Decision, Failure, Object, ObjectRef, Resource, Write};
 
 /// Writes that the server is known to have absorbed, by fingerprint, each with the resourceVersion
 /// at which it would change nothing.
@@ -139,7 +139,8 @@ impl<'a> Writer<'a> {
         if let Action::Rejoin(_) = &write.action {
             self.clear_signs_of_restore(write, &mut request).await?;
         }
-        let written = match (self.reconciler.account.write(request).await, &write.action, &current) {
+        let written = match (self.reconciler.account.write(request).await, &write.action, &current)
+        {
             (Err(error), Action::UpdateChild(child), Some(live)) if repair::may_help(&error) => {
                 self.repair(write, child.value(), live, error).await?
             }

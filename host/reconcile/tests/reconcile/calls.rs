@@ -2,8 +2,8 @@ use futures::FutureExt;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use std::sync::{Arc, mpsc};
-use windlass_reconcile::{Allowance, Calls, Urgency};
 use windlass_model::Key;
+use windlass_reconcile::{Allowance, Calls, Urgency};
 
 /// Has `calls` take on work that holds its thread until the sender is dropped.
 async fn occupy(calls: &Calls, urgency: Urgency) -> mpsc::Sender<()> {

@@ -1,8 +1,8 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::collections::BTreeSet;
+use windlass_model::{Key, Serialization};
 use windlass_reconcile::Urgency::{Backlog, Change};
 use windlass_reconcile::{Queue, Wait};
-use windlass_model::{Key, Serialization};
 
 fn key(name: &str) -> Key {
     Key::new("shop", name)

@@ -1,9 +1,9 @@
 use crate::object;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use windlass_cluster::{Change};
-use windlass_reconcile::{Readers, coarsen};
+use windlass_cluster::Change;
 use windlass_model::{Key, Read, Search};
+use windlass_reconcile::{Readers, coarsen};
 
 fn search(namespace: Option<&str>, selector: &str, count_only: bool) -> Read {
     Read::Search(Arc::new(Search {

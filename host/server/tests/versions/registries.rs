@@ -103,7 +103,10 @@ async fn pull_as(registry: &str, entry: Value) -> Result<String, Error> {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pull"}, "data": {".dockerconfigjson": file}});
     let secrets = Resource::namespaced("v1", "Secret", "secrets");
     let key = Key::new(HOST, "pull");
-    rig.cluster.write(windlass_cluster::Request::new(secrets, key, Verb::Create(secret))).await.unwrap();
+    rig.cluster
+        .write(windlass_cluster::Request::new(secrets, key, Verb::Create(secret)))
+        .await
+        .unwrap();
     let source = json!({"oci": format!("{registry}/team/p:1"), "sha256": Digest::of(COMPONENT), "pullSecret": "pull"});
     let data = json!({"plugin.yaml": json!({"source": source}).to_string()});
     let stored = rig.store.read(&json!({"metadata": {"name": PLUGIN}, "data": data})).await?;

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
-use windlass_reconcile::{Engine};
-use windlass_cluster::{*, Task};
+use windlass_cluster::{Task, *};
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::status::{self, Phase, PluginStatus};
 use windlass_model::{
     Call, CompileError, Compiler, Digest, Guest, GuestError, Key, Kind, Resource, WriteFailure,
 };
+use windlass_reconcile::Engine;
+use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
 use windlass_source::{Payload, Registries, Store, config_maps, package};
 
 pub const HOST: &str = "default";

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
-use windlass_server::{plugin_statuses};
 use windlass_model::Digest;
 use windlass_model::status::Phase;
+use windlass_server::plugin_statuses;
 use windlass_source::config_maps;
 
 use crate::rig::*;

@@ -7,9 +7,9 @@ use serde_json::Value;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
-use windlass_cluster::{WatchEvent, Cache, Change};
-use windlass_reconcile::{Readers, Snapshot};
+use windlass_cluster::{Cache, Change, WatchEvent};
 use windlass_model::{Call, Kind, Limits, Moment, Object, Read, Search, Selector, decide};
+use windlass_reconcile::{Readers, Snapshot};
 
 const OBJECTS: usize = 10_000;
 

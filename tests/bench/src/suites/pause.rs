@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
-use windlass_e2e::{block_on, plugin, variant_of};
-use windlass_reconcile::{Engine};
-use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
 use windlass_cluster::{Cluster, SystemClock, Verb};
+use windlass_e2e::{block_on, plugin, variant_of};
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{Digest, Key, Object, Resource, marks, status};
+use windlass_reconcile::Engine;
 use windlass_sandbox::Sandbox;
+use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
 use windlass_source::{Payload, Registries, Store, config_maps, package};
 
 pub const PAUSE: &str = "Longest edit to child over five swaps, offline (ms)";

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
+use windlass_cluster::SystemClock;
 use windlass_e2e::{Run, block_on};
-use windlass_cluster::{SystemClock};
-use windlass_reconcile::{Engine, Runner, RunnerOptions};
 use windlass_harness::memory::MemoryCluster;
+use windlass_reconcile::{Engine, Runner, RunnerOptions};
 
 pub const PLUGINS: [&str; 5] =
     ["binding", "cluster-priority", "cpod-status", "haproxy-canary", "workload-fanout"];

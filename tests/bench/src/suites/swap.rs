@@ -7,8 +7,8 @@ use crate::edits;
 use crate::results::{Results, quantile};
 use std::ops::Range;
 use std::time::{Duration, Instant};
+use windlass_cluster::Verb;
 use windlass_e2e::{block_on, plugin, variant_of};
-use windlass_cluster::{Verb};
 use windlass_model::{Digest, Key, Object, Resource, status};
 use windlass_source::{Payload, package};
 

@@ -16,8 +16,8 @@ use futures::StreamExt;
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
-use windlass_e2e::{DEADLINE, Run, block_on, cluster, scratch_dir, wait_for};
 use windlass_cluster::{Cluster, Collection, Request, SystemClock, Verb, WatchEvent};
+use windlass_e2e::{DEADLINE, Run, block_on, cluster, scratch_dir, wait_for};
 use windlass_harness::memory::{MemoryCluster, built_in_kinds};
 use windlass_model::{Key, Kind, Resource, Selector, input};
 

@@ -8,8 +8,8 @@ mod watches;
 
 use std::path::Path;
 
-use windlass_e2e::{Proxy, block_on, cluster, json};
 use windlass_cluster::{Request, Verb};
+use windlass_e2e::{Proxy, block_on, cluster, json};
 use windlass_kube::{ClientOptions, HttpCluster, load_config};
 use windlass_model::{Key, Resource};
 

@@ -1,8 +1,8 @@
 //! Drift, dropped fields, adoption, inheritance and finalizers.
 
 use crate::stage::*;
-use windlass_e2e::*;
 use windlass_cluster::{Request, Verb};
+use windlass_e2e::*;
 use windlass_model::{Key, Resource};
 
 const OWNS_THREE_KINDS: &str = r#"

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use windlass_cluster::{Verb};
-use windlass_reconcile::{Engine, Runner, RunnerOptions};
+use windlass_cluster::Verb;
 use windlass_model::{
     Call, Guest, GuestError, Key, ObjectRef, Program, Query, Refusal, Selector, Setup, Step,
     WriteFailure,
 };
+use windlass_reconcile::{Engine, Runner, RunnerOptions};
 
 use super::network::Mishap;
 use super::plugin::{object, resource};

@@ -7,7 +7,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::StreamExt;
 use tokio::sync::watch;
-use windlass_cluster::{ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written};
+use windlass_cluster::{
+    ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
+};
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{Key, Kind, Resource, Selector};
 

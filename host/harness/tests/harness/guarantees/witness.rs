@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 use windlass_cluster::{Request, Verb};
-use windlass_reconcile::{Observer, Outcome, Pass};
 use windlass_model::{Object, marks};
+use windlass_reconcile::{Observer, Outcome, Pass};
 
 use super::plugin::{FORERUNNER, NAMESPACES};
 

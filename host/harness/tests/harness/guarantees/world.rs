@@ -7,10 +7,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use windlass_cluster::{Clock, Cluster, Request, Verb};
-use windlass_reconcile::{Reconciler, Availability, Engine, Runner, RunnerOptions};
 use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Kind, Program, Reach, Setup, marks};
+use windlass_reconcile::{Availability, Engine, Reconciler, Runner, RunnerOptions};
 
 use super::network::{Conditions, Network};
 use super::plugin::{ANCHOR, GROUP, NAMESPACES, Orders, PRIVATE, children, object, resource};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_reconcile::{Snapshot};
 use windlass_harness::{Faults, Plugin, scenario_of};
 use windlass_model::{GuestError, Key, Kind, Moment, Object, Program, Setup, Step, decide};
+use windlass_reconcile::Snapshot;
 
 use super::support::*;
 

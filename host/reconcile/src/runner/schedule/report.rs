@@ -2,7 +2,7 @@
 
 use super::Schedule;
 use crate::metrics::{KindSample, PluginMetrics, Sample};
-use windlass_cluster::{Health};
+use windlass_cluster::Health;
 use windlass_model::{Report, Throttled};
 
 impl Schedule {

@@ -8,10 +8,7 @@ use windlass_model::{Action, Decision, Object, Write};
 const LONGEST_FIELD: usize = 200;
 
 /// Whether the write sets a status that the server would ignore.
-pub async fn status_is_ignored(
-    account: &dyn Cluster,
-    write: &Write,
-) -> Result<bool, ApiError> {
+pub async fn status_is_ignored(account: &dyn Cluster, write: &Write) -> Result<bool, ApiError> {
     Ok(write.sets_status_inline()
         && account
             .discover(&write.target.kind)

@@ -1,11 +1,11 @@
 //! Puts a child's `managedFields` in order, where the next write would go wrong by them.
 
 use super::{Stop, Writer};
-use windlass_cluster::{ApiError, Request, Verb};
-use crate::runner::{requests};
+use crate::runner::requests;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use windlass_model::{Ownership, Decision, Kind, Object, Write, fields, with_origin};
+use windlass_cluster::{ApiError, Request, Verb};
+use windlass_model::{Decision, Kind, Object, Ownership, Write, fields, with_origin};
 
 impl Writer<'_> {
     /// Makes the plugin's manager the one applier of the fields that an apply should now remove.
@@ -80,7 +80,8 @@ impl Writer<'_> {
 
     /// The target with its `managedFields`, which the cache leaves out.
     pub(super) async fn get_whole(&self, write: &Write) -> Result<Value, ApiError> {
-        let text = self.reconciler.account.get_text(&self.resource(write), &write.target.key).await?;
+        let text =
+            self.reconciler.account.get_text(&self.resource(write), &write.target.key).await?;
         serde_json::from_str(&text.ok_or_else(deleted)?).map_err(ApiError::unreachable)
     }
 
@@ -92,7 +93,8 @@ impl Writer<'_> {
         patch: Value,
     ) -> Result<Arc<Object>, Stop> {
         let verb = Verb::MergePatch(requests::provided(patch, live));
-        self.clear_the_way(write, requests::about_child(&self.reconciler.program, write, verb)).await
+        self.clear_the_way(write, requests::about_child(&self.reconciler.program, write, verb))
+            .await
     }
 
     async fn clear_the_way(
@@ -118,5 +120,6 @@ fn may_name_removed_version(write: &Write, live: &Object) -> bool {
 /// The primary's uid, if `child` is one that an earlier operator made for it.
 pub(super) fn inherited_from<'a>(decision: &'a Decision, child: &Object) -> Option<&'a str> {
     let primary = decision.primary.as_ref()?;
-    (Ownership::of(child, &decision.program, primary) == Ownership::Inherited).then_some(&*primary.uid)
+    (Ownership::of(child, &decision.program, primary) == Ownership::Inherited)
+        .then_some(&*primary.uid)
 }

@@ -3,11 +3,11 @@
 use super::effect::labels_lost;
 use super::managers::inherited_from;
 use super::{Stop, Writer};
-use windlass_cluster::{Backoff, ApiError};
-use crate::runner::{requests};
+use crate::runner::requests;
 use std::sync::Arc;
 use std::time::Duration;
-use windlass_model::{Action, Ownership, Decision, Object, Write, fields, name_conflict};
+use windlass_cluster::{ApiError, Backoff};
+use windlass_model::{Action, Decision, Object, Ownership, Write, fields, name_conflict};
 
 const REREAD: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };

@@ -2,9 +2,9 @@
 //! knows no schema, so it finds out by dry runs which of their fields must go.
 
 use super::Writer;
-use windlass_cluster::{ApiError, Request, Written};
-use crate::runner::{requests};
+use crate::runner::requests;
 use serde_json::Value;
+use windlass_cluster::{ApiError, Request, Written};
 use windlass_model::fields::Repair;
 use windlass_model::{Object, Write, with_origin};
 

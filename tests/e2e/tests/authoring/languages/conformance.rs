@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use windlass_e2e::{Value, json, repo};
-use windlass_reconcile::{Snapshot};
 use windlass_model::{
     Decision, GuestError, Kind, Level, Limits, Moment, Object, ObjectRef, Program, Setup,
     TrapCause, WriteFailure, decide, decide_report,
 };
+use windlass_reconcile::Snapshot;
 
 use super::guests::{self, GO, PYTHON, RUST, Sdk, TYPESCRIPT};
 

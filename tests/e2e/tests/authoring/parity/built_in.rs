@@ -6,8 +6,8 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
-use windlass_e2e::block_on;
 use windlass_cluster::{ApiError, Cluster, Request, Verb};
+use windlass_e2e::block_on;
 use windlass_model::{Key, Kind};
 
 use super::operations::Draw;

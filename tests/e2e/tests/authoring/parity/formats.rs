@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use windlass_e2e::{block_on, cluster};
 use windlass_cluster::{Request, Verb};
+use windlass_e2e::{block_on, cluster};
 use windlass_model::{Key, Resource};
 
 use super::operations::Draw;

@@ -1,8 +1,8 @@
 //! `windlass build` refuses the manifests that a real server cannot honour, and no others.
 
 use serde_json::{Value, json};
-use windlass_e2e::{block_on, cluster};
 use windlass_cluster::{Request, Verb};
+use windlass_e2e::{block_on, cluster};
 use windlass_harness::memory::{ManifestReview, built_in_kinds, review_manifest};
 use windlass_model::{Key, Manifest, Resource};
 

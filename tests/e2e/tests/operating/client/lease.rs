@@ -5,8 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
-use windlass_e2e::{DEADLINE, Objects, Proxy, Value, block_on, cluster, json};
 use windlass_cluster::{Cluster, Collection};
+use windlass_e2e::{DEADLINE, Objects, Proxy, Value, block_on, cluster, json};
 use windlass_kube::{ClientOptions, Election, Term};
 
 use super::{admin_through, client_from, config_maps, create, powerful_user};

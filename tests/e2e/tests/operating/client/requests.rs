@@ -3,8 +3,8 @@ use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use futures::future::join_all;
-use windlass_e2e::{block_on, cluster, json, scratch_dir, wait_until};
 use windlass_cluster::{Cluster, Collection, Permission, Request, Verb};
+use windlass_e2e::{block_on, cluster, json, scratch_dir, wait_until};
 use windlass_kube::ClientOptions;
 use windlass_model::{Key, Kind, Resource};
 

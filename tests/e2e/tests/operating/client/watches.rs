@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use windlass_e2e::{DEADLINE, block_on, cluster, json};
 use windlass_cluster::{ApiError, Cluster, Collection, WatchEvent, WatchStream};
+use windlass_e2e::{DEADLINE, block_on, cluster, json};
 use windlass_kube::ClientOptions;
 
 use super::{admin_through, config_maps};

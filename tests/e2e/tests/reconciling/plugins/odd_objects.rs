@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use windlass_e2e::{Value, json, plugin, repo};
-use windlass_reconcile::{Snapshot};
 use windlass_harness::{files, memory};
 use windlass_model::{GuestError, Key, Moment, Object, Program, Setup, decide};
+use windlass_reconcile::Snapshot;
 use windlass_sandbox::{Options, Sandbox};
 
 const SEEDS: u64 = 400;

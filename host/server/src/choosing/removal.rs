@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
+use windlass_cluster::{ApiError, Backoff, Request, Verb};
 use windlass_model::{Key, marks};
+use windlass_rollout::{PluginFinalizer, Saved, removed_status};
+use windlass_source::Error as SourceError;
 
-use super::{Context, records, roles};
-use crate::finalizers::{Custody};
-use windlass_rollout::{Saved};
-use windlass_source::{Error as SourceError};
-use crate::{plugin_statuses, publisher, standing};
-use windlass_cluster::{Backoff, ApiError, Request, Verb};
+use super::leader::Leader;
+use super::publisher::{self, plugin_statuses};
+use super::records;
+use crate::running::roles;
+use crate::{Context, list_holders};
 
 /// `kubectl replace --force` deletes a ConfigMap and creates it again. Within this time that is a
 /// swap, with its shadow, and not a removal and a first install.
@@ -20,15 +22,15 @@ const RECOUNT: Backoff =
 
 /// Reports who holds the plugin's finalizer until nobody does, and then deletes what the host
 /// kept. It touches none of the plugin's objects.
-pub(super) async fn wind_up(context: &Context) {
+pub(crate) async fn wind_up(leader: &Leader, context: &Context) {
     // A replacement creates nothing until the roles have gone. The rounds make up for a failure.
     let _ = release_roles(context).await;
     tokio::time::sleep(REPLACEMENT_GRACE).await;
-    context.host.claims.set(&context.plugin, Vec::new());
+    leader.claims.set(&context.plugin, Vec::new());
     context.host.loader.keep_warm(|plugin| plugin != context.plugin);
     let mut rounds = 0;
     loop {
-        match round(context).await {
+        match round(leader, context).await {
             Ok(true) => return tracing::info!("removed"),
             Ok(false) => {}
             Err(error) => tracing::warn!(%error, "cannot finish removing the plugin; retrying"),
@@ -53,7 +55,7 @@ async fn release_roles(context: &Context) -> Result<(), Error> {
 }
 
 /// Returns whether the removal is complete.
-async fn round(context: &Context) -> Result<bool, Error> {
+async fn round(leader: &Leader, context: &Context) -> Result<bool, Error> {
     release_roles(context).await?;
     let Context { host, plugin, .. } = context;
     let (sources, key) = (host.loader.sources(), Key::new(&host.options.namespace, plugin));
@@ -62,7 +64,7 @@ async fn round(context: &Context) -> Result<bool, Error> {
         saved => saved?,
     };
     if let Some(saved) = saved
-        && report_holders(context, &key, saved).await?
+        && report_holders(leader, context, &key, saved).await?
     {
         return Ok(false);
     }
@@ -77,9 +79,14 @@ async fn round(context: &Context) -> Result<bool, Error> {
 }
 
 /// Returns whether there may be any.
-async fn report_holders(context: &Context, key: &Key, saved: Saved) -> Result<bool, Error> {
+async fn report_holders(
+    leader: &Leader,
+    context: &Context,
+    key: &Key,
+    saved: Saved,
+) -> Result<bool, Error> {
     let Context { host, plugin, .. } = context;
-    let Some(custody) = Custody::of_saved(&saved.active, &key.namespace) else {
+    let Some(finalizer) = PluginFinalizer::of_saved(&saved.active, &key.namespace) else {
         return Ok(false);
     };
     // Deleting the status is how a person says that the holders no longer matter.
@@ -87,38 +94,19 @@ async fn report_holders(context: &Context, key: &Key, saved: Saved) -> Result<bo
         return Ok(false);
     }
     let account = host.engine.cluster.impersonate(&marks::plugin_user(&key.namespace, plugin));
-    let holders = match custody.listed_holders(&*account).await {
+    let holders = match list_holders(&*account, &finalizer, &finalizer.reach).await {
         Ok(holders) if holders.is_empty() => return Ok(false),
         Ok(holders) => Ok(holders.len()),
         Err(error) if error.is_outage() => return Err(error.into()),
         Err(error) => Err(error.message),
     };
-    publisher::publish(
-        host,
-        key,
-        standing::removed(
-            plugin,
-            &custody.finalizer,
-            holders.as_ref().copied().map_err(String::as_str),
-        ),
-    )
-    .await?;
+    let holders = holders.as_ref().copied().map_err(String::as_str);
+    publisher::publish(leader, key, removed_status(plugin, &finalizer.name, holders)).await?;
     if !saved.removed {
-        let sources = host.loader.sources();
-        sources
-            .save(
-                plugin,
-                &Saved {
-                    removed: true,
-                    previous: None,
-                    proven: None,
-                    probation: None,
-                    setback: None,
-                    ..saved
-                },
-            )
-            .await?;
-        sources.tidy(plugin).await?;
+        let Saved { active, paused, empty_namespaces, .. } = saved;
+        let removed = Saved { removed: true, paused, empty_namespaces, ..Saved::of(active) };
+        host.loader.sources().save(plugin, &removed).await?;
+        host.loader.sources().tidy(plugin).await?;
     }
     Ok(true)
 }

@@ -1,16 +1,15 @@
-//! What a new version would do beyond the old one, and the verdict on it. Pure.
+//! What a new version would do beyond the old one, and the verdict on it.
 
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 use windlass_model::status::{ObjectNote, ShadowSummary};
+use windlass_model::{
+    Action, Decision, Digest, Key, ObjectRef, Rollout, Write, diff, guest_failure,
+};
 
-use windlass_model::{Action, Decision, Digest, Key, ObjectRef, Program, Rollout, Write, diff, text, guest_failure};
+use crate::messages::{LISTED, note, objects, primary_name};
 
-/// How many objects a status lists. It keeps a `PluginStatus` to a few kilobytes.
-pub(super) const LISTED: usize = 10;
-/// The longest message about one object.
-const NOTE_BYTES: usize = 600;
 /// Beyond these, further changes are only counted, and further writes of the old version are not
 /// remembered. Either can only make a count too high.
 const KEPT_CHANGES: usize = 100_000;
@@ -81,7 +80,7 @@ pub enum Verdict {
 }
 
 /// Both versions' decisions on one key. None means that the version is not called for it.
-pub(super) struct Pair {
+pub struct Pair {
     pub old: Option<Decision>,
     pub new: Option<Decision>,
     /// The old version is failing on it, whatever its plan looks like.
@@ -107,13 +106,13 @@ impl Pair {
     }
 }
 
-pub(super) fn writes(decision: Option<&Decision>) -> impl Iterator<Item = &Write> {
+fn writes(decision: Option<&Decision>) -> impl Iterator<Item = &Write> {
     decision.into_iter().flat_map(|decision| &decision.outcome).flat_map(|plan| &plan.writes)
 }
 
 impl Comparison {
     /// Takes in one key, and keeps [`Change::sides`] for the first `detailed` changes.
-    pub(super) fn add(&mut self, pair: &Pair, detailed: usize) {
+    pub fn add(&mut self, pair: &Pair, detailed: usize) {
         let room = KEPT_OLD_WRITES.saturating_sub(self.old_writes.len());
         self.old_writes.extend(writes(pair.old.as_ref()).take(room).map(Write::fingerprint));
         self.failed_before
@@ -147,7 +146,7 @@ impl Comparison {
     }
 
     /// Drops the changes that the old version would make too, under another key.
-    pub(super) fn finish(mut self) -> Self {
+    pub fn finish(mut self) -> Self {
         let old_writes = std::mem::take(&mut self.old_writes);
         self.changes.retain(|change| !old_writes.contains(&change.fingerprint));
         self
@@ -222,23 +221,4 @@ impl Comparison {
 
 fn count_targets<'a>(changes: impl Iterator<Item = &'a Change>) -> usize {
     changes.map(|change| &change.target).collect::<BTreeSet<_>>().len()
-}
-
-pub(super) fn objects(count: usize) -> String {
-    format!("{count} object{}", if count == 1 { "" } else { "s" })
-}
-
-pub(super) fn note(object: String, reason: &str, message: &str) -> ObjectNote {
-    ObjectNote {
-        object,
-        reason: reason.to_owned(),
-        message: text::clip(&text::one_line(message), NOTE_BYTES),
-    }
-}
-
-pub(super) fn primary_name(program: &Program, key: &Key) -> String {
-    match &program.manifest.primary {
-        Some(primary) => ObjectRef::new(primary.kind(), key.clone()).to_string(),
-        None => "the cluster".to_owned(),
-    }
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-
-use crate::comparison::{Comparison, LISTED, Pair};
-use windlass_reconcile::{Reconciler};
-use windlass_model::{Key, decide, Problem};
+use windlass_model::{Key, Problem, decide};
+use windlass_reconcile::Reconciler;
+use windlass_rollout::{Comparison, LISTED, Pair};
 
 /// Calls are made in batches of about this length, between which the shadow can be dropped.
 const BATCH: Duration = Duration::from_millis(20);
@@ -75,7 +74,12 @@ pub async fn compare(
 
 /// A change between the two snapshots, or a stalled machine, can make a sound version look bad
 /// once. So whatever would stop the swap must happen twice.
-fn confirmed_pair(old: Option<&Reconciler>, new: &Reconciler, key: &Key, was_failing: bool) -> Pair {
+fn confirmed_pair(
+    old: Option<&Reconciler>,
+    new: &Reconciler,
+    key: &Key,
+    was_failing: bool,
+) -> Pair {
     let pair = || {
         let moment = new.engine.moment();
         let (old_view, new_view) = (old.map(Reconciler::snapshot), new.snapshot());

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
+use windlass_cluster::{ApiError, Request, Task, Verb};
 use windlass_model::status::{self, Phase, PluginStatus, READY};
 use windlass_model::{Event, Key, Object, ObjectRef, Resource, Severity, text, time};
+use windlass_rollout::objects;
 
-use crate::{RETRY};
-use crate::comparison::{objects};
-use crate::supervisor::{Host};
-use windlass_cluster::{Task, ApiError, Request, Verb};
+use super::leader::Leader;
+use crate::Host;
+use crate::host::RETRY;
 
 /// A version that is through sooner is never reported as loading.
 const PROGRESS_DELAY: Duration = Duration::from_millis(400);
@@ -28,23 +29,36 @@ pub fn plugin_statuses() -> Resource {
 /// Works in the background, so that no swap waits for a status.
 pub(super) struct Publisher {
     wanted: watch::Sender<Option<PluginStatus>>,
+    /// The last verdict that was logged.
+    logged: String,
     _task: Task,
 }
 
 impl Publisher {
-    pub fn start(host: Arc<Host>, plugin: &str) -> Self {
+    pub fn start(leader: Arc<Leader>, plugin: &str) -> Self {
         let (wanted, receiver) = watch::channel(None);
-        let key = Key::new(&host.options.namespace, plugin);
-        Self { wanted, _task: Task::spawn(keep_publishing(host, key, receiver)) }
+        let key = Key::new(&leader.host.options.namespace, plugin);
+        let _task = Task::spawn(keep_publishing(leader, key, receiver));
+        Self { wanted, logged: String::new(), _task }
     }
 
-    pub fn set(&self, status: PluginStatus) {
+    pub fn set(&mut self, status: PluginStatus) {
+        let verdict = headline(&status);
+        if !status.phase.is_in_progress() && verdict != self.logged {
+            match status.phase {
+                Phase::Probation | Phase::Active => {
+                    tracing::info!(phase = %status.phase, "{verdict}")
+                }
+                _ => tracing::warn!(phase = %status.phase, reason = status.reason, "{verdict}"),
+            }
+            self.logged = verdict;
+        }
         self.wanted.send_if_modified(|wanted| wanted.replace(status.clone()) != Some(status));
     }
 }
 
 async fn keep_publishing(
-    host: Arc<Host>,
+    leader: Arc<Leader>,
     key: Key,
     mut wanted: watch::Receiver<Option<PluginStatus>>,
 ) {
@@ -64,11 +78,11 @@ async fn keep_publishing(
                 Ok(()) = wanted.changed() => {}
             }
         };
-        if published.is_none() && is_judged_already(&host, &key, &status).await {
+        if published.is_none() && is_judged_already(&leader.host, &key, &status).await {
             let _ = wanted.changed().await;
             continue;
         }
-        let outcome = publish(&host, &key, status.clone()).await;
+        let outcome = publish(&leader, &key, status.clone()).await;
         last_write = Instant::now();
         if let Err(error) = outcome {
             if failures == 0 {
@@ -84,7 +98,7 @@ async fn keep_publishing(
                     "cannot write the PluginStatus{fix}"
                 );
             }
-            host.back_off(RETRY, &mut failures).await;
+            leader.host.back_off(RETRY, &mut failures).await;
             continue;
         }
         (published, failures) = (Some(status), 0);
@@ -118,7 +132,7 @@ fn same_verdict(a: &PluginStatus, b: &PluginStatus) -> bool {
 
 /// Writes the status unless the server has it already, as it does after a restart.
 pub(super) async fn publish(
-    host: &Host,
+    Leader { host, events, .. }: &Leader,
     key: &Key,
     mut status: PluginStatus,
 ) -> Result<(), ApiError> {
@@ -139,14 +153,18 @@ pub(super) async fn publish(
     for (severity, reason, note) in news(&before, &status) {
         let regarding = ObjectRef::new(plugin_statuses().kind, key.clone());
         let uid = written.object.as_ref().map(|object| object.uid.clone());
-        host.events
-            .record(cluster, &Event { severity, reason, note, regarding, uid, after_writes: 0 });
+        events.record(cluster, &Event { severity, reason, note, regarding, uid, after_writes: 0 });
     }
     Ok(())
 }
 
 /// Records a Warning that no change of the status stands for.
-pub(super) async fn warn(host: &Host, plugin: &str, phase: Phase, note: &str) {
+pub(super) async fn warn(
+    Leader { host, events, .. }: &Leader,
+    plugin: &str,
+    phase: Phase,
+    note: &str,
+) {
     let (cluster, key) = (&host.engine.cluster, Key::new(&host.options.namespace, plugin));
     let status = cluster.get(&plugin_statuses(), &key).await.ok().flatten();
     let event = Event {
@@ -157,7 +175,7 @@ pub(super) async fn warn(host: &Host, plugin: &str, phase: Phase, note: &str) {
         uid: status.map(|status| status.uid.clone()),
         after_writes: 0,
     };
-    host.events.record(cluster, &event);
+    events.record(cluster, &event);
 }
 
 /// Keeps what only the old status knows: when each condition last changed, and how the active
@@ -215,7 +233,7 @@ fn subject(status: &PluginStatus) -> Option<&str> {
 }
 
 /// The verdict in one line. The way forward comes whole even if the cause is long.
-pub(super) fn headline(status: &PluginStatus) -> String {
+fn headline(status: &PluginStatus) -> String {
     let version =
         subject(status).map(|digest| format!("version {}: ", digest.get(7..19).unwrap_or(digest)));
     let shadow = status.shadow.as_ref().map(|shadow| {

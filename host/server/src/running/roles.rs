@@ -9,15 +9,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 use tokio::time::Instant;
+use windlass_cluster::{ApiError, Cluster, Request, Verb};
 use windlass_model::marks::{self, ROLE_FINALIZER};
 use windlass_model::rbac::{Install, Rights, Scope};
+use windlass_model::{
+    Key, Manifest, Object, PRIMARY, ProblemKind, Reach, Resource, finalizers_with,
+};
+use windlass_reconcile::{Engine, Reconciler, Runner};
+use windlass_rollout::{PluginFinalizer, SavedVersion};
 
-use super::Context;
-use windlass_rollout::{SavedVersion};
-use crate::finalizers::{Custody};
-use windlass_cluster::{ApiError, Cluster, Request, Verb};
-use windlass_reconcile::{Reconciler, Engine, Runner};
-use windlass_model::{Key, Manifest, Object, PRIMARY, Reach, Resource, finalizers_with, ProblemKind};
+use crate::{Context, list_holders};
 
 /// Kubernetes waits 5 s before it deletes anything in a namespace.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -112,7 +113,7 @@ pub(super) async fn keep_while_stopped(context: Arc<Context>, version: SavedVers
 }
 
 /// Lets go of a removed plugin's roles, where it may.
-pub(super) async fn release(context: &Context, version: &SavedVersion) -> Result<(), ApiError> {
+pub(crate) async fn release(context: &Context, version: &SavedVersion) -> Result<(), ApiError> {
     for roles in Roles::all_of(context, version) {
         match roles.tend(Want::Release).await {
             Err(error) if error.code != 403 => return Err(error),
@@ -145,7 +146,7 @@ struct Roles {
     binding: Resource,
     plugin_account: Arc<dyn Cluster>,
     /// The plugin's finalizer, in this namespace.
-    custody: Option<Custody>,
+    finalizer: Option<PluginFinalizer>,
 }
 
 impl Roles {
@@ -163,7 +164,10 @@ impl Roles {
             role: scope.role(),
             binding: scope.binding(),
             plugin_account: engine.cluster.impersonate(&marks::plugin_user(host_namespace, plugin)),
-            custody: Custody::new(manifest, Reach::new(host_namespace, Some(&[namespace.into()]))),
+            finalizer: PluginFinalizer::new(
+                manifest,
+                Reach::new(host_namespace, Some(&[namespace.into()])),
+            ),
         }
     }
 
@@ -263,8 +267,8 @@ impl Roles {
 
     /// Asks the server, since the cache stands still while its watch is broken.
     async fn has_holders(&self) -> Result<bool, ApiError> {
-        let Some(custody) = &self.custody else { return Ok(false) };
-        match custody.listed_holders(&*self.plugin_account).await {
+        let Some(finalizer) = &self.finalizer else { return Ok(false) };
+        match list_holders(&*self.plugin_account, finalizer, &finalizer.reach).await {
             Err(error) if error.code == 403 => Ok(false),
             listed => Ok(!listed?.is_empty()),
         }

@@ -1,0 +1,109 @@
+//! Who still holds a version's finalizer, and whether another version would release it.
+
+use std::sync::Arc;
+
+use windlass_model::status::Phase;
+use windlass_model::{
+    Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
+};
+
+use crate::claim::same_objects;
+use crate::{Retry, SavedVersion, VersionError, objects};
+
+/// A finalizer, and the objects that may hold it.
+pub struct PluginFinalizer {
+    pub name: String,
+    pub primary: KindUse,
+    pub reach: Reach,
+}
+
+impl PluginFinalizer {
+    pub fn new(manifest: &Manifest, reach: Reach) -> Option<Self> {
+        Some(Self {
+            name: manifest.finalizer.as_ref()?.to_string(),
+            primary: manifest.primary.clone()?,
+            reach,
+        })
+    }
+
+    pub fn of(program: &Program) -> Option<Self> {
+        Self::new(&program.manifest, program.reach.clone())
+    }
+
+    pub fn of_saved(version: &SavedVersion, host_namespace: &str) -> Option<Self> {
+        Self::new(&version.manifest, Reach::new(host_namespace, version.namespaces.as_deref()))
+    }
+
+    /// The holders in a view of the version that this is of.
+    pub fn holders_in(&self, view: &dyn View) -> Vec<Arc<Object>> {
+        self.holders(view.find(PRIMARY, None, &Selector::default()))
+    }
+
+    pub fn holders(&self, mut primaries: Vec<Arc<Object>>) -> Vec<Arc<Object>> {
+        primaries.retain(|primary| primary.has_finalizer(&self.name) && self.reaches(&primary.key));
+        primaries
+    }
+
+    pub fn reaches(&self, primary: &Key) -> bool {
+        self.reach.sees(&self.primary, primary)
+    }
+
+    /// Whether both are one finalizer on one kind, wherever each reaches.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name == other.name && same_objects(&self.primary, &other.primary)
+    }
+
+    /// Whether `successor` takes over every object that could hold it, so that none need be seen.
+    pub fn passes_to(&self, successor: &Program) -> bool {
+        let reaches_as_far = match (&self.reach.namespaces, &successor.reach.namespaces) {
+            (Some(ours), Some(theirs)) => ours.is_subset(theirs),
+            (_, theirs) => theirs.is_none(),
+        };
+        self.is_known_to(successor) && reaches_as_far
+    }
+
+    fn is_known_to(&self, successor: &Program) -> bool {
+        Self::of(successor).is_some_and(|next| next.is_like(self))
+    }
+
+    /// Says which of the holders `successor` would never release, if any.
+    pub fn stranded(&self, holders: &[Arc<Object>], successor: &Program) -> Option<String> {
+        let known = self.is_known_to(successor);
+        let mut stranded = holders
+            .iter()
+            .filter(|holder| !(known && successor.reach.sees(&self.primary, &holder.key)));
+        let first = ObjectRef::new(self.primary.kind(), stranded.next()?.key.clone());
+        Some(format!(
+            "would never release the finalizer {} from {}, such as {first}",
+            self.name,
+            objects(1 + stranded.count())
+        ))
+    }
+
+    /// `holders` are the objects that hold it, or why they are unknown.
+    pub fn check_successor(
+        &self,
+        holders: Result<Vec<Arc<Object>>, impl std::fmt::Display>,
+        successor: &Program,
+    ) -> Result<(), VersionError> {
+        let retry = Retry::AfterClusterChange;
+        let holders = holders.map_err(|error| {
+            let message = format!(
+                "cannot tell whether objects still hold the old version's finalizer {}: {error}",
+                self.name
+            );
+            VersionError::blocked(retry, "FinalizersUnknown", message).then(
+                "keep the old version's rights until the swap is through, as `windlass pack \
+                 --keep-rights-of` does",
+            )
+        })?;
+        let Some(stranded) = self.stranded(&holders, successor) else { return Ok(()) };
+        let error =
+            VersionError::new(Phase::Rejected, retry, "StrandsFinalizer", format!("it {stranded}"));
+        Err(error.then(format!(
+            "first push a version that keeps the finalizer in its manifest and releases it, or \
+             run `windlass remove {} --release-finalizers`",
+            successor.name
+        )))
+    }
+}

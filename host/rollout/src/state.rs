@@ -1,0 +1,123 @@
+//! The states of a rollout, what moves it between them, and what it asks the leader to do.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use smol_str::SmolStr;
+use windlass_model::status::{Phase, ShadowSummary};
+use windlass_model::{Digest, Key};
+
+use crate::{Revision, Saved, SavedVersion, VersionError};
+
+/// How far the version in the ConfigMap has got. A probation belongs to the record instead, since
+/// it goes on while the next version is tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// The version that an earlier leader chose comes first: the ConfigMap's may be a bad one.
+    Recovering,
+    /// Fetching, compiling and describing.
+    Loading,
+    /// Claims, kinds, rights and finalizers.
+    Checking,
+    Shadowing,
+    /// A version is saved before its first call, so that a restart can never undo a swap.
+    Saving,
+    /// It is the record's active version.
+    Accepted,
+    /// Rejected, held, or failed on probation. Only an edit moves it.
+    Refused,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The record as an earlier leader left it.
+    RecordRead(Option<Box<Saved>>),
+    /// Whether the record's active version could be compiled and described.
+    ActiveLoaded(bool),
+    Edited(Arc<Revision>),
+
+    /// The version's digest is known.
+    Fetched(Digest),
+    /// It is the active version, though perhaps with another `rollout` or `source`.
+    Unchanged,
+    Loaded,
+    /// The step under way waits for this, or no longer waits.
+    Waiting(Option<VersionError>),
+    ShadowStarted,
+    ShadowEnded(ShadowSummary),
+    Passed(Box<Candidate>),
+    /// The record of [`Command::SaveCandidate`] is stored.
+    Saved(Box<Saved>),
+    /// The step under way has failed.
+    Failed(VersionError),
+
+    /// How the active version is doing. It comes at least once a second while one runs.
+    Running {
+        /// It is neither paused nor blocked.
+        reconciling: bool,
+        /// A failure on probation is still being looked into.
+        checking_failure: bool,
+    },
+    EmptyNamespaces(BTreeSet<SmolStr>),
+    /// The version on probation fails where an earlier one does not.
+    Regressed {
+        cause: String,
+        /// That version, or why there is no going back to it.
+        way_back: Result<Box<SavedVersion>, String>,
+    },
+}
+
+/// A version that has passed its checks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub version: SavedVersion,
+    pub probation_seconds: u32,
+    /// Primaries that were failing before the swap.
+    pub excused: BTreeSet<Key>,
+    pub empty_namespaces: BTreeSet<SmolStr>,
+}
+
+/// `ReadRecord`, `Begin`, `Load` and `Check` are steps: one runs at a time, and replaces the last.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    ReadRecord(Wait),
+    /// Load the ConfigMap's version, to be compared with what is active now.
+    Begin(Wait),
+    /// Load it again.
+    Load(Wait),
+    /// Check and shadow what was loaded.
+    Check(Wait),
+    /// Drop the step under way, and what was loaded. A held version stays compiled.
+    End {
+        held: bool,
+    },
+    /// Store this record and its component, and answer before any other event.
+    SaveCandidate(Box<Saved>),
+    /// The record has changed: store it, and keep trying if that fails.
+    SaveRecord,
+    /// Run the record's active version, which has just been checked.
+    Switch,
+    EndProbation,
+    Count(SwapResult),
+    /// Record a Warning that no status will show.
+    Warn(Phase, String),
+}
+
+/// The backoff before a step, by the number of earlier waits in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    None,
+    Short(u32),
+    /// For fetches and compiles, which cost more and may be metered.
+    Long(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwapResult {
+    /// This long after the edit was seen.
+    Activated(Duration),
+    Rejected,
+    Held,
+    RolledBack,
+}

@@ -1,0 +1,223 @@
+//! How a `PluginStatus` tells where a rollout stands.
+
+use windlass_model::status::{
+    ActiveVersion, Condition, Counts, Leftover, ObjectNote, Observed, PAUSED, Phase, PluginStatus,
+    READY, ShadowSummary, UP_TO_DATE,
+};
+use windlass_model::time::{self, Millis};
+use windlass_model::{Digest, Program, Report, text};
+
+use crate::messages::{LISTED, note, objects, primary_name};
+use crate::{FailedProbation, RETRY_ANNOTATION, Retry, Saved, State, VersionError};
+
+/// Room for a traceback.
+const MESSAGE_BYTES: usize = 4096;
+
+/// What has become of the record's active version.
+#[derive(Clone, Copy)]
+pub enum Activity<'a> {
+    /// There is none.
+    Absent,
+    Starting,
+    Stopped(&'a VersionError),
+    Running {
+        program: &'a Program,
+        report: &'a Report,
+        primaries: usize,
+    },
+}
+
+/// All that a loaded plugin's status depends on.
+pub(crate) struct Summary<'a> {
+    pub observed: &'a Observed,
+    pub state: State,
+    pub version: Option<Digest>,
+    pub error: Option<&'a VersionError>,
+    pub shadow: Option<&'a ShadowSummary>,
+    pub record: Option<&'a Saved>,
+    pub probation_ends: Option<Millis>,
+    pub activity: Activity<'a>,
+}
+
+impl Summary<'_> {
+    pub fn status(&self) -> Option<PluginStatus> {
+        let (phase, reason, message, next_step) = self.verdict()?;
+        let message = text::clip(message, MESSAGE_BYTES);
+        let version = self.version.map(String::from);
+        let refused = matches!(phase, Phase::Rejected | Phase::RolledBack);
+        let (counts, failures) = match self.activity {
+            Activity::Running { program, report, primaries } => {
+                let (failing, throttled) = (report.failing.len(), report.throttled.len());
+                (Counts { primaries, failing, throttled }, failures(program, report))
+            }
+            _ => Default::default(),
+        };
+        Some(PluginStatus {
+            observed: Some(self.observed.clone()),
+            conditions: vec![
+                self.ready(reason, &message),
+                condition(UP_TO_DATE, phase.is_running(), reason, &message),
+            ],
+            phase,
+            reason: reason.to_owned(),
+            message,
+            next_step,
+            active: self.record.map(active_version),
+            candidate: version.clone().filter(|_| !refused && !phase.is_running()),
+            rejected: version.filter(|_| refused),
+            shadow: self.shadow.cloned(),
+            probation_ends: self.probation_ends.map(time::format),
+            counts,
+            failures,
+            leftover: None,
+        })
+    }
+
+    fn verdict(&self) -> Option<(Phase, &'static str, &str, Option<String>)> {
+        let on_probation = self.record.is_some_and(|record| record.probation.is_some());
+        Some(match (self.state, self.error, self.activity) {
+            (_, _, Activity::Starting) => return None,
+            (_, Some(error), _)
+            | (State::Recovering | State::Accepted, _, Activity::Stopped(error)) => {
+                (error.phase, error.reason, &error.message, error.next_step.clone())
+            }
+            (State::Recovering, ..) => return None,
+            (State::Shadowing, ..) => {
+                let message = "trying the version on live objects, without writing";
+                (Phase::Shadowing, "Shadowing", message, None)
+            }
+            (State::Accepted, _, Activity::Running { .. }) if on_probation => {
+                let message =
+                    "the version is active, and is rolled back if healthy objects start to fail";
+                (Phase::Probation, "Probation", message, None)
+            }
+            (State::Accepted, _, Activity::Running { .. }) => {
+                (Phase::Active, "Active", "the version in the ConfigMap is active", None)
+            }
+            _ => (Phase::Loading, "Loading", "loading the version in the ConfigMap", None),
+        })
+    }
+
+    /// With no version at all, the verdict on the ConfigMap's is also why the plugin is not ready.
+    fn ready(&self, reason: &str, message: &str) -> Condition {
+        let (reason, message) = match self.activity {
+            Activity::Running { report, .. } => match report {
+                Report { problem: None, paused: true, .. } => {
+                    (PAUSED, "plugin.yaml says `paused: true`")
+                }
+                Report { problem: Some(problem), .. } | Report { partial: Some(problem), .. } => {
+                    (problem.kind.as_str(), &*problem.message)
+                }
+                _ => return condition(READY, true, "Reconciling", "a version is reconciling"),
+            },
+            Activity::Stopped(error) => (error.reason, &*error.message),
+            Activity::Absent | Activity::Starting => (reason, message),
+        };
+        condition(READY, false, reason, message)
+    }
+}
+
+/// Each kind of trouble gets its own share, so that many failures hide no throttled key.
+fn failures(program: &Program, report: &Report) -> Vec<ObjectNote> {
+    let name = |key| primary_name(program, key);
+    let failing = report.failing.iter().map(|failing| {
+        note(name(&failing.key), &failing.failure.reason, &failing.failure.to_string())
+    });
+    let throttled = report.throttled.iter().map(|throttled| {
+        let message = format!(
+            "it keeps writing {} and never settles; another client may be undoing the write, or \
+             the plugin may write something new each time",
+            throttled.target
+        );
+        note(name(&throttled.key), "Throttled", &message)
+    });
+    failing.take(LISTED).chain(throttled.take(LISTED)).collect()
+}
+
+/// What became of a version that failed its probation, and why.
+pub(crate) fn probation_outcome(failed: &FailedProbation) -> (Phase, String) {
+    let cause = &failed.cause;
+    match &failed.kept_because {
+        None => (Phase::RolledBack, format!("rolled back, because {cause}")),
+        Some(why) => (Phase::Failing, format!("{cause}; it was not rolled back, because {why}")),
+    }
+}
+
+pub(crate) fn probation_error(
+    failed: &FailedProbation,
+    plugin: &str,
+    namespace: &str,
+) -> VersionError {
+    let (phase, message) = probation_outcome(failed);
+    let error = VersionError::new(phase, Retry::AfterEdit, "ProbationFailed", message);
+    match phase {
+        Phase::RolledBack => error.then(format!(
+            "push a corrected version, or undo the edit with `windlass rollback {plugin}`; to try \
+             this one again, push with `--retry` or run `kubectl -n {namespace} annotate \
+             configmap {plugin} --overwrite {RETRY_ANNOTATION}=$(date +%s)`"
+        )),
+        _ => error.then(
+            "push a corrected version; `paused: true` in plugin.yaml stops the plugin meanwhile",
+        ),
+    }
+}
+
+fn active_version(saved: &Saved) -> ActiveVersion {
+    let active = &saved.active;
+    ActiveVersion {
+        digest: active.digest.into(),
+        component: active.component.into(),
+        version: active.manifest.version.clone(),
+        since: time::format(active.since),
+        namespaces: active.namespaces.clone().unwrap_or_default(),
+        manifest: serde_json::json!(active.manifest),
+    }
+}
+
+/// The status of a removed plugin. `holders` is their count, or why it is unknown.
+pub fn removed_status(plugin: &str, finalizer: &str, holders: Result<usize, &str>) -> PluginStatus {
+    let release = format!(
+        "push the plugin again so that it can clean up, or run `windlass remove {plugin} \
+         --release-finalizers`"
+    );
+    let (reason, message, next_step) = match holders {
+        Ok(count) => (
+            "FinalizersHeld",
+            format!(
+                "the plugin is removed, but its finalizer {finalizer} is still on {}",
+                objects(count)
+            ),
+            release,
+        ),
+        Err(cause) => (
+            "FinalizersUnknown",
+            format!(
+                "the plugin is removed, and how many objects still hold its finalizer \
+                 {finalizer} is unknown: {cause}"
+            ),
+            format!("{release}; if you know that none does, delete this PluginStatus"),
+        ),
+    };
+    PluginStatus {
+        phase: Phase::Removed,
+        reason: reason.to_owned(),
+        conditions: [READY, UP_TO_DATE]
+            .map(|name| condition(name, false, "Removed", "the plugin's ConfigMap is gone"))
+            .into(),
+        message: text::clip(&message, MESSAGE_BYTES),
+        next_step: Some(next_step),
+        leftover: Some(Leftover { finalizer: finalizer.to_owned(), holders: holders.ok() }),
+        ..PluginStatus::default()
+    }
+}
+
+/// The publisher fills in the time.
+fn condition(name: &str, holds: bool, reason: &str, message: &str) -> Condition {
+    Condition {
+        r#type: name.to_owned(),
+        status: if holds { "True" } else { "False" }.to_owned(),
+        reason: reason.to_owned(),
+        message: text::clip(message, MESSAGE_BYTES),
+        last_transition_time: String::new(),
+    }
+}

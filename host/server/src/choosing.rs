@@ -1,0 +1,18 @@
+//! The leader's work: the I/O around each plugin's `Rollout`, whose result is a stored record.
+
+mod claims;
+mod driver;
+mod leader;
+mod preflight;
+mod probation;
+mod publisher;
+mod records;
+mod removal;
+mod revision;
+mod shadow;
+
+pub(crate) use driver::Driver;
+pub(crate) use leader::{Leader, Wake};
+pub use publisher::plugin_statuses;
+pub(crate) use removal::wind_up;
+pub use shadow::{Extent, compare};

@@ -1,0 +1,331 @@
+//! Tells one plugin's `Rollout` what happens, and carries out its commands. Whatever takes long is
+//! a future that the driver polls and can drop.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc::{self, UnboundedReceiver};
+use futures::{FutureExt, StreamExt};
+use tokio::sync::watch;
+use windlass_model::{Key, Object, Program, text};
+use windlass_reconcile::Reconciler;
+use windlass_rollout::{
+    Candidate, Claim, Command, Event, Rollout, Saved, State, VersionError, Wait,
+};
+
+use super::leader::Leader;
+use super::preflight::{Checked, Loaded, Preflight, unhealthy};
+use super::probation::{ProbationFailures, Regression, find_regression};
+use super::publisher::{self, Publisher};
+use super::records::{self, Records, Upkeep};
+use super::revision;
+use crate::metrics::PluginSeries;
+use crate::pending::{Pending, finished};
+use crate::{Context, Follower, Progress};
+
+/// How often the counts are read, the probation's end is checked, and a failed save is retried.
+const TICK: Duration = Duration::from_secs(1);
+
+pub(crate) struct Driver {
+    leader: Arc<Leader>,
+    context: Arc<Context>,
+    rollout: Rollout,
+    follower: Follower,
+    records: Records,
+
+    step: Pending<Result<Done, VersionError>>,
+    attempt: Option<Attempt>,
+    /// Keeps a held version compiled for its approval.
+    held: Option<Arc<Program>>,
+
+    failures: Arc<ProbationFailures>,
+    regression: Pending<Regression>,
+
+    publisher: Publisher,
+    series: PluginSeries,
+}
+
+struct Attempt {
+    preflight: Arc<Preflight>,
+    progress: UnboundedReceiver<Event>,
+    loaded: Option<Arc<Loaded>>,
+}
+
+/// The result of a step.
+enum Done {
+    Read(Box<(Option<Saved>, Upkeep)>),
+    /// None if it is the active version.
+    Loaded(Option<Arc<Loaded>>),
+    Checked(Arc<Loaded>, Checked),
+}
+
+impl Driver {
+    pub fn new(leader: Arc<Leader>, context: Arc<Context>, config_map: &Object) -> Self {
+        let Context { host, plugin, .. } = &*context;
+        let (revision, now) = (revision::of(config_map), host.engine.clock.now());
+        let failures = Arc::<ProbationFailures>::default();
+        let mut driver = Self {
+            rollout: Rollout::new(plugin, &host.options.namespace, revision, now),
+            follower: Follower::new(context.clone(), Some(failures.clone())),
+            records: Records::new(leader.clone(), plugin),
+            step: None,
+            attempt: None,
+            held: None,
+            failures,
+            regression: None,
+            publisher: Publisher::start(leader.clone(), plugin),
+            series: host.options.metrics.of(plugin),
+            leader,
+            context,
+        };
+        driver.read_record(Wait::None);
+        driver
+    }
+
+    /// Returns when the ConfigMap has gone.
+    pub async fn run(&mut self, inbox: &mut watch::Receiver<Option<Arc<Object>>>) {
+        let mut records = self.leader.saved_changed.subscribe();
+        let mut tick = tokio::time::interval(TICK);
+        tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            self.report().await;
+            tokio::select! {
+                biased;
+                Ok(()) = inbox.changed() => {
+                    let Some(config_map) = inbox.borrow_and_update().clone() else { return };
+                    self.handle(Event::Edited(revision::of(&config_map)), None).await;
+                }
+                regression = finished(&mut self.regression) => self.regressed(regression).await,
+                progress = self.follower.progress() => self.active_progressed(progress).await,
+                Some(event) = async { self.attempt.as_mut()?.progress.next().await } => {
+                    self.handle(event, None).await
+                }
+                done = finished(&mut self.step) => self.step_ended(done).await,
+                Ok(()) = records.changed() => self.records.keep(self.rollout.record()).await,
+                _ = tick.tick() => self.tick().await,
+            }
+        }
+    }
+
+    /// Lets the plans under way finish.
+    pub async fn stop(self) {
+        drop((self.step, self.attempt, self.regression));
+        self.follower.stop().await;
+    }
+
+    /// `checked` is the version that the event may make active.
+    async fn handle(&mut self, event: Event, mut checked: Option<Checked>) {
+        let (context, mut events) = (self.context.clone(), VecDeque::from([event]));
+        while let Some(event) = events.pop_front() {
+            for command in self.rollout.step(event, context.host.engine.clock.now()) {
+                match command {
+                    Command::ReadRecord(wait) => self.read_record(wait),
+                    Command::Begin(wait) => self.begin(wait),
+                    Command::Load(wait) => self.load(wait),
+                    Command::Check(wait) => self.check(wait),
+                    Command::End { held } => {
+                        let loaded = self.attempt.take().and_then(|attempt| attempt.loaded);
+                        self.held = loaded.filter(|_| held).map(|loaded| loaded.program.clone());
+                        self.step = None;
+                    }
+                    Command::SaveCandidate(record) => {
+                        let saved = self.save_candidate(record).await;
+                        events.push_back(saved.map_or_else(Event::Failed, Event::Saved));
+                    }
+                    Command::SaveRecord => {
+                        self.follow(None);
+                        self.records.needs(Upkeep::Save);
+                        self.records.keep(self.rollout.record()).await;
+                    }
+                    Command::Switch => checked.take().into_iter().for_each(|it| self.switch(it)),
+                    Command::EndProbation => self.end_probation(),
+                    Command::Count(result) => self.series.count(result),
+                    Command::Warn(phase, note) => {
+                        publisher::warn(&self.leader, &context.plugin, phase, &note).await
+                    }
+                }
+            }
+        }
+        self.follow(None);
+    }
+
+    /// Has this replica run what the record says, and claims what that writes.
+    fn follow(&mut self, prepared: Option<Arc<Reconciler>>) {
+        let record = self.rollout.record();
+        record.inspect(|record| self.follower.follow(record, prepared));
+        // Until then, the claims stand that were won before.
+        if self.rollout.state() != State::Recovering {
+            let claims = record.map(Claim::all_of).unwrap_or_default();
+            self.leader.claims.set(&self.context.plugin, claims);
+        }
+    }
+
+    fn start_step(
+        &mut self,
+        wait: Wait,
+        step: impl Future<Output = Result<Done, VersionError>> + Send + 'static,
+    ) {
+        let host = self.context.host.clone();
+        self.step = Some(async move { host.wait(wait).await }.then(|()| step).boxed());
+    }
+
+    fn read_record(&mut self, wait: Wait) {
+        let (context, revision) = (self.context.clone(), self.rollout.revision().clone());
+        self.start_step(wait, async move {
+            Ok(Done::Read(Box::new(records::read(&context, &revision).await?)))
+        });
+    }
+
+    fn begin(&mut self, wait: Wait) {
+        let (sender, progress) = mpsc::unbounded();
+        let availability = self.follower.reconciler().map(|active| active.availability());
+        let preflight = Arc::new(Preflight {
+            leader: self.leader.clone(),
+            context: self.context.clone(),
+            revision: self.rollout.revision().clone(),
+            saved: self.rollout.record().cloned(),
+            program: self.follower.program().cloned(),
+            runner: self.follower.runner().map(Arc::downgrade).unwrap_or_default(),
+            unavailable: availability.map(|it| it.unavailable.into_keys().collect()),
+            progress: sender,
+        });
+        self.attempt = Some(Attempt { preflight, progress, loaded: None });
+        self.context.host.loader.keep_warm(|plugin| plugin != self.context.plugin);
+        self.load(wait);
+    }
+
+    fn load(&mut self, wait: Wait) {
+        let Some(preflight) = self.attempt.as_ref().map(|it| it.preflight.clone()) else { return };
+        self.start_step(
+            wait,
+            async move { Ok(Done::Loaded(preflight.load().await?.map(Arc::new))) },
+        );
+    }
+
+    fn check(&mut self, wait: Wait) {
+        let Some(Attempt { preflight, loaded: Some(loaded), .. }) = &self.attempt else { return };
+        let (preflight, loaded) = (preflight.clone(), loaded.clone());
+        self.start_step(wait, async move {
+            preflight.check(&loaded).await.map(|checked| Done::Checked(loaded, checked))
+        });
+    }
+
+    async fn step_ended(&mut self, done: Result<Done, VersionError>) {
+        while let Some(event) = self.attempt.as_mut().and_then(|it| it.progress.try_recv().ok()) {
+            self.handle(event, None).await;
+        }
+        match done {
+            Err(error) => self.handle(Event::Failed(error), None).await,
+            Ok(Done::Read(read)) => {
+                self.records.needs(read.1);
+                self.handle(Event::RecordRead(read.0.map(Box::new)), None).await
+            }
+            Ok(Done::Loaded(None)) => self.handle(Event::Unchanged, None).await,
+            Ok(Done::Loaded(loaded)) => {
+                self.attempt.iter_mut().for_each(|attempt| attempt.loaded.clone_from(&loaded));
+                self.handle(Event::Loaded, None).await
+            }
+            Ok(Done::Checked(loaded, mut checked)) => {
+                checked.excused.extend(self.follower.report().into_iter().flat_map(unhealthy));
+                let new = &checked.reconciler;
+                let candidate = Candidate {
+                    version: loaded.version.clone(),
+                    probation_seconds: loaded.config.rollout.probation_seconds(),
+                    excused: checked.excused.clone(),
+                    empty_namespaces: new.empty_namespaces(&new.availability()),
+                };
+                self.handle(Event::Passed(Box::new(candidate)), Some(checked)).await
+            }
+        }
+    }
+
+    async fn save_candidate(&mut self, record: Box<Saved>) -> Result<Box<Saved>, VersionError> {
+        let version = &record.active;
+        if let Some(claim) = Claim::of(&version.manifest, version.namespaces.as_deref()) {
+            let taken = self.leader.claims.take(&self.context.plugin, &claim);
+            taken.map_err(|rival| claim.refused(&rival))?;
+        }
+        let component = self.attempt.as_ref().and_then(|it| it.loaded.as_ref()?.bytes.clone());
+        self.records.save_new(record, component, self.rollout.record().is_some()).await
+    }
+
+    fn switch(&mut self, Checked { reconciler, excused }: Checked) {
+        let replaced = self.follower.reconciler().cloned();
+        self.collect_failures(&reconciler.program, excused);
+        self.follow(Some(reconciler.clone()));
+        self.check_failures(reconciler, replaced);
+    }
+
+    async fn active_progressed(&mut self, progress: Progress) {
+        match progress {
+            Progress::Loaded(program) => {
+                let probation = self.rollout.record().and_then(|record| record.probation.clone());
+                if let Some((program, probation)) = program.as_ref().zip(probation) {
+                    self.collect_failures(program, probation.excused);
+                }
+                self.context.host.loader.keep_warm(|plugin| plugin != self.context.plugin);
+                self.handle(Event::ActiveLoaded(program.is_some()), None).await
+            }
+            Progress::Started(reconciler) => self.check_failures(reconciler, None),
+            Progress::Retrying => {}
+        }
+    }
+
+    /// Comes before the version's first call.
+    fn collect_failures(&mut self, program: &Arc<Program>, excused: impl IntoIterator<Item = Key>) {
+        self.end_probation();
+        if self.rollout.record().is_some_and(|record| record.probation.is_some()) {
+            self.failures.open(program.clone(), excused);
+        }
+    }
+
+    fn check_failures(&mut self, new: Arc<Reconciler>, replaced: Option<Arc<Reconciler>>) {
+        let (context, failures) = (self.context.clone(), self.failures.clone());
+        let record = self.rollout.record().filter(|record| record.probation.is_some());
+        self.regression =
+            record.map(|record| find_regression(context, failures, record, new, replaced).boxed());
+    }
+
+    fn end_probation(&mut self) {
+        self.regression = None;
+        self.failures.close();
+    }
+
+    async fn regressed(&mut self, Regression { cause, way_back }: Regression) {
+        tracing::warn!(
+            cause = %text::one_line(&cause),
+            going_back = way_back.is_ok(),
+            "the version failed its probation"
+        );
+        let old = way_back.as_ref().ok().map(|(_, old)| old.clone());
+        let checked = old.map(|reconciler| Checked { reconciler, excused: Default::default() });
+        let way_back = way_back.map(|(version, _)| version);
+        self.handle(Event::Regressed { cause, way_back }, checked).await;
+    }
+
+    async fn tick(&mut self) {
+        if let Some(active) = self.follower.reconciler() {
+            let availability = active.availability();
+            // A problem with the whole plugin hides which namespaces are forbidden.
+            if availability.problem.is_none() {
+                let empty = active.empty_namespaces(&availability);
+                self.handle(Event::EmptyNamespaces(empty), None).await;
+            }
+        }
+        self.records.keep(self.rollout.record()).await;
+        self.records.tidy().await;
+    }
+
+    async fn report(&mut self) {
+        if let Some(report) = self.follower.report() {
+            let reconciling = !report.paused && report.problem.is_none();
+            let checking_failure = self.failures.is_pending();
+            self.handle(Event::Running { reconciling, checking_failure }, None).await;
+        }
+        if let Some(status) = self.rollout.status(self.follower.activity()) {
+            self.series.show(&status);
+            self.publisher.set(status);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Loads one plugin's versions and joins them to the cluster, for choosing and for running alike.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smol_str::SmolStr;
+use windlass_model::{PluginConfig, Program, Setup};
+use windlass_reconcile::Reconciler;
+use windlass_rollout::{Retry, SavedVersion, VersionError};
+
+use crate::Host;
+use crate::loader::PluginLoader;
+
+pub struct Context {
+    pub(crate) host: Arc<Host>,
+    pub(crate) plugin: String,
+    pub(crate) loader: PluginLoader,
+    /// As in the plugin's record.
+    pub(crate) empty_namespaces: Mutex<BTreeSet<SmolStr>>,
+}
+
+impl Context {
+    pub fn new(host: Arc<Host>, plugin: String) -> Arc<Self> {
+        let loader = host.loader.for_plugin();
+        Arc::new(Self { host, plugin, loader, empty_namespaces: Mutex::default() })
+    }
+
+    pub(crate) fn setup(&self, config: &PluginConfig) -> Setup {
+        config.setup(Some(&self.plugin), &self.host.options.namespace, &self.host.options.ceilings)
+    }
+
+    /// Compiles and describes a saved version.
+    pub(crate) async fn load_saved(
+        &self,
+        version: &SavedVersion,
+    ) -> Result<Arc<Program>, VersionError> {
+        if version.chunks.is_empty() {
+            let message = "the saved copy of the active version was deleted";
+            return Err(VersionError::blocked(Retry::AfterEdit, "SavedVersionLost", message)
+                .then("push that version again, or approve the one in the ConfigMap"));
+        }
+        let setup = self.setup(&version.config().map_err(windlass_source::Error::Invalid)?);
+        let guest = self.loader.saved_guest(&self.plugin, version).await?;
+        match self.loader.describe(guest.clone(), setup.clone()).await {
+            // It has worked before, so it may just have run out of time on a busy machine.
+            Err(_) => self.loader.describe(guest, setup).await,
+            described => described,
+        }
+    }
+
+    pub(crate) async fn reconciler(
+        &self,
+        program: &Arc<Program>,
+    ) -> Result<Arc<Reconciler>, VersionError> {
+        let reconciler = self.host.engine.reconciler(program.clone()).await?;
+        reconciler.assume_empty(self.empty_namespaces.lock().clone());
+        Ok(reconciler)
+    }
+
+    /// `reconciler` if it may be called. Otherwise the program gets a new one, which tells an
+    /// outage from a kind or a right that has gone.
+    pub(crate) async fn callable(
+        &self,
+        program: &Arc<Program>,
+        reconciler: Option<&Arc<Reconciler>>,
+    ) -> Result<Arc<Reconciler>, VersionError> {
+        match reconciler.filter(|reconciler| reconciler.problem().is_none()) {
+            Some(reconciler) => Ok(reconciler.clone()),
+            None => self.reconciler(program).await,
+        }
+    }
+}
