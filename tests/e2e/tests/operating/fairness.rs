@@ -19,17 +19,19 @@ fn add(stage: &Stage, count: usize, script: &str) {
     }
 }
 
-/// Keeps each write of a ConfigMap waiting while the lock is held, and counts those that wait.
+/// Keeps each write of a ConfigMap waiting while the lock is held, and counts those of children
+/// that arrive. The server gives a write up after 30 s, and it counts again when it is retried.
 fn gate(stage: &Stage) -> (Webhook<'static>, Arc<RwLock<()>>, Arc<AtomicUsize>) {
-    let (lock, waiting) = (Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)));
-    let (shared_lock, counter) = (lock.clone(), waiting.clone());
+    let (lock, arrived) = (Arc::new(RwLock::new(())), Arc::new(AtomicUsize::new(0)));
+    let (shared_lock, counter) = (lock.clone(), arrived.clone());
     let webhook = cluster().webhook(&stage.team, &["configmaps"]).timeout_seconds(30);
-    let webhook = webhook.validating(move |_| {
-        counter.fetch_add(1, SeqCst);
+    let webhook = webhook.validating(move |request| {
+        let is_child = request["name"].as_str().is_some_and(|name| name.starts_with("busy-"));
+        counter.fetch_add(is_child.into(), SeqCst);
         drop(shared_lock.read());
         Ok(())
     });
-    (webhook, lock, waiting)
+    (webhook, lock, arrived)
 }
 
 fn failed(host: &Host) -> f64 {
@@ -49,16 +51,16 @@ fn a_backlog_behind_a_slow_webhook_leaves_places_and_request_slots_to_a_change()
     host.terminate();
 
     add(&stage, 70, &format!("[{{let: x}}, {{repeat: 1, do: [{CHILD}]}}]"));
-    let (_webhook, lock, waiting) = gate(&stage);
+    let (_webhook, lock, arrived) = gate(&stage);
     let held = lock.write();
     host.restart();
-    wait_until("the backlog to fill its slots", || waiting.load(SeqCst) >= 48);
+    wait_until("the backlog to fill its slots", || arrived.load(SeqCst) >= 48);
     quiet.edit_and_wait("prompt");
     // This one's call shows in the log, since its write must wait for its own plugin's slots.
     let spec = json!({"script": [{"log": "a place for a change"}]});
     stage.puppets().create(json!({"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "metadata": {"name": "z"}, "spec": spec}));
     host.wait_for_log("a place for a change");
-    assert_eq!((waiting.load(SeqCst), failed(&host)), (48, 0.0));
+    assert_eq!((arrived.load(SeqCst), failed(&host)), (48, 0.0));
     drop(held);
     stage.config_maps().wait_exists("busy-69-0");
 }
@@ -96,17 +98,18 @@ fn plans_beyond_the_memory_budget_wait_and_each_gets_its_turn() {
     let stage = Stage::on(cluster(), "budget");
     let host = stage.install.host().args(["--memory-limit", "256Mi"]).start();
     stage.push(COPY, "");
-    let (_webhook, lock, waiting) = gate(&stage);
+    let (_webhook, lock, arrived) = gate(&stage);
     let held = lock.write();
-    // Plans may take a quarter of the limit, which is 15 of these, and one more.
+    // Plans may take a quarter of the limit, which is 15 of these, and one may exceed it. That
+    // one is among the 15, and not a 16th, if it came while a running call held the last room.
     let first = CHILD.replace("${name}-${index}", "${name}");
     // The server refuses the second write, which spares it the large ones.
     let second = "{apply: {kind: ConfigMap, metadata: {name: Invalid}}}";
     let large = format!("{{filler: 540000}}, {{repeat: 8, do: [{CHILD}]}}");
     add(&stage, 24, &format!("[{{let: small}}, {first}, {second}, {large}]"));
-    wait_until("16 plans under way, and 8 waiting", || {
+    wait_until("15 or 16 plans under way, and the rest waiting", || {
         let kept_out = host.metrics().sum("windlass_objects_waiting_for_memory", &[]);
-        (waiting.load(SeqCst), kept_out) == (16, 8.0)
+        arrived.load(SeqCst) >= 15 && (8.0..=9.0).contains(&kept_out)
     });
     drop(held);
     (0..24).for_each(|index| drop(stage.config_maps().wait_exists(&format!("busy-{index}"))));
