@@ -8,13 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::scratch::{scratch_dir, target_dir};
-
-/// A path inside the repository.
-pub fn repo(path: impl AsRef<Path>) -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
-    root.expect("this package is two levels down").join(path)
-}
+use crate::scratch::{repo, scratch_dir};
 
 /// One of the shipped plugins, built.
 #[track_caller]
@@ -39,7 +33,7 @@ fn built(path: PathBuf) -> PathBuf {
 pub fn binary() -> &'static Path {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         let built = std::env::var_os("WINDLASS_BIN")
-            .map_or_else(|| target_dir().join("windlass"), PathBuf::from);
+            .map_or_else(|| repo("target/release/windlass"), PathBuf::from);
         let ours = scratch_dir().join("windlass");
         if let Err(error) =
             fs::hard_link(&built, &ours).or_else(|_| fs::copy(&built, &ours).map(drop))

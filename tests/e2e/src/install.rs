@@ -8,9 +8,9 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::cluster::{TestCluster, parse_yaml};
-use crate::command::{Output, Run, repo};
+use crate::command::{Output, Run};
 use crate::objects::{Objects, condition};
-use crate::scratch::scratch_dir;
+use crate::scratch::{repo, scratch_dir};
 use crate::wait::wait_until;
 
 pub(crate) const HOST_ACCOUNT: &str = "windlass";

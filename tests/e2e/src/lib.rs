@@ -28,13 +28,13 @@ mod webhook;
 
 pub use audit::{AuditEvent, AuditLog, AuditMark};
 pub use cluster::{TestCluster, cluster, parse_yaml};
-pub use command::{Output, Run, binary, guest, plugin, repo, tool, windlass};
+pub use command::{Output, Run, binary, guest, plugin, tool, windlass};
 pub use etcd::Etcd;
 pub use host::{Host, HostBuilder, Metrics, served_address};
 pub use install::Install;
 pub use objects::{Objects, condition};
 pub use proxy::{Proxy, SeenRequest};
-pub use scratch::{Process, scratch_dir};
+pub use scratch::{Process, repo, scratch_dir};
 pub use serde_json::{Value, json};
 pub use upstream::{Reply, block_on, http_get};
 pub use variant::{padded, variant_of};

@@ -20,7 +20,7 @@ struct Scratch {
 }
 
 static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
-    let root = target_dir().join("e2e").join(std::process::id().to_string());
+    let root = repo("target/e2e").join(std::process::id().to_string());
     let _ = fs::remove_dir_all(&root);
     fs::create_dir_all(&root).expect("creating the scratch directory");
     let janitor = Command::new("/bin/sh")
@@ -35,12 +35,10 @@ static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
     Scratch { root, janitor }
 });
 
-/// Cargo's directory for the profile that the tests were built with, such as `target/release`.
-pub(crate) fn target_dir() -> PathBuf {
-    let test = std::env::current_exe().expect("finding the test's own path");
-    let dir = test.parent().expect("an executable is in a directory");
-    let nested = dir.ends_with("deps") || dir.ends_with("examples");
-    dir.parent().filter(|_| nested).unwrap_or(dir).to_owned()
+/// A path inside the repository.
+pub fn repo(path: impl AsRef<Path>) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
+    root.expect("this package is two levels down").join(path)
 }
 
 /// A name that no other caller in this process gets.
