@@ -25,7 +25,7 @@ test: build
 
 soak: build
 	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass WINDLASS_SOAK_SECONDS=$(SOAK_SECONDS) \
-		$(CARGO) test $(HOST) --test soak -- --nocapture
+		$(CARGO) test $(HOST) --test soak -- --ignored --nocapture
 
 # For some suites only: make bench SUITES="settle swap"
 bench: build

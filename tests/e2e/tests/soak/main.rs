@@ -1,6 +1,4 @@
 //! Two hosts and all five plugins, under continuous edits and one disturbance after another.
-//!
-//! It lasts `WINDLASS_SOAK_SECONDS`, and at least until each disturbance has happened once.
 
 mod disturbances;
 mod edits;
@@ -15,7 +13,7 @@ use windlass_e2e::*;
 const PLUGINS: [&str; 5] =
     ["workload-fanout", "binding", "haproxy-canary", "cpod-status", "cluster-priority"];
 /// A shorter run is still warming up in its second half.
-const LONG_ENOUGH_TO_JUDGE_MEMORY: Duration = Duration::from_secs(600);
+const SECONDS_TO_JUDGE_MEMORY: u64 = 600;
 
 /// Ends the edits also if the test panics.
 struct Stop<'a>(&'a AtomicBool);
@@ -28,8 +26,24 @@ impl Drop for Stop<'_> {
 
 #[test]
 fn every_object_ends_correct_after_failovers_outages_and_swaps() {
+    soak(0);
+}
+
+#[test]
+#[ignore = "takes 20 minutes: make soak"]
+fn memory_levels_off_in_a_long_run() {
     let seconds =
-        std::env::var("WINDLASS_SOAK_SECONDS").map_or(0, |text| text.parse().expect("seconds"));
+        std::env::var("WINDLASS_SOAK_SECONDS").map_or(1200, |text| text.parse().expect("seconds"));
+    let peak_mib = soak(seconds);
+    if seconds < SECONDS_TO_JUDGE_MEMORY {
+        println!("memory was not judged: that takes {SECONDS_TO_JUDGE_MEMORY} s or more");
+    } else {
+        assert!(peak_mib[3] <= peak_mib[2] * 1.1, "memory is still growing");
+    }
+}
+
+/// Lasts at least until each disturbance has happened once. Returns each quarter's peak memory.
+fn soak(seconds: u64) -> [f64; 4] {
     let length = Duration::from_secs(seconds);
     let namespace = cluster().namespace("soak");
     edits::prepare(&namespace);
@@ -67,7 +81,5 @@ fn every_object_ends_correct_after_failovers_outages_and_swaps() {
     println!(
         "{edits} edits; {counts:?}; {objects} objects correct; peak MiB by quarter {peak_mib:.1?}"
     );
-    if length >= LONG_ENOUGH_TO_JUDGE_MEMORY {
-        assert!(peak_mib[3] <= peak_mib[2] * 1.1, "memory is still growing");
-    }
+    peak_mib
 }
