@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_cluster::{Request, Verb};
-use windlass_e2e::{block_on, cluster};
+use windlass_e2e::{Reply, block_on, cluster, wait_for};
 use windlass_harness::memory::{ManifestReview, built_in_kinds, review_manifest};
 use windlass_model::{Key, Manifest, Resource};
 
@@ -21,7 +21,11 @@ fn entry(resource: &Resource) -> Value {
 
 #[test]
 fn exactly_the_kinds_that_the_server_cannot_watch_are_refused() {
-    let get = |path: &str| cluster().request("GET", path, None).json();
+    // A group that another test is just adding is listed before it is served.
+    let get = |path: &str| {
+        wait_for(path, || Some(cluster().request("GET", path, None)).filter(Reply::is_success))
+            .json()
+    };
     let groups = get("/apis");
     let versions = groups["groups"].as_array().unwrap().iter().flat_map(|group| {
         group["versions"].as_array().unwrap().iter().map(|it| it["groupVersion"].as_str().unwrap())
