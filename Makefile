@@ -4,9 +4,10 @@ CARGO ?= cargo
 SOAK_SECONDS ?= 1200
 GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-toolchain cargo
 # Every target asks for the same profile and features, so that dependencies are built once.
-HOST = --locked --release --workspace
+HOST = --locked --release --workspace $(CARGO_FLAGS)
+CARGO_DENY = PATH="$$(scripts/install-tools cargo-deny):$$PATH" $(CARGO) deny --locked
 
-.PHONY: build demo test soak bench dist lint fmt
+.PHONY: build demo test soak bench dist lint lint-host lint-rest fmt
 
 build:
 	$(CARGO) build $(HOST) --bin windlass
@@ -30,17 +31,24 @@ soak: build
 # For some suites only: make bench SUITES="settle swap"
 bench: build
 	tests/bench/build-peers
-	$(CARGO) build $(HOST) --bin windlass-bench
+	$(CARGO) build $(HOST) --bin windlass-bench --config profile.release.package.windlass-e2e.opt-level=2
 	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass target/release/windlass-bench $(SUITES)
 
 dist: build
 	scripts/dist
 
-lint:
+lint: lint-host lint-rest
+
+lint-host:
 	$(CARGO) fmt --all --check
+	$(CARGO) clippy $(HOST) --all-targets -- -D warnings
+
+# Nothing here waits for the host's build directory, so .ci/run does it meanwhile.
+lint-rest:
+	$(CARGO_DENY) check licenses sources
+	$(CARGO_DENY) --manifest-path plugins/Cargo.toml check licenses sources
 	$(GUEST_CARGO) fmt --all --check
 	rustfmt --edition 2024 --check host/cli/templates/rust/src/lib.rs
-	$(CARGO) clippy $(HOST) --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --workspace --release --target wasm32-unknown-unknown -- -D warnings
 	scripts/lint-scripts

@@ -23,4 +23,7 @@ jobs:
           node-version: 22
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
+        with:
+          cache-targets: false
+          cache-directories: ~/.cache/windlass
       - run: .ci/run
