@@ -1,1 +1,5 @@
+mod checks;
 mod claims;
+mod fixtures;
+mod properties;
+mod transitions;

@@ -1,6 +1,7 @@
 //! Sources, saved versions and the lifecycle, on the cluster in memory and with no Wasm.
 
 mod crashes;
+mod following;
 mod formats;
 mod probation;
 mod reading;
