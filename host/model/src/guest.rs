@@ -1,6 +1,6 @@
 //! The traits through which the host calls a plugin.
 
-use crate::{Call, ObjectRef};
+use crate::{Call, Digest, ObjectRef};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -20,6 +20,10 @@ pub trait Guest: Send + Sync {
 /// Turns a component, already unzipped, into a [`Guest`]. It blocks for a bounded time.
 pub trait Compiler: Send + Sync {
     fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError>;
+
+    /// The guest that was compiled from this component, while something still holds it. It does
+    /// not block.
+    fn compiled(&self, component: Digest) -> Option<Arc<dyn Guest>>;
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

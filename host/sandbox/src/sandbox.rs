@@ -184,4 +184,8 @@ impl Compiler for Sandbox {
     fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError> {
         Ok(self.load(component)?)
     }
+
+    fn compiled(&self, component: Digest) -> Option<Arc<dyn Guest>> {
+        Some(self.in_use.lock().get(&component)?.try_lock()?.upgrade()?)
+    }
 }

@@ -1,9 +1,9 @@
-//! Turns components into guests, compiling each only once while it is in use.
+//! Turns components into guests, and keeps the saved versions compiled on a standby.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -27,7 +27,6 @@ pub struct Loader(Arc<Shared>);
 struct Shared {
     compiler: Arc<dyn Compiler>,
     sources: Arc<Store>,
-    in_use: Mutex<HashMap<Digest, Weak<dyn Guest>>>,
     /// By plugin: what the standby compiled, until the plugin's own task takes it over.
     warm: Mutex<HashMap<String, Arc<dyn Guest>>>,
     ready: AtomicBool,
@@ -40,7 +39,6 @@ impl Loader {
         Self(Arc::new(Shared {
             compiler,
             sources,
-            in_use: Mutex::default(),
             warm: Mutex::default(),
             ready: AtomicBool::new(false),
             held_mib: Arc::new(Semaphore::new(HELD_COMPONENTS_MIB)),
@@ -145,15 +143,11 @@ impl PluginLoader {
         digest: Digest,
         component: Arc<[u8]>,
     ) -> Result<Arc<dyn Guest>, VersionError> {
-        if let Some(guest) = self.compiled(digest) {
+        if let Some(guest) = self.loader.0.compiler.compiled(digest) {
             return Ok(guest);
         }
         let compiler = self.loader.0.compiler.clone();
-        let guest = self.run(move || compiler.compile(&component)).await??;
-        let mut in_use = self.loader.0.in_use.lock();
-        in_use.retain(|_, guest| guest.strong_count() > 0);
-        in_use.insert(digest, Arc::downgrade(&guest));
-        Ok(guest)
+        Ok(self.run(move || compiler.compile(&component)).await??)
     }
 
     pub async fn saved_guest(
@@ -161,7 +155,7 @@ impl PluginLoader {
         plugin: &str,
         version: &SavedVersion,
     ) -> Result<Arc<dyn Guest>, VersionError> {
-        match self.compiled(version.component) {
+        match self.loader.0.compiler.compiled(version.component) {
             Some(guest) => Ok(guest),
             None => {
                 let _turn = self.loader.0.reading_saved.acquire().await;
@@ -180,10 +174,6 @@ impl PluginLoader {
         setup: Setup,
     ) -> Result<Arc<Program>, VersionError> {
         Ok(self.run(move || Program::describe(guest, setup)).await??)
-    }
-
-    fn compiled(&self, digest: Digest) -> Option<Arc<dyn Guest>> {
-        self.loader.0.in_use.lock().get(&digest).and_then(Weak::upgrade)
     }
 
     pub async fn run<T: Send + 'static>(

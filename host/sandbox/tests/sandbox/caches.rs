@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use windlass_model::Guest;
+use windlass_model::{Compiler, Digest, Guest};
 use windlass_sandbox::{Compilation, Options, Sandbox};
 
 use crate::fixtures::{AN_HOUR, SANDBOX, call, patient, sleeper_with};
@@ -19,6 +19,17 @@ fn a_component_is_shared_while_in_use_and_freed_after() {
     drop((first, second));
     assert!(watcher.upgrade().is_none());
     assert!(SANDBOX.load(&bytes).is_ok());
+}
+
+#[test]
+fn a_component_is_found_by_its_digest_only_while_in_use() {
+    let bytes = sleeper_with(&[(AN_HOUR, "9")]);
+    let is_found = || SANDBOX.compiled(Digest::of(&bytes)).is_some();
+    assert!(!is_found());
+    let guest = SANDBOX.load(&bytes).unwrap();
+    assert!(is_found());
+    drop(guest);
+    assert!(!is_found());
 }
 
 /// A folder with the sleeper in it, and that entry.

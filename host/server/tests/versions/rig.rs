@@ -1,6 +1,7 @@
 //! A host whose "components" are short texts, on a cluster that can be made to lose writes.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
@@ -31,15 +32,24 @@ pub struct Words {
 
 struct Word(String, Arc<AtomicBool>, Arc<AtomicBool>);
 
-impl Compiler for Words {
+/// One replica's compiler, with the guests that it has made.
+struct Process(Arc<Words>, Mutex<HashMap<Digest, Weak<dyn Guest>>>);
+
+impl Compiler for Process {
     fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError> {
-        self.compiles.fetch_add(1, SeqCst);
+        self.0.compiles.fetch_add(1, SeqCst);
         let word = component.split(|byte| *byte == b' ').next().unwrap_or_default();
-        Ok(Arc::new(Word(
+        let guest: Arc<dyn Guest> = Arc::new(Word(
             String::from_utf8_lossy(word).into_owned(),
-            self.stall.clone(),
-            self.flaw_shows.clone(),
-        )))
+            self.0.stall.clone(),
+            self.0.flaw_shows.clone(),
+        ));
+        self.1.lock().unwrap().insert(Digest::of(component), Arc::downgrade(&guest));
+        Ok(guest)
+    }
+
+    fn compiled(&self, component: Digest) -> Option<Arc<dyn Guest>> {
+        self.1.lock().unwrap().get(&component)?.upgrade()
     }
 }
 
@@ -159,7 +169,7 @@ impl Rig {
     }
 
     pub fn loader(&self) -> Loader {
-        Loader::new(self.compiler.clone(), self.store.clone())
+        Loader::new(Arc::new(Process(self.compiler.clone(), Mutex::default())), self.store.clone())
     }
 
     /// Dropping it is a crash.
