@@ -14,7 +14,7 @@ replicas: 2
 log:
   # text or json
   format: json
-  # A level, or a filter such as info,windlass_engine=debug
+  # A level, or a filter such as info,windlass_reconcile=debug
   level: info
 
 # The most that a plugin's `limits` may ask for, under the same keys as in plugin.yaml.

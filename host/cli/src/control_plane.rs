@@ -96,8 +96,12 @@ impl ControlPlane {
     }
 
     /// The API, as an administrator.
+    pub fn client(&self) -> HttpCluster {
+        self.admin.clone()
+    }
+
     pub fn cluster(&self) -> Arc<dyn Cluster> {
-        Arc::new(self.admin.clone())
+        Arc::new(self.client())
     }
 
     /// Kills the API server and starts it again, on the same port and data.
@@ -111,8 +115,17 @@ impl ControlPlane {
         self.wait_until_ready().await
     }
 
-    /// Fails, with the end of its log, if a process has ended.
-    pub fn ensure_running(&mut self) -> Result<()> {
+    /// Waits for a process to end, and gives the end of its log.
+    pub async fn failure(&mut self) -> anyhow::Error {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if let Err(error) = self.ensure_running() {
+                return error;
+            }
+        }
+    }
+
+    fn ensure_running(&mut self) -> Result<()> {
         [&mut self.etcd, &mut self.api_server]
             .into_iter()
             .chain(&mut self.controllers)

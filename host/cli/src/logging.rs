@@ -19,6 +19,9 @@ use crate::traces;
 
 /// A collector that is down must not hold up a stop.
 const LAST_EXPORT_DEADLINE: Duration = Duration::from_secs(2);
+/// What `windlass_engine` stands for in a filter.
+const ENGINE: [&str; 4] =
+    ["windlass_cluster", "windlass_reconcile", "windlass_rollout", "windlass_server"];
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum LogFormat {
@@ -32,7 +35,7 @@ pub struct LogArgs {
     #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Logs and traces")]
     log_format: LogFormat,
 
-    /// error, warn, info, debug or trace; or a list such as info,windlass_engine=debug
+    /// error, warn, info, debug or trace; or a list such as info,windlass_reconcile=debug
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_filter)]
     #[arg(help_heading = "Logs and traces")]
     log_level: Targets,
@@ -108,6 +111,7 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
         let level = parsed
             .ok_or_else(|| format!("{level:?} is not one of error, warn, info, debug, trace"))?;
         filter = match target {
+            Some("windlass_engine") => filter.with_targets(ENGINE.map(|target| (target, level))),
             Some(target) => filter.with_target(target, level),
             None => filter.with_default(level),
         };

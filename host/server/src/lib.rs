@@ -6,19 +6,25 @@
 
 mod choosing;
 mod context;
+mod endpoints;
 mod finalizers;
 mod host;
 mod loader;
+pub mod memory_limit;
 mod metrics;
 mod pending;
+mod process_metrics;
+mod replica;
 mod running;
 mod supervisor;
 
 pub use choosing::{Extent, compare, plugin_statuses};
 pub use context::Context;
+pub use endpoints::listen;
 pub use finalizers::{list_holders, served_resource};
 pub use host::{Host, Options};
 pub use loader::Loader;
 pub use metrics::SwapMetrics;
+pub use replica::Replica;
 pub use running::{Follower, Progress};
 pub use supervisor::Supervisor;

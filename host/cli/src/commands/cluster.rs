@@ -3,7 +3,6 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -59,7 +58,7 @@ async fn serve(options: Options) -> Result<()> {
                 plane.restart_api_server().await?;
                 output::print(&plane.kubeconfig().to_string_lossy())?;
             }
-            () = tokio::time::sleep(Duration::from_secs(1)) => plane.ensure_running()?,
+            error = plane.failure() => return Err(error),
         }
     }
 }

@@ -1,18 +1,15 @@
 //! `windlass dev`: a local cluster and host that take each save.
 
 use std::path::{PathBuf, absolute};
-use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use windlass_cluster::Cluster;
-use windlass_kube::{ClientOptions, Election, HttpCluster};
+use windlass_kube::HttpCluster;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, status};
 use windlass_reconcile::Observer;
-use windlass_server::Loader;
-use windlass_source::{Registries, Store};
+use windlass_server::Replica;
 
 use crate::component;
 use crate::control_plane::{ControlPlane, Options};
@@ -24,12 +21,10 @@ use crate::dev::saves::Saves;
 use crate::install::Installation;
 use crate::language::Language;
 use crate::output::{self, progress};
-use crate::replica::Replica;
 use crate::signals::stop_requested;
 
 /// Nobody competes for the Lease, so it only has to outlast a machine that is busy compiling.
 const LEASE_DURATION: Duration = Duration::from_secs(60);
-const HOST_NAME: &str = "windlass-dev";
 
 /// Run a plugin on a local cluster, and rebuild and swap it on every save
 ///
@@ -99,47 +94,33 @@ async fn serve(project: &Project, detail: Detail) -> Result<()> {
     applier.ensure_namespace(DEFAULT_HOST_NAMESPACE).await?;
     applier.apply(status::crd()).await?;
     let installation = Installation::open(plane.cluster(), DEFAULT_HOST_NAMESPACE).await?;
-    let client = HttpCluster::new(
-        windlass_kube::load_config(Some(plane.kubeconfig()), None).await?,
-        ClientOptions::default(),
-    )?;
     output::print(&format!("export KUBECONFIG={}", plane.kubeconfig().display()))?;
 
     let (feed, printing) = Feed::start(detail);
     // A task of its own, so that reading files here never holds up the host.
     let mut host = tokio::task::JoinSet::new();
-    host.spawn(run_host(client, feed));
+    host.spawn(run_host(plane.client(), feed));
     tokio::select! {
         result = follow_saves(project, saves, applier, Deployment::new(installation)) => result,
         result = printing => result,
-        result = keep_checking(&mut plane) => result,
+        error = plane.failure() => Err(error),
         Some(result) = host.join_next() => result.context("the host failed")?,
     }
 }
 
 async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()> {
-    let election = Election::new(&client, DEFAULT_HOST_NAMESPACE, HOST_NAME, LEASE_DURATION);
-    let cluster: Arc<dyn Cluster> = election.cluster();
-    let store = Store::new(cluster, DEFAULT_HOST_NAMESPACE, Registries::default());
     let replica = Replica {
-        loader: Loader::new(component::compiler()?, Arc::new(store)),
-        metrics: Arc::default(),
+        client,
+        compiler: component::compiler()?,
+        instance: "windlass-dev".into(),
+        leader_election: true,
+        lease_duration: LEASE_DURATION,
         memory: Default::default(),
-        instance: HOST_NAME.into(),
-        options: windlass_server::Options {
-            observer: Some(observer),
-            ..windlass_server::Options::default()
-        },
+        registries: Default::default(),
+        options: windlass_server::Options { observer: Some(observer), ..Default::default() },
     };
-    replica.take_turns(election, pin!(std::future::pending())).await;
+    replica.run(None, std::future::pending()).await;
     bail!("the host stopped by itself")
-}
-
-async fn keep_checking(plane: &mut ControlPlane) -> Result<()> {
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        plane.ensure_running()?;
-    }
 }
 
 /// A mistake in the user's files is shown and waited out; it never ends the loop.

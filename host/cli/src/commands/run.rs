@@ -4,24 +4,18 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use prometheus_client::registry::Registry;
+use anyhow::{Context, Result};
 use serde_json::json;
-use windlass_cluster::Cluster;
-use windlass_kube::{ClientOptions, Election};
+use windlass_kube::ClientOptions;
 use windlass_model::{Limits, MemoryBudget};
-use windlass_reconcile::Metrics;
 use windlass_sandbox::Sandbox;
-use windlass_server::Loader;
-use windlass_source::{Registries, Store};
+use windlass_server::{Options, Replica, memory_limit};
+use windlass_source::Registries;
 
 use crate::connect::ConnectArgs;
-use crate::endpoints::{self, Endpoints};
 use crate::install::HostArgs;
 use crate::logging::LogArgs;
-use crate::replica::Replica;
 use crate::signals::stop_requested;
-use crate::{memory_limit, process_metrics};
 
 /// Run the host: load the plugins of a namespace, and reconcile with them
 ///
@@ -104,56 +98,29 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         connection = args.connect.connect_with(client) => connection?,
         () = &mut stop => return Ok(ExitCode::SUCCESS),
     };
-    let listener = endpoints::listen(&args.listen).await?;
+    let listener = windlass_server::listen(&args.listen).await.with_context(|| {
+        format!("cannot listen on {} (choose another address with --listen HOST:PORT)", args.listen)
+    })?;
     let (namespace, instance) = (args.host.namespace, instance_name());
     let server = connection.http.server();
-    let memory =
-        args.memory_limit.or_else(memory_limit::of_container).unwrap_or(memory_limit::DEFAULT);
+    let memory = args.memory_limit.unwrap_or_else(memory_limit::of_container);
     let (version, memory_mib) = (env!("CARGO_PKG_VERSION"), memory >> 20);
     tracing::info!(version, %server, %namespace, %instance, memory_mib, "starting");
     let memory = MemoryBudget::new(memory);
 
-    let election = Election::new(
-        &connection.http,
-        &namespace,
-        &instance,
-        Duration::from_secs(args.lease_duration),
-    );
-    let metrics = Arc::new(Metrics::default());
-    let mut registry = Registry::default();
-    process_metrics::register(&mut registry);
-    connection.http.metrics().register(&mut registry);
-    let swaps = windlass_server::SwapMetrics::default();
-    swaps.register(&mut registry);
-    metrics.register(&mut registry);
-    let leading = election.register(&mut registry);
-
-    let cluster: Arc<dyn Cluster> =
-        if args.no_leader_election { connection.cluster } else { election.cluster() };
-    let registries =
-        Registries { allowed: args.allow_registry, plain_http: args.plain_http_registry };
     let sandbox = windlass_sandbox::Options { memory: memory.clone(), ..Default::default() };
-    let compiler = Arc::new(Sandbox::new(sandbox)?);
-    let loader =
-        Loader::new(compiler, Arc::new(Store::new(cluster.clone(), &namespace, registries)));
-    let options = windlass_server::Options {
-        namespace,
-        ceilings: ceilings(&args.ceiling)?,
-        observer: None,
-        metrics: swaps,
+    let replica = Replica {
+        client: connection.http,
+        compiler: Arc::new(Sandbox::new(sandbox)?),
+        instance,
+        leader_election: !args.no_leader_election,
+        lease_duration: Duration::from_secs(args.lease_duration),
+        memory,
+        registries: Registries { allowed: args.allow_registry, plain_http: args.plain_http_registry },
+        options: Options { namespace, ceilings: ceilings(&args.ceiling)?, ..Options::default() },
     };
-    let replica = Replica { loader: loader.clone(), metrics, memory, instance, options };
-
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);
-    let endpoints = Endpoints { registry, is_ready: Box::new(move || loader.is_ready()) };
-    let serving = tokio::spawn(endpoints.serve(listener));
-    if args.no_leader_election {
-        leading.set(1);
-        replica.lead_alone(cluster, stop).await;
-    } else {
-        replica.take_turns(election, stop).await;
-    }
-    serving.abort();
+    replica.run(Some(listener), stop).await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }

@@ -49,6 +49,20 @@ fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
 }
 
 #[test]
+fn the_filter_windlass_engine_selects_the_lines_about_plugins_and_no_others() {
+    let logs = |name, filter| {
+        let stage = Stage::on(cluster(), name);
+        let mut host = stage.install.host().args(["--log-level", filter]).start();
+        stage.push(COPY, "");
+        stage.edit_and_wait("logged");
+        assert!(host.terminate().success());
+        ["wrote", "phase=", "stopping"].map(|text| host.logs().contains(text))
+    };
+    assert_eq!(logs("engine-debug", "info,windlass_engine=debug"), [true, true, true]);
+    assert_eq!(logs("engine-off", "info,windlass_engine=off"), [false, false, true]);
+}
+
+#[test]
 fn the_standard_variables_say_where_spans_go_and_whose_they_are() {
     let (stage, collector) = (Stage::on(cluster(), "otel"), Collector::start());
     let host = stage

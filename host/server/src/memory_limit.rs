@@ -4,7 +4,7 @@ use std::fs::read_to_string;
 use std::path::Path;
 
 /// The chart's.
-pub const DEFAULT: usize = 2 << 30;
+const DEFAULT: usize = 2 << 30;
 const SMALLEST: usize = 128 << 20;
 /// Version 1 of cgroups says "no limit" with a number above this.
 const LARGEST: usize = 1 << 50;
@@ -16,9 +16,10 @@ pub fn parse(text: &str) -> Result<usize, &'static str> {
         .ok_or("expected a quantity of at least 128Mi, such as 2Gi")
 }
 
-/// The limit of this process's container, if it has one.
-pub fn of_container() -> Option<usize> {
-    of_cgroups(Path::new("/sys/fs/cgroup"), &read_to_string("/proc/self/cgroup").ok()?)
+/// The limit of this process's container, or the default if it has none.
+pub fn of_container() -> usize {
+    let membership = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    of_cgroups(Path::new("/sys/fs/cgroup"), &membership).unwrap_or(DEFAULT)
 }
 
 /// The lowest limit of the groups that `membership` lists, and of those above them.
