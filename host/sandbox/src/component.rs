@@ -7,7 +7,7 @@ use windlass_model::text::clip;
 use windlass_model::{Call, Charge, Guest, GuestError, WriteFailure};
 
 use crate::budget::HostMemory;
-use crate::contract::{Failure, Reconciler};
+use crate::contract::{Exports, Returned};
 use crate::engine::SLOTS;
 use crate::slots::Slots;
 use crate::state::State;
@@ -67,7 +67,7 @@ impl Component {
     fn run<T>(
         &self,
         call: &mut Call,
-        export: impl FnOnce(&Reconciler, &mut Store<State>) -> wasmtime::Result<T>,
+        export: impl FnOnce(&dyn Exports, &mut Store<State>) -> Returned<T>,
     ) -> Result<T, GuestError> {
         let _share = self.share.take(self.linked.slots);
         let _slots = self.runtime.slots.take(self.linked.slots);
@@ -84,41 +84,30 @@ impl Component {
             store.data().budget.check_time()?;
             Ok(UpdateDeadline::Continue(1))
         });
-        let result = self
-            .linked
-            .plugin
-            .instantiate(&mut store)
-            .and_then(|plugin| export(plugin.windlass_reconcile_reconciler(), &mut store));
+        let result = export(&*self.linked.plugin, &mut store);
 
         let stderr;
         (*call, stderr) = store.into_data().finish();
-        result.map_err(|error| trap::explain(&error, call, &stderr))
+        let returned = result.map_err(|error| trap::explain(&error, call, &stderr))?;
+        returned.map_err(|mut failure| {
+            if let GuestError::Retry(reason) | GuestError::Permanent(reason) = &mut failure {
+                *reason = clip(reason, MAX_FAILURE_BYTES);
+            }
+            failure
+        })
     }
 }
 
 impl Guest for Component {
     fn describe(&self, call: &mut Call) -> Result<String, GuestError> {
-        self.run(call, |reconciler, store| reconciler.call_describe(store))?
-            .map_err(|reason| GuestError::Permanent(clip(&reason, MAX_FAILURE_BYTES)))
+        self.run(call, |plugin, store| plugin.describe(store))
     }
 
     fn reconcile(&self, call: &mut Call) -> Result<(), GuestError> {
-        let primary = call.primary().map(|primary| primary.json().to_owned());
-        self.run(call, |reconciler, store| reconciler.call_reconcile(store, primary.as_ref()))?
-            .map_err(|failure| match failure {
-                Failure::Retry(reason) => GuestError::Retry(clip(&reason, MAX_FAILURE_BYTES)),
-                Failure::Permanent(reason) => {
-                    GuestError::Permanent(clip(&reason, MAX_FAILURE_BYTES))
-                }
-            })
+        self.run(call, |plugin, store| plugin.reconcile(store))
     }
 
     fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError> {
-        let primary = call.primary().map(|primary| primary.json().to_owned());
-        let failures: Vec<_> = failures.iter().map(Into::into).collect();
-        self.run(call, |reconciler, store| {
-            reconciler.call_report_failure(store, primary.as_ref(), &failures)
-        })?
-        .map_err(|reason| GuestError::Retry(clip(&reason, MAX_FAILURE_BYTES)))
+        self.run(call, |plugin, store| plugin.report_failure(store, failures))
     }
 }

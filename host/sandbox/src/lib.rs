@@ -16,6 +16,7 @@ mod sandbox;
 mod slots;
 mod state;
 mod ticker;
+mod timers;
 mod trap;
 mod wasi;
 mod world;

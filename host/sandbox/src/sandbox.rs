@@ -74,7 +74,7 @@ impl Sandbox {
         })?;
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)?;
-        contract::add_to_linker(&mut linker)?;
+        contract::ALL.iter().try_for_each(|contract| (contract.add_to_linker)(&mut linker))?;
         let disk_cache = options.disk_cache.and_then(|folder| {
             DiskCache::open(folder, &engine)
                 .inspect_err(|error| tracing::warn!("not caching compiled components: {error}"))

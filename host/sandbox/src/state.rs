@@ -2,11 +2,13 @@
 
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::WasiCtx;
 use windlass_model::{Call, Refusal, Step};
 
 use crate::budget::{Budget, HostMemory};
 use crate::printed::Printed;
-use crate::wasi::{Timers, Unused};
+use crate::timers::Timers;
 
 /// Per request. A key needs 32 bytes, and seeding Python's generator 2,496.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
@@ -16,7 +18,8 @@ pub struct State {
     pub budget: Budget,
     pub printed: Printed,
     pub timers: Timers,
-    pub unused_wasi: Option<Box<Unused>>,
+    /// Behind the WASI interfaces that only ever answer "none" or "denied".
+    pub unused_wasi: Option<Box<(WasiCtx, ResourceTable)>>,
     random: Option<Box<ChaCha20Rng>>,
 }
 

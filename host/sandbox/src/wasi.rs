@@ -16,14 +16,7 @@ use wasmtime_wasi::p2::{SocketError, SocketResult, UdpSocket};
 use wasmtime_wasi::sockets::WasiSocketsView;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-pub use self::clocks::Timers;
 use crate::state::State;
-
-/// The state behind the interfaces that only ever answer "none" or "denied".
-pub struct Unused {
-    context: WasiCtx,
-    table: ResourceTable,
-}
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
@@ -46,7 +39,7 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let unused = self.unused_wasi.get_or_insert_with(|| {
+        let (ctx, table) = &mut **self.unused_wasi.get_or_insert_with(|| {
             // Programs expect a name: Kubernetes' own Go libraries read it as they start.
             let context = WasiCtx::builder()
                 .arg("plugin")
@@ -54,9 +47,9 @@ impl WasiView for State {
                 .allow_udp(false)
                 .allow_ip_name_lookup(false)
                 .build();
-            Box::new(Unused { context, table: ResourceTable::new() })
+            Box::new((context, ResourceTable::new()))
         });
-        WasiCtxView { ctx: &mut unused.context, table: &mut unused.table }
+        WasiCtxView { ctx, table }
     }
 }
 

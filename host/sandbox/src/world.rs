@@ -4,7 +4,7 @@ use wasmtime::component::{Component, Linker};
 use windlass_model::CompileError;
 use windlass_model::text::{clip, one_line};
 
-use crate::contract::{self, EXPORT, PluginPre, VERSION};
+use crate::contract::{self, Contract, EXPORT, Exports, NEWEST};
 use crate::engine::{MAX_MEMORIES, MAX_TABLES, TABLES_PER_SLOT};
 use crate::state::State;
 
@@ -14,7 +14,7 @@ const USE_THE_SDK: &str =
 
 /// A component that is ready to instantiate.
 pub struct Linked {
-    pub plugin: PluginPre<State>,
+    pub plugin: Box<dyn Exports>,
     /// How much of the pool one instance takes.
     pub slots: u32,
     pub imports: Vec<String>,
@@ -25,11 +25,11 @@ pub fn link(linker: &Linker<State>, code: &Component) -> Result<Linked, String> 
     let (shape, engine) = (code.component_type(), code.engine());
     let imports: Vec<_> = shape.imports(engine).map(|(name, _)| name.to_owned()).collect();
     let exports: Vec<_> = shape.exports(engine).map(|(name, _)| name.to_owned()).collect();
-    check_exports(&exports)?;
-    let instance = linker.instantiate_pre(code).map_err(|error| unmet_import(&imports, &error))?;
-    let plugin = contract::bind(instance).map_err(|error| {
+    let Contract { version, bind, .. } = contract_of(&exports)?;
+    let instance = linker.instantiate_pre(code).map_err(|error| unmet_import(&imports, version, &error))?;
+    let plugin = bind(instance).map_err(|error| {
         format!(
-            "the component's exports do not fit contract {VERSION} ({}); {USE_THE_SDK}",
+            "the component's exports do not fit contract {version} ({}); {USE_THE_SDK}",
             brief(&error)
         )
     })?;
@@ -55,15 +55,15 @@ pub fn brief(error: &wasmtime::Error) -> String {
     clip(&one_line(&format!("{error:#}")), 500)
 }
 
-fn check_exports(exports: &[String]) -> Result<(), String> {
+fn contract_of(exports: &[String]) -> Result<&'static Contract, String> {
     let versions =
         || exports.iter().filter_map(|name| name.strip_prefix(EXPORT)?.strip_prefix('@'));
-    if versions().any(|version| version.starts_with("1.") && !version.contains('-')) {
-        return Ok(());
+    if let Some(contract) = versions().find_map(contract::for_version) {
+        return Ok(contract);
     }
     Err(match versions().next() {
         Some(version) => format!(
-            "the component is built for contract {}, and this host speaks {VERSION}; build it \
+            "the component is built for contract {}, and this host speaks {NEWEST}; build it \
              with this version of Windlass, or run the version that built it",
             clip(version, 40)
         ),
@@ -75,13 +75,13 @@ fn check_exports(exports: &[String]) -> Result<(), String> {
             };
             format!(
                 "the component is not a Windlass plugin: it exports {found}, not \
-                 {EXPORT}@{VERSION}; {USE_THE_SDK}"
+                 {EXPORT}@{NEWEST}; {USE_THE_SDK}"
             )
         }
     })
 }
 
-fn unmet_import(imports: &[String], error: &wasmtime::Error) -> String {
+fn unmet_import(imports: &[String], version: &str, error: &wasmtime::Error) -> String {
     let cause = brief(error);
     let Some(name) = imports.iter().find(|name| cause.contains(&format!("`{name}`"))) else {
         return format!(
@@ -89,13 +89,13 @@ fn unmet_import(imports: &[String], error: &wasmtime::Error) -> String {
         );
     };
     match name.strip_prefix(PACKAGE) {
-        Some(interface) if interface.ends_with(&format!("@{VERSION}")) => {
+        Some(interface) if interface.ends_with(&format!("@{version}")) => {
             format!(
-                "the component's imports do not fit contract {VERSION} ({cause}); {USE_THE_SDK}"
+                "the component's imports do not fit contract {version} ({cause}); {USE_THE_SDK}"
             )
         }
         Some(_) => format!(
-            "the component needs {name}, and this host speaks contract {VERSION}; upgrade the \
+            "the component needs {name}, and this host speaks contract {NEWEST}; upgrade the \
              host, or build the plugin with this version of Windlass"
         ),
         None => format!(

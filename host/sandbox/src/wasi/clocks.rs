@@ -1,7 +1,6 @@
 //! Time for WASI guests. The wall clock stands still. The monotonic clock moves only when the guest
 //! sleeps, which costs that much of its time limit and returns at once.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use wasmtime::component::Resource;
@@ -13,29 +12,6 @@ use crate::state::State;
 
 /// Later than any reading in a snapshot taken at build time, and not zero, which Go refuses.
 const MONOTONIC_START: u64 = 1 << 60;
-
-/// When each pollable is due. One that is not here, as for a stream, is always ready.
-#[derive(Default)]
-pub struct Timers {
-    due: HashMap<u32, u64>,
-    last_id: u32,
-}
-
-impl Timers {
-    pub fn always_ready() -> Resource<Pollable> {
-        Resource::new_own(0)
-    }
-
-    fn add(&mut self, due: u64) -> Resource<Pollable> {
-        self.last_id = self.last_id.wrapping_add(1).max(1);
-        self.due.insert(self.last_id, due);
-        Resource::new_own(self.last_id)
-    }
-
-    fn due(&self, pollable: &Resource<Pollable>) -> u64 {
-        self.due.get(&pollable.rep()).copied().unwrap_or(0)
-    }
-}
 
 impl State {
     fn monotonic_now(&self) -> u64 {
@@ -98,7 +74,7 @@ impl poll::HostPollable for State {
     }
 
     fn drop(&mut self, pollable: Resource<Pollable>) -> Result<()> {
-        self.timers.due.remove(&pollable.rep());
+        self.timers.remove(&pollable);
         Ok(())
     }
 }

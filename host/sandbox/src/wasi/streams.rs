@@ -7,8 +7,8 @@ use wasmtime_wasi::p2::bindings::sync::io::poll::Pollable;
 use wasmtime_wasi::p2::bindings::sync::io::streams::{self, InputStream, OutputStream};
 use wasmtime_wasi::p2::{StreamError, StreamResult};
 
-use super::Timers;
 use crate::state::State;
+use crate::timers::Timers;
 
 const STDIN: u32 = 0;
 const STDOUT: u32 = 1;

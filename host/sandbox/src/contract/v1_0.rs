@@ -1,0 +1,234 @@
+//! Contract 1.0.0: its bindings, its imports, its exports, and its types as the model's.
+
+use std::sync::Arc;
+
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{HasSelf, InstancePre, Linker};
+use wasmtime::error::Context;
+use wasmtime::{Result, Store, bail};
+use windlass_model::{
+    GuestError, Key, Kind, LabelTest, Level, Object, ObjectRef, Query, Requirement, Selector,
+    Severity, Step, WriteFailure,
+};
+
+use self::exports::windlass::reconcile::reconciler::{self, Failure};
+use self::windlass::reconcile::{cluster, context, plan, types};
+use super::version::{Contract, EXPORT, Exports, Returned};
+use crate::state::State;
+
+const VERSION: &str = "1.0.0";
+pub const CONTRACT: Contract = Contract { version: VERSION, add_to_linker, bind };
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "plugin",
+    imports: { default: trappable },
+});
+
+fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
+    types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    plan::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    context::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    add_cluster(linker)
+}
+
+/// Checks the types of the exports, which the bindings would leave until the first call.
+fn bind(instance: InstancePre<State>) -> Result<Box<dyn Exports>> {
+    let (code, types) = (instance.component(), instance.instance_type());
+    let interface = code.get_export_index(None, format!("{EXPORT}@{VERSION}"));
+    let function = |name| match code.get_export(interface.as_ref(), name) {
+        Some((ComponentItem::ComponentFunc(function), _)) => Ok(function),
+        _ => bail!("it has no function {name}"),
+    };
+    function("describe")?.typecheck::<(), (Result<String, String>,)>(&types).context("describe")?;
+    function("reconcile")?
+        .typecheck::<(Option<&str>,), (Result<(), Failure>,)>(&types)
+        .context("reconcile")?;
+    function("report-failure")?
+        .typecheck::<(Option<&str>, &[reconciler::WriteFailure]), (Result<(), String>,)>(&types)
+        .context("report-failure")?;
+    Ok(Box::new(PluginPre::new(instance)?))
+}
+
+impl Exports for PluginPre<State> {
+    fn describe(&self, store: &mut Store<State>) -> Returned<String> {
+        let plugin = self.instantiate(&mut *store)?;
+        Ok(plugin.windlass_reconcile_reconciler().call_describe(store)?.map_err(GuestError::Permanent))
+    }
+
+    fn reconcile(&self, store: &mut Store<State>) -> Returned<()> {
+        let (primary, plugin) = (primary(store), self.instantiate(&mut *store)?);
+        let reconciler = plugin.windlass_reconcile_reconciler();
+        Ok(reconciler.call_reconcile(store, primary.as_ref())?.map_err(|failure| match failure {
+            Failure::Retry(reason) => GuestError::Retry(reason),
+            Failure::Permanent(reason) => GuestError::Permanent(reason),
+        }))
+    }
+
+    fn report_failure(&self, store: &mut Store<State>, failures: &[WriteFailure]) -> Returned<()> {
+        let (primary, plugin) = (primary(store), self.instantiate(&mut *store)?);
+        let reconciler = plugin.windlass_reconcile_reconciler();
+        let failures: Vec<_> = failures.iter().map(Into::into).collect();
+        let returned = reconciler.call_report_failure(store, primary.as_ref(), &failures)?;
+        Ok(returned.map_err(GuestError::Retry))
+    }
+}
+
+fn primary(store: &Store<State>) -> Option<String> {
+    store.data().call.primary().map(|primary| primary.json().to_owned())
+}
+
+impl types::Host for State {}
+
+/// Without the generated trait, whose `String`s would copy every match before the guest's memory
+/// limit could refuse them.
+fn add_cluster(linker: &mut Linker<State>) -> Result<()> {
+    let mut cluster = linker.instance(&format!("windlass:reconcile/cluster@{VERSION}"))?;
+    cluster.func_wrap("get", |mut store, (target,): (types::ObjectRef,)| {
+        Ok((store.data_mut().call.get(&target.into())?.map(|object| object.shared_json()),))
+    })?;
+    cluster.func_wrap("find", |mut store, (query,): (cluster::Query,)| {
+        Ok((texts(store.data_mut().call.find(query.into())?),))
+    })?;
+    cluster.func_wrap("count", |mut store, (query,): (cluster::Query,)| {
+        Ok((store.data_mut().call.count(query.into())?,))
+    })?;
+    cluster.func_wrap("owned", |mut store, (kind,): (types::Kind,)| {
+        Ok((texts(store.data_mut().call.owned(&kind.into())?),))
+    })
+}
+
+fn texts(objects: Vec<Arc<Object>>) -> Vec<Arc<str>> {
+    objects.iter().map(|object| object.shared_json()).collect()
+}
+
+impl plan::Host for State {
+    fn apply(&mut self, child: String) -> Result<()> {
+        Ok(self.record(Step::Apply(child))?)
+    }
+
+    fn keep(&mut self, child: types::ObjectRef) -> Result<()> {
+        Ok(self.record(Step::Keep(child.into()))?)
+    }
+
+    fn prune(&mut self) -> Result<()> {
+        Ok(self.record(Step::Prune)?)
+    }
+
+    fn create(&mut self, object: String) -> Result<()> {
+        Ok(self.record(Step::Create(object))?)
+    }
+
+    fn patch(&mut self, target: types::ObjectRef, merge_patch: String) -> Result<()> {
+        Ok(self.record(Step::Patch(target.into(), merge_patch))?)
+    }
+
+    fn delete(&mut self, target: types::ObjectRef) -> Result<()> {
+        Ok(self.record(Step::Delete(target.into()))?)
+    }
+
+    fn set_status(&mut self, status: String) -> Result<()> {
+        Ok(self.record(Step::SetStatus(status))?)
+    }
+
+    fn set_finalizer(&mut self, held: bool) -> Result<()> {
+        Ok(self.record(Step::SetFinalizer(held))?)
+    }
+
+    fn event(
+        &mut self,
+        severity: plan::Severity,
+        reason: String,
+        note: String,
+        regarding: Option<types::ObjectRef>,
+    ) -> Result<()> {
+        let severity = match severity {
+            plan::Severity::Normal => Severity::Normal,
+            plan::Severity::Warning => Severity::Warning,
+        };
+        Ok(self.record(Step::Event {
+            severity,
+            reason,
+            note,
+            regarding: regarding.map(Into::into),
+        })?)
+    }
+
+    fn requeue_after(&mut self, millis: u64) -> Result<()> {
+        Ok(self.record(Step::RequeueAfter(millis))?)
+    }
+}
+
+impl context::Host for State {
+    fn settings(&mut self) -> Result<String> {
+        Ok(self.call.settings().to_owned())
+    }
+
+    fn now(&mut self) -> Result<u64> {
+        Ok(self.call.now())
+    }
+
+    fn random_bytes(&mut self, length: u32) -> Result<Vec<u8>> {
+        Ok(State::random_bytes(self, length.into())?)
+    }
+
+    fn log(&mut self, level: context::Level, message: String) -> Result<()> {
+        let level = match level {
+            context::Level::Debug => Level::Debug,
+            context::Level::Info => Level::Info,
+            context::Level::Warn => Level::Warn,
+            context::Level::Error => Level::Error,
+        };
+        self.call.log(level, &message);
+        Ok(())
+    }
+}
+
+impl From<types::Kind> for Kind {
+    fn from(kind: types::Kind) -> Self {
+        Self::new(kind.api_version, kind.kind)
+    }
+}
+
+impl From<types::ObjectRef> for ObjectRef {
+    fn from(target: types::ObjectRef) -> Self {
+        Self::new(target.kind.into(), Key::new(target.namespace.unwrap_or_default(), target.name))
+    }
+}
+
+impl From<cluster::Query> for Query {
+    fn from(query: cluster::Query) -> Self {
+        let selector = Selector(query.labels.into_iter().map(Into::into).collect());
+        Self { kind: query.kind.into(), namespace: query.namespace.map(Into::into), selector }
+    }
+}
+
+impl From<cluster::LabelRequirement> for Requirement {
+    fn from(requirement: cluster::LabelRequirement) -> Self {
+        let compact = |values: Vec<String>| values.into_iter().map(Into::into).collect();
+        let test = match requirement.test {
+            cluster::LabelTest::OneOf(values) => LabelTest::OneOf(compact(values)),
+            cluster::LabelTest::NoneOf(values) => LabelTest::NoneOf(compact(values)),
+            cluster::LabelTest::Present => LabelTest::Present,
+            cluster::LabelTest::Absent => LabelTest::Absent,
+        };
+        Self { key: requirement.key.into(), test }
+    }
+}
+
+impl From<&WriteFailure> for reconciler::WriteFailure {
+    fn from(failure: &WriteFailure) -> Self {
+        let ObjectRef { kind, key } = &failure.target;
+        let kind =
+            types::Kind { api_version: kind.api_version.to_string(), kind: kind.kind.to_string() };
+        Self {
+            target: types::ObjectRef {
+                kind,
+                namespace: key.namespace().map(Into::into),
+                name: key.name.to_string(),
+            },
+            reason: failure.reason.clone(),
+            message: failure.message.clone(),
+        }
+    }
+}
