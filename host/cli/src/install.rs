@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use windlass_cluster::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
+use windlass_kube::{LEASE_NAME, leases};
 use windlass_model::status::PluginStatus;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, input, names, time};
 use windlass_server::plugin_statuses;
@@ -153,8 +154,7 @@ impl Installation {
     }
 
     pub async fn pulse(&self) -> Pulse {
-        let leases = Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases");
-        let lease = match self.cluster.get(&leases, &self.key(windlass_kube::LEASE_NAME)).await {
+        let lease = match self.cluster.get(&leases(), &self.key(LEASE_NAME)).await {
             Ok(Some(lease)) => lease.value(),
             Ok(None) => return Pulse::NoLease,
             Err(_) => return Pulse::Unknown,

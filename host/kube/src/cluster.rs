@@ -13,14 +13,14 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Resource, Selector};
 
-use crate::gate::GateSlot;
-use crate::lull::InFlight;
+use crate::gate::CurrentGate;
+use crate::batching::InFlight;
 use crate::metrics::ClientMetrics;
 use crate::page::{self, Page};
+use crate::{parse_cache, reply};
 use crate::request::{Call, Path};
 use crate::transport::{Caller, ClientOptions, Transport};
-use crate::watch::Events;
-use crate::{echo, reply};
+use crate::watch::Watch;
 
 /// As in client-go.
 const PAGE_SIZE: &str = "500";
@@ -59,7 +59,7 @@ impl HttpCluster {
         self.as_caller(Caller { urgent: true, ..self.caller.clone() })
     }
 
-    pub(crate) fn behind(&self, gate: GateSlot) -> Self {
+    pub(crate) fn behind(&self, gate: CurrentGate) -> Self {
         self.as_caller(Caller { gate: Some(gate), ..self.caller.clone() })
     }
 
@@ -175,13 +175,8 @@ impl Cluster for HttpCluster {
         let earliest_end = Instant::now() + Duration::from_secs(seconds);
         let body =
             self.transport.open(&self.caller, &Call::watch(path)).await?.response.into_body();
-        let silent_watches = self.transport.metrics.silent_watches.clone();
-        Ok(Box::pin(Events::new(
-            body,
-            collection.resource.kind.clone(),
-            earliest_end..Instant::now() + limit,
-            silent_watches,
-        )))
+        let (kind, ends) = (collection.resource.kind.clone(), earliest_end..Instant::now() + limit);
+        Ok(Watch::events(body, kind, ends, self.transport.metrics.silent_watches.clone()))
     }
 
     async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError> {
@@ -193,7 +188,7 @@ impl Cluster for HttpCluster {
         let call = Call::write(&request)?;
         let _in_flight = InFlight::begin();
         let (headers, body) = self.transport.fetch(&self.caller, &call).await?;
-        let object = reply::text(&body).and_then(|json| echo::object(json, &request.resource.kind));
+        let object = reply::text(&body).and_then(|json| parse_cache::object(json, &request.resource.kind));
         let object = match (object, &request.verb) {
             (Ok(object), _) => Some(object),
             // The reply to a delete may be a Status instead.

@@ -71,7 +71,7 @@ impl WriteGate {
         self.0.lock().window = None;
     }
 
-    fn admit(&self) -> Option<Admission> {
+    fn admit(&self) -> Option<WritePermit> {
         let mut state = self.0.lock();
         let (Window { start_by, end_by, lengthened }, now) = (state.open_window()?, Instant::now());
         let send_by = start_by.min(now + CONNECT_WITHIN);
@@ -80,7 +80,7 @@ impl WriteGate {
             if lengthened && now < state.slow_until { WRITE_DEADLINE } else { plain_time };
         state.in_flight += 1;
         state.last_end = state.last_end.max(send_by + server_time);
-        Some(Admission { gate: self.clone(), send_by, server_time, plain_time, settled: false })
+        Some(WritePermit { gate: self.clone(), send_by, server_time, plain_time, settled: false })
     }
 
     /// True if every admitted write has been answered, or can no longer take effect.
@@ -98,9 +98,9 @@ impl State {
 
 /// Whichever term's gate is in it. While it is empty, no write passes.
 #[derive(Clone, Default)]
-pub(crate) struct GateSlot(Arc<Mutex<Option<WriteGate>>>);
+pub(crate) struct CurrentGate(Arc<Mutex<Option<WriteGate>>>);
 
-impl GateSlot {
+impl CurrentGate {
     pub fn holding(gate: WriteGate) -> Self {
         Self(Arc::new(Mutex::new(Some(gate))))
     }
@@ -113,13 +113,13 @@ impl GateSlot {
         *self.0.lock() = Some(gate);
     }
 
-    pub fn admit(&self) -> Option<Admission> {
+    pub fn admit(&self) -> Option<WritePermit> {
         self.0.lock().as_ref()?.admit()
     }
 }
 
-/// One write. Dropped without [`Admission::settle`], its outcome counts as unknown.
-pub(crate) struct Admission {
+/// One write. Dropped without [`WritePermit::settle`], its outcome counts as unknown.
+pub(crate) struct WritePermit {
     gate: WriteGate,
     send_by: Instant,
     server_time: Duration,
@@ -128,7 +128,7 @@ pub(crate) struct Admission {
     settled: bool,
 }
 
-impl Admission {
+impl WritePermit {
     /// Whether a write that is still waiting for its connection may yet be sent.
     pub fn may_send(&self) -> bool {
         Instant::now() < self.send_by && self.gate.0.lock().window.is_some()
@@ -153,7 +153,7 @@ impl Admission {
     }
 }
 
-impl Drop for Admission {
+impl Drop for WritePermit {
     fn drop(&mut self) {
         let mut state = self.gate.0.lock();
         state.in_flight -= 1;

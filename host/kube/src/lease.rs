@@ -26,13 +26,17 @@ use windlass_cluster::{ApiError, Cluster, Request, Verb, WRITE_DEADLINE};
 use windlass_model::{Key, Resource};
 
 use crate::cluster::HttpCluster;
-use crate::gate::{GateSlot, Window, WriteGate};
+use crate::gate::{CurrentGate, Window, WriteGate};
 
 /// In the host's namespace.
 pub const LEASE_NAME: &str = "windlass";
 /// With no holder, this duration marks a Lease that its leader gave up with no write under way.
 const RELEASED_DURATION_SECONDS: u64 = 1;
 const QUIET_POLL: Duration = Duration::from_millis(10);
+
+pub fn leases() -> Resource {
+    Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases")
+}
 
 /// The Lease's requests have a thread of their own, so that no amount of other work delays one.
 fn own_thread() -> Handle {
@@ -93,14 +97,10 @@ struct Lease {
 }
 
 impl Lease {
-    fn resource() -> Resource {
-        Resource::namespaced("coordination.k8s.io/v1", "Lease", "leases")
-    }
-
     /// Null if there is none.
     async fn read(&self) -> Result<Value, ApiError> {
         let (api, key) = (self.api.clone(), self.key.clone());
-        let lease = self.bounded(async move { api.get(&Self::resource(), &key).await }).await?;
+        let lease = self.bounded(async move { api.get(&leases(), &key).await }).await?;
         Ok(lease.map(|lease| lease.value()).unwrap_or_default())
     }
 
@@ -136,7 +136,7 @@ impl Lease {
             _ => Verb::Replace(json!({"metadata": seen["metadata"], "spec": spec})),
         };
         let (api, request) =
-            (self.api.clone(), Request::new(Self::resource(), self.key.clone(), verb));
+            (self.api.clone(), Request::new(leases(), self.key.clone(), verb));
         let written = self.bounded(async move { api.write(request).await }).await?;
         Ok(written.object.map(|lease| lease.value()).unwrap_or_default())
     }
@@ -168,7 +168,7 @@ fn is_released(lease: &Value) -> bool {
 }
 
 /// The Lease as a standby last saw it change.
-struct Sighting {
+struct Observation {
     lease: Value,
     at: Instant,
     /// The holder's, which may differ from ours during an upgrade.
@@ -179,10 +179,10 @@ pub struct Election {
     cluster: HttpCluster,
     lease: Lease,
     leading: Gauge,
-    sighting: Option<Sighting>,
+    observed: Option<Observation>,
     /// Until when another replica's writes may still be running.
     others_write_until: Instant,
-    last_gate: GateSlot,
+    last_gate: CurrentGate,
 }
 
 impl Election {
@@ -198,9 +198,9 @@ impl Election {
                 timing: Timing(duration),
             },
             leading: Gauge::default(),
-            sighting: None,
+            observed: None,
             others_write_until: Instant::now(),
-            last_gate: GateSlot::default(),
+            last_gate: CurrentGate::default(),
         }
     }
 
@@ -238,7 +238,7 @@ impl Election {
                 }
             }
             let next_poll = Instant::now() + self.lease.timing.poll();
-            let expiry = self.sighting.as_ref().map(|seen| seen.at + seen.timing.0);
+            let expiry = self.observed.as_ref().map(|seen| seen.at + seen.timing.0);
             sleep_until(
                 expiry
                     .filter(|expiry| *expiry > Instant::now())
@@ -247,8 +247,8 @@ impl Election {
             .await;
         };
 
-        self.sighting =
-            Some(Sighting { lease: held.clone(), at: renewed, timing: self.lease.timing });
+        self.observed =
+            Some(Observation { lease: held.clone(), at: renewed, timing: self.lease.timing });
         let gate = WriteGate::open(self.lease.timing.window(renewed));
         let mut renewals = JoinSet::new();
         renewals.spawn_on(
@@ -256,7 +256,7 @@ impl Election {
             &own_thread(),
         );
         let term = Term {
-            cluster: self.cluster.behind(GateSlot::holding(gate.clone())),
+            cluster: self.cluster.behind(CurrentGate::holding(gate.clone())),
             lease: self.lease.clone(),
             gate: gate.clone(),
             renewals,
@@ -274,13 +274,13 @@ impl Election {
     async fn try_to_acquire(&mut self) -> Result<Option<(Value, Instant)>, ApiError> {
         let lease = self.lease.read().await?;
         // A Lease that was deleted or emptied by hand may still have a leader, and must expire.
-        let never_held = lease.is_null() && self.sighting.is_none();
+        let never_held = lease.is_null() && self.observed.is_none();
         if !never_held && !is_released(&lease) && !self.lease.is_ours(&lease) {
-            let sighting = self.note(&lease);
-            if sighting.at.elapsed() < sighting.timing.0 {
+            let observed = self.note(&lease);
+            if observed.at.elapsed() < observed.timing.0 {
                 return Ok(None);
             }
-            self.others_write_until = sighting.at + sighting.timing.0 + sighting.timing.settle();
+            self.others_write_until = observed.at + observed.timing.0 + observed.timing.settle();
         }
         // Taking our own Lease again would shorten it under the last term's slow writes.
         if let Some(earlier) = self.last_gate.get().filter(|_| self.lease.is_ours(&lease))
@@ -293,8 +293,8 @@ impl Election {
         Ok(Some((self.lease.hold(&lease, self.lease.timing.0).await?, sent)))
     }
 
-    fn note(&mut self, lease: &Value) -> &Sighting {
-        let earlier = self.sighting.take();
+    fn note(&mut self, lease: &Value) -> &Observation {
+        let earlier = self.observed.take();
         if earlier.as_ref().is_none_or(|earlier| holder(&earlier.lease) != holder(lease)) {
             tracing::info!(leader = holder(lease), "standing by");
         }
@@ -303,7 +303,7 @@ impl Election {
         let timing =
             timing.or(earlier.as_ref().map(|earlier| earlier.timing)).unwrap_or(self.lease.timing);
         let unchanged = earlier.filter(|earlier| earlier.lease["spec"] == lease["spec"]);
-        self.sighting.insert(unchanged.unwrap_or_else(|| Sighting {
+        self.observed.insert(unchanged.unwrap_or_else(|| Observation {
             lease: lease.clone(),
             at: Instant::now(),
             timing,

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use prometheus_client::encoding::{EncodeLabelSet, EncodeLabelValue, LabelValueEncoder};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
@@ -10,29 +9,10 @@ use prometheus_client::registry::Registry;
 
 const SECONDS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 30.0];
 
-/// An HTTP status, or zero for no reply.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Code(u16);
-
-impl EncodeLabelValue for Code {
-    fn encode(&self, encoder: &mut LabelValueEncoder) -> std::fmt::Result {
-        match self.0 {
-            0 => "<error>".encode(encoder),
-            code => code.encode(encoder),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Outcome {
-    code: Code,
-    method: &'static str,
-}
-
 #[derive(Clone, Debug)]
 pub struct ClientMetrics {
     host: String,
-    requests: Family<Outcome, Counter>,
+    requests: Family<[(&'static str, String); 2], Counter>,
     durations: Family<[(&'static str, &'static str); 1], Histogram>,
     pub(crate) silent_watches: Counter,
 }
@@ -60,8 +40,10 @@ impl ClientMetrics {
         registry.register("rest_client_request_duration_seconds", help, self.durations.clone());
     }
 
+    /// `code` is zero if there was no reply.
     pub(crate) fn record(&self, method: &'static str, code: u16, duration: Duration) {
-        self.requests.get_or_create(&Outcome { code: Code(code), method }).inc();
+        let code = if code == 0 { "<error>".into() } else { code.to_string() };
+        self.requests.get_or_create(&[("code", code), ("method", method.into())]).inc();
         self.durations.get_or_create(&[("verb", method)]).observe(duration.as_secs_f64());
     }
 }

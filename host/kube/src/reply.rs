@@ -3,9 +3,8 @@
 use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use std::sync::Arc;
-use windlass_cluster::{ApiError, Served, WatchEvent};
+use windlass_cluster::{ApiError, Served};
 use windlass_model::text::clip;
 use windlass_model::{Key, Kind, Object, Resource};
 
@@ -117,37 +116,4 @@ pub(crate) fn served(discovery: &str, kind: &Kind) -> Result<Option<Served>, Api
             .iter()
             .any(|entry| entry.name.strip_suffix("/status") == Some(&found.name)),
     }))
-}
-
-/// One line of a watch.
-pub(crate) fn watch_event(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiError> {
-    #[derive(Deserialize)]
-    struct Event<'a> {
-        r#type: &'a str,
-        #[serde(borrow)]
-        object: &'a RawValue,
-    }
-
-    let line = text(line)?;
-    // Cutting the envelope off, where it is spelt as the API server spells it, saves a pass.
-    let applied = [r#"{"type":"MODIFIED","object":"#, r#"{"type":"ADDED","object":"#]
-        .iter()
-        .find_map(|envelope| line.strip_prefix(envelope)?.strip_suffix("}\n"));
-    if let Some(Ok(object)) = applied.map(|json| crate::echo::object(json, kind)) {
-        return Ok(WatchEvent::Applied(object));
-    }
-
-    let event: Event = decode(line, "a watch event")?;
-    let json = event.object.get();
-    match event.r#type {
-        "ADDED" | "MODIFIED" => object(json, kind).map(WatchEvent::Applied),
-        "DELETED" => object(json, kind).map(WatchEvent::Deleted),
-        "BOOKMARK" => position(json).map(WatchEvent::Bookmark),
-        _ => {
-            let code = decode::<Value>(json, "a status")?["code"]
-                .as_u64()
-                .and_then(|code| code.try_into().ok());
-            Err(refusal(code.unwrap_or(500), json.as_bytes()))
-        }
-    }
 }

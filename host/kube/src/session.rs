@@ -97,14 +97,14 @@ impl Session {
 
     /// What kube's layers add to an empty request. Boxed, or the compiler cannot tell it is `Send`.
     fn layered_headers(&self) -> BoxFuture<'static, Result<HeaderMap>> {
-        let echo = service_fn(|request: Request<Empty<Bytes>>| {
+        let capture = service_fn(|request: Request<Empty<Bytes>>| {
             std::future::ready(Ok::<_, BoxError>(Response::new(request.into_parts().0.headers)))
         });
         let layers =
             ServiceBuilder::new().option_layer(self.auth.as_ref()).layer(&self.extra_headers);
-        let echoed = layers.service(echo).oneshot(Request::default());
+        let captured = layers.service(capture).oneshot(Request::default());
         Box::pin(
-            echoed
+            captured
                 .map_ok(Response::into_body)
                 .map_err(|error| anyhow!("cannot get credentials: {error}")),
         )

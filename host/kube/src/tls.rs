@@ -54,7 +54,8 @@ impl Tls {
         if let (Some(roots), None, false) =
             (&config.root_cert, &config.root_cert_file, config.accept_invalid_certs)
         {
-            client.dangerous().set_certificate_verifier(Arc::new(pinned::Verifier::new(roots)?));
+            let verifier = pinned::Verifier::new(roots, provider())?;
+            client.dangerous().set_certificate_verifier(Arc::new(verifier));
         }
         let server_name = config.tls_server_name.clone().map(ServerName::try_from).transpose();
         Ok(Self { client, server_name: server_name.context("`tls-server-name` is no host name")? })

@@ -20,7 +20,7 @@ use parking_lot::RwLock;
 use tokio::time::{Instant, timeout, timeout_at};
 use windlass_cluster::{ApiError, WRITE_DEADLINE};
 
-use crate::gate::{Admission, GateSlot};
+use crate::gate::{WritePermit, CurrentGate};
 use crate::metrics::ClientMetrics;
 use crate::reply;
 use crate::request::Call;
@@ -65,7 +65,7 @@ impl Default for ClientOptions {
 #[derive(Clone, Default)]
 pub(crate) struct Caller {
     pub impersonated: Option<Arc<str>>,
-    pub gate: Option<GateSlot>,
+    pub gate: Option<CurrentGate>,
     /// Never waits behind other requests.
     pub urgent: bool,
 }
@@ -87,7 +87,7 @@ pub(crate) struct Transport {
 pub(crate) struct Exchange {
     pub response: Response<Incoming>,
     deadline: Instant,
-    admission: Option<Admission>,
+    permit: Option<WritePermit>,
     credentials: Option<HeaderValue>,
     _slot: Option<Slot>,
 }
@@ -124,8 +124,8 @@ impl Transport {
     ) -> Result<(HeaderMap, Bytes), ApiError> {
         let exchange = self.open(caller, call).await?;
         let (head, body) = exchange.response.into_parts();
-        if let Some(admission) = exchange.admission {
-            admission.settle();
+        if let Some(permit) = exchange.permit {
+            permit.settle();
         }
         let body = read_body(body, MAX_REPLY_BYTES, exchange.deadline).await;
         Ok((head.headers, body.map_err(|cause| no_reply(call, cause))?))
@@ -140,7 +140,7 @@ impl Transport {
             if status.is_success() {
                 return Ok(exchange);
             }
-            let Exchange { response, deadline, admission, credentials, _slot } = exchange;
+            let Exchange { response, deadline, permit, credentials, _slot } = exchange;
             let pause = retry_after(&response, call);
             let body = read_body(response.into_body(), MAX_REFUSAL_BYTES, deadline)
                 .await
@@ -149,8 +149,8 @@ impl Transport {
             refusal.outcome_unknown =
                 call.mutates && pause.is_none() && reply::leaves_outcome_open(&refusal);
             refusal.may_land_for = deadline.saturating_duration_since(Instant::now());
-            if let Some(admission) = admission.filter(|_| !refusal.outcome_unknown) {
-                admission.settle();
+            if let Some(permit) = permit.filter(|_| !refusal.outcome_unknown) {
+                permit.settle();
             }
             drop(_slot);
 
@@ -200,10 +200,10 @@ impl Transport {
         // Only connecting comes between the gate and the send.
         let gate = caller.gate.as_ref().filter(|_| call.mutates);
         let not_leader = || ApiError::unreachable("not sent: this replica does not hold the Lease");
-        let admission = gate.map(|gate| gate.admit().ok_or_else(not_leader)).transpose()?;
+        let permit = gate.map(|gate| gate.admit().ok_or_else(not_leader)).transpose()?;
         let started = Instant::now();
         let server_deadline =
-            call.mutates.then(|| admission.as_ref().map_or(WRITE_DEADLINE, Admission::server_time));
+            call.mutates.then(|| permit.as_ref().map_or(WRITE_DEADLINE, WritePermit::server_time));
         let deadline =
             started + server_deadline.map_or(READ_DEADLINE, |allowed| allowed + REPLY_GRACE);
 
@@ -213,7 +213,7 @@ impl Transport {
                 Err(ApiError::new(400, "BadRequest", format!("cannot form the request: {error}")))
             }
             Ok(request) => {
-                match timeout_at(deadline, dispatch(pool, request, admission.as_ref())).await {
+                match timeout_at(deadline, dispatch(pool, request, permit.as_ref())).await {
                     Ok(Some(Ok(response))) => Ok(response),
                     Ok(Some(Err(error))) if error.is_connect() => {
                         Err(ApiError::unreachable(root_cause(&error)))
@@ -234,12 +234,12 @@ impl Transport {
         tracing::trace!(method = call.method, path = call.path.as_str(), code, "request");
         match outcome {
             Ok(response) => {
-                Ok(Exchange { response, deadline, admission, credentials, _slot: slot })
+                Ok(Exchange { response, deadline, permit, credentials, _slot: slot })
             }
             Err(mut error) => {
                 error.may_land_for = deadline.saturating_duration_since(Instant::now());
-                if let Some(admission) = admission.filter(|_| !error.outcome_unknown) {
-                    admission.settle();
+                if let Some(permit) = permit.filter(|_| !error.outcome_unknown) {
+                    permit.settle();
                 }
                 Err(error)
             }
@@ -315,23 +315,23 @@ impl Transport {
 async fn dispatch(
     pool: &Pool,
     mut request: Request<Full<Bytes>>,
-    admission: Option<&Admission>,
+    permit: Option<&WritePermit>,
 ) -> Option<Result<Response<Incoming>, SendError>> {
-    let Some(admission) = admission else {
+    let Some(permit) = permit else {
         return Some(pool(request).await);
     };
     let connection = capture_connection(&mut request);
     let mut reply = pool(request);
     let mut reply = std::future::poll_fn(|context| {
-        if connection.connection_metadata().is_none() && !admission.may_send() {
+        if connection.connection_metadata().is_none() && !permit.may_send() {
             return Poll::Ready(None);
         }
         reply.poll_unpin(context).map(Some)
     });
-    if let Ok(reply) = timeout(admission.slow_after(), &mut reply).await {
+    if let Ok(reply) = timeout(permit.slow_after(), &mut reply).await {
         return reply;
     }
-    admission.note_slow();
+    permit.note_slow();
     reply.await
 }
 

@@ -3,25 +3,27 @@
 use std::io::BufRead;
 use std::ops::Range;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes};
-use futures::Stream;
-use hyper::body::{Body, Incoming};
+use futures::stream::try_unfold;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use prometheus_client::metrics::counter::Counter;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, Sleep, sleep_until};
-use windlass_cluster::{ApiError, WatchEvent};
+use windlass_cluster::{ApiError, WatchEvent, WatchStream};
 use windlass_model::Kind;
 
-use crate::reply;
 use crate::transport::root_cause;
+use crate::{parse_cache, reply};
 
 /// etcd stores at most 1.5 MiB an object by default, which JSON escapes can make six times longer.
 const MAX_EVENT_BYTES: usize = 64 << 20;
 
-pub(crate) struct Events {
-    /// None once the stream has ended.
-    body: Option<Incoming>,
+pub(crate) struct Watch {
+    body: Incoming,
     kind: Kind,
     unread: Bytes,
     /// The start of a line whose end has not arrived.
@@ -32,18 +34,15 @@ pub(crate) struct Events {
     silent_watches: Counter,
 }
 
-impl Events {
-    pub fn new(body: Incoming, kind: Kind, ends: Range<Instant>, silent_watches: Counter) -> Self {
-        let give_up = Box::pin(sleep_until(ends.end));
-        Self {
-            body: Some(body),
-            kind,
-            unread: Bytes::new(),
-            partial: Vec::new(),
-            ends_from: ends.start,
-            give_up,
-            silent_watches,
-        }
+impl Watch {
+    /// The stream ends at its first error.
+    pub fn events(body: Incoming, kind: Kind, ends: Range<Instant>, silent_watches: Counter) -> WatchStream {
+        let (ends_from, give_up) = (ends.start, Box::pin(sleep_until(ends.end)));
+        let (unread, partial) = (Bytes::new(), Vec::new());
+        let watch = Self { body, kind, unread, partial, ends_from, give_up, silent_watches };
+        Box::pin(try_unfold(watch, |mut watch| async move {
+            Ok(watch.next_event().await?.map(|event| (event, watch)))
+        }))
     }
 
     /// The next event among the bytes that have arrived.
@@ -57,65 +56,83 @@ impl Events {
             };
             (self.partial.len() > MAX_EVENT_BYTES).then(too_long)
         } else if self.partial.is_empty() {
-            Some(reply::watch_event(piece, &self.kind))
+            Some(parse(piece, &self.kind))
         } else {
             self.partial.extend_from_slice(piece);
-            Some(reply::watch_event(&std::mem::take(&mut self.partial), &self.kind))
+            Some(parse(&std::mem::take(&mut self.partial), &self.kind))
         };
         self.unread.advance(length);
         event
     }
 
-    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<WatchEvent, ApiError>>> {
-        while self.body.is_some() {
+    async fn next_event(&mut self) -> Result<Option<WatchEvent>, ApiError> {
+        loop {
             if let Some(event) = self.buffered_event() {
-                return Poll::Ready(Some(event));
+                return event.map(Some);
             }
             // Letting go of the last frame lets hyper use its buffer again.
             self.unread = Bytes::new();
-            match self.body.as_mut().map(|body| Pin::new(body).poll_frame(cx)) {
-                Some(Poll::Ready(Some(Ok(frame)))) => {
-                    self.unread = frame.into_data().unwrap_or_default()
-                }
-                Some(Poll::Ready(Some(Err(error)))) => {
-                    let cause = format!("the watch broke off: {}", root_cause(&error));
-                    return Poll::Ready(Some(Err(ApiError::unreachable(cause))));
-                }
-                Some(Poll::Pending) => {
-                    ready!(self.give_up.as_mut().poll(cx));
+            let frame = tokio::select! {
+                biased;
+                frame = self.body.frame() => frame,
+                () = &mut self.give_up => {
                     self.silent_watches.inc();
                     tracing::warn!(
                         kind = %self.kind,
                         "the server did not end a watch when asked to; reconnecting"
                     );
-                    return Poll::Ready(Some(Err(out_of_step("the watch fell silent"))));
+                    return Err(out_of_step("the watch fell silent"));
                 }
-                Some(Poll::Ready(None)) | None => {
-                    if (self.ends_from..self.give_up.deadline()).contains(&Instant::now()) {
-                        break;
-                    }
-                    let cause = "the watch did not end at the agreed time";
-                    return Poll::Ready(Some(Err(out_of_step(cause))));
+            };
+            match frame {
+                Some(Ok(frame)) => self.unread = frame.into_data().unwrap_or_default(),
+                Some(Err(error)) => {
+                    let cause = format!("the watch broke off: {}", root_cause(&error));
+                    return Err(ApiError::unreachable(cause));
                 }
+                None if (self.ends_from..self.give_up.deadline()).contains(&Instant::now()) => {
+                    return Ok(None);
+                }
+                None => return Err(out_of_step("the watch did not end at the agreed time")),
             }
         }
-        Poll::Ready(None)
-    }
-}
-
-impl Stream for Events {
-    type Item = Result<WatchEvent, ApiError>;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let event = ready!(self.poll_event(cx));
-        if !matches!(event, Some(Ok(_))) {
-            self.body = None;
-        }
-        Poll::Ready(event)
     }
 }
 
 /// The kind may have been redefined or the server restored, so resuming could miss changes.
 fn out_of_step(cause: &str) -> ApiError {
     ApiError::new(410, "Expired", cause)
+}
+
+/// One line of a watch.
+fn parse(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiError> {
+    #[derive(Deserialize)]
+    struct Event<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+
+    let line = reply::text(line)?;
+    // Cutting the envelope off, where it is spelt as the API server spells it, saves a pass.
+    let applied = [r#"{"type":"MODIFIED","object":"#, r#"{"type":"ADDED","object":"#]
+        .iter()
+        .find_map(|envelope| line.strip_prefix(envelope)?.strip_suffix("}\n"));
+    if let Some(Ok(object)) = applied.map(|json| parse_cache::object(json, kind)) {
+        return Ok(WatchEvent::Applied(object));
+    }
+
+    let event: Event = reply::decode(line, "a watch event")?;
+    let json = event.object.get();
+    match event.r#type {
+        "ADDED" | "MODIFIED" => reply::object(json, kind).map(WatchEvent::Applied),
+        "DELETED" => reply::object(json, kind).map(WatchEvent::Deleted),
+        "BOOKMARK" => reply::position(json).map(WatchEvent::Bookmark),
+        _ => {
+            let code = reply::decode::<Value>(json, "a status")?["code"]
+                .as_u64()
+                .and_then(|code| code.try_into().ok());
+            Err(reply::refusal(code.unwrap_or(500), json.as_bytes()))
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -17,12 +18,12 @@ pub(super) struct Verifier {
 }
 
 impl Verifier {
-    pub fn new(authorities: &[Vec<u8>]) -> Result<Self> {
+    pub fn new(authorities: &[Vec<u8>], provider: CryptoProvider) -> Result<Self> {
         let authorities = Vec::from_iter(authorities.iter().cloned().map(CertificateDer::from));
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(authorities.clone());
         let usual =
-            WebPkiServerVerifier::builder_with_provider(roots.into(), super::provider().into());
+            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
         Ok(Self { authorities, usual: usual.build()? })
     }
 }

@@ -1,4 +1,4 @@
-//! Lets replies gather while the server is the bottleneck.
+//! Handles replies in batches while the server is the bottleneck.
 //!
 //! Waking for each reply and each watch event costs more than handling it, mostly in cache misses.
 //! With many writes waiting on a slow server, looking a little later costs no throughput.
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 /// With fewer writes in flight, latency matters more than CPU.
 const BUSY: usize = 8;
 const LONGEST: Duration = Duration::from_millis(25);
-/// A lull is at most this share of a write's usual duration.
+/// The delay is at most this share of a write's usual duration.
 const SHARE: u32 = 4;
 
 // One for the process, like the runtime that asks.
@@ -35,7 +35,7 @@ impl Drop for InFlight {
 }
 
 /// How long a thread that has run out of work should wait before it looks for more.
-pub fn lull() -> Duration {
+pub fn batching_delay() -> Duration {
     match IN_FLIGHT.load(Relaxed) {
         BUSY.. => Duration::from_micros(USUAL_MICROS.load(Relaxed)) / SHARE,
         _ => Duration::ZERO,
