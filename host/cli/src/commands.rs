@@ -107,8 +107,8 @@ impl Cli {
             Command::Replay(args) => replay::run(args).await,
             Command::Record(args) => record::run(args).await,
             Command::Cluster(args) => cluster::run(args).await,
-            Command::Completions(args) => completions::run(args).await,
-            Command::Reference(args) => reference::run(args).await,
+            Command::Completions(args) => completions::run(args, Self::command()).await,
+            Command::Reference(_) => reference::run(Self::command()).await,
         }
     }
 }

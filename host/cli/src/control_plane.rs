@@ -18,7 +18,7 @@ use windlass_kube::{ClientOptions, HttpCluster};
 
 use self::binaries::Binaries;
 use self::port::Port;
-use self::processes::{Janitor, Process};
+use self::processes::{Reaper, Process};
 
 /// Starting takes 4 to 8 s on an idle machine; the rest is for a very busy one.
 const START_DEADLINE: Duration = Duration::from_secs(300);
@@ -43,7 +43,7 @@ pub struct ControlPlane {
     api_server: Process,
     etcd: Process,
     _ports: [Port; 3],
-    janitor: Janitor,
+    reaper: Reaper,
     _dir: tempfile::TempDir,
 }
 
@@ -58,7 +58,7 @@ impl ControlPlane {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()
             .context("cannot create a directory for the control plane; check TMPDIR")?;
-        let janitor = Janitor::start(dir.path())?;
+        let reaper = Reaper::start(dir.path())?;
         let [api, store, peer] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
         files::write_all(dir.path(), &api.url("https"))?;
         let kubeconfig = dir.path().join(files::KUBECONFIG);
@@ -69,18 +69,18 @@ impl ControlPlane {
             admin: HttpCluster::new(config, ClientOptions::default())?,
             kubeconfig,
             controllers: None,
-            etcd: janitor.spawn("etcd", &binaries.etcd, &etcd_args(&store, &peer))?,
-            api_server: janitor.spawn("kube-apiserver", &binaries.api_server, &api_server_args)?,
+            etcd: reaper.spawn("etcd", &binaries.etcd, &etcd_args(&store, &peer))?,
+            api_server: reaper.spawn("kube-apiserver", &binaries.api_server, &api_server_args)?,
             binaries,
             api_server_args,
             _ports: [api, store, peer],
-            janitor,
+            reaper,
             _dir: dir,
         };
         plane.wait_until_ready().await?;
         if !options.without_controllers {
             let program = &plane.binaries.controller_manager;
-            plane.controllers = Some(plane.janitor.spawn(
+            plane.controllers = Some(plane.reaper.spawn(
                 "kube-controller-manager",
                 program,
                 &controller_args(),
@@ -107,7 +107,7 @@ impl ControlPlane {
     /// Kills the API server and starts it again, on the same port and data.
     pub async fn restart_api_server(&mut self) -> Result<()> {
         self.api_server.kill();
-        self.api_server = self.janitor.spawn(
+        self.api_server = self.reaper.spawn(
             "kube-apiserver",
             &self.binaries.api_server,
             &self.api_server_args,

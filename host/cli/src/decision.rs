@@ -1,7 +1,7 @@
 //! One decision as people and scripts see it, with Secret data masked. `plan`, `why`, `diff`,
 //! `replay` and `dev` all show decisions this way.
 
-mod text;
+pub mod text;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -9,8 +9,6 @@ use windlass_model::diff::{self, FieldChange};
 use windlass_model::{
     Action, Decision, GuestError, LogLine, ObjectRef, PRIMARY, Plan, Redactor, Severity, Write,
 };
-
-pub use text::{Detail, summary};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

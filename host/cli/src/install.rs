@@ -43,7 +43,7 @@ pub fn parse_plugin_name(text: &str) -> Result<String, windlass_source::Error> {
 
 /// What the Lease says about the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pulse {
+pub enum Liveness {
     Alive,
     Stopped,
     /// No host has run here, or one runs without leader election.
@@ -52,7 +52,7 @@ pub enum Pulse {
     Unknown,
 }
 
-impl Pulse {
+impl Liveness {
     pub fn is_absent(self) -> bool {
         matches!(self, Self::Stopped | Self::NoLease)
     }
@@ -153,19 +153,19 @@ impl Installation {
         }
     }
 
-    pub async fn pulse(&self) -> Pulse {
+    pub async fn liveness(&self) -> Liveness {
         let lease = match self.cluster.get(&leases(), &self.key(LEASE_NAME)).await {
             Ok(Some(lease)) => lease.value(),
-            Ok(None) => return Pulse::NoLease,
-            Err(_) => return Pulse::Unknown,
+            Ok(None) => return Liveness::NoLease,
+            Err(_) => return Liveness::Unknown,
         };
         let held =
             lease["spec"]["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty());
         let renewed = lease["spec"]["renewTime"].as_str().and_then(time::parse).unwrap_or(0);
         if held && SystemClock.now() < renewed + LEASE_STALE_MILLIS {
-            Pulse::Alive
+            Liveness::Alive
         } else {
-            Pulse::Stopped
+            Liveness::Stopped
         }
     }
 

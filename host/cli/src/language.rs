@@ -3,6 +3,7 @@
 mod go;
 mod python;
 mod rust;
+pub mod toolkit;
 mod tools;
 mod typescript;
 
@@ -11,20 +12,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 
-/// Files of a new project, as path and text.
-pub type Files = &'static [(&'static str, &'static str)];
-
-/// What differs from one language to the next.
-pub struct Toolkit {
-    /// The file that marks a folder as a project in this language.
-    pub marker: &'static str,
-    /// The author's own files. `{{name}}` in them stands for the plugin's name.
-    pub templates: Files,
-    /// The SDK and the contract, copied as they are.
-    pub vendored: Files,
-    /// Turns the project in a folder into a component, showing progress on standard error.
-    pub compile: fn(&Path) -> Result<Vec<u8>>,
-}
+use self::toolkit::Toolkit;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Language {
@@ -60,10 +48,4 @@ impl Language {
             markers.join(" or ")
         )
     }
-}
-
-/// Whether a core module exports the contract's `describe`.
-fn exports_plugin(module: &[u8]) -> bool {
-    const EXPORT: &[u8] = b"#describe";
-    module.windows(EXPORT.len()).any(|bytes| bytes == EXPORT)
 }

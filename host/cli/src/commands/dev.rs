@@ -13,7 +13,7 @@ use windlass_server::Replica;
 
 use crate::component;
 use crate::control_plane::{ControlPlane, Options};
-use crate::decision::Detail;
+use crate::decision::text::Detail;
 use crate::dev::feed::Feed;
 use crate::dev::objects::Applier;
 use crate::dev::project::{Deployment, Project};

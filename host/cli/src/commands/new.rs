@@ -8,24 +8,18 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use windlass_harness::schemas;
 
-use crate::language::{Files, Language};
+use crate::language::Language;
+use crate::language::toolkit::{Files, embed};
 
 /// A plugin's name becomes a label value.
 const MAX_NAME_LENGTH: usize = 63;
 
-macro_rules! common {
-    ($path:literal) => {
-        ($path, include_str!(concat!("../../templates/common/", $path)))
-    };
-}
-
 /// The same in every language.
-const COMMON: Files = &[
-    common!("crds/greetings.yaml"),
-    common!("examples/hello.yaml"),
-    common!("plugin.yaml"),
-    common!("scenarios/greeting.yaml"),
-];
+const COMMON: Files = embed! {
+    "host/cli/templates/common/" => "": [
+        "crds/greetings.yaml", "examples/hello.yaml", "plugin.yaml", "scenarios/greeting.yaml",
+    ];
+};
 
 /// Start a plugin: working code, a CRD, an example and a passing scenario
 ///

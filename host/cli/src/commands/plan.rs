@@ -18,7 +18,8 @@ use windlass_model::{
 use windlass_reconcile::Snapshot;
 
 use crate::component;
-use crate::decision::{Detail, Report, summary};
+use crate::decision::Report;
+use crate::decision::text::{Detail, summary};
 use crate::install::{parse_namespace, parse_plugin_name};
 use crate::output::{OutputArgs, progress, warn};
 use crate::version::Config;

@@ -4,9 +4,8 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 
-use super::Cli;
 use crate::output;
 
 const INTRODUCTION: &str = "\
@@ -27,8 +26,7 @@ ln -s \"$(command -v windlass)\" ~/.local/bin/kubectl-windlass
 #[command(after_help = "Example:\n  windlass reference > docs/cli.md")]
 pub struct Args {}
 
-pub async fn run(_: Args) -> Result<ExitCode> {
-    let mut cli = Cli::command();
+pub async fn run(mut cli: Command) -> Result<ExitCode> {
     cli.build();
     let commands = cli
         .get_subcommands()

@@ -13,7 +13,7 @@ use crate::connect::ConnectArgs;
 use crate::install::finalizers;
 use crate::install::grants::Grants;
 use crate::install::verdict::parse_duration;
-use crate::install::{HostArgs, Installation, Pulse, parse_plugin_name};
+use crate::install::{HostArgs, Installation, Liveness, parse_plugin_name};
 use crate::output::{self, OutputArgs, count, progress};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -107,9 +107,9 @@ async fn wait_until_stopped(
 ) -> Result<()> {
     let started = Instant::now();
     while installation.status(plugin).await?.is_some_and(|status| status.phase != Phase::Removed) {
-        let pulse = installation.pulse().await;
-        if pulse == Pulse::Stopped
-            || (pulse == Pulse::NoLease && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
+        let liveness = installation.liveness().await;
+        if liveness == Liveness::Stopped
+            || (liveness == Liveness::NoLease && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
         {
             output::warn(format!(
                 "no host seems to be running in {}, so there is nothing to stop",

@@ -12,7 +12,8 @@ use windlass_model::Program;
 use windlass_model::text::one_line;
 
 use crate::component;
-use crate::decision::{Detail, Report};
+use crate::decision::Report;
+use crate::decision::text::Detail;
 use crate::output::{self, Colour, Difference, OutputArgs};
 use crate::version::Config;
 

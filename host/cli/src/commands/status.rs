@@ -10,7 +10,7 @@ use windlass_model::status::{Phase, PluginStatus};
 
 use crate::connect::ConnectArgs;
 use crate::install::summary::{describe, short};
-use crate::install::{HostArgs, Installation, Pulse, parse_plugin_name};
+use crate::install::{HostArgs, Installation, Liveness, parse_plugin_name};
 use crate::output::{self, OutputArgs};
 
 /// Show which plugins run, and what fails
@@ -92,11 +92,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None => all(&installation).await?,
     };
     // A status outlives its host, and would go on saying that all is well.
-    match installation.pulse().await {
-        Pulse::Stopped => {
+    match installation.liveness().await {
+        Liveness::Stopped => {
             output::warn(format!("this may be out of date, as {}", installation.no_host()))
         }
-        Pulse::NoLease if !entries.iter().any(|entry| entry.current) => {
+        Liveness::NoLease if !entries.iter().any(|entry| entry.current) => {
             output::warn(installation.no_host())
         }
         _ => {}

@@ -10,9 +10,10 @@ use windlass_model::status::{ObjectNote, READY};
 use windlass_model::text::one_line;
 use windlass_model::{Object, ObjectRef, Resource};
 
-use crate::decision::{Detail, Report};
+use crate::decision::Report;
+use crate::decision::text::Detail;
 use crate::install::summary::short;
-use crate::install::{Installation, Pulse};
+use crate::install::{Installation, Liveness};
 use crate::output::{self, OutputArgs};
 use crate::subject::{Subject, SubjectArgs};
 
@@ -87,7 +88,7 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
         failure: status.failures.iter().find(is_about_it).cloned(),
         ..Story::default()
     };
-    if installation.pulse().await == Pulse::Stopped {
+    if installation.liveness().await == Liveness::Stopped {
         story.not_called.push(installation.no_host());
     }
     story.not_called.extend(

@@ -11,12 +11,12 @@ const LOG_LINES_SHOWN: usize = 15;
 
 /// Leads a process group. When its input closes, which the kernel sees to even after SIGKILL, it
 /// removes the directory and kills the group.
-pub struct Janitor {
+pub struct Reaper {
     shell: Child,
     dir: PathBuf,
 }
 
-impl Janitor {
+impl Reaper {
     pub fn start(dir: &Path) -> Result<Self> {
         let shell = Command::new("/bin/sh")
             .args(["-c", r#"read -r _; rm -rf -- "$0"; kill -KILL 0"#])
@@ -49,7 +49,7 @@ impl Janitor {
     }
 }
 
-impl Drop for Janitor {
+impl Drop for Reaper {
     fn drop(&mut self) {
         // Waiting closes the shell's input first.
         let _ = self.shell.wait();

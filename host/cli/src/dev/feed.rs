@@ -9,7 +9,8 @@ use windlass_model::text::one_line;
 use windlass_model::time;
 use windlass_reconcile::{Observer, Outcome, Pass};
 
-use crate::decision::{Detail, Report};
+use crate::decision::Report;
+use crate::decision::text::Detail;
 use crate::output::{self, Colour, count};
 
 /// Decisions that may wait for a slow terminal. Further ones are counted, and not shown.

@@ -84,7 +84,7 @@ fn subject(status: &PluginStatus) -> Option<Digest> {
     active.or(status.candidate.as_ref()).or(status.rejected.as_ref())?.parse().ok()
 }
 
-enum Sight {
+enum Observation {
     /// The ConfigMap does not hold the awaited version yet.
     Early,
     /// The host has not reported on this revision.
@@ -92,11 +92,11 @@ enum Sight {
     Report(Box<PluginStatus>),
 }
 
-async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -> Result<Sight> {
+async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -> Result<Observation> {
     // In this order, a status that is about the ConfigMap is about its newest revision.
     let status = installation.status(plugin).await?;
     let config_map = match (installation.config_map(plugin).await?, awaited) {
-        (None, Awaited::Version(_)) => return Ok(Sight::Early),
+        (None, Awaited::Version(_)) => return Ok(Observation::Early),
         (None, Awaited::Current) => return Err(installation.unknown_plugin(plugin).await),
         (None, Awaited::Written(_)) => {
             bail!("plugin {plugin} was removed while waiting for its verdict")
@@ -110,11 +110,11 @@ async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -
         (Some(found), _) => found,
     };
     Ok(match (status.filter(|status| status.is_about(&config_map)), awaited) {
-        (None, _) => Sight::Silence,
+        (None, _) => Observation::Silence,
         (Some(status), Awaited::Version(digest)) if subject(&status) != Some(digest) => {
-            Sight::Early
+            Observation::Early
         }
-        (Some(status), _) => Sight::Report(Box::new(status)),
+        (Some(status), _) => Observation::Report(Box::new(status)),
     })
 }
 
@@ -131,13 +131,13 @@ pub async fn wait(
     let (mut phase, mut since) = (None, started);
     let mut said = String::new();
     loop {
-        let sight = look(installation, plugin, awaited).await;
+        let observed = look(installation, plugin, awaited).await;
         let seen =
-            if let Ok(Sight::Report(status)) = &sight { Some(waiting_phase(status)) } else { None };
-        if seen != phase || sight.is_err() {
+            if let Ok(Observation::Report(status)) = &observed { Some(waiting_phase(status)) } else { None };
+        if seen != phase || observed.is_err() {
             (phase, since) = (seen, Instant::now());
         }
-        if let Ok(Sight::Report(status)) = &sight
+        if let Ok(Observation::Report(status)) = &observed
             && status.phase == Phase::Probation
         {
             let ends = status.probation_ends.as_deref().and_then(time::parse).unwrap_or(0);
@@ -147,24 +147,24 @@ pub async fn wait(
             }
         }
         let late = started.elapsed() >= allowed;
-        let news = match sight {
+        let news = match observed {
             Err(error) if api_error(&error).is_some_and(|error| error.is_outage()) => {
                 format!("{error:#}")
             }
             Err(error) => return Err(error),
-            Ok(Sight::Early) => "the ConfigMap does not hold that version yet".to_owned(),
-            Ok(Sight::Silence) if since.elapsed() < SILENCE_NOTED && !late => String::new(),
-            Ok(Sight::Silence) if installation.pulse().await.is_absent() => {
+            Ok(Observation::Early) => "the ConfigMap does not hold that version yet".to_owned(),
+            Ok(Observation::Silence) if since.elapsed() < SILENCE_NOTED && !late => String::new(),
+            Ok(Observation::Silence) if installation.liveness().await.is_absent() => {
                 if late || (just_written && since.elapsed() >= SILENCE_FINAL) {
                     bail!("plugin {plugin} is in its ConfigMap, but {}", installation.no_host());
                 }
                 format!("no host seems to be running in {}", installation.namespace)
             }
-            Ok(Sight::Silence) => {
+            Ok(Observation::Silence) => {
                 "the host has not reported on this version yet; see its log if that lasts"
                     .to_owned()
             }
-            Ok(Sight::Report(status)) => {
+            Ok(Observation::Report(status)) => {
                 let settled = match waiting_phase(&status) {
                     Phase::Blocked => late || (just_written && since.elapsed() >= BLOCKED_FINAL),
                     Phase::Probation => !args.through_probation,

@@ -10,16 +10,10 @@ use wasi_preview1_component_adapter_provider::{
 };
 use wit_component::{ComponentEncoder, StringEncoding};
 
-use super::{Toolkit, tools};
+use super::toolkit::{Toolkit, embed, exports_plugin};
+use super::tools;
 
-macro_rules! sdk {
-    ($path:literal) => {
-        (
-            concat!("windlass/go/", $path),
-            include_str!(concat!("../../../../plugins/sdk-go/", $path)),
-        )
-    };
-}
+const WIT: &str = include_str!("../../../../wit/reconcile.wit");
 
 pub const TOOLKIT: Toolkit = Toolkit {
     marker: "go.mod",
@@ -29,22 +23,14 @@ pub const TOOLKIT: Toolkit = Toolkit {
         (".gitignore", include_str!("../../templates/go/gitignore")),
         ("README.md", include_str!("../../templates/go/README.md")),
     ],
-    vendored: &[
-        ("windlass/wit/reconcile.wit", tools::WIT),
-        sdk!("context.go"),
-        sdk!("exports_wasip1.go"),
-        sdk!("go.mod"),
-        sdk!("host.go"),
-        sdk!("imports_wasip1.go"),
-        sdk!("kind.go"),
-        sdk!("linkname_wasip1.s"),
-        sdk!("log_wasip1.go"),
-        sdk!("manifest.go"),
-        sdk!("memory_wasip1.go"),
-        sdk!("objects.go"),
-        sdk!("plugin.go"),
-        sdk!("query.go"),
-    ],
+    vendored: embed! {
+        "wit/" => "windlass/wit/": ["reconcile.wit"];
+        "plugins/sdk-go/" => "windlass/go/": [
+            "context.go", "exports_wasip1.go", "go.mod", "host.go", "imports_wasip1.go", "kind.go",
+            "linkname_wasip1.s", "log_wasip1.go", "manifest.go", "memory_wasip1.go", "objects.go",
+            "plugin.go", "query.go",
+        ];
+    },
     compile,
 };
 
@@ -69,7 +55,7 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     )?;
     let module = fs::read(output)?;
     ensure!(
-        super::exports_plugin(&module),
+        exports_plugin(&module),
         "the program in {} exports no plugin; call windlass.Export from an init function",
         dir.display()
     );
@@ -78,7 +64,7 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
 
 fn wrap(mut module: Vec<u8>) -> Result<Vec<u8>> {
     let mut resolve = wit_parser::Resolve::default();
-    let package = resolve.push_str("reconcile.wit", tools::WIT)?;
+    let package = resolve.push_str("reconcile.wit", WIT)?;
     let world = resolve.select_world(&[package], Some("plugin"))?;
     wit_component::embed_component_metadata(
         &mut module,

@@ -6,20 +6,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Toolkit, tools};
+use super::toolkit::{Toolkit, embed};
+use super::tools;
 
 /// The SDK relies on the shape of this version's bindings.
 const REQUIREMENTS: &str = include_str!("../../../../plugins/sdk-python/requirements.txt");
 const NEED: &str = "Python 3.9 or later, with its venv module";
-
-macro_rules! sdk {
-    ($path:literal) => {
-        (
-            concat!("windlass/", $path),
-            include_str!(concat!("../../../../plugins/sdk-python/windlass/", $path)),
-        )
-    };
-}
 
 pub const TOOLKIT: Toolkit = Toolkit {
     marker: "plugin.py",
@@ -29,20 +21,13 @@ pub const TOOLKIT: Toolkit = Toolkit {
         (".gitignore", include_str!("../../templates/python/gitignore")),
         ("README.md", include_str!("../../templates/python/README.md")),
     ],
-    vendored: &[
-        ("windlass/wit/reconcile.wit", tools::WIT),
-        sdk!("__init__.py"),
-        sdk!("_guest.py"),
-        sdk!("_snapshot.py"),
-        sdk!("context.py"),
-        sdk!("decoding.py"),
-        sdk!("errors.py"),
-        sdk!("manifest.py"),
-        sdk!("objects.py"),
-        sdk!("plugin.py"),
-        sdk!("py.typed"),
-        sdk!("query.py"),
-    ],
+    vendored: embed! {
+        "wit/" => "windlass/wit/": ["reconcile.wit"];
+        "plugins/sdk-python/windlass/" => "windlass/": [
+            "__init__.py", "_guest.py", "_snapshot.py", "context.py", "decoding.py", "errors.py",
+            "manifest.py", "objects.py", "plugin.py", "py.typed", "query.py",
+        ];
+    },
     compile,
 };
 

@@ -6,61 +6,32 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Toolkit;
+use super::toolkit::{Toolkit, embed, exports_plugin};
 
 /// Runs a command with a toolchain that has the Wasm target, getting one if need be.
 const WITH_TOOLCHAIN: &str = include_str!("../../../../scripts/wasm-toolchain");
-
-macro_rules! template {
-    ($path:literal, $file:literal) => {
-        ($path, include_str!(concat!("../../templates/rust/", $file)))
-    };
-}
-
-macro_rules! sdk {
-    ($path:literal) => {
-        (
-            concat!("windlass/rust/sdk/", $path),
-            include_str!(concat!("../../../../plugins/sdk/", $path)),
-        )
-    };
-}
 
 pub const TOOLKIT: Toolkit = Toolkit {
     marker: "Cargo.toml",
     // Under their own names, these two would take effect in this repository.
     templates: &[
-        template!("Cargo.toml", "Cargo.toml.in"),
-        template!(".gitignore", "gitignore"),
-        template!("README.md", "README.md"),
-        template!("src/lib.rs", "src/lib.rs"),
+        ("Cargo.toml", include_str!("../../templates/rust/Cargo.toml.in")),
+        (".gitignore", include_str!("../../templates/rust/gitignore")),
+        ("README.md", include_str!("../../templates/rust/README.md")),
+        ("src/lib.rs", include_str!("../../templates/rust/src/lib.rs")),
     ],
     // The SDK looks for the contract two folders up.
-    vendored: &[
-        ("windlass/wit/reconcile.wit", include_str!("../../../../wit/reconcile.wit")),
-        ("rustfmt.toml", include_str!("../../../../rustfmt.toml")),
-        sdk!("Cargo.toml"),
-        sdk!("README.md"),
-        sdk!("src/arena.rs"),
-        sdk!("src/children.rs"),
-        sdk!("src/condition.rs"),
-        sdk!("src/context.rs"),
-        sdk!("src/error.rs"),
-        sdk!("src/guest.rs"),
-        sdk!("src/host.rs"),
-        sdk!("src/int_or_string.rs"),
-        sdk!("src/json.rs"),
-        sdk!("src/lib.rs"),
-        sdk!("src/manifest.rs"),
-        sdk!("src/metadata.rs"),
-        sdk!("src/openapi.rs"),
-        sdk!("src/plugin.rs"),
-        sdk!("src/query.rs"),
-        sdk!("src/resource.rs"),
-        sdk!("src/testing.rs"),
-        sdk!("src/time.rs"),
-        sdk!("src/validate.rs"),
-    ],
+    vendored: embed! {
+        "wit/" => "windlass/wit/": ["reconcile.wit"];
+        "" => "": ["rustfmt.toml"];
+        "plugins/sdk/" => "windlass/rust/sdk/": [
+            "Cargo.toml", "README.md", "src/arena.rs", "src/children.rs", "src/condition.rs",
+            "src/context.rs", "src/error.rs", "src/guest.rs", "src/host.rs", "src/int_or_string.rs",
+            "src/json.rs", "src/lib.rs", "src/manifest.rs", "src/metadata.rs", "src/openapi.rs",
+            "src/plugin.rs", "src/query.rs", "src/resource.rs", "src/testing.rs", "src/time.rs",
+            "src/validate.rs",
+        ];
+    },
     compile,
 };
 
@@ -68,7 +39,7 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     let path = build_module(dir)?;
     let module = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(
-        super::exports_plugin(&module),
+        exports_plugin(&module),
         "the crate in {} exports no plugin; add `windlass_sdk::export!(YourPlugin);` to its lib.rs",
         dir.display()
     );

@@ -9,11 +9,9 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 use windlass_model::Digest;
 
-use super::Files;
+use super::toolkit::Files;
 use crate::component::cache_folder;
 use crate::output::progress;
-
-pub const WIT: &str = include_str!("../../../../wit/reconcile.wit");
 
 /// The folder of a tool in the user's cache, which `install` fills the first time. `pin` is
 /// whatever fixes the tool's version.

@@ -8,7 +8,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Toolkit, tools};
+use super::toolkit::{Toolkit, embed};
+use super::tools;
 
 const PACKAGE: &str = include_str!("../../../../plugins/sdk-typescript/toolchain/package.json");
 const LOCK: &str = include_str!("../../../../plugins/sdk-typescript/toolchain/package-lock.json");
@@ -17,15 +18,6 @@ const BUNDLE_CONFIG: &str =
 const JCO: &str = "node_modules/.bin/jco";
 const SDK: &str = "windlass/typescript";
 const NEED: &str = "Node.js 20.19 or later, with npm";
-
-macro_rules! sdk {
-    ($path:literal) => {
-        (
-            concat!("windlass/typescript/", $path),
-            include_str!(concat!("../../../../plugins/sdk-typescript/src/", $path)),
-        )
-    };
-}
 
 pub const TOOLKIT: Toolkit = Toolkit {
     marker: "src/plugin.ts",
@@ -36,19 +28,13 @@ pub const TOOLKIT: Toolkit = Toolkit {
         (".gitignore", include_str!("../../templates/typescript/gitignore")),
         ("README.md", include_str!("../../templates/typescript/README.md")),
     ],
-    vendored: &[
-        ("windlass/wit/reconcile.wit", tools::WIT),
-        sdk!("context.ts"),
-        sdk!("contract.d.ts"),
-        sdk!("errors.ts"),
-        sdk!("globals.ts"),
-        sdk!("index.ts"),
-        sdk!("json.ts"),
-        sdk!("manifest.ts"),
-        sdk!("objects.ts"),
-        sdk!("panic.ts"),
-        sdk!("plugin.ts"),
-    ],
+    vendored: embed! {
+        "wit/" => "windlass/wit/": ["reconcile.wit"];
+        "plugins/sdk-typescript/src/" => "windlass/typescript/": [
+            "context.ts", "contract.d.ts", "errors.ts", "globals.ts", "index.ts", "json.ts",
+            "manifest.ts", "objects.ts", "panic.ts", "plugin.ts",
+        ];
+    },
     compile,
 };
 
