@@ -1,27 +1,27 @@
 //! The command line. A command's help is the doc comment of its `Args`.
 
-pub mod build;
-pub mod cluster;
-pub mod completions;
-pub mod crd;
-pub mod dev;
-pub mod diff;
-pub mod inspect;
-pub mod new;
-pub mod pack;
-pub mod plan;
-pub mod push;
-pub mod record;
-pub mod reference;
-pub mod remove;
-pub mod replay;
-pub mod rollback;
-pub mod run;
-pub mod schema;
-pub mod status;
-pub mod test;
-pub mod wait;
-pub mod why;
+mod build;
+mod cluster;
+mod completions;
+mod crd;
+mod dev;
+mod diff;
+mod inspect;
+mod new;
+mod pack;
+mod plan;
+mod push;
+mod record;
+mod reference;
+mod remove;
+mod replay;
+mod rollback;
+mod run;
+mod schema;
+mod status;
+mod test;
+mod wait;
+mod why;
 
 use std::process::ExitCode;
 

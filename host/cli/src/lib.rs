@@ -1,17 +1,17 @@
 //! Runs Kubernetes controllers as sandboxed WebAssembly components.
 
-pub mod build;
+mod build;
 pub mod commands;
-pub mod component;
-pub mod connect;
-pub mod control_plane;
-pub mod decision;
-pub mod dev;
-pub mod install;
-pub mod language;
-pub mod logging;
-pub mod output;
-pub mod signals;
-pub mod subject;
-pub mod traces;
-pub mod version;
+mod component;
+mod connect;
+mod control_plane;
+mod decision;
+mod dev;
+mod install;
+mod language;
+mod logging;
+mod output;
+mod signals;
+mod subject;
+mod traces;
+mod version;

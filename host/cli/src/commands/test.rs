@@ -6,7 +6,6 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
@@ -92,28 +91,16 @@ fn test(args: &Args) -> Result<ExitCode> {
 fn offline(cases: &[Case], faults: Faults, report: &mut impl FnMut(Outcome)) -> Result<()> {
     let (senders, receivers): (Vec<_>, Vec<_>) =
         cases.iter().map(|_| mpsc::sync_channel(1)).unzip();
-    let senders: Vec<_> =
-        senders.into_iter().map(|sender| parking_lot::Mutex::new(Some(sender))).collect();
-    let next = AtomicUsize::new(0);
+    let waiting = parking_lot::Mutex::new(cases.iter().zip(senders));
+    let take = || waiting.lock().next();
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(cases.len());
     std::thread::scope(|scope| {
         for _ in 0..workers {
             let runtime = windlass_harness::runtime()?;
-            let (next, senders) = (&next, &senders);
             scope.spawn(move || {
-                loop {
-                    let index = next.fetch_add(1, Ordering::Relaxed);
-                    let (Some(case), Some(sender)) = (
-                        cases.get(index),
-                        senders.get(index).and_then(|sender| sender.lock().take()),
-                    ) else {
-                        break;
-                    };
-                    let _ = sender.send(runtime.block_on(windlass_harness::offline(
-                        &case.scenario,
-                        &case.plugin,
-                        faults,
-                    )));
+                while let Some((case, sender)) = take() {
+                    let run = windlass_harness::offline(&case.scenario, &case.plugin, faults);
+                    let _ = sender.send(runtime.block_on(run));
                 }
             });
         }
