@@ -1,8 +1,8 @@
-//! The standard `process_*` metrics. They come from `/proc`, and are left out where there is none.
+//! The standard `process_*` metrics. Those from `/proc` are left out where there is none.
 
 use std::fmt;
 use std::fs;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
@@ -10,9 +10,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
-
-/// The unit of the times in `/proc`, which Linux fixes whatever its own tick is.
-const TICKS_PER_SECOND: f64 = 100.0;
+use rustix::time::{ClockId, clock_gettime};
 
 pub fn register(registry: &mut Registry) {
     let version = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
@@ -34,12 +32,9 @@ impl Collector for ProcessMetrics {
         let mut add = |name, help, metric: &dyn EncodeMetric| {
             metric.encode(encoder.encode_descriptor(name, help, None, metric.metric_type())?)
         };
-        if let Some(seconds) = cpu_seconds() {
-            add(
-                "process_cpu_seconds",
-                "User and system CPU time, without the compiler's.",
-                &ConstCounter::new(seconds),
-            )?;
+        if let Ok(used) = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)) {
+            let help = "User and system CPU time, without the compiler's.";
+            add("process_cpu_seconds", help, &ConstCounter::new(used.as_secs_f64()))?;
         }
         if let Some(bytes) = resident_bytes() {
             add("process_resident_memory_bytes", "Resident memory.", &ConstGauge::new(bytes))?;
@@ -57,14 +52,6 @@ impl Collector for ProcessMetrics {
         }
         Ok(())
     }
-}
-
-fn cpu_seconds() -> Option<f64> {
-    let stat = fs::read_to_string("/proc/self/stat").ok()?;
-    let (_, after_name) = stat.rsplit_once(") ")?;
-    let user_and_system = after_name.split(' ').skip(11).take(2);
-    let ticks: Option<f64> = user_and_system.map(|field| field.parse::<f64>().ok()).sum();
-    Some(ticks? / TICKS_PER_SECOND)
 }
 
 fn resident_bytes() -> Option<i64> {
