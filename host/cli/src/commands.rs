@@ -82,7 +82,10 @@ impl Cli {
     pub fn runtime(&self) -> std::io::Result<Runtime> {
         let Command::Run(_) = self.command else { return Runtime::new() };
         let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_all().on_thread_park(|| std::thread::sleep(windlass_kube::batching_delay())).build()
+        runtime
+            .enable_all()
+            .on_thread_park(|| std::thread::sleep(windlass_kube::batching_delay()))
+            .build()
     }
 
     pub async fn run(self) -> Result<ExitCode> {

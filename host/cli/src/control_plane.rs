@@ -18,7 +18,7 @@ use windlass_kube::{ClientOptions, HttpCluster};
 
 use self::binaries::Binaries;
 use self::port::Port;
-use self::processes::{Reaper, Process};
+use self::processes::{Process, Reaper};
 
 /// Starting takes 4 to 8 s on an idle machine; the rest is for a very busy one.
 const START_DEADLINE: Duration = Duration::from_secs(300);
@@ -80,11 +80,8 @@ impl ControlPlane {
         plane.wait_until_ready().await?;
         if !options.without_controllers {
             let program = &plane.binaries.controller_manager;
-            plane.controllers = Some(plane.reaper.spawn(
-                "kube-controller-manager",
-                program,
-                &controller_args(),
-            )?);
+            plane.controllers =
+                Some(plane.reaper.spawn("kube-controller-manager", program, &controller_args())?);
         }
         eprintln!("The control plane is ready ({:.1} s)", started.elapsed().as_secs_f64());
         Ok(plane)

@@ -13,14 +13,14 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Resource, Selector};
 
-use crate::gate::CurrentGate;
 use crate::batching::InFlight;
+use crate::gate::CurrentGate;
 use crate::metrics::ClientMetrics;
 use crate::page::{self, Page};
-use crate::{parse_cache, reply};
 use crate::request::{Call, Path};
 use crate::transport::{Caller, ClientOptions, Transport};
 use crate::watch::Watch;
+use crate::{parse_cache, reply};
 
 /// As in client-go.
 const PAGE_SIZE: &str = "500";
@@ -188,7 +188,8 @@ impl Cluster for HttpCluster {
         let call = Call::write(&request)?;
         let _in_flight = InFlight::begin();
         let (headers, body) = self.transport.fetch(&self.caller, &call).await?;
-        let object = reply::text(&body).and_then(|json| parse_cache::object(json, &request.resource.kind));
+        let object =
+            reply::text(&body).and_then(|json| parse_cache::object(json, &request.resource.kind));
         let object = match (object, &request.verb) {
             (Ok(object), _) => Some(object),
             // The reply to a delete may be a Status instead.

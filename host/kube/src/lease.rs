@@ -135,8 +135,7 @@ impl Lease {
             Value::Null => Verb::Create(json!({"metadata": {"name": LEASE_NAME}, "spec": spec})),
             _ => Verb::Replace(json!({"metadata": seen["metadata"], "spec": spec})),
         };
-        let (api, request) =
-            (self.api.clone(), Request::new(leases(), self.key.clone(), verb));
+        let (api, request) = (self.api.clone(), Request::new(leases(), self.key.clone(), verb));
         let written = self.bounded(async move { api.write(request).await }).await?;
         Ok(written.object.map(|lease| lease.value()).unwrap_or_default())
     }

@@ -20,7 +20,7 @@ use parking_lot::RwLock;
 use tokio::time::{Instant, timeout, timeout_at};
 use windlass_cluster::{ApiError, WRITE_DEADLINE};
 
-use crate::gate::{WritePermit, CurrentGate};
+use crate::gate::{CurrentGate, WritePermit};
 use crate::metrics::ClientMetrics;
 use crate::reply;
 use crate::request::Call;
@@ -233,9 +233,7 @@ impl Transport {
         self.metrics.record(call.method, code, started.elapsed());
         tracing::trace!(method = call.method, path = call.path.as_str(), code, "request");
         match outcome {
-            Ok(response) => {
-                Ok(Exchange { response, deadline, permit, credentials, _slot: slot })
-            }
+            Ok(response) => Ok(Exchange { response, deadline, permit, credentials, _slot: slot }),
             Err(mut error) => {
                 error.may_land_for = deadline.saturating_duration_since(Instant::now());
                 if let Some(permit) = permit.filter(|_| !error.outcome_unknown) {

@@ -36,7 +36,12 @@ pub(crate) struct Watch {
 
 impl Watch {
     /// The stream ends at its first error.
-    pub fn events(body: Incoming, kind: Kind, ends: Range<Instant>, silent_watches: Counter) -> WatchStream {
+    pub fn events(
+        body: Incoming,
+        kind: Kind,
+        ends: Range<Instant>,
+        silent_watches: Counter,
+    ) -> WatchStream {
         let (ends_from, give_up) = (ends.start, Box::pin(sleep_until(ends.end)));
         let (unread, partial) = (Bytes::new(), Vec::new());
         let watch = Self { body, kind, unread, partial, ends_from, give_up, silent_watches };

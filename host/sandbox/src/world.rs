@@ -26,7 +26,8 @@ pub fn link(linker: &Linker<State>, code: &Component) -> Result<Linked, String> 
     let imports: Vec<_> = shape.imports(engine).map(|(name, _)| name.to_owned()).collect();
     let exports: Vec<_> = shape.exports(engine).map(|(name, _)| name.to_owned()).collect();
     let Contract { version, bind, .. } = contract_of(&exports)?;
-    let instance = linker.instantiate_pre(code).map_err(|error| unmet_import(&imports, version, &error))?;
+    let instance =
+        linker.instantiate_pre(code).map_err(|error| unmet_import(&imports, version, &error))?;
     let plugin = bind(instance).map_err(|error| {
         format!(
             "the component's exports do not fit contract {version} ({}); {USE_THE_SDK}",

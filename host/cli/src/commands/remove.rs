@@ -109,7 +109,8 @@ async fn wait_until_stopped(
     while installation.status(plugin).await?.is_some_and(|status| status.phase != Phase::Removed) {
         let liveness = installation.liveness().await;
         if liveness == Liveness::Stopped
-            || (liveness == Liveness::NoLease && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
+            || (liveness == Liveness::NoLease
+                && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
         {
             output::warn(format!(
                 "no host seems to be running in {}, so there is nothing to stop",

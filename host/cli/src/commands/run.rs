@@ -116,7 +116,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         leader_election: !args.no_leader_election,
         lease_duration: Duration::from_secs(args.lease_duration),
         memory,
-        registries: Registries { allowed: args.allow_registry, plain_http: args.plain_http_registry },
+        registries: Registries {
+            allowed: args.allow_registry,
+            plain_http: args.plain_http_registry,
+        },
         options: Options { namespace, ceilings: ceilings(&args.ceiling)?, ..Options::default() },
     };
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);

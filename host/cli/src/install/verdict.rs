@@ -92,7 +92,11 @@ enum Observation {
     Report(Box<PluginStatus>),
 }
 
-async fn look(installation: &Installation, plugin: &str, awaited: Awaited<'_>) -> Result<Observation> {
+async fn look(
+    installation: &Installation,
+    plugin: &str,
+    awaited: Awaited<'_>,
+) -> Result<Observation> {
     // In this order, a status that is about the ConfigMap is about its newest revision.
     let status = installation.status(plugin).await?;
     let config_map = match (installation.config_map(plugin).await?, awaited) {
@@ -132,8 +136,11 @@ pub async fn wait(
     let mut said = String::new();
     loop {
         let observed = look(installation, plugin, awaited).await;
-        let seen =
-            if let Ok(Observation::Report(status)) = &observed { Some(waiting_phase(status)) } else { None };
+        let seen = if let Ok(Observation::Report(status)) = &observed {
+            Some(waiting_phase(status))
+        } else {
+            None
+        };
         if seen != phase || observed.is_err() {
             (phase, since) = (seen, Instant::now());
         }

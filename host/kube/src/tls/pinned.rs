@@ -22,8 +22,7 @@ impl Verifier {
         let authorities = Vec::from_iter(authorities.iter().cloned().map(CertificateDer::from));
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(authorities.clone());
-        let usual =
-            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
+        let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.into());
         Ok(Self { authorities, usual: usual.build()? })
     }
 }

@@ -53,7 +53,10 @@ fn bind(instance: InstancePre<State>) -> Result<Box<dyn Exports>> {
 impl Exports for PluginPre<State> {
     fn describe(&self, store: &mut Store<State>) -> Returned<String> {
         let plugin = self.instantiate(&mut *store)?;
-        Ok(plugin.windlass_reconcile_reconciler().call_describe(store)?.map_err(GuestError::Permanent))
+        Ok(plugin
+            .windlass_reconcile_reconciler()
+            .call_describe(store)?
+            .map_err(GuestError::Permanent))
     }
 
     fn reconcile(&self, store: &mut Store<State>) -> Returned<()> {

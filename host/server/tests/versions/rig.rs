@@ -1,8 +1,8 @@
 //! A host whose "components" are short texts, on a cluster that can be made to lose writes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
