@@ -20,6 +20,8 @@ use crate::{Context, Host, Loader, Options, plugin_statuses};
 
 /// The pause before a plugin's task is started again after a panic.
 const AFTER_PANIC: Duration = Duration::from_secs(5);
+/// How long the plans of a removed plugin get to finish. Nobody will decide them again.
+const DRAIN_ON_REMOVAL: Duration = Duration::from_secs(20);
 
 /// Runs the plugins of one namespace, for one term of leadership.
 pub struct Supervisor {
@@ -162,9 +164,12 @@ async fn live(
                 () = &mut stop => true,
                 () = driver.run(&mut inbox) => false,
             };
-            driver.stop().await;
             if stopped {
-                return;
+                // Whoever asked for the stop bounds the wait.
+                return driver.stop().await;
+            }
+            if tokio::time::timeout(DRAIN_ON_REMOVAL, driver.stop()).await.is_err() {
+                tracing::warn!(plugin = context.plugin, "stopping with plans unfinished");
             }
         }
         tokio::select! {
