@@ -14,7 +14,8 @@ use serde_json::Value;
 use windlass_cluster::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
 use windlass_kube::{LEASE_NAME, leases};
 use windlass_model::status::PluginStatus;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, input, names, time};
+use windlass_input as input;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, names, time};
 use windlass_server::plugin_statuses;
 use windlass_source::{Registries, Store, config_maps, is_plugin};
 

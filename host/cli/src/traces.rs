@@ -12,7 +12,7 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use reqwest::blocking::Client;
 use reqwest::{Certificate, Identity, Url};
-use windlass_harness::files;
+use windlass_input::files;
 
 const TRACES_PATH: &str = "/v1/traces";
 const DEFAULT_COLLECTOR: &str = "http://localhost:4318";

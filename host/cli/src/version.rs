@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use windlass_harness::files;
 use windlass_harness::memory::review_manifest;
 use windlass_model::rbac::{Danger, Rights};
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source, input};
+use windlass_input::{self as input, files};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source};
 use windlass_source::oci::{self, Credentials, Publish};
 use windlass_source::{Payload, Stored, config_of, package};
 
@@ -72,12 +72,7 @@ impl Config {
         let Some(path) = path else {
             return Ok(Self::default());
         };
-        let (name, bytes) = (files::name(path), files::read(path)?);
-        let parsed = PluginConfig::parse(&name, &bytes)?;
-        let text = match String::from_utf8(bytes) {
-            Ok(text) => text,
-            Err(other) => input::to_yaml(input::document(&name, other.as_bytes())?.value()),
-        };
+        let (parsed, text) = input::config::parse_with_text(&files::name(path), files::read(path)?)?;
         Ok(Self { parsed, text })
     }
 
@@ -86,7 +81,7 @@ impl Config {
         let mut content = input::document(PluginConfig::FILE, self.text.as_bytes())?.into_value();
         change(&mut content);
         self.text = input::to_yaml(&content);
-        self.parsed = PluginConfig::parse(PluginConfig::FILE, self.text.as_bytes())?;
+        self.parsed = input::config::parse(PluginConfig::FILE, self.text.as_bytes())?;
         Ok(())
     }
 

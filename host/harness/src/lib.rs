@@ -2,7 +2,6 @@
 
 pub mod clock;
 pub mod faults;
-pub mod files;
 pub mod memory;
 pub mod pattern;
 pub mod recording;

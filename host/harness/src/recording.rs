@@ -12,10 +12,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_model::{
-    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
-    decide, input, marks, time,
-};
+use windlass_input as input;
+use windlass_model::{Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup, decide, marks, time};
 use windlass_reconcile::Snapshot;
 
 pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
@@ -102,7 +100,7 @@ impl Recording {
             Some(_) => {}
         }
         let recording: Self = root.decode()?;
-        PluginConfig::decode(root.closest("config"))?;
+        input::config::check(&recording.config, root.closest("config"))?;
         if time::parse(&recording.now).is_none() {
             return Err(root.closest("now").error("give a time such as 2026-01-01T00:00:00Z"));
         }

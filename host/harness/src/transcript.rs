@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
-use windlass_model::input::to_yaml;
+use windlass_input::to_yaml;
 use windlass_model::{Decision, Kind, KindUse, Limits, Object, Program, marks, time};
 
 use crate::memory::built_in_kinds;

@@ -9,7 +9,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use kube::config::Kubeconfig;
 use serde_json::Value;
-use windlass_model::input;
+use windlass_input as input;
 
 pub(crate) const HOW_TO_CONNECT: &str =
     "pass --kubeconfig FILE or set KUBECONFIG; `windlass cluster` starts a local one";

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::input::{self, Node};
 use crate::names::{is_dns_label, is_dns_subdomain};
 use crate::{Digest, Limits, Reach, Setup};
 
@@ -82,50 +81,17 @@ pub struct Source {
     pub pull_secret: Option<String>,
 }
 
-const NO_NAMESPACES: &str = "the list is empty; name a namespace, or leave the key out to mean all";
-
 impl PluginConfig {
     /// The name of the file, and its key in a plugin ConfigMap.
     pub const FILE: &str = "plugin.yaml";
     /// Three must fit in one ConfigMap, which keeps the active, previous and proven versions.
     pub const MAX_BYTES: usize = 256 << 10;
 
-    /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
-    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
-        if bytes.len() > Self::MAX_BYTES {
-            let message = format!(
-                "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the \
-                 plugin reads",
-                bytes.len().div_ceil(1024),
-                Self::MAX_BYTES >> 10
-            );
-            return Err(input::Error { file: file.to_owned(), line: None, message });
-        }
-        let document = input::document(file, bytes)?;
-        // Commenting out the last namespace must not let the plugin into all of them.
-        if let Some(empty) = document.root().get("namespaces").filter(|node| node.value().is_null())
-        {
-            return Err(empty.error(NO_NAMESPACES));
-        }
-        Self::decode(document.root())
-    }
-
-    /// As [`Self::parse`], for a part of a larger file.
-    pub fn decode(node: Node<'_>) -> Result<Self, input::Error> {
-        let config: Self = node.decode()?;
-        config.check(node)?;
-        Ok(config)
-    }
-
-    /// Refuses values that are well typed but wrong. `node` is where they were written.
-    pub fn check(&self, node: Node<'_>) -> Result<(), input::Error> {
-        self.fault().map_or(Ok(()), |(path, message)| Err(node.closest(&path).error(message)))
-    }
-
     /// The path of the first value that is well typed but wrong, and what to do about it.
-    fn fault(&self) -> Option<(String, String)> {
+    pub fn fault(&self) -> Option<(String, String)> {
         if self.namespaces.as_ref().is_some_and(Vec::is_empty) {
-            return Some(("namespaces".into(), NO_NAMESPACES.into()));
+            let message = "the list is empty; name a namespace, or leave the key out to mean all";
+            return Some(("namespaces".into(), message.into()));
         }
         let mut namespaces = self.namespaces.iter().flatten().enumerate();
         if let Some((index, name)) = namespaces.find(|(_, name)| !is_dns_label(name)) {

@@ -16,8 +16,7 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        self.0.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+        hex::encode(self.0)
     }
 
     /// The first twelve hex digits, for people.
@@ -43,17 +42,12 @@ impl FromStr for Digest {
 
     /// Takes 64 hex digits, with or without `sha256:`.
     fn from_str(text: &str) -> Result<Self, String> {
-        let hex = text.strip_prefix("sha256:").unwrap_or(text);
-        let digits: Option<Vec<u32>> = hex.chars().map(|c| c.to_digit(16)).collect();
-        match digits {
-            Some(digits) if digits.len() == 64 => {
-                Ok(Self(std::array::from_fn(|i| (digits[2 * i] * 16 + digits[2 * i + 1]) as u8)))
-            }
-            _ => Err(format!(
+        hex::FromHex::from_hex(text.strip_prefix("sha256:").unwrap_or(text)).map(Self).map_err(|_| {
+            format!(
                 "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \
                  \"sha256:\""
-            )),
-        }
+            )
+        })
     }
 }
 

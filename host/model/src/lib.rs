@@ -16,7 +16,6 @@ mod equivalence;
 mod failure;
 pub mod fields;
 mod guest;
-pub mod input;
 mod limits;
 mod manifest;
 pub mod marks;

@@ -117,7 +117,7 @@ pub struct SavedVersion {
 
 impl SavedVersion {
     pub fn config(&self) -> Result<PluginConfig, String> {
-        PluginConfig::parse("the saved plugin.yaml", self.config_text.as_bytes())
+        windlass_input::config::parse("the saved plugin.yaml", self.config_text.as_bytes())
             .map_err(|error| error.to_string())
     }
 }

@@ -4,7 +4,8 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use windlass_model::names::is_dns_subdomain;
-use windlass_model::{PluginConfig, Resource, input};
+use windlass_input as input;
+use windlass_model::{PluginConfig, Resource};
 
 use crate::Error;
 
@@ -60,15 +61,7 @@ pub fn config_of(config_map: &Value) -> Result<(PluginConfig, String), Error> {
             None => Vec::new(),
         },
     };
-    let invalid = |error: input::Error| Error::Invalid(error.to_string());
-    let config = PluginConfig::parse(PluginConfig::FILE, &bytes).map_err(invalid)?;
-    let text = match String::from_utf8(bytes) {
-        Ok(text) => text,
-        Err(other) => input::to_yaml(
-            input::document(PluginConfig::FILE, other.as_bytes()).map_err(invalid)?.value(),
-        ),
-    };
-    Ok((config, text))
+    input::config::parse_with_text(PluginConfig::FILE, bytes).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// The key that holds the component, after checking that it has exactly one home. None means

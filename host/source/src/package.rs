@@ -4,7 +4,8 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use serde_json::{Value, json};
-use windlass_model::{Digest, PluginConfig, Source, input};
+use windlass_input as input;
+use windlass_model::{Digest, PluginConfig, Source};
 
 use crate::config_map::name_of;
 use crate::{
@@ -71,7 +72,7 @@ pub fn package(
 }
 
 fn with_source(text: &str, source: Option<Source>) -> Result<String, input::Error> {
-    if PluginConfig::parse(PluginConfig::FILE, text.as_bytes())?.source == source {
+    if input::config::parse(PluginConfig::FILE, text.as_bytes())?.source == source {
         return Ok(text.to_owned());
     }
     let mut config = input::document(PluginConfig::FILE, text.as_bytes())?.into_value();

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use windlass_model::{input, status};
+use windlass_input as input;
+use windlass_model::{status};
 
 use crate::output;
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use windlass_model::input::to_yaml;
+use windlass_input::to_yaml;
 use windlass_model::rbac::{Danger, Rights};
 use windlass_model::text::one_line;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Limits, Manifest, Program};

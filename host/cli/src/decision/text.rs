@@ -3,7 +3,7 @@
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use windlass_model::diff::FieldChange;
-use windlass_model::input::to_yaml;
+use windlass_input::to_yaml;
 use windlass_model::text::one_line;
 
 use super::{Report, WriteReport};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_model::input::{self, Document, Error, Node};
+use windlass_input::{self as input, Document, Error, Node};
 use windlass_model::time::{self, Millis};
 use windlass_model::{Key, Kind, Manifest, Object, ObjectRef};
 

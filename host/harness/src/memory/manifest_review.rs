@@ -3,7 +3,8 @@
 //! This is stricter than [`Manifest::parse`], which must go on accepting every released component.
 
 use windlass_cluster::Served;
-use windlass_model::{Access, ExtraRule, Kind, KindUse, Manifest, input};
+use windlass_input as input;
+use windlass_model::{Access, ExtraRule, Kind, KindUse, Manifest};
 
 use super::builtin::{self, BuiltIn};
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use kube_cel::{CompiledSchema, ErrorKind, Validator};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
-use windlass_model::input;
+use windlass_input as input;
 
 use super::openapi;
 

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 use serde_json::{Value, json};
-use windlass_model::input::{self, Error, Node};
+use windlass_input::{self as input, Error, Node};
 
 use super::{Pattern, Test, quote};
 

@@ -1,6 +1,6 @@
 //! Durations as scenarios write them, such as `500ms` and `1h30m`.
 
-use windlass_model::input::{Error, Node};
+use windlass_input::{Error, Node};
 use windlass_model::time::{self, Millis};
 
 const DAY: Millis = 86_400_000;

@@ -2,7 +2,7 @@
 //! be reported without its line, or, where the scenario rules the field out, never.
 
 use serde_json::Value;
-use windlass_model::input::{self, Error, Node};
+use windlass_input::{self as input, Error, Node};
 
 use super::{Names, Target};
 use crate::memory::{TYPE_AND_METADATA, entry_schema};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use windlass_cluster::ApiError;
 use windlass_model::PluginConfig;
-use windlass_model::input::{self, Document, Error, Node};
+use windlass_input::{self as input, Document, Error, Node};
 use windlass_model::time::{self, Millis};
 
 use super::fields::{self, Written};
@@ -16,7 +16,7 @@ use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
 };
 use crate::faults::Fault;
-use crate::files;
+use windlass_input::files;
 
 /// 2026-01-01T00:00:00Z.
 const DEFAULT_CLOCK: Millis = 1_767_225_600_000;
@@ -62,7 +62,8 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
     let namespace = written.namespace.unwrap_or_else(|| "default".into());
     check_namespace(node.closest("namespace"), &namespace)?;
     let namespaces = written.namespaces.clone();
-    PluginConfig { namespaces, limits: written.limits, ..PluginConfig::default() }.check(node)?;
+    let config = PluginConfig { namespaces, limits: written.limits, ..PluginConfig::default() };
+    input::config::check(&config, node)?;
     let crds = crds(node, folder)?;
     let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd));
     let mut captured = BTreeSet::new();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use windlass_model::input::{self, Error, Node};
+use windlass_input::{self as input, Error, Node};
 
 use super::fields::{self, Written};
 use super::load::each;

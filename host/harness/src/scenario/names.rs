@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use windlass_cluster::Served;
-use windlass_model::input::{self, Error, Node};
+use windlass_input::{self as input, Error, Node};
 use windlass_model::names::{is_dns_label, is_path_segment};
 use windlass_model::{Key, Kind, Manifest};
 

@@ -9,9 +9,9 @@ use windlass_cluster::{
     ApiError, Clock, Cluster, Collection, Permission, Request, Verb, WatchEvent, WatchStream,
     Written,
 };
-use windlass_harness::files;
 use windlass_harness::memory::MemoryCluster;
-use windlass_model::{Key, Kind, Resource, Selector, input};
+use windlass_input::{self as input, files};
+use windlass_model::{Key, Kind, Resource, Selector};
 
 struct Noon;
 

@@ -1,7 +1,8 @@
 //! Clusters hold what earlier hosts wrote. The samples are frozen: add new ones, and edit none.
 
 use windlass_model::status::{Phase, PluginStatus};
-use windlass_model::{Digest, Key, PluginConfig, Source, input};
+use windlass_input as input;
+use windlass_model::{Digest, Key, PluginConfig, Source};
 use windlass_source::{config_maps, config_of};
 
 use crate::rig::*;
@@ -77,7 +78,7 @@ fn a_status_of_v1alpha1_reads_and_writes_back_unchanged() {
 #[test]
 fn a_versions_digest_is_fixed_and_depends_on_nothing_but_component_settings_and_namespaces() {
     let digest = |text: &str| {
-        PluginConfig::parse("plugin.yaml", text.as_bytes()).unwrap().version(Digest::of("code"))
+        input::config::parse("plugin.yaml", text.as_bytes()).unwrap().version(Digest::of("code"))
     };
     let frozen = digest("settings: {b: 1, a: [x]}\nnamespaces: [two, one]");
     assert_eq!(frozen.hex(), "7d859a0b10ab13f67c5aeb4b5cb7c53a0bb7d4770c92b3fc21da6d8991db6053");

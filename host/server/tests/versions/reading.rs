@@ -41,7 +41,7 @@ async fn a_component_and_its_config_are_read_wherever_kubectl_files_them() {
         let stored = store.read(&config_map).await.unwrap();
         assert_eq!((&*stored.component, stored.config.paused), (&b"code"[..], true));
         assert_eq!(
-            PluginConfig::parse("saved", stored.config_text.as_bytes()).unwrap(),
+            windlass_input::config::parse("saved", stored.config_text.as_bytes()).unwrap(),
             stored.config
         );
     }

@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use glob::Pattern;
 use oci_spec::distribution::Reference;
 use serde_json::Value;
-use windlass_model::input;
+use windlass_input as input;
 use windlass_model::redact::MASK;
 
 use crate::Error;

@@ -19,7 +19,8 @@ use serde_json::{Value, json};
 use windlass_cluster::{Cluster, Collection, Request, SystemClock, Verb, WatchEvent};
 use windlass_e2e::{DEADLINE, Run, block_on, cluster, scratch_dir, wait_for};
 use windlass_harness::memory::{MemoryCluster, built_in_kinds};
-use windlass_model::{Key, Kind, Resource, Selector, input};
+use windlass_input as input;
+use windlass_model::{Key, Kind, Resource, Selector};
 
 use operations::{CRDS, Draw, resources};
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use windlass_e2e::{Run, Value, scratch_dir, tool};
-use windlass_model::input;
+use windlass_input as input;
 
 const FIELDS: [&[u8]; 17] = [
     b"command: [kubectl, apply, -f, -]",

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use windlass_harness::files::SCENARIOS;
+use windlass_input::files::SCENARIOS;
 use windlass_harness::scenario::{self, Scenario};
-use windlass_harness::{Plugin, files};
+use windlass_input::files;
+use windlass_harness::{Plugin};
 use windlass_model::Guest;
 
 use crate::dev::saves;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use windlass_harness::pattern::{Captures, Mismatch, Pattern};
-use windlass_model::input;
+use windlass_input as input;
 
 fn pattern(yaml: &str) -> Pattern {
     let document = input::document("p.yaml", format!("p: {yaml}").as_bytes()).unwrap();

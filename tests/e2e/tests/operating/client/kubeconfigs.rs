@@ -83,7 +83,7 @@ fn a_file_may_be_edited_by_hand() {
         cluster["certificate-authority-data"] = wrapped.into();
         user["tokenFile"] = "absent".into();
     });
-    let yaml = windlass_model::input::to_yaml(&config);
+    let yaml = windlass_input::to_yaml(&config);
     let trailing_comma = config.to_string().replacen("}]", "},]", 1);
     both_connect(save(&scratch_dir(), "config.json", trailing_comma), &[]);
     let text = format!("\u{feff}current-context: earlier\n{yaml}").replace('\n', "\r\n");

@@ -25,7 +25,7 @@ fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
         .run()
         .success();
     let documents =
-        windlass_model::input::objects("packed.yaml", packed.stdout.as_bytes()).unwrap();
+        windlass_input::objects("packed.yaml", packed.stdout.as_bytes()).unwrap();
     let objects = documents
         .iter()
         .map(|document| document.value())

@@ -31,7 +31,7 @@ impl Registry {
             "http": {"addr": "127.0.0.1:0"},
             "auth": {"htpasswd": {"realm": "test", "path": dir.join("htpasswd")}},
         });
-        fs::write(dir.join("registry.yaml"), windlass_model::input::to_yaml(&config)).unwrap();
+        fs::write(dir.join("registry.yaml"), windlass_input::to_yaml(&config)).unwrap();
         let process =
             Process::spawn(tool("docker-registry").arg("serve").arg(dir.join("registry.yaml")));
         let address = wait_for("the registry to listen", || {

@@ -23,7 +23,7 @@ impl Stage {
     pub fn config(&self, settings: Value, rest: Value) -> String {
         let mut config = json!({"namespaces": [self.team], "settings": settings});
         json_patch::merge(&mut config, &rest);
-        windlass_model::input::to_yaml(&config)
+        windlass_input::to_yaml(&config)
     }
 
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use windlass_model::input::{self, Document, MAX_DEPTH};
+use windlass_input::{self as input, Document, MAX_DEPTH};
 
 const CLEAN: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: café\ndata:\n  script: |\n    one\n    two\n";
 
@@ -303,7 +303,7 @@ fn any_text_survives_being_written_and_read_as_a_key_or_a_value() {
 #[test]
 fn commenting_out_the_last_namespace_does_not_mean_all_of_them() {
     let text = b"paused: false\nnamespaces:\n# - shop\n";
-    let error = windlass_model::PluginConfig::parse("plugin.yaml", text).unwrap_err();
+    let error = input::config::parse("plugin.yaml", text).unwrap_err();
     assert!(
         error.to_string().starts_with("plugin.yaml:2: namespaces: the list is empty"),
         "{error}"

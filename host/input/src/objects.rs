@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Document, Error, Node, nearest};
-use crate::object::SERVER_METADATA;
+use windlass_model::SERVER_METADATA;
 
 const USER_METADATA: [&str; 7] =
     ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];

@@ -4,9 +4,11 @@
 //! kubectl reads it, so `yes` is true and `010` is 8. Where kubectl would guess (a repeated key, a
 //! number that it would round), the file is refused instead.
 
+pub mod config;
 mod decode;
 mod dialect;
 mod document;
+pub mod files;
 mod json;
 mod objects;
 mod scalar;

@@ -1,0 +1,40 @@
+//! Reads a `plugin.yaml`.
+
+use windlass_model::PluginConfig;
+
+use crate::{Error, Node, document, to_yaml};
+
+/// Reads and checks a `plugin.yaml`. `file` is what messages call it.
+pub fn parse(file: &str, bytes: &[u8]) -> Result<PluginConfig, Error> {
+    if bytes.len() > PluginConfig::MAX_BYTES {
+        let message = format!(
+            "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the plugin \
+             reads",
+            bytes.len().div_ceil(1024),
+            PluginConfig::MAX_BYTES >> 10
+        );
+        return Err(Error { file: file.to_owned(), line: None, message });
+    }
+    let document = document(file, bytes)?;
+    let mut config: PluginConfig = document.root().decode()?;
+    // Commenting out the last namespace must not let the plugin into all of them.
+    if document.root().get("namespaces").is_some() {
+        config.namespaces.get_or_insert_default();
+    }
+    check(&config, document.root())?;
+    Ok(config)
+}
+
+/// As [`parse`], with the file as text: as it was written, unless that is not UTF-8.
+pub fn parse_with_text(file: &str, bytes: Vec<u8>) -> Result<(PluginConfig, String), Error> {
+    let config = parse(file, &bytes)?;
+    match String::from_utf8(bytes) {
+        Ok(text) => Ok((config, text)),
+        Err(other) => Ok((config, to_yaml(document(file, other.as_bytes())?.value()))),
+    }
+}
+
+/// Refuses values that are well typed but wrong. `node` is where they were written.
+pub fn check(config: &PluginConfig, node: Node<'_>) -> Result<(), Error> {
+    config.fault().map_or(Ok(()), |(path, message)| Err(node.closest(&path).error(message)))
+}
