@@ -13,7 +13,7 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<PluginConfig, Error> {
             bytes.len().div_ceil(1024),
             PluginConfig::MAX_BYTES >> 10
         );
-        return Err(Error { file: file.to_owned(), line: None, message });
+        return Err(Error::new(file, message));
     }
     let document = document(file, bytes)?;
     let mut config: PluginConfig = document.root().decode()?;

@@ -2,42 +2,46 @@
 
 use std::fmt;
 
-use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected, Visitor};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeOwned, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_json::Value;
+use serde_path_to_error::Segment;
 
-use super::{Error, Node, unknown};
+use crate::error::unknown;
+use crate::{Error, Node, scalar};
 
-pub(super) fn from_node<T: DeserializeOwned>(node: Node<'_>) -> Result<T, Error> {
-    T::deserialize(Decoder(node)).map_err(|fault| fault.locate(node))
+impl Node<'_> {
+    /// Decodes it as a `T`. Where a map or list is due, an empty value counts as an empty one.
+    pub fn decode<T: DeserializeOwned>(self) -> Result<T, Error> {
+        serde_path_to_error::deserialize(Decoder(self)).map_err(|error| {
+            let (mut parent, mut node) = (self, self);
+            for segment in error.path() {
+                let next = match segment {
+                    Segment::Seq { index } => node.at(*index),
+                    Segment::Map { key } | Segment::Enum { variant: key } => node.get(key),
+                    Segment::Unknown => None,
+                };
+                (parent, node) = next.map_or((parent, node), |next| (node, next));
+            }
+            match error.into_inner() {
+                Fault::Key(message) => parent.error_on(node.line(), message),
+                Fault::Value(message) => node.error(message),
+            }
+        })
+    }
 }
 
-/// Serde raises errors that know no place. The innermost node that one passes through locates it.
 #[derive(Debug, thiserror::Error)]
 enum Fault {
     #[error("{0}")]
-    Loose(String),
-    #[error("{message}")]
-    AboutKey { key: String, message: String },
-    #[error(transparent)]
-    Located(Error),
-}
-
-impl Fault {
-    fn locate(self, node: Node<'_>) -> Error {
-        match self {
-            Self::Loose(message) => node.error(message),
-            Self::AboutKey { key, message } => {
-                node.error_on(node.get(&key).unwrap_or(node).line(), message)
-            }
-            Self::Located(error) => error,
-        }
-    }
+    Key(String),
+    #[error("{0}")]
+    Value(String),
 }
 
 impl de::Error for Fault {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::Loose(message.to_string())
+        Self::Value(message.to_string())
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
@@ -60,11 +64,11 @@ impl de::Error for Fault {
             (Unexpected::Str(_), "a list") => "; write it as `[one, two]`",
             _ => "",
         };
-        Self::Loose(format!("expected {expected}, found {}{advice}", describe_found(found)))
+        Self::Value(format!("expected {expected}, found {}{advice}", describe_found(found)))
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::Loose(format!(
+        Self::Value(format!(
             "expected {}, found {}",
             describe_expected(expected),
             describe_found(found)
@@ -72,20 +76,20 @@ impl de::Error for Fault {
     }
 
     fn unknown_variant(variant: &str, valid: &'static [&'static str]) -> Self {
-        Self::AboutKey { key: variant.to_owned(), message: unknown("value", variant, valid) }
+        Self::Value(unknown("value", variant, valid))
     }
 
     fn unknown_field(key: &str, valid: &'static [&'static str]) -> Self {
-        Self::AboutKey { key: key.to_owned(), message: unknown("key", key, valid) }
+        Self::Key(unknown("key", key, valid))
     }
 
     fn missing_field(key: &'static str) -> Self {
-        Self::Loose(format!("missing key `{key}`"))
+        Self::Value(format!("missing key `{key}`"))
     }
 }
 
 fn is_quoted_scalar(text: &str) -> bool {
-    matches!(super::scalar::plain(text), Ok(Value::Bool(_) | Value::Number(_)))
+    matches!(scalar::plain(text), Ok(Value::Bool(_) | Value::Number(_)))
 }
 
 fn describe_expected(expected: &dyn Expected) -> String {
@@ -123,16 +127,23 @@ fn describe_found(found: Unexpected<'_>) -> String {
     }
 }
 
-#[derive(Clone, Copy)]
 struct Decoder<'a>(Node<'a>);
 
 impl<'de> Decoder<'de> {
-    fn decode<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Fault> {
-        seed.deserialize(self).map_err(|fault| Fault::Located(fault.locate(self.0)))
+    fn entries(self) -> impl de::MapAccess<'de, Error = Fault> {
+        MapDeserializer::new(self.0.entries().map(|(key, entry)| (key, Self(entry))))
     }
 
-    fn entries(self) -> impl de::MapAccess<'de, Error = Fault> {
-        Entries { rest: self.0.entries(), current: self.0 }
+    fn items(self) -> impl de::SeqAccess<'de, Error = Fault> {
+        SeqDeserializer::new(self.0.items().map(Self))
+    }
+}
+
+impl<'de> IntoDeserializer<'de, Fault> for Decoder<'de> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
     }
 }
 
@@ -149,7 +160,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
                 _ => visitor.visit_f64(number.as_f64().unwrap_or_default()),
             },
             Value::String(text) => visitor.visit_borrowed_str(text),
-            Value::Array(_) => visitor.visit_seq(Items(self.0.items())),
+            Value::Array(_) => visitor.visit_seq(self.items()),
             Value::Object(_) => visitor.visit_map(self.entries()),
         }
     }
@@ -168,7 +179,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.0.value().is_null() {
-            visitor.visit_seq(Items(self.0.items()))
+            visitor.visit_seq(self.items())
         } else {
             self.deserialize_any(visitor)
         }
@@ -199,56 +210,16 @@ impl<'de> de::Deserializer<'de> for Decoder<'de> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         match self.0.value() {
-            Value::String(word) => visitor.visit_enum(BorrowedStrDeserializer::new(word)),
+            Value::String(word) => visitor.visit_enum(word.as_str().into_deserializer()),
             Value::Object(map) if map.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(self.entries()))
             }
-            _ => Err(Fault::Loose(format!("expected one of `{}`", variants.join("`, `")))),
+            _ => Err(Fault::Value(format!("expected one of `{}`", variants.join("`, `")))),
         }
     }
 
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
         unit_struct tuple tuple_struct identifier ignored_any
-    }
-}
-
-struct Items<I>(I);
-
-impl<'de, I: Iterator<Item = Node<'de>>> de::SeqAccess<'de> for Items<I> {
-    type Error = Fault;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
-        self.0.next().map(|item| Decoder(item).decode(seed)).transpose()
-    }
-}
-
-struct Entries<'de, I> {
-    rest: I,
-    current: Node<'de>,
-}
-
-impl<'de, I: Iterator<Item = (&'de str, Node<'de>)>> de::MapAccess<'de> for Entries<'de, I> {
-    type Error = Fault;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
-        let Some((key, entry)) = self.rest.next() else {
-            return Ok(None);
-        };
-        self.current = entry;
-        seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some).map_err(|fault| match fault {
-            Fault::Loose(message) => Fault::AboutKey { key: key.to_owned(), message },
-            other => other,
-        })
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        Decoder(self.current).decode(seed)
     }
 }

@@ -3,30 +3,22 @@
 use std::fmt::{Display, Write as _};
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::tree::{Layout, Tree};
-use super::{Error, decode, objects, unknown};
+use crate::Error;
+use crate::error::unknown;
+use crate::tree::{Layout, Tree};
 
 /// One document of a file.
 #[derive(Debug, Clone)]
 pub struct Document {
-    file: Arc<str>,
-    tree: Tree,
+    pub(crate) file: Arc<str>,
+    pub(crate) tree: Tree,
 }
 
 impl Document {
-    pub(super) fn new(file: Arc<str>, tree: Tree) -> Self {
-        Self { file, tree }
-    }
-
     pub fn value(&self) -> &Value {
         &self.tree.value
-    }
-
-    pub(super) fn value_mut(&mut self) -> &mut Value {
-        &mut self.tree.value
     }
 
     pub fn into_value(self) -> Value {
@@ -62,20 +54,12 @@ impl<'a> Node<'a> {
 
     /// The entry of a map.
     pub fn get(self, key: &str) -> Option<Self> {
-        let value = self.value.get(key)?;
-        let parts = &self.layout.parts;
-        // An entry that was filled in rather than written takes the line of its map.
-        let found = parts.binary_search_by(|part| part.0.as_str().cmp(key));
-        Some(Self { value, layout: found.map_or(self.layout, |index| &parts[index].1), ..self })
+        self.entries_by_key().find(|(name, _)| *name == key).map(|(_, entry)| entry)
     }
 
     /// The item of a list.
     pub fn at(self, index: usize) -> Option<Self> {
-        Some(Self {
-            value: self.value.get(index)?,
-            layout: &self.layout.parts.get(index)?.1,
-            ..self
-        })
+        Some(Self { value: self.value.get(index)?, layout: self.layout.parts.get(index)?, ..self })
     }
 
     /// The items of a list; none for anything else.
@@ -85,11 +69,14 @@ impl<'a> Node<'a> {
 
     /// The entries of a map in the order of the file; none for anything else.
     pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let keys = self.value.as_object().into_iter().flat_map(|map| map.keys());
-        let mut entries: Vec<_> =
-            keys.filter_map(|key| Some((key.as_str(), self.get(key)?))).collect();
+        let mut entries = Vec::from_iter(self.entries_by_key());
         entries.sort_by_key(|(_, entry)| entry.layout.position);
         entries.into_iter()
+    }
+
+    fn entries_by_key(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let parts = self.value.as_object().into_iter().flatten().zip(&self.layout.parts);
+        parts.map(move |((key, value), layout)| (key.as_str(), Self { value, layout, ..self }))
     }
 
     /// Follows a path such as `spec.ports[0].name` or `data[a.b]` for as far as it exists.
@@ -137,26 +124,10 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Decodes it as a `T`. Where a map or list is due, an empty value counts as an empty one.
-    pub fn decode<T: DeserializeOwned>(self) -> Result<T, Error> {
-        decode::from_node(self)
-    }
-
-    /// The Kubernetes objects here: one, a list of them, or a `kind: List`. Each has an
-    /// `apiVersion`, a `kind` and a name or `generateName`, and its labels and annotations are
-    /// text.
-    pub fn objects(self) -> Result<Vec<Document>, Error> {
-        let mut found = Vec::new();
-        objects::collect(self, &mut found)?;
-        Ok(found)
-    }
-
     /// A copy that stands alone, and keeps its file and lines.
-    pub fn to_document(self) -> Document {
-        Document::new(
-            self.document.file.clone(),
-            Tree { value: self.value.clone(), layout: self.layout.clone() },
-        )
+    pub(crate) fn to_document(self) -> Document {
+        let tree = Tree { value: self.value.clone(), layout: self.layout.clone() };
+        Document { file: self.document.file.clone(), tree }
     }
 }
 

@@ -5,11 +5,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use walkdir::WalkDir;
 
-use crate::{self as input, Document, Error};
+use crate::{Document, Error, MAX_BYTES, documents};
 
 const STANDARD_INPUT: &str = "-";
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const EXTENSIONS: [&str; 3] = [".yaml", ".yml", ".json"];
 /// Files and folders that sit beside objects but hold none.
 const NOT_OBJECTS: [&str; 5] =
     ["kustomization.yaml", "kustomization.yml", "plugin.yaml", "tsconfig.json", "node_modules"];
@@ -28,7 +29,7 @@ pub fn name(path: &Path) -> String {
     }
 }
 
-/// Reads a file, or standard input for `-`. It stops just past the size that [`input`] refuses.
+/// Reads a file, or standard input for `-`. It stops just past [`MAX_BYTES`].
 pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let source: Box<dyn Read> = if path == Path::new(STANDARD_INPUT) {
         Box::new(io::stdin().lock())
@@ -37,7 +38,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
     };
     let mut bytes = Vec::new();
     source
-        .take(input::MAX_BYTES as u64 + 1)
+        .take(MAX_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| unreadable(path, &error))?;
     Ok(bytes)
@@ -49,7 +50,7 @@ pub fn objects(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
     let mut found = Vec::new();
     for path in paths {
         for file in expand(path)? {
-            let documents = input::documents(&name(&file), &read(&file)?)?;
+            let documents = documents(&name(&file), &read(&file)?)?;
             // A folder may also hold schemas, scenarios and other tools' settings.
             let is_meant = file == *path || documents.iter().any(|it| is_objects(it.value()));
             if is_meant && seen.insert(identity(&file)) {
@@ -70,7 +71,7 @@ fn is_objects(value: &Value) -> bool {
 }
 
 pub fn holds_scenario(file: &Path) -> bool {
-    let documents = read(file).and_then(|bytes| input::documents("", &bytes));
+    let documents = read(file).and_then(|bytes| documents("", &bytes));
     let mut values = documents.iter().flatten().map(Document::value);
     values.any(|value| value.get("steps").is_some() && value.get("kind").is_none())
 }
@@ -80,52 +81,51 @@ pub fn expand(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let mut files = Vec::new();
-    walk(path, &mut BTreeSet::new(), &mut files)?;
+    let (mut files, mut visited) = (Vec::new(), BTreeSet::from([identity(path)]));
+    let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| {
+        !is_foreign(entry.path())
+            && (!entry.file_type().is_dir() || visited.insert(identity(entry.path())))
+    });
+    for entry in entries {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) => files.push(entry.into_path()),
+            Err(error) => match (error.path().unwrap_or(path), error.io_error()) {
+                (entry, _) if error.depth() > 0 && is_foreign(entry) => {}
+                (folder, Some(error)) if folder.is_dir() => return Err(unreadable(folder, error)),
+                // A broken link is reported when it is read.
+                (link, Some(_)) => files.push(link.to_owned()),
+                // Links that form a loop.
+                (_, None) => {}
+            },
+        }
+    }
+    files.retain(|file| EXTENSIONS.iter().any(|ending| lower_case_name(file).ends_with(ending)));
+    // The objects beside scenarios are their fixtures, which contradict each other.
+    let suite_of = |file: &PathBuf| {
+        let mut folders = file.ancestors().take_while(|folder| *folder != path);
+        let suite = folders.find(|folder| lower_case_name(folder) == SCENARIOS)?;
+        holds_scenario(file).then(|| suite.to_owned())
+    };
+    let suites = BTreeSet::from_iter(files.iter().filter_map(suite_of));
+    files.retain(|file| !file.ancestors().any(|folder| suites.contains(folder)));
     if files.is_empty() {
-        let message = "this folder has no .yaml, .yml or .json files".to_owned();
-        return Err(Error { file: name(path), line: None, message });
+        return Err(Error::new(name(path), "this folder has no .yaml, .yml or .json files"));
     }
     Ok(files)
 }
 
-fn walk(
-    folder: &Path,
-    visited: &mut BTreeSet<PathBuf>,
-    files: &mut Vec<PathBuf>,
-) -> Result<(), Error> {
-    // Symbolic links may form a loop.
-    if !visited.insert(identity(folder)) {
-        return Ok(());
-    }
-    let listed =
-        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = listed.map_err(|error| unreadable(folder, &error))?;
-    entries.sort();
-    for entry in entries {
-        let file_name = entry.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        // Hidden files are editors' locks and swap files, and macOS's `._` companions.
-        if file_name.starts_with('.') || NOT_OBJECTS.contains(&file_name.as_str()) {
-            continue;
-        }
-        if entry.is_dir() {
-            if GENERATED_MARKS.iter().any(|mark| entry.join(mark).exists()) {
-                continue;
-            }
-            let mut inner = Vec::new();
-            walk(&entry, visited, &mut inner)?;
-            // The objects beside scenarios are their fixtures, which contradict each other.
-            if file_name != SCENARIOS || !inner.iter().any(|file| holds_scenario(file)) {
-                files.append(&mut inner);
-            }
-        } else if file_name
-            .rsplit_once('.')
-            .is_some_and(|(_, extension)| EXTENSIONS.contains(&extension))
-        {
-            files.push(entry);
-        }
-    }
-    Ok(())
+/// Hidden files are editors' locks and swap files, and macOS's `._` companions.
+fn is_foreign(entry: &Path) -> bool {
+    let name = lower_case_name(entry);
+    name.starts_with('.')
+        || NOT_OBJECTS.contains(&name.as_str())
+        || GENERATED_MARKS.iter().any(|mark| entry.join(mark).exists())
+}
+
+fn lower_case_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 fn identity(path: &Path) -> PathBuf {
@@ -133,5 +133,5 @@ fn identity(path: &Path) -> PathBuf {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {
-    Error { file: name(path), line: None, message: format!("cannot read it: {error}") }
+    Error::new(name(path), format!("cannot read it: {error}"))
 }

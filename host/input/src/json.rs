@@ -1,18 +1,18 @@
 //! JSON syntax. A YAML parser would refuse some of it: long keys, and one value after another as
 //! `jq` prints them.
 
-use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
+use windlass_model::Members;
 
-use super::tree::{Builder, NO_ANCHOR, Position, Rules, Tree};
-use super::{Problem, scalar};
+use crate::tree::{Entries, MAX_DEPTH, Position, Rules, Tree, too_deep};
+use crate::{Error, scalar};
 
-/// Checks that `text` is a sequence of JSON values.
-pub(super) fn check(text: &str) -> Result<(), Problem> {
-    serde_json::Deserializer::from_str(text)
-        .into_iter::<IgnoredAny>()
-        .try_for_each(|value| value.map(drop))
-        .map_err(|error| invalid(error.line(), &error))
+/// The text of each value, if `text` is a sequence of JSON values.
+pub(super) fn values(text: &str) -> Result<Vec<&RawValue>, Error> {
+    let values: Result<_, _> = Deserializer::from_str(text).into_iter().collect();
+    values.map_err(|error| invalid(error.line(), &error))
 }
 
 /// Whether a word starts as a comment of JavaScript's does.
@@ -21,7 +21,7 @@ pub(super) fn has_comment(text: &str) -> bool {
     words.any(|word| word.starts_with("//") || word.starts_with("/*"))
 }
 
-fn invalid(line: usize, error: &serde_json::Error) -> Problem {
+fn invalid(line: usize, error: &serde_json::Error) -> Error {
     let message = error.to_string();
     let cause = message.split(" at line ").next().unwrap_or_default();
     let advice = if error.is_eof() {
@@ -29,46 +29,51 @@ fn invalid(line: usize, error: &serde_json::Error) -> Problem {
     } else {
         "JSON has no comments, trailing commas, single quotes or NaN"
     };
-    Problem::at(line, format!("not valid JSON: {cause}; {advice}"))
+    Error::at(line, format!("not valid JSON: {cause}; {advice}"))
 }
 
-/// Reads text that has passed [`check`], which is why commas and colons need no attention.
-pub(super) fn read(text: &str, rules: Rules) -> Result<Vec<Tree>, Problem> {
-    let mut builder = Builder::new(rules);
-    let (mut offset, mut line) = (0, 1);
-    while let Some(byte) = text.as_bytes().get(offset) {
+/// Reads the [`values`] of `text`.
+pub(super) fn read(text: &str, values: Vec<&RawValue>, rules: Rules) -> Result<Vec<Tree>, Error> {
+    let mut reader = Reader { text, rules, position: Position { line: 1, column: 0 } };
+    values.into_iter().map(|value| reader.tree(value, 0)).collect()
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    rules: Rules,
+    /// Of the last value. Its column is its offset in `text`.
+    position: Position,
+}
+
+impl Reader<'_> {
+    /// Each raw value is a slice of `text`, which is how its line is known.
+    fn tree(&mut self, raw: &RawValue, depth: usize) -> Result<Tree, Error> {
+        let offset = raw.get().as_ptr().addr() - self.text.as_ptr().addr();
+        let line =
+            self.position.line + self.text[self.position.column..offset].matches('\n').count();
         let position = Position { line, column: offset };
-        let mut length = 1;
-        match byte {
-            b'\n' => line += 1,
-            b' ' | b'\t' | b',' | b':' => {}
-            b'{' => builder.open_map(position, NO_ANCHOR)?,
-            b'[' => builder.open_list(position, NO_ANCHOR)?,
-            b'}' | b']' => builder.close()?,
-            b'"' => {
-                let mut strings =
-                    serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
-                let string = strings.next().transpose().map_err(|error| invalid(line, &error))?;
-                length = strings.byte_offset();
-                builder.scalar(string.unwrap_or_default(), position, NO_ANCHOR)?;
+        self.position = position;
+        let invalid = |error| invalid(line, &error);
+        match raw.get().as_bytes() {
+            [b'[' | b'{', ..] if depth >= MAX_DEPTH => Err(too_deep(line)),
+            [b'[', ..] => {
+                let items = Vec::<&RawValue>::deserialize(raw).map_err(invalid)?;
+                let items = items.into_iter().map(|item| self.tree(item, depth + 1));
+                Ok(Tree::list(items.collect::<Result<_, _>>()?, position))
             }
-            _ => {
-                let rest = &text[offset..];
-                length = rest
-                    .find([' ', '\t', '\n', ',', ':', '"', '{', '}', '[', ']'])
-                    .unwrap_or(rest.len());
-                let value = match scalar::plain(&rest[..length]) {
-                    Ok(Value::String(_)) => Err("this number is out of range".into()),
-                    other => other,
-                };
-                builder.scalar(
-                    value.map_err(|cause| Problem::at(line, cause))?,
-                    position,
-                    NO_ANCHOR,
-                )?;
+            [b'{', ..] => {
+                let mut entries = Entries::new();
+                for (key, value) in Members::<&RawValue>::deserialize(raw).map_err(invalid)?.0 {
+                    let (key, at) = self.rules.key(self.tree(key, depth)?, &entries)?;
+                    entries.insert(key, self.tree(value, depth + 1)?.placed_at(at));
+                }
+                Ok(Tree::map(entries, position))
             }
+            [b'"', ..] => self.rules.scalar(Value::deserialize(raw).map_err(invalid)?, position),
+            _ => match scalar::plain(raw.get()).map_err(|cause| Error::at(line, cause))? {
+                Value::String(_) => Err(Error::at(line, "this number is out of range")),
+                value => Ok(Tree::leaf(value, position)),
+            },
         }
-        offset += length;
     }
-    Ok(builder.finish())
 }

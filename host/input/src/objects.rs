@@ -1,9 +1,11 @@
 //! Finds the Kubernetes objects in a document, and checks what every kind has in common.
 
 use serde_json::Value;
-
-use super::{Document, Error, Node, nearest};
 use windlass_model::SERVER_METADATA;
+
+use crate::error::unknown;
+use crate::tree::Tree;
+use crate::{Document, Error, Node, documents, nearest};
 
 const USER_METADATA: [&str; 7] =
     ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
@@ -12,7 +14,27 @@ fn metadata_keys() -> Vec<&'static str> {
     USER_METADATA.into_iter().chain(SERVER_METADATA).collect()
 }
 
-pub(super) fn collect(node: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> {
+/// Reads a file of Kubernetes objects, with lists unpacked. See [`Node::objects`].
+pub fn objects(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    let mut found = Vec::new();
+    for document in documents(file, bytes)? {
+        collect(document.root(), &mut found)?;
+    }
+    Ok(found)
+}
+
+impl Node<'_> {
+    /// The Kubernetes objects here: one, a list of them, or a `kind: List`. Each has an
+    /// `apiVersion`, a `kind` and a name or `generateName`, and its labels and annotations are
+    /// text.
+    pub fn objects(self) -> Result<Vec<Document>, Error> {
+        let mut found = Vec::new();
+        collect(self, &mut found)?;
+        Ok(found)
+    }
+}
+
+fn collect(node: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> {
     match node.value() {
         Value::Null => Ok(()),
         Value::Array(_) => node.items().try_for_each(|item| collect(item, found)),
@@ -55,10 +77,13 @@ fn collect_list(list: Node<'_>, found: &mut Vec<Document>) -> Result<(), Error> 
             continue;
         }
         check_metadata(item)?;
-        let mut object = item.to_document();
-        object.value_mut()["apiVersion"] = required_text(list, "apiVersion")?.into();
-        object.value_mut()["kind"] = kind.into();
-        found.push(object);
+        let Document { file, tree } = item.to_document();
+        let position = tree.layout.position;
+        let mut entries = tree.into_entries().unwrap_or_default();
+        for (key, text) in [("apiVersion", required_text(list, "apiVersion")?), ("kind", kind)] {
+            entries.insert(key.into(), Tree::leaf(text.into(), position));
+        }
+        found.push(Document { file, tree: Tree::map(entries, position) });
     }
     Ok(())
 }
@@ -98,9 +123,7 @@ fn required<'a>(map: Node<'a>, key: &str) -> Result<Node<'a>, Error> {
         let written = map.entries().map(|(written, _)| written);
         let misspelt = nearest(key, written.filter(|written| !metadata_keys().contains(written)));
         match misspelt.and_then(|written| Some((written, map.get(written)?))) {
-            Some((written, entry)) => {
-                map.error_on(entry.line(), super::unknown("key", written, &[key]))
-            }
+            Some((written, entry)) => map.error_on(entry.line(), unknown("key", written, &[key])),
             None => map.error(format!("missing key `{key}`, which every Kubernetes object has")),
         }
     })

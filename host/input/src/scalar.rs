@@ -25,6 +25,12 @@ pub(super) fn plain(text: &str) -> Result<Value, String> {
     })
 }
 
+/// A no-break space looks like indentation, or like the space after `:` or `-`, but is text.
+pub(super) fn hides_syntax(unquoted: &str) -> bool {
+    unquoted.strip_prefix('-').unwrap_or(unquoted).starts_with('\u{a0}')
+        || unquoted.contains(":\u{a0}")
+}
+
 /// The value of a scalar with one of YAML's own tags, such as `!!str`.
 pub(super) fn tagged(tag: &str, text: &str) -> Result<Value, String> {
     let fits: fn(&Value) -> bool = match tag {
@@ -72,7 +78,7 @@ fn unsigned(text: &str) -> &str {
 }
 
 /// The number that `text` spells, if it spells one.
-pub(super) fn number(text: &str) -> Result<Option<Number>, String> {
+fn number(text: &str) -> Result<Option<Number>, String> {
     // After a leading dot, an underscore counts only between two digits.
     let is_between_digits = |(at, _): (usize, _)| {
         text[..at].ends_with(|c: char| c.is_ascii_digit())

@@ -2,25 +2,21 @@
 
 use std::borrow::Cow;
 
-use super::{MAX_BYTES, Problem};
+use crate::Error;
 
-pub(super) struct Text<'a> {
-    /// With `\n` line ends and no byte-order marks.
-    pub content: Cow<'a, str>,
-    /// Some bytes were no text, and have become U+FFFD.
-    pub is_damaged: bool,
-}
+/// The largest file. Every object of a big cluster, as YAML, comes to about half of this.
+pub const MAX_BYTES: usize = 256 << 20;
 
-/// Decodes UTF-8, or UTF-16 that starts with a byte-order mark.
-pub(super) fn decode(bytes: &[u8]) -> Result<Text<'_>, Problem> {
+/// Decodes UTF-8, or UTF-16 that starts with a byte-order mark, to text with `\n` line ends and no
+/// marks. Also says whether some bytes were no text, and have become U+FFFD.
+pub(super) fn decode(bytes: &[u8]) -> Result<(Cow<'_, str>, bool), Error> {
     if bytes.len() > MAX_BYTES {
         let message =
             format!("the file is larger than the limit of {} MiB; split it", MAX_BYTES >> 20);
-        return Err(Problem { line: None, message });
+        return Err(Error::new("", message));
     }
     if let Some(what) = binary_format(bytes) {
-        let message = format!("this is {what}, not YAML or JSON text");
-        return Err(Problem { line: None, message });
+        return Err(Error::new("", format!("this is {what}, not YAML or JSON text")));
     }
     let (mut text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\r') {
@@ -38,9 +34,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Text<'_>, Problem> {
                  double quotes"
             ),
         };
-        return Err(Problem::at(text[..at].matches('\n').count() + 1, message));
+        return Err(Error::at(text[..at].matches('\n').count() + 1, message));
     }
-    Ok(Text { content: text, is_damaged })
+    Ok((text, is_damaged))
 }
 
 fn binary_format(bytes: &[u8]) -> Option<&'static str> {

@@ -1,5 +1,7 @@
 //! Files as people save them give the same values as clean ones, or an error that says where and why.
 
+mod folders;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use windlass_input::{self as input, Document, MAX_DEPTH};
@@ -273,6 +275,22 @@ fn a_node_knows_its_line_and_keeps_the_order_of_the_file() {
     assert_eq!((found.line(), found.path().as_str()), (4, "z.a.b[1]"));
     assert_eq!(found.entries().map(|(key, _)| key).collect::<Vec<_>>(), ["q", "p"]);
     assert_eq!(root.closest("z[a.b][0]").line(), 3);
+}
+
+#[test]
+fn a_part_of_a_json_file_knows_its_line() {
+    let text = br#"{"z": [1,
+        {"\u0062":
+            "\ud83d\ude00"}],
+        "a": 1}
+        [2]"#;
+    let documents = input::documents("f.json", text).unwrap();
+    let root = documents[0].root();
+    let lines = Vec::from_iter(root.entries().map(|(key, node)| (key, node.line())));
+    assert_eq!(lines, [("z", 1), ("a", 4)]);
+    assert_eq!((root.closest("z[1].b").line(), root.closest("z[1].b").value()), (2, &json!("😀")));
+    assert_eq!(documents[1].root().line(), 5);
+    assert_refused(input::documents("f.json", b"[\n1e999]"), 2, "out of range");
 }
 
 #[test]
