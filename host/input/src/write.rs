@@ -1,6 +1,6 @@
 //! Writes YAML that kubectl, and any other reader of YAML 1.1 or 1.2, reads back unchanged.
 
-use serde::{Serialize, Serializer};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, Tagged};
 
@@ -32,11 +32,17 @@ impl Serialize for Written<'_> {
                 entries.sort_by_key(|(key, _)| {
                     LEADING_KEYS.iter().position(|it| it == key).unwrap_or(LEADING_KEYS.len())
                 });
-                out.collect_map(entries.into_iter().map(|(key, value)| {
-                    // The library heeds `DoubleQuoted` on a key only if that key has a tag.
-                    let tag = hides_syntax(key).then(|| "tag:yaml.org,2002:str".into());
-                    (Tagged(DoubleQuoted(key), tag), Written(value))
-                }))
+                let mut out = out.serialize_map(Some(entries.len()))?;
+                for (key, value) in entries {
+                    if hides_syntax(key) {
+                        // The library heeds `DoubleQuoted` on a key only if that key has a tag.
+                        let tag = Some("tag:yaml.org,2002:str".into());
+                        out.serialize_entry(&Tagged(DoubleQuoted(key), tag), &Written(value))?;
+                    } else {
+                        out.serialize_entry(key, &Written(value))?;
+                    }
+                }
+                out.end()
             }
             // kubectl refuses a block that starts with a tab.
             Value::String(text) if text.starts_with(char::is_whitespace) || hides_syntax(text) => {

@@ -1,6 +1,7 @@
 //! What a write changes, field by field, fit to show: Secret data is masked.
 
 use crate::redact::{MASK, mask_secret};
+use crate::text::member_path;
 use crate::{Redactor, Write, marks};
 use serde::Serialize;
 use serde_json::Value;
@@ -52,17 +53,6 @@ pub fn fields(before: Option<&Value>, after: Option<&Value>) -> Vec<FieldChange>
     let mut changes = Vec::new();
     walk(String::new(), before, after, &mut changes);
     changes
-}
-
-/// `path` extended by a member's key.
-pub fn member_path(path: &str, key: &str) -> String {
-    match key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-        && !key.is_empty()
-    {
-        true if path.is_empty() => key.to_owned(),
-        true => format!("{path}.{key}"),
-        false => format!("{path}[{key:?}]"),
-    }
 }
 
 fn walk(

@@ -37,7 +37,7 @@ pub(crate) fn is_all_zero(value: &Value) -> bool {
 /// The path of a member of `sent` that has a value, and is not in `live` at all.
 pub(crate) fn missing_member(path: &str, sent: &Value, live: &Value) -> Option<String> {
     sent.as_object()?.iter().filter(|(_, sent)| !is_all_zero(sent)).find_map(|(key, sent)| {
-        let path = crate::diff::member_path(path, key);
+        let path = crate::text::member_path(path, key);
         match live.get(key) {
             Some(live) => missing_member(&path, sent, live),
             None => Some(path),

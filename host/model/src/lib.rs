@@ -18,6 +18,7 @@ pub mod fields;
 mod guest;
 mod limits;
 mod manifest;
+mod manifest_check;
 pub mod marks;
 mod memory;
 pub mod names;
@@ -49,11 +50,12 @@ pub use failure::{Failure, MAX_MESSAGE, guest_failure};
 pub use guest::{CompileError, Compiler, Guest, GuestError, Refusal, TrapCause, WriteFailure};
 pub use limits::Limits;
 pub use manifest::{
-    Access, ExtraRule, KindIndex, KindUse, Manifest, ManifestError, PRIMARY, Right, Serialization,
+    Access, ExtraRule, KindIndex, KindUse, Manifest, PRIMARY, Right, Serialization,
 };
+pub use manifest_check::ManifestError;
 pub use memory::{Charge, MemoryBudget};
 pub use names::{Key, Kind, ObjectRef, Resource};
-pub use object::{HeldFields, Object, ObjectError, Owner, SERVER_METADATA};
+pub use object::{HeldFields, Members, Object, ObjectError, Owner, SERVER_METADATA};
 pub use origin::{primary_named_by, with_origin};
 pub use ownership::{Ownership, name_conflict};
 pub use plan::{Action, Event, Plan, Write, finalizers_with};

@@ -1,7 +1,5 @@
 //! What a plugin declares about itself, and the rights that follow from it.
 
-mod validate;
-
 use crate::{Kind, Resource, Selector, marks};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -137,16 +135,7 @@ pub type KindIndex = usize;
 /// The position of the primary kind, where there is one.
 pub const PRIMARY: KindIndex = 0;
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("bad manifest: {0}; correct what the plugin's describe returns, and rebuild it")]
-pub struct ManifestError(String);
-
 impl Manifest {
-    /// Reads and checks what `describe` returned.
-    pub fn parse(json: &str) -> Result<Self, ManifestError> {
-        validate::parse(json).map_err(|problem| ManifestError(crate::text::clip(&problem, 600)))
-    }
-
     /// The primary kind, if any, and then the others.
     pub fn kinds(&self) -> impl Iterator<Item = &KindUse> + Clone {
         self.primary.iter().chain(&self.uses)

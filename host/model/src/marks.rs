@@ -1,6 +1,8 @@
 //! The labels, annotations and field managers that Windlass leaves on objects. They are stored
 //! data: a later host must still recognise them.
 
+use crate::{Digest, Key, Kind};
+
 /// Label on every applied child; its value is the plugin's name.
 pub const MANAGED_BY: &str = "windlass.dev/managed-by";
 
@@ -75,4 +77,18 @@ pub fn role_user(host_namespace: &str, plugin: &str) -> String {
 /// The user name to impersonate for a plugin.
 pub fn plugin_user(host_namespace: &str, plugin: &str) -> String {
     format!("system:serviceaccount:{host_namespace}:{}", service_account(plugin))
+}
+
+pub(crate) fn identity(kind: &Kind, name: &str) -> String {
+    match kind.group() {
+        "" => format!("{}/{name}", kind.kind),
+        group => format!("{}.{group}/{name}", kind.kind),
+    }
+}
+
+/// Stored data: [`PRIMARY`] is `<Kind>.<group>/<name>/<hash>`. The hash covers the plugin and the
+/// child's own kind, namespace and name, so the mark means nothing on a copy.
+pub(crate) fn primary_mark(primary: &str, plugin: &str, kind: &Kind, key: &Key) -> String {
+    let child = identity(kind, &key.to_string());
+    format!("{primary}/{}", &Digest::of(format!("{primary} {plugin} {child}")).hex()[..8])
 }

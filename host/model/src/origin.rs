@@ -1,26 +1,12 @@
 //! Ties a child to its primary by name, which outlasts a backup as the uid in its owner reference
 //! does not.
-//!
-//! Stored data: [`marks::PRIMARY`] is `<Kind>.<group>/<name>/<hash>`. The hash covers the plugin and
-//! the child's own kind, namespace and name, so the mark means nothing on a copy.
 
+use crate::marks::{identity, primary_mark};
 use crate::{
-    Access, Action, Digest, Key, Kind, Object, ObjectRef, Owner, PRIMARY, Plan, Program, View,
+    Access, Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View,
     Write, fields, marks,
 };
 use serde_json::{Value, json};
-
-fn identity(kind: &Kind, name: &str) -> String {
-    match kind.group() {
-        "" => format!("{}/{name}", kind.kind),
-        group => format!("{}.{group}/{name}", kind.kind),
-    }
-}
-
-fn mark(primary: &str, plugin: &str, kind: &Kind, key: &Key) -> String {
-    let child = identity(kind, &key.to_string());
-    format!("{primary}/{}", &Digest::of(format!("{primary} {plugin} {child}")).hex()[..8])
-}
 
 pub(crate) fn owner_reference(program: &Program, primary: &Object) -> Value {
     let kind = program.manifest.kind_at(PRIMARY);
@@ -45,7 +31,7 @@ pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a 
 /// that lacking them is no reason to write to a child.
 pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
     let primary = primary_named_by(&child, program).zip(Kind::of(&child)).map(|(name, kind)| {
-        mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, &kind, key)
+        primary_mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, &kind, key)
     });
     for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {
@@ -53,20 +39,6 @@ pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
         }
     }
     child
-}
-
-/// The primary that `child` is marked with, with its kind and name in place of a uid.
-pub(crate) fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner> {
-    let (identity, _) = marked.rsplit_once('/')?;
-    let (kind, name) = identity.split_once('/')?;
-    (marked == mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key)).then(|| {
-        Owner {
-            kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
-            name: name.into(),
-            uid: identity.into(),
-            controller: false,
-        }
-    })
 }
 
 /// The plan that gives a primary's restored children their owner reference, if there are any. It

@@ -2,10 +2,10 @@
 
 mod client;
 mod credentials;
+mod reference;
 
 use std::time::Duration;
 
-use oci_spec::distribution::Reference;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use serde_json::{Value, json};
@@ -14,9 +14,11 @@ use windlass_model::{Digest, Source, time};
 
 use crate::{Error, MAX_COMPONENT_BYTES, gzip};
 use client::{Client, MAX_REPLY_BYTES, Purpose};
+use reference::parse;
 
 pub use client::proxy_from_environment;
 pub use credentials::Credentials;
+pub use reference::Registries;
 
 const MANIFEST_MEDIA_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const ACCEPTED_MANIFESTS: [&str; 4] = [
@@ -33,33 +35,6 @@ const OLDER_LAYER_MEDIA_TYPE: &str = "application/vnd.wasm.content.layer.v1+wasm
 const MAX_MANIFESTS: usize = 16;
 /// The largest component at about 2 Mbit/s.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(600);
-
-/// Which registries a host may pull from, and how.
-#[derive(Clone, Debug, Default)]
-pub struct Registries {
-    /// Registries, or paths in them such as `registry.example.com/team`. Empty allows any.
-    pub allowed: Vec<String>,
-    /// Registries, as `host:port`, that speak plain HTTP. Those on loopback are taken to.
-    pub plain_http: Vec<String>,
-}
-
-impl Registries {
-    /// Whether the reference is well formed and allowed.
-    pub fn check(&self, reference: &str) -> Result<(), Error> {
-        let parsed = parse(reference)?;
-        let place = format!("{}/{}/", parsed.registry(), parsed.repository());
-        let covers =
-            |allowed: &String| place.starts_with(&format!("{}/", allowed.trim_end_matches('/')));
-        if self.allowed.is_empty() || self.allowed.iter().any(covers) {
-            return Ok(());
-        }
-        Err(Error::Invalid(format!(
-            "this host may not pull {reference}; publish it under {}, or have the host's allowed \
-             registries widened",
-            self.allowed.join(" or ")
-        )))
-    }
-}
 
 #[derive(Default)]
 pub struct Publish {
@@ -258,15 +233,6 @@ fn wasm_layer(manifest: &Value) -> Option<Digest> {
         [layer] => digest_of(layer),
         _ => None,
     }
-}
-
-fn parse(reference: &str) -> Result<Reference, Error> {
-    reference.strip_prefix("oci://").unwrap_or(reference).parse().map_err(|error| {
-        Error::Invalid(format!(
-            "{reference:?} is not an OCI reference ({error}); write it as \
-             registry.example.com/team/plugin:tag"
-        ))
-    })
 }
 
 async fn within_deadline<T>(

@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use serde_json::{Map, Value};
 use windlass_model::Digest;
-use windlass_model::diff::member_path;
+use windlass_model::text::member_path;
 
 use super::{Captures, Pattern, Test, quote};
 

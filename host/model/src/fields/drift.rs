@@ -3,7 +3,7 @@
 //! rewritten the values. No manager holds the order of a list, so that is compared.
 
 use super::items::{ItemKey, entry_of_each};
-use super::{Set, held, member};
+use super::set::{Set, held, member};
 use crate::{Kind, Object, equivalence};
 use serde_json::Value;
 use std::cell::OnceCell;

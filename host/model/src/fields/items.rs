@@ -1,12 +1,11 @@
 //! How a field set names the items of a list that is merged item by item.
 
-use super::Set;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum ItemKey {
     /// From `k:`, the values of the item's key fields.
-    Fields(Set),
+    Fields(Map<String, Value>),
     /// From `v:`, the item itself.
     Whole(Value),
 }
@@ -43,16 +42,16 @@ pub(super) fn selects(key: &str, item: &Value) -> bool {
     ItemKey::parse(key).is_some_and(|key| key.selects(item))
 }
 
-pub(super) type Entry<'a> = (ItemKey, &'a Set);
+pub(super) type Entry<'a> = (ItemKey, &'a Map<String, Value>);
 
-pub(super) fn entries(set: Option<&Set>) -> Vec<Entry<'_>> {
+pub(super) fn entries(set: Option<&Map<String, Value>>) -> Vec<Entry<'_>> {
     let all = set.into_iter().flatten();
     all.filter_map(|(key, inner)| Some((ItemKey::parse(key)?, inner.as_object()?))).collect()
 }
 
 /// The entry of `set` for each item. None serves two, and exact matches go first, so that port 53
 /// with no protocol does not pass for its UDP twin.
-pub(super) fn entry_of_each<'a>(set: Option<&'a Set>, items: &[Value]) -> Vec<Option<Entry<'a>>> {
+pub(super) fn entry_of_each<'a>(set: Option<&'a Map<String, Value>>, items: &[Value]) -> Vec<Option<Entry<'a>>> {
     let mut free = entries(set);
     let mut found = vec![None; items.len()];
     for matches in [ItemKey::selects_exactly, ItemKey::selects] {

@@ -2,7 +2,8 @@
 //! `object` here is whole, as the server holds it.
 
 use super::record::{Path, Record};
-use super::{Set, drops, held, member, part, selects, union};
+use super::items::selects;
+use super::set::{Set, drops, held, member, part, union};
 use crate::{Object, marks};
 use serde_json::{Value, json};
 

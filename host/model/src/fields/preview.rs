@@ -1,6 +1,7 @@
 //! What an apply would make of an object, for showing to people.
 
-use super::{Set, held, selects};
+use super::items::selects;
+use super::set::{Set, held};
 use crate::{Object, equivalence};
 use serde_json::{Value, json};
 

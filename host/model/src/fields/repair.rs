@@ -5,7 +5,7 @@
 use super::items::{entries, entry_of_each};
 use super::managers::fields_of;
 use super::record::{Path, Record};
-use super::{Set, held, member};
+use super::set::{Set, held, member};
 use crate::{Object, marks};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Reads the little that the cache keeps of an object's `managedFields`.
 
 use super::HeldFields;
-use super::parse::{MapText, Members};
+use super::members::{MapText, Members, Text};
 use crate::{Kind, fields, fingerprint, marks};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -77,13 +77,13 @@ pub(super) fn held_fields(entries: &[Entry]) -> Option<Arc<HeldFields>> {
 fn without_owner_references(fields: &RawValue) -> Option<String> {
     let mut text = String::with_capacity(fields.get().len());
     let mut map = MapText::open(&mut text);
-    for (key, value) in serde_json::from_str::<Members>(fields.get()).ok()?.0 {
+    for (Text(key), value) in serde_json::from_str::<Members<_>>(fields.get()).ok()?.0 {
         if key != "f:metadata" {
             map.key(&key).push_str(value.get());
             continue;
         }
         let mut metadata = MapText::open(map.key(&key));
-        for (key, value) in serde_json::from_str::<Members>(value.get()).ok()?.0 {
+        for (Text(key), value) in serde_json::from_str::<Members<_>>(value.get()).ok()?.0 {
             if key != "f:ownerReferences" {
                 metadata.key(&key).push_str(value.get());
             }

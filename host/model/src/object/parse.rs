@@ -1,80 +1,35 @@
 //! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
 
 use super::managed_fields::{self, Entry};
-use super::{Object, ObjectError, Owner};
-use crate::{Kind, fingerprint, marks, origin};
+use super::members::{MapText, Members, Text, push_string};
+use crate::{Kind, Object, Owner, fingerprint, marks};
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
 use serde_json::value::RawValue;
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::{borrow::Cow, fmt};
 
 /// Lists of owner references kept for sharing, and the most bytes of one.
 const RECENT_OWNERS: usize = 1024;
 const LONGEST_RECENT_OWNERS: usize = 1024;
 
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+/// Why text is no object. It never quotes the text, which may be a Secret.
+#[derive(Debug, thiserror::Error)]
+#[error("not a Kubernetes object: {0}")]
+pub struct ObjectError(String);
 
-/// A JSON object's members, with their values left as text.
-pub(super) struct Members<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Collect;
-        impl<'de> Visitor<'de> for Collect {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(12);
-                while let Some((Text(key), value)) = map.next_entry::<Text, &RawValue>()? {
-                    members.push((key, value));
-                }
-                Ok(Members(members))
-            }
-        }
-        deserializer.deserialize_map(Collect)
-    }
-}
-
-/// Writes a JSON object from members that are already text.
-pub(super) struct MapText<'a>(&'a mut String, bool);
-
-impl<'a> MapText<'a> {
-    pub fn open(text: &'a mut String) -> Self {
-        text.push('{');
-        Self(text, true)
+impl Object {
+    /// Reads an object as the API server sends it. `kind` fills in for list items, which have none.
+    pub fn parse(json: &str, kind: &Kind) -> Result<Self, ObjectError> {
+        object(json, kind)
     }
 
-    pub fn key(&mut self, key: &str) -> &mut String {
-        if !std::mem::take(&mut self.1) {
-            self.0.push(',');
-        }
-        push_string(self.0, key);
-        self.0.push(':');
-        self.0
+    pub fn from_value(value: &Value) -> Result<Self, ObjectError> {
+        let kind =
+            Kind::of(value).ok_or_else(|| ObjectError("it needs apiVersion and kind".into()))?;
+        Self::parse(&value.to_string(), &kind)
     }
-
-    pub fn close(self) {
-        self.0.push('}');
-    }
-}
-
-/// Writes a JSON string with no quote between its own two.
-fn push_string(text: &mut String, string: &str) {
-    let needs_escape = |character: char| character < ' ' || character == '"' || character == '\\';
-    text.push('"');
-    let mut rest = string;
-    while let Some(at) = rest.find(needs_escape) {
-        text.extend([&rest[..at], &format!("\\u{:04x}", rest.as_bytes()[at])]);
-        rest = &rest[at + 1..];
-    }
-    text.extend([rest, "\""]);
 }
 
 fn read<'a, T: Deserialize<'a>>(
@@ -89,7 +44,7 @@ fn read_text<'a>(value: &'a RawValue, field: &str) -> Result<Cow<'a, str>, Objec
     read::<Text>(value.get(), field, "a string").map(|text| text.0)
 }
 
-pub(super) fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
+fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
     let Members(members) = read(json, "the document", "a JSON map")?;
     let mut object = Object::default();
     let mut text = String::with_capacity(json.len() + 64);
@@ -97,7 +52,7 @@ pub(super) fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
     let mut map = MapText::open(&mut text);
     push_string(map.key("apiVersion"), &kind.api_version);
     push_string(map.key("kind"), &kind.kind);
-    for (key, value) in &members {
+    for (Text(key), value) in &members {
         match key.as_ref() {
             "apiVersion" | "kind" => {}
             "metadata" => tracking = metadata(value, &mut object, map.key(key))?,
@@ -131,12 +86,26 @@ impl Tracking<'_> {
             && object.controller().is_none()
             && !object.terminating
             && managed_fields::show_a_restore(&self.managers, !object.owners.is_empty())
-            && let Some(primary) = origin::marked_owner(object, kind, mark)
+            && let Some(primary) = marked_owner(object, kind, mark)
         {
             object.owners = object.owners.iter().cloned().chain([primary]).collect();
             object.restored = true;
         }
     }
+}
+
+/// The primary that `child` is marked with, with its kind and name in place of a uid.
+fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner> {
+    let (identity, _) = marked.rsplit_once('/')?;
+    let (kind, name) = identity.split_once('/')?;
+    (marked == marks::primary_mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key)).then(|| {
+        Owner {
+            kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
+            name: name.into(),
+            uid: identity.into(),
+            controller: false,
+        }
+    })
 }
 
 fn metadata<'a>(
@@ -147,7 +116,7 @@ fn metadata<'a>(
     let mut tracking = Tracking::default();
     let Members(members) = read(json.get(), "metadata", "a map")?;
     let mut map = MapText::open(text);
-    for (key, value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
+    for (Text(key), value) in members.into_iter().filter(|(_, value)| value.get() != "null") {
         match key.as_ref() {
             "managedFields" => {
                 tracking.managers = serde_json::from_str(value.get()).unwrap_or_default();
@@ -190,7 +159,7 @@ fn labels(json: &RawValue, text: &mut String) -> Result<Range<usize>, ObjectErro
     let Members(members) = read(json.get(), "metadata.labels", "a map")?;
     let start = text.len();
     let mut map = MapText::open(text);
-    for (key, value) in members {
+    for (Text(key), value) in members {
         push_string(map.key(&key), &read_text(value, "each value of metadata.labels")?);
     }
     map.close();
@@ -204,7 +173,7 @@ fn annotations<'a>(
 ) -> Result<Option<&'a str>, ObjectError> {
     let mut primary_mark = None;
     let Members(members) = read(json.get(), "metadata.annotations", "a map")?;
-    for (key, value) in members {
+    for (Text(key), value) in members {
         match key.as_ref() {
             marks::ADOPT => object.offered = value.get() == "\"true\"",
             marks::APPLIED => object.applied_mark = fingerprint(value.get().trim_matches('"')),

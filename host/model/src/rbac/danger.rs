@@ -1,6 +1,6 @@
 //! Rights that reach further than they seem to, which a reviewer should see before granting them.
 
-use super::{Rights, Scope, Target, describe_rule, includes};
+use super::rights::{Rights, Scope, Target, describe_rule, includes};
 use crate::{Manifest, Reach};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};

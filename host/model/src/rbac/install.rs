@@ -1,6 +1,6 @@
 //! Rights as the objects that grant them.
 
-use super::{OWN_NAME, Rights, Rules, Scope, Target};
+use super::rights::{OWN_NAME, Rights, Rules, Scope, Target};
 use crate::{Resource, Selector, marks};
 use serde_json::{Value, json};
 

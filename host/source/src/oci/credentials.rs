@@ -13,6 +13,7 @@ use serde_json::Value;
 use windlass_input as input;
 use windlass_model::redact::MASK;
 
+use super::reference::parse;
 use crate::Error;
 use crate::config_map::name_of;
 
@@ -52,7 +53,7 @@ impl Credentials {
     /// What `docker login` or `oras login` left for this reference's registry, if anything.
     /// Blocks while a credential helper runs.
     pub fn of_user(reference: &str) -> Result<Self, Error> {
-        let reference = super::parse(reference)?;
+        let reference = parse(reference)?;
         let folder = std::env::var_os("DOCKER_CONFIG")
             .filter(|folder| !folder.is_empty())
             .map(PathBuf::from)
@@ -82,7 +83,7 @@ impl Credentials {
 
     /// The entry of a pull secret for this reference's registry. No other entry is ever sent.
     pub fn of_secret(secret: &Value, reference: &str) -> Result<Self, Error> {
-        let reference = super::parse(reference)?;
+        let reference = parse(reference)?;
         let decode =
             |key: &str| settings(&BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok();
         let auths = decode(".dockerconfigjson")

@@ -1,6 +1,6 @@
 //! The rules that a manifest must meet, each with a message that says how.
 
-use super::{Access, KindUse, Manifest};
+use crate::{Access, KindUse, Manifest};
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
 
 /// Real manifests are under 4 KiB.
@@ -8,11 +8,22 @@ const MAX_BYTES: usize = 256 * 1024;
 /// Each kind costs a watch. Large operators use about thirty.
 const MAX_KINDS: usize = 64;
 
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("bad manifest: {0}; correct what the plugin's describe returns, and rebuild it")]
+pub struct ManifestError(String);
+
+impl Manifest {
+    /// Reads and checks what `describe` returned.
+    pub fn parse(json: &str) -> Result<Self, ManifestError> {
+        parse(json).map_err(|problem| ManifestError(crate::text::clip(&problem, 600)))
+    }
+}
+
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(problem()) }
 }
 
-pub(super) fn parse(json: &str) -> Result<Manifest, String> {
+fn parse(json: &str) -> Result<Manifest, String> {
     require(json.len() <= MAX_BYTES, || format!("it is larger than {MAX_BYTES} bytes"))?;
     let mut reader = serde_json::Deserializer::from_str(json);
     let manifest: Manifest =

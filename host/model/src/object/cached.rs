@@ -1,0 +1,181 @@
+//! An object as the cache holds it: its JSON text, ready to hand to a guest, and the few facts
+//! about it that the host needs.
+
+use crate::{Key, marks};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// The keys of `metadata` that the server sets.
+pub const SERVER_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Owner {
+    #[serde(default)]
+    pub kind: SmolStr,
+    #[serde(default)]
+    pub name: SmolStr,
+    #[serde(default)]
+    pub uid: Box<str>,
+    #[serde(default)]
+    pub controller: bool,
+}
+
+/// The fields of a child that a plugin's manager holds, each as FieldsV1 text without the owner
+/// references, which makes them equal for most children of a kind.
+#[derive(Debug)]
+pub struct HeldFields {
+    pub plugin: SmolStr,
+    /// Held through server-side apply.
+    pub applied: Option<String>,
+    /// Held through a create or a patch. An apply cannot remove these.
+    pub updated: Option<String>,
+    /// Both together, parsed on first use.
+    pub(crate) all: OnceLock<Map<String, Value>>,
+}
+
+impl HeldFields {
+    pub(super) fn identity(&self) -> (&str, Option<&str>, Option<&str>) {
+        (&self.plugin, self.applied.as_deref(), self.updated.as_deref())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Object {
+    pub(super) json: Arc<str>,
+    /// Where they are in `json`, written so that every quote opens or closes a key or a value.
+    pub(super) labels: Range<usize>,
+    pub key: Key,
+    pub uid: Box<str>,
+    /// Zero for an object that no server has stored.
+    pub resource_version: u64,
+    pub generation: i64,
+    pub terminating: bool,
+    /// Whether a person has offered it for adoption.
+    pub offered: bool,
+    /// Whether it is a child that has come back from a backup, with no controller.
+    pub restored: bool,
+    /// Whether its `managedFields` name an API version other than its own.
+    pub managed_at_other_version: bool,
+    /// Those of a restored child include the primary that it is marked with, under a stand-in for
+    /// the uid, so that it is indexed and reaches its primary as any child does.
+    pub owners: Arc<[Owner]>,
+    /// Its last owners, if it has none and the cache saw it lose them.
+    pub(super) former_owners: Option<Arc<[Owner]>>,
+    pub finalizers: Box<[SmolStr]>,
+    /// The fingerprint of its [`marks::APPLIED`] annotation, or zero.
+    pub applied_mark: u64,
+    /// The plugin whose `create` step made it with an owner, by its [`marks::dependent_manager`].
+    pub created_by: Option<Box<str>>,
+    pub held_fields: Option<Arc<HeldFields>>,
+}
+
+impl Object {
+    /// For an edited copy of `original`: takes over all that was read from its `managedFields`.
+    pub fn keep_managers_of(&mut self, original: &Self) {
+        self.held_fields = original.held_fields.clone();
+        self.created_by = original.created_by.clone();
+        self.former_owners = original.former_owners.clone();
+        self.managed_at_other_version = original.managed_at_other_version;
+        if original.restored {
+            (self.restored, self.owners) = (true, original.owners.clone());
+        }
+    }
+
+    /// This object, as the next version of `earlier`. Orphaning leaves no trace on an object that
+    /// lacks the host's marks, so only a cache that saw it happen can tell.
+    pub fn following(mut self: Arc<Self>, earlier: &Self) -> Arc<Self> {
+        if self.uid == earlier.uid && self.owners.is_empty() {
+            let owners = Some(&earlier.owners).filter(|owners| !owners.is_empty());
+            if let Some(former) = owners.or(earlier.former_owners.as_ref()) {
+                Arc::make_mut(&mut self).former_owners = Some(former.clone());
+            }
+        }
+        self
+    }
+
+    /// The whole object, less `managedFields`.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// About how much memory it takes in a cache.
+    pub fn memory_bytes(&self) -> usize {
+        self.json.len() + 512
+    }
+
+    /// As [`Object::json`], to keep without copying it.
+    pub fn shared_json(&self) -> Arc<str> {
+        self.json.clone()
+    }
+
+    /// The whole object, less `managedFields`; null if it nests deeper than 128 levels.
+    pub fn value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The `status` field, or null.
+    pub fn status(&self) -> Value {
+        #[derive(Deserialize)]
+        struct WithStatus {
+            #[serde(default)]
+            status: Value,
+        }
+        serde_json::from_str::<WithStatus>(&self.json)
+            .map(|object| object.status)
+            .unwrap_or_default()
+    }
+
+    /// A character that JSON escapes, which no valid label has, stays escaped.
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.json[self.labels.clone()].split('"').skip(1).step_by(2);
+        std::iter::from_fn(move || Some((parts.next()?, parts.next()?)))
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.controller)
+    }
+
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.owners.iter().any(|owner| &*owner.uid == uid)
+    }
+
+    pub fn was_orphaned_by(&self, uid: &str) -> bool {
+        self.former_owners.as_deref().unwrap_or_default().iter().any(|owner| &*owner.uid == uid)
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers.iter().any(|held| held == finalizer)
+    }
+
+    /// The plugin that applied it. Field managers outlast an edit of the label, so they go first.
+    pub fn applied_by(&self) -> Option<&str> {
+        self.held_fields
+            .as_ref()
+            .map(|held| held.plugin.as_str())
+            .or_else(|| self.label(marks::MANAGED_BY))
+    }
+}
+
+/// Shows no content, since the object may be a Secret.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Object({} at {})", self.key, self.resource_version)
+    }
+}
