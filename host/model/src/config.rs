@@ -124,8 +124,17 @@ impl PluginConfig {
     /// The digest of the version that this component makes with these settings and namespaces.
     /// People put it in `rollout.approve`, so how it is computed must never change.
     pub fn version(&self, component: Digest) -> Digest {
+        self.version_with(component, Map::new())
+    }
+
+    /// As [`Self::version`], with further inputs by name. One that is null does not count, so a
+    /// version that does not use a new input keeps its digest.
+    pub fn version_with(&self, component: Digest, mut further: Map<String, Value>) -> Digest {
         let namespaces = self.namespaces.as_ref().map(BTreeSet::from_iter);
-        let mut identity = json!(["windlass-version-1", component, self.settings, namespaces]);
+        let mut identity = vec![json!("windlass-version-1"), json!(component), json!(self.settings), json!(namespaces)];
+        further.retain(|_, input| !input.is_null());
+        identity.extend((!further.is_empty()).then(|| further.into()));
+        let mut identity = Value::Array(identity);
         identity.sort_all_objects();
         Digest::of(identity.to_string())
     }

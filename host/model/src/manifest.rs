@@ -36,9 +36,13 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// What a later release stored in a manifest. It describes a component, which never changes, so it
+/// is written back as it was read. [`Manifest::parse`] allows a guest none.
+pub type UnknownKeys = serde_json::Map<String, serde_json::Value>;
+
 /// One kind that a plugin uses, and how.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct KindUse {
     pub api_version: SmolStr,
     pub kind: SmolStr,
@@ -54,6 +58,8 @@ pub struct KindUse {
     pub selector: Selector,
     #[serde(default, skip_serializing_if = "is_default")]
     pub cross_namespace: bool,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
 }
 
 impl KindUse {
@@ -91,17 +97,19 @@ impl KindUse {
 
 /// An RBAC rule that cannot be derived from the kinds, in the form of a Role's rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct ExtraRule {
     pub api_groups: Vec<String>,
     pub resources: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resource_names: Vec<String>,
     pub verbs: Vec<String>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub name: String,
     pub version: String,
@@ -119,6 +127,8 @@ pub struct Manifest {
     pub resync_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_rules: Vec<ExtraRule>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
 }
 
 /// Verbs that the host needs, as the plugin's account, on one resource or subresource.

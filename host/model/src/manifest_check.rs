@@ -1,5 +1,6 @@
 //! The rules that a manifest must meet, each with a message that says how.
 
+use crate::manifest::UnknownKeys;
 use crate::{Access, KindUse, Manifest};
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
 
@@ -7,6 +8,11 @@ use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
 const MAX_BYTES: usize = 256 * 1024;
 /// Each kind costs a watch. Large operators use about thirty.
 const MAX_KINDS: usize = 64;
+
+/// Only for the message about an unknown key.
+const KEYS: &str = "name version primary uses serialize independentWrites finalizer resyncSeconds extraRules";
+const KIND_KEYS: &str = "apiVersion kind plural access clusterScoped statusSubresource selector crossNamespace";
+const RULE_KEYS: &str = "apiGroups resources resourceNames verbs";
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("bad manifest: {0}; correct what the plugin's describe returns, and rebuild it")]
@@ -29,12 +35,33 @@ fn parse(json: &str) -> Result<Manifest, String> {
     let manifest: Manifest =
         serde_path_to_error::deserialize(&mut reader).map_err(|error| error.to_string())?;
     reader.end().map_err(|error| error.to_string())?;
+    check_keys(&manifest)?;
     check(&manifest)?;
     for (index, used) in manifest.kinds().enumerate() {
         check_kind(&manifest, index, used)
             .map_err(|problem| format!("kind {:?}: {problem}", used.kind))?;
     }
     Ok(manifest)
+}
+
+/// A guest that counts on a key must not run under a host that would ignore it.
+fn check_keys(manifest: &Manifest) -> Result<(), String> {
+    let refuse = |path: &str, unknown: &UnknownKeys, known: &str| match unknown.keys().next() {
+        None => Ok(()),
+        Some(key) => {
+            let known = known.replace(' ', "`, `");
+            Err(format!("{path}{key}: unknown field `{key}`, expected one of `{known}`"))
+        }
+    };
+    refuse("", &manifest.unknown, KEYS)?;
+    manifest.primary.iter().try_for_each(|used| refuse("primary.", &used.unknown, KIND_KEYS))?;
+    for (index, used) in manifest.uses.iter().enumerate() {
+        refuse(&format!("uses[{index}]."), &used.unknown, KIND_KEYS)?;
+    }
+    for (index, rule) in manifest.extra_rules.iter().enumerate() {
+        refuse(&format!("extraRules[{index}]."), &rule.unknown, RULE_KEYS)?;
+    }
+    Ok(())
 }
 
 fn check(manifest: &Manifest) -> Result<(), String> {

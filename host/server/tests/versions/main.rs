@@ -3,6 +3,7 @@
 mod crashes;
 mod following;
 mod formats;
+mod later_releases;
 mod probation;
 mod reading;
 mod registries;
