@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::civil::DateTime;
+use jiff::fmt::friendly::{Spacing, SpanPrinter};
 use jiff::tz::Offset;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
@@ -38,6 +39,12 @@ pub fn parse_written(text: &str) -> Option<Millis> {
         Offset::UTC.to_timestamp(local).ok()
     };
     text.parse().ok().or_else(in_utc)?.as_millisecond().try_into().ok()
+}
+
+/// Such as `1h30m` or `250ms`.
+pub fn format_duration(millis: Millis) -> String {
+    let printer = SpanPrinter::new().spacing(Spacing::None);
+    printer.unsigned_duration_to_string(&Duration::from_millis(millis))
 }
 
 /// A duration as kubectl takes one, such as `1h30m` or `1.5h`, or with days, as in `2d`.

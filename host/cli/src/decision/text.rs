@@ -4,6 +4,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 use windlass_model::diff::FieldChange;
 use windlass_input::to_yaml;
+use windlass_model::time::format_duration;
 use windlass_model::text::one_line;
 
 use super::{Report, WriteReport};
@@ -75,7 +76,7 @@ impl Report {
             )));
         }
         body.extend(
-            self.requeue_after_ms.map(|delay| format!("called again in {}", duration(delay))),
+            self.requeue_after_ms.map(|delay| format!("called again in {}", format_duration(delay))),
         );
         format!("{}\n{}", Colour::Bold.paint(one_line(&title)), join(indented(body, 2)))
     }
@@ -215,16 +216,4 @@ fn indented(lines: Vec<String>, width: usize) -> impl Iterator<Item = String> {
 
 fn join(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
-}
-
-/// Such as `1h30m` or `250ms`.
-fn duration(mut millis: u64) -> String {
-    let mut text = String::new();
-    for (unit, size) in [("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)] {
-        if millis >= size {
-            text += &format!("{}{unit}", millis / size);
-            millis %= size;
-        }
-    }
-    if text.is_empty() { "0s".into() } else { text }
 }

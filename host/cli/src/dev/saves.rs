@@ -1,11 +1,11 @@
 //! Notices saved files by polling, which also works on network and container mounts.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
+use walkdir::WalkDir;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// A plugin's source has a few dozen files. Many more means a folder that should not be watched.
@@ -50,22 +50,19 @@ impl Saves {
 /// one that cannot be read counts as absent.
 pub fn scan(roots: &[PathBuf]) -> Result<Stamps> {
     let mut stamps = Stamps::new();
-    let mut pending: Vec<PathBuf> = roots.to_vec();
-    let mut visited = 0;
-    while let Some(path) = pending.pop() {
-        visited += 1;
+    let entries = roots.iter().flat_map(|root| {
+        let walk = WalkDir::new(root).follow_links(true).into_iter();
+        walk.filter_entry(|entry| entry.depth() == 0 || !is_noise(entry.path())).flatten()
+    });
+    for (visited, entry) in entries.enumerate() {
         ensure!(
-            visited <= MAX_FILES,
+            visited < MAX_FILES,
             "there are more than {MAX_FILES} files to watch, such as {}; move them out of the \
              plugin's folder, or into a hidden one",
-            path.display()
+            entry.path().display()
         );
-        let Ok(metadata) = fs::metadata(&path) else { continue };
-        if metadata.is_dir() {
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-            pending.extend(entries.map(|entry| entry.path()).filter(|path| !is_noise(path)));
-        } else {
-            stamps.insert(path, (metadata.modified().ok(), metadata.len()));
+        if let Some(file) = entry.metadata().ok().filter(|metadata| !metadata.is_dir()) {
+            stamps.insert(entry.into_path(), (file.modified().ok(), file.len()));
         }
     }
     Ok(stamps)

@@ -4,8 +4,6 @@ use windlass_input::{Error, Node};
 use windlass_model::time::{self, Millis};
 
 const DAY: Millis = 86_400_000;
-const UNITS: [(&str, Millis); 5] =
-    [("d", DAY), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
 /// A century outlasts any certificate, and keeps every time printable.
 const LONGEST: Millis = 36_500 * DAY;
 
@@ -21,13 +19,10 @@ pub fn read(node: Node) -> Result<Millis, Error> {
     })
 }
 
-pub fn show(mut millis: Millis) -> String {
-    let mut text = String::new();
-    for (unit, size) in UNITS {
-        if millis >= size {
-            text += &format!("{}{unit}", millis / size);
-            millis %= size;
-        }
+pub fn show(millis: Millis) -> String {
+    match (millis / DAY, millis % DAY) {
+        (0, rest) => time::format_duration(rest),
+        (days, 0) => format!("{days}d"),
+        (days, rest) => format!("{days}d{}", time::format_duration(rest)),
     }
-    if text.is_empty() { "0s".into() } else { text }
 }

@@ -40,3 +40,11 @@ fn a_time_with_no_offset_is_in_utc_and_a_date_is_its_midnight() {
         assert_eq!(time::parse_written(text), None, "{text}");
     }
 }
+
+#[test]
+fn a_duration_is_shown_as_it_would_be_written() {
+    for text in ["0s", "250ms", "1s1ms", "1h30m", "49h5s"] {
+        let millis = time::parse_duration(text).unwrap().as_millis().try_into().unwrap();
+        assert_eq!(time::format_duration(millis), text);
+    }
+}
