@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use windlass_cluster::SystemClock;
+use windlass_input as input;
 use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
-use windlass_input as input;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Skip};
+use windlass_model::{
+    DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program,
+    Reach, Skip,
+};
 use windlass_reconcile::{Engine, Reconciler};
 use windlass_source::SavedVersion;
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_harness::memory::review_manifest;
-use windlass_model::rbac::{Danger, Rights};
 use windlass_input::{self as input, files};
+use windlass_model::rbac::{Danger, Rights};
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source};
 use windlass_source::oci::{self, Credentials, Publish};
 use windlass_source::{Payload, Stored, config_of, package};
@@ -72,7 +72,8 @@ impl Config {
         let Some(path) = path else {
             return Ok(Self::default());
         };
-        let (parsed, text) = input::config::parse_with_text(&files::name(path), files::read(path)?)?;
+        let (parsed, text) =
+            input::config::parse_with_text(&files::name(path), files::read(path)?)?;
         Ok(Self { parsed, text })
     }
 

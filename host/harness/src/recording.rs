@@ -13,7 +13,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_input as input;
-use windlass_model::{Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup, decide, marks, time};
+use windlass_model::{
+    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
+    decide, marks, time,
+};
 use windlass_reconcile::Snapshot;
 
 pub use outcome::{Outcome, RecordedEvent, RecordedWrite};

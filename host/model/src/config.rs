@@ -131,7 +131,12 @@ impl PluginConfig {
     /// version that does not use a new input keeps its digest.
     pub fn version_with(&self, component: Digest, mut further: Map<String, Value>) -> Digest {
         let namespaces = self.namespaces.as_ref().map(BTreeSet::from_iter);
-        let mut identity = vec![json!("windlass-version-1"), json!(component), json!(self.settings), json!(namespaces)];
+        let mut identity = vec![
+            json!("windlass-version-1"),
+            json!(component),
+            json!(self.settings),
+            json!(namespaces),
+        ];
         further.retain(|_, input| !input.is_null());
         identity.extend((!further.is_empty()).then(|| further.into()));
         let mut identity = Value::Array(identity);

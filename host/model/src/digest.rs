@@ -42,12 +42,14 @@ impl FromStr for Digest {
 
     /// Takes 64 hex digits, with or without `sha256:`.
     fn from_str(text: &str) -> Result<Self, String> {
-        hex::FromHex::from_hex(text.strip_prefix("sha256:").unwrap_or(text)).map(Self).map_err(|_| {
-            format!(
-                "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \
+        hex::FromHex::from_hex(text.strip_prefix("sha256:").unwrap_or(text)).map(Self).map_err(
+            |_| {
+                format!(
+                    "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \
                  \"sha256:\""
-            )
-        })
+                )
+            },
+        )
     }
 }
 

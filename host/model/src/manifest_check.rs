@@ -1,8 +1,8 @@
 //! The rules that a manifest must meet, each with a message that says how.
 
 use crate::manifest::UnknownKeys;
-use crate::{Access, KindUse, Manifest};
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
+use crate::{Access, KindUse, Manifest};
 
 /// Real manifests are under 4 KiB.
 const MAX_BYTES: usize = 256 * 1024;
@@ -10,8 +10,10 @@ const MAX_BYTES: usize = 256 * 1024;
 const MAX_KINDS: usize = 64;
 
 /// Only for the message about an unknown key.
-const KEYS: &str = "name version primary uses serialize independentWrites finalizer resyncSeconds extraRules";
-const KIND_KEYS: &str = "apiVersion kind plural access clusterScoped statusSubresource selector crossNamespace";
+const KEYS: &str =
+    "name version primary uses serialize independentWrites finalizer resyncSeconds extraRules";
+const KIND_KEYS: &str =
+    "apiVersion kind plural access clusterScoped statusSubresource selector crossNamespace";
 const RULE_KEYS: &str = "apiGroups resources resourceNames verbs";
 
 #[derive(Clone, Debug, thiserror::Error)]

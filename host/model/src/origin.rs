@@ -3,8 +3,8 @@
 
 use crate::marks::{identity, primary_mark};
 use crate::{
-    Access, Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View,
-    Write, fields, marks,
+    Access, Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View, Write, fields,
+    marks,
 };
 use serde_json::{Value, json};
 
@@ -31,7 +31,12 @@ pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a 
 /// that lacking them is no reason to write to a child.
 pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
     let primary = primary_named_by(&child, program).zip(Kind::of(&child)).map(|(name, kind)| {
-        primary_mark(&identity(&program.manifest.kind_at(PRIMARY).kind(), name), &program.name, &kind, key)
+        primary_mark(
+            &identity(&program.manifest.kind_at(PRIMARY).kind(), name),
+            &program.name,
+            &kind,
+            key,
+        )
     });
     for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {

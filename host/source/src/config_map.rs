@@ -3,8 +3,8 @@
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
-use windlass_model::names::is_dns_subdomain;
 use windlass_input as input;
+use windlass_model::names::is_dns_subdomain;
 use windlass_model::{PluginConfig, Resource};
 
 use crate::Error;
@@ -61,7 +61,8 @@ pub fn config_of(config_map: &Value) -> Result<(PluginConfig, String), Error> {
             None => Vec::new(),
         },
     };
-    input::config::parse_with_text(PluginConfig::FILE, bytes).map_err(|error| Error::Invalid(error.to_string()))
+    input::config::parse_with_text(PluginConfig::FILE, bytes)
+        .map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// The key that holds the component, after checking that it has exactly one home. None means

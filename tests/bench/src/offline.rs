@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 use windlass_cluster::{Cluster, Request, Verb};
 use windlass_e2e::{plugin, repo};
-use windlass_input::files;
 use windlass_input::Document;
+use windlass_input::files;
 use windlass_model::{Compiler, Key, Kind, Program, Setup};
 use windlass_sandbox::{Options, Sandbox};
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use windlass_input as input;
-use windlass_model::{status};
+use windlass_model::status;
 
 use crate::output;
 

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use windlass_model::rbac::{Install, Rights};
 use windlass_input::{self as input, files};
-use windlass_model::{Object};
+use windlass_model::Object;
+use windlass_model::rbac::{Install, Rights};
 
 use crate::component;
 use crate::output::{self, OutputArgs, progress, warn};

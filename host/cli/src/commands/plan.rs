@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use windlass_cluster::{Clock, SystemClock};
-use windlass_input::files;
-use windlass_harness::{memory};
+use windlass_harness::memory;
 use windlass_input::Document;
+use windlass_input::files;
 use windlass_model::time::{self, Millis};
 use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,

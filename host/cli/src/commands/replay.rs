@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use windlass_input::files;
 use windlass_harness::recording::{Outcome, Recording};
+use windlass_input::files;
 use windlass_model::Program;
 use windlass_model::text::one_line;
 

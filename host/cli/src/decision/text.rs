@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-use windlass_model::diff::FieldChange;
 use windlass_input::to_yaml;
-use windlass_model::time::format_duration;
+use windlass_model::diff::FieldChange;
 use windlass_model::text::one_line;
+use windlass_model::time::format_duration;
 
 use super::{Report, WriteReport};
 use crate::output::{Colour, count};
@@ -76,7 +76,8 @@ impl Report {
             )));
         }
         body.extend(
-            self.requeue_after_ms.map(|delay| format!("called again in {}", format_duration(delay))),
+            self.requeue_after_ms
+                .map(|delay| format!("called again in {}", format_duration(delay))),
         );
         format!("{}\n{}", Colour::Bold.paint(one_line(&title)), join(indented(body, 2)))
     }

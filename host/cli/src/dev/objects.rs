@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_cluster::{Cluster, Collection, Request, Verb};
-use windlass_input::files;
 use windlass_harness::memory::served_versions;
 use windlass_input::Document;
+use windlass_input::files;
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
 use crate::output::{progress, warn};

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_cluster::ApiError;
-use windlass_model::PluginConfig;
 use windlass_input::{self as input, Document, Error, Node};
+use windlass_model::PluginConfig;
 use windlass_model::time::{self, Millis};
 
 use super::fields::{self, Written};

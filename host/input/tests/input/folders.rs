@@ -25,7 +25,9 @@ fn found(folder: &Path) -> Vec<String> {
 fn links_are_followed_once_and_an_editors_lock_is_no_error() {
     let folder = folder_with(&[("in/a/x.yaml", ""), ("out/y.json", "")]);
     let root = folder.path().join("in");
-    for (link, target) in [("a/up", ".."), ("b", "a"), ("c", "../out"), (".#x.yaml", "gone"), ("notes", "gone")] {
+    for (link, target) in
+        [("a/up", ".."), ("b", "a"), ("c", "../out"), (".#x.yaml", "gone"), ("notes", "gone")]
+    {
         symlink(target, root.join(link)).unwrap();
     }
     assert_eq!(found(&root), ["a/x.yaml", "c/y.json"]);

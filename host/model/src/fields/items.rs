@@ -51,7 +51,10 @@ pub(super) fn entries(set: Option<&Map<String, Value>>) -> Vec<Entry<'_>> {
 
 /// The entry of `set` for each item. None serves two, and exact matches go first, so that port 53
 /// with no protocol does not pass for its UDP twin.
-pub(super) fn entry_of_each<'a>(set: Option<&'a Map<String, Value>>, items: &[Value]) -> Vec<Option<Entry<'a>>> {
+pub(super) fn entry_of_each<'a>(
+    set: Option<&'a Map<String, Value>>,
+    items: &[Value],
+) -> Vec<Option<Entry<'a>>> {
     let mut free = entries(set);
     let mut found = vec![None; items.len()];
     for matches in [ItemKey::selects_exactly, ItemKey::selects] {

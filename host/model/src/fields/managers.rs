@@ -1,8 +1,8 @@
 //! Rewrites a child's `managedFields`, so that the next apply does what the plugin means. Each
 //! `object` here is whole, as the server holds it.
 
-use super::record::{Path, Record};
 use super::items::selects;
+use super::record::{Path, Record};
 use super::set::{Set, drops, held, member, part, union};
 use crate::{Object, marks};
 use serde_json::{Value, json};

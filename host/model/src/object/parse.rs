@@ -98,13 +98,13 @@ impl Tracking<'_> {
 fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner> {
     let (identity, _) = marked.rsplit_once('/')?;
     let (kind, name) = identity.split_once('/')?;
-    (marked == marks::primary_mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key)).then(|| {
-        Owner {
-            kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
-            name: name.into(),
-            uid: identity.into(),
-            controller: false,
-        }
+    (marked
+        == marks::primary_mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key))
+    .then(|| Owner {
+        kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
+        name: name.into(),
+        uid: identity.into(),
+        controller: false,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::Schema;
 use serde_json::{Value, json};
 
 use super::{GROUP, KIND, PLURAL, PluginStatus, READY, UP_TO_DATE, VERSION};
@@ -71,8 +71,4 @@ fn drop_rust_details(schema: &mut Schema) {
     for keyword in ["default", "format", "nullable", "title"] {
         schema.remove(keyword);
     }
-}
-
-pub(super) fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

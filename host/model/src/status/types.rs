@@ -1,6 +1,6 @@
 //! The doc comments here are also the descriptions that `kubectl explain` shows.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -150,7 +150,7 @@ pub struct ActiveVersion {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
     /// Its manifest, as `describe` returned it.
-    #[schemars(schema_with = "crd::any_object")]
+    #[schemars(schema_with = "any_object")]
     pub manifest: Value,
 }
 
@@ -246,4 +246,8 @@ impl PluginStatus {
     pub fn is_up_to_date(&self) -> bool {
         self.condition(UP_TO_DATE).is_some_and(Condition::is_true)
     }
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_model::status::Observed;
 use windlass_input as input;
+use windlass_model::status::Observed;
 use windlass_model::{Digest, Object, PluginConfig};
 use windlass_rollout::{RETRY_ANNOTATION, Revision};
 

@@ -1,8 +1,8 @@
 //! Clusters hold what earlier hosts wrote. The samples are frozen: add new ones, and edit none.
 
-use windlass_model::status::{Phase, PluginStatus};
 use windlass_input as input;
-use windlass_model::{Digest, Key, PluginConfig, Source};
+use windlass_model::status::{Phase, PluginStatus};
+use windlass_model::{Digest, Key, Source};
 use windlass_source::{config_maps, config_of};
 
 use crate::rig::*;

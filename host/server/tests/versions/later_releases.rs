@@ -57,9 +57,7 @@ async fn rollout_state_of_a_later_release_opens_and_is_dropped() {
 
 #[test]
 fn a_guest_may_use_no_key_that_the_host_does_not_know() {
-    let kind = |kind: &str| {
-        json!({"apiVersion": "v1", "kind": kind, "plural": "things", "access": ["read"]})
-    };
+    let kind = |kind: &str| json!({"apiVersion": "v1", "kind": kind, "plural": "things", "access": ["read"]});
     let rule = json!({"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]});
     let good = json!({"name": "a", "version": "1", "primary": kind("A"), "uses": [kind("B")], "extraRules": [rule]});
     Manifest::parse(&good.to_string()).unwrap();
@@ -72,7 +70,8 @@ fn a_guest_may_use_no_key_that_the_host_does_not_know() {
         let mut manifest = good.clone();
         manifest.pointer_mut(pointer).unwrap()["later"] = Value::Null;
         let error = Manifest::parse(&manifest.to_string()).unwrap_err().to_string();
-        let expected = format!(": {path}later: unknown field `later`, expected one of `{first_key}`, ");
+        let expected =
+            format!(": {path}later: unknown field `later`, expected one of `{first_key}`, ");
         assert!(error.contains(&expected), "{error}");
     }
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use windlass_input::files::SCENARIOS;
+use windlass_harness::Plugin;
 use windlass_harness::scenario::{self, Scenario};
 use windlass_input::files;
-use windlass_harness::{Plugin};
+use windlass_input::files::SCENARIOS;
 use windlass_model::Guest;
 
 use crate::dev::saves;

@@ -24,8 +24,7 @@ fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
         .arg(config)
         .run()
         .success();
-    let documents =
-        windlass_input::objects("packed.yaml", packed.stdout.as_bytes()).unwrap();
+    let documents = windlass_input::objects("packed.yaml", packed.stdout.as_bytes()).unwrap();
     let objects = documents
         .iter()
         .map(|document| document.value())
