@@ -36,8 +36,6 @@ pub struct Options {
 pub struct ControlPlane {
     admin: HttpCluster,
     kubeconfig: PathBuf,
-    binaries: Binaries,
-    api_server_args: Vec<String>,
     // Fields drop in this order: the processes, then their ports and their files.
     controllers: Option<Process>,
     api_server: Process,
@@ -71,15 +69,13 @@ impl ControlPlane {
             controllers: None,
             etcd: reaper.spawn("etcd", &binaries.etcd, &etcd_args(&store, &peer))?,
             api_server: reaper.spawn("kube-apiserver", &binaries.api_server, &api_server_args)?,
-            binaries,
-            api_server_args,
             _ports: [api, store, peer],
             reaper,
             _dir: dir,
         };
         plane.wait_until_ready().await?;
         if !options.without_controllers {
-            let program = &plane.binaries.controller_manager;
+            let program = &binaries.controller_manager;
             plane.controllers =
                 Some(plane.reaper.spawn("kube-controller-manager", program, &controller_args())?);
         }
@@ -103,12 +99,7 @@ impl ControlPlane {
 
     /// Kills the API server and starts it again, on the same port and data.
     pub async fn restart_api_server(&mut self) -> Result<()> {
-        self.api_server.kill();
-        self.api_server = self.reaper.spawn(
-            "kube-apiserver",
-            &self.binaries.api_server,
-            &self.api_server_args,
-        )?;
+        self.api_server.restart()?;
         self.wait_until_ready().await
     }
 
@@ -134,8 +125,7 @@ impl ControlPlane {
         // The server makes `default` a moment after it reports ready.
         for path in ["/readyz", "/api/v1/namespaces/default"] {
             while let Err(error) = self.admin.get_path(path).await {
-                self.etcd.ensure_running()?;
-                self.api_server.ensure_running()?;
+                self.ensure_running()?;
                 if Instant::now() > deadline {
                     bail!(
                         "the API server is not ready after {START_DEADLINE:?}: {error}. {}",

@@ -148,10 +148,7 @@ impl Transport {
             let mut refusal = reply::refusal(status.as_u16(), &body);
             refusal.outcome_unknown =
                 call.mutates && pause.is_none() && reply::leaves_outcome_open(&refusal);
-            refusal.may_land_for = deadline.saturating_duration_since(Instant::now());
-            if let Some(permit) = permit.filter(|_| !refusal.outcome_unknown) {
-                permit.settle();
-            }
+            let refusal = failed(refusal, deadline, permit);
             drop(_slot);
 
             retries += 1;
@@ -208,25 +205,15 @@ impl Transport {
             started + server_deadline.map_or(READ_DEADLINE, |allowed| allowed + REPLY_GRACE);
 
         let pool = if caller.urgent { &session.urgent } else { &session.ordinary };
+        let late =
+            |_| no_reply(call, format!("no reply within {} s", (deadline - started).as_secs()));
         let outcome = match self.build(caller, call, headers, server_deadline) {
+            Ok(request) => timeout_at(deadline, dispatch(pool, call, request, permit.as_ref()))
+                .await
+                .map_err(late)
+                .flatten(),
             Err(error) => {
                 Err(ApiError::new(400, "BadRequest", format!("cannot form the request: {error}")))
-            }
-            Ok(request) => {
-                match timeout_at(deadline, dispatch(pool, request, permit.as_ref())).await {
-                    Ok(Some(Ok(response))) => Ok(response),
-                    Ok(Some(Err(error))) if error.is_connect() => {
-                        Err(ApiError::unreachable(root_cause(&error)))
-                    }
-                    Ok(Some(Err(error))) => Err(no_reply(call, root_cause(&error))),
-                    Ok(None) => Err(ApiError::unreachable(
-                        "not sent: no connection within the time that the Lease allows",
-                    )),
-                    Err(_) => Err(no_reply(
-                        call,
-                        format!("no reply within {} s", (deadline - started).as_secs()),
-                    )),
-                }
             }
         };
         let code = outcome.as_ref().map_or(0, |response| response.status().as_u16());
@@ -234,13 +221,7 @@ impl Transport {
         tracing::trace!(method = call.method, path = call.path.as_str(), code, "request");
         match outcome {
             Ok(response) => Ok(Exchange { response, deadline, permit, credentials, _slot: slot }),
-            Err(mut error) => {
-                error.may_land_for = deadline.saturating_duration_since(Instant::now());
-                if let Some(permit) = permit.filter(|_| !error.outcome_unknown) {
-                    permit.settle();
-                }
-                Err(error)
-            }
+            Err(error) => Err(failed(error, deadline, permit)),
         }
     }
 
@@ -308,29 +289,41 @@ impl Transport {
     }
 }
 
-/// None if an admitted write got its connection too late, and so was never sent. A network that
-/// has cost us the Lease would otherwise deliver such writes when it heals, under the next leader.
+/// A write that gets its connection too late is never sent. A network that has cost us the Lease
+/// would otherwise deliver such writes when it heals, under the next leader.
 async fn dispatch(
     pool: &Pool,
+    call: &Call,
     mut request: Request<Full<Bytes>>,
     permit: Option<&WritePermit>,
-) -> Option<Result<Response<Incoming>, SendError>> {
-    let Some(permit) = permit else {
-        return Some(pool(request).await);
+) -> Result<Response<Incoming>, ApiError> {
+    let explain = |error: SendError| match error.is_connect() {
+        true => ApiError::unreachable(root_cause(&error)),
+        false => no_reply(call, root_cause(&error)),
     };
+    let Some(permit) = permit else { return pool(request).await.map_err(explain) };
     let connection = capture_connection(&mut request);
     let mut reply = pool(request);
     let mut reply = std::future::poll_fn(|context| {
         if connection.connection_metadata().is_none() && !permit.may_send() {
-            return Poll::Ready(None);
+            let cause = "not sent: no connection within the time that the Lease allows";
+            return Poll::Ready(Err(ApiError::unreachable(cause)));
         }
-        reply.poll_unpin(context).map(Some)
+        reply.poll_unpin(context).map_err(explain)
     });
     if let Ok(reply) = timeout(permit.slow_after(), &mut reply).await {
         return reply;
     }
     permit.note_slow();
     reply.await
+}
+
+/// A write whose outcome is unknown holds up a handover until it can no longer take effect.
+fn failed(error: ApiError, deadline: Instant, permit: Option<WritePermit>) -> ApiError {
+    if let Some(permit) = permit.filter(|_| !error.outcome_unknown) {
+        permit.settle();
+    }
+    ApiError { may_land_for: deadline.saturating_duration_since(Instant::now()), ..error }
 }
 
 /// How long to pause before trying again, if the server asked and has not acted on the request.

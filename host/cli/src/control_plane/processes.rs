@@ -34,7 +34,8 @@ impl Reaper {
     pub fn spawn(&self, name: &'static str, program: &Path, args: &[String]) -> Result<Process> {
         let log = self.dir.join(format!("{name}.log"));
         let output = File::options().create(true).append(true).open(&log)?;
-        let child = Command::new(std::path::absolute(program)?)
+        let mut command = Command::new(std::path::absolute(program)?);
+        command
             .args(args)
             .current_dir(&self.dir)
             // Proxy settings, ETCD_* and KUBERNETES_* would all point these programs elsewhere.
@@ -42,10 +43,9 @@ impl Reaper {
             .process_group(i32::try_from(self.shell.id())?)
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
-            .stderr(output)
-            .spawn()
-            .with_context(|| format!("cannot run {}", program.display()))?;
-        Ok(Process { name, child, log })
+            .stderr(output);
+        let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+        Ok(Process { name, command, child, log })
     }
 }
 
@@ -58,6 +58,7 @@ impl Drop for Reaper {
 
 pub struct Process {
     name: &'static str,
+    command: Command,
     child: Child,
     log: PathBuf,
 }
@@ -78,8 +79,14 @@ impl Process {
         format!("The log of {} ends:\n{}", self.name, tail.join("\n"))
     }
 
+    pub fn restart(&mut self) -> Result<()> {
+        self.kill();
+        self.child = self.command.spawn().with_context(|| format!("cannot run {}", self.name))?;
+        Ok(())
+    }
+
     /// Nothing here is worth a graceful stop, which takes the API server up to a minute.
-    pub fn kill(&mut self) {
+    fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
