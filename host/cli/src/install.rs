@@ -135,6 +135,17 @@ impl Installation {
             .collect()
     }
 
+    /// Returns the object as it is now stored.
+    pub async fn write(
+        &self,
+        resource: &Resource,
+        key: &Key,
+        verb: Verb,
+    ) -> Result<Option<Value>, ApiError> {
+        let request = Request::new(resource.clone(), key.clone(), verb);
+        Ok(self.cluster.write(request).await?.object.map(|object| object.value()))
+    }
+
     pub async fn delete_status(&self, plugin: &str) -> Result<()> {
         self.delete_if(plugin_statuses(), self.key(plugin), None).await
     }
@@ -147,8 +158,7 @@ impl Installation {
 
     async fn delete_if(&self, resource: Resource, key: Key, uid: Option<String>) -> Result<()> {
         let action = format!("cannot delete {} {key}", resource.kind.kind);
-        let delete = Request::new(resource, key, Verb::Delete { uid, resource_version: None });
-        match self.cluster.write(delete).await {
+        match self.write(&resource, &key, Verb::Delete { uid, resource_version: None }).await {
             Err(error) if !error.is_not_found() => Err(error).context(action),
             _ => Ok(()),
         }

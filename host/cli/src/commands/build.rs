@@ -1,7 +1,6 @@
 //! `windlass build`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use crate::build::{OUTPUT, build};
 
@@ -27,13 +26,13 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<()> {
     let output = args.output.unwrap_or_else(|| args.dir.join(OUTPUT));
     tokio::task::spawn_blocking(move || {
         build(&args.dir, None, &output)?;
         let kibibytes = output.metadata()?.len().div_ceil(1024);
         println!("Built {} ({kibibytes} KiB)", output.display());
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     })
     .await?
 }

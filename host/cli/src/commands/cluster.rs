@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
@@ -34,15 +33,14 @@ pub struct Args {
     until_stdin_closes: bool,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let stop = stop_requested()?;
     let options = Options { audit_log: args.audit_log, without_controllers: args.no_controllers };
     tokio::select! {
-        result = serve(options) => result?,
-        () = stop => {}
-        () = stdin_closed(), if args.until_stdin_closes => {}
+        result = serve(options) => result,
+        () = stop => Ok(()),
+        () = stdin_closed(), if args.until_stdin_closes => Ok(()),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn serve(options: Options) -> Result<()> {

@@ -1,7 +1,5 @@
 //! `windlass completions`.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use clap_complete::Shell;
 
@@ -15,9 +13,8 @@ pub struct Args {
     shell: Shell,
 }
 
-pub async fn run(args: Args, mut cli: clap::Command) -> Result<ExitCode> {
+pub fn run(args: Args, mut cli: clap::Command) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut cli, "windlass", &mut script);
-    output::print(String::from_utf8(script)?.trim_end())?;
-    Ok(ExitCode::SUCCESS)
+    output::print(String::from_utf8(script)?.trim_end())
 }

@@ -1,7 +1,5 @@
 //! `windlass crd`: the one CRD that the host needs.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use windlass_input as input;
 use windlass_model::status;
@@ -15,7 +13,6 @@ use crate::output;
 #[command(after_help = "Example:\n  windlass crd | kubectl apply -f -")]
 pub struct Args {}
 
-pub async fn run(_: Args) -> Result<ExitCode> {
-    output::print(&input::to_yaml(&status::crd()))?;
-    Ok(ExitCode::SUCCESS)
+pub fn run() -> Result<()> {
+    output::print(&input::to_yaml(&status::crd()))
 }

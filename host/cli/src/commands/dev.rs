@@ -1,7 +1,6 @@
 //! `windlass dev`: a local cluster and host that take each save.
 
 use std::path::{PathBuf, absolute};
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -76,15 +75,14 @@ impl Args {
     }
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let project = args.project()?;
     let stop = stop_requested()?;
     let detail = if args.verbose { Detail::Everything } else { Detail::Log };
     tokio::select! {
-        result = serve(&project, detail) => result?,
-        () = stop => {}
+        result = serve(&project, detail) => result,
+        () = stop => Ok(()),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn serve(project: &Project, detail: Detail) -> Result<()> {

@@ -1,7 +1,6 @@
 //! `windlass inspect`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -45,12 +44,11 @@ struct Report {
     dangers: Vec<Danger>,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let output = args.output;
     let report = tokio::task::spawn_blocking(move || inspect(&args)).await??;
     let manifest = to_yaml(&serde_json::to_value(&report.manifest)?);
-    output.show(&report, || report.text(&manifest))?;
-    Ok(ExitCode::SUCCESS)
+    output.show(&report, || report.text(&manifest))
 }
 
 fn inspect(args: &Args) -> Result<Report> {

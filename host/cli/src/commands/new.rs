@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use windlass_harness::schemas;
@@ -40,7 +39,7 @@ pub struct Args {
     language: Language,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<()> {
     let name = match args.name {
         Some(name) => name,
         None => folder_name(&args.dir)?,
@@ -70,7 +69,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
          windlass build\n  windlass test --faults",
         args.dir.display()
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn folder_name(dir: &Path) -> Result<String> {

@@ -1,7 +1,6 @@
 //! `windlass pack`: a plugin as YAML, for Git or kubectl.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -49,7 +48,7 @@ pub struct Args {
     registry: RegistryArgs,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let mut version = args.version.load(None).await?;
     version.config.approve(&args.approve, version.digest())?;
     version.warn_of_dangers();
@@ -83,11 +82,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     if args.output.is_json() {
-        output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))?;
+        output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))
     } else {
-        output::print(&input::to_yaml_stream(&objects))?;
+        output::print(&input::to_yaml_stream(&objects))
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Rights> {

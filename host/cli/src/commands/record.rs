@@ -1,7 +1,5 @@
 //! `windlass record`: the inputs of one live decision.
 
-use std::process::ExitCode;
-
 use anyhow::{Result, anyhow, bail};
 use windlass_harness::recording::{Outcome, Recording};
 use windlass_harness::scenario_of;
@@ -30,7 +28,7 @@ pub struct Args {
     subject: SubjectArgs,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let (installation, subjects) = args.subject.resolve().await?;
     let [subject] = subjects.as_slice() else {
         let plugins = Vec::from_iter(subjects.iter().map(|subject| subject.plugin.as_str()));
@@ -72,5 +70,5 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         "{plugin}: recorded {title} with {}",
         count(recording.objects.len(), "object")
     ));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! `windlass reference`: docs/cli.md, made from the same definitions as `--help`.
 
 use std::fmt::Write;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Arg, Command};
@@ -26,7 +25,7 @@ ln -s \"$(command -v windlass)\" ~/.local/bin/kubectl-windlass
 #[command(after_help = "Example:\n  windlass reference > docs/cli.md")]
 pub struct Args {}
 
-pub async fn run(mut cli: Command) -> Result<ExitCode> {
+pub fn run(mut cli: Command) -> Result<()> {
     cli.build();
     let commands = cli
         .get_subcommands()
@@ -41,8 +40,7 @@ pub async fn run(mut cli: Command) -> Result<ExitCode> {
     for command in commands {
         write_section(&mut page, command)?;
     }
-    output::print(page.trim_end())?;
-    Ok(ExitCode::SUCCESS)
+    output::print(page.trim_end())
 }
 
 fn write_section(page: &mut String, command: &Command) -> std::fmt::Result {

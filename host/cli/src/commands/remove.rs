@@ -1,6 +1,5 @@
 //! `windlass remove`: unloads a plugin and takes its rights away.
 
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -63,7 +62,7 @@ struct Removal {
     holders: Vec<String>,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let plugin = args.name.as_str();
     let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
@@ -95,8 +94,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         tidy(&installation, plugin).await?;
         grants.delete().await?;
     }
-    args.output.show(&removal, || removal.text())?;
-    Ok(ExitCode::SUCCESS)
+    args.output.show(&removal, || removal.text())
 }
 
 /// A plugin that still ran would take its finalizers back, and fail for want of its rights.

@@ -1,6 +1,5 @@
 //! `windlass run`: the host.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,7 +86,7 @@ fn parse_seconds<const LEAST: u64>(text: &str) -> Result<u64, String> {
     })
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let mut stop = std::pin::pin!(stop_requested()?);
     let _logging = args.logs.start()?;
     let client = ClientOptions {
@@ -96,7 +95,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let connection = tokio::select! {
         connection = args.connect.connect_with(client) => connection?,
-        () = &mut stop => return Ok(ExitCode::SUCCESS),
+        () = &mut stop => return Ok(()),
     };
     let listener = windlass_server::listen(&args.listen).await.with_context(|| {
         format!("cannot listen on {} (choose another address with --listen HOST:PORT)", args.listen)
@@ -125,7 +124,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);
     replica.run(Some(listener), stop).await;
     tracing::info!("stopped");
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// The machine's name, which in a Pod is the Pod's, and a suffix that tells restarts apart.

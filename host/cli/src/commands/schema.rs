@@ -1,7 +1,5 @@
 //! `windlass schema`
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use windlass_harness::schemas;
 
@@ -23,10 +21,9 @@ enum File {
     Plugin,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<()> {
     output::print(&match args.file {
         File::Scenario => schemas::scenario(),
         File::Plugin => schemas::plugin_config(),
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }

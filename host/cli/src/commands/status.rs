@@ -1,7 +1,6 @@
 //! `windlass status`: what runs, and what fails.
 
 use std::collections::BTreeMap;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -85,7 +84,7 @@ impl Entry {
     }
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let entries = match &args.name {
         Some(name) => vec![one(&installation, name).await?],
@@ -102,16 +101,15 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         _ => {}
     }
     match (&args.name, entries.as_slice()) {
-        (Some(_), [entry]) => args.output.show(entry, || entry.details())?,
+        (Some(_), [entry]) => args.output.show(entry, || entry.details()),
         (_, []) => args.output.show(&entries, || {
             format!(
                 "There are no plugins in {}. Add one with `windlass push`.",
                 installation.namespace
             )
-        })?,
-        _ => args.output.show(&entries, || overview(&entries))?,
+        }),
+        _ => args.output.show(&entries, || overview(&entries)),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 async fn one(installation: &Installation, plugin: &str) -> Result<Entry> {

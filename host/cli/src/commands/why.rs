@@ -1,7 +1,5 @@
 //! `windlass why`: one object's story.
 
-use std::process::ExitCode;
-
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -62,14 +60,13 @@ struct Warning {
     note: String,
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+pub async fn run(args: Args) -> Result<()> {
     let (installation, subjects) = args.subject.resolve().await?;
     let mut stories = Vec::new();
     for subject in &subjects {
         stories.push(story(&installation, subject).await?);
     }
-    args.output.show(&stories, || Vec::from_iter(stories.iter().map(Story::text)).join("\n"))?;
-    Ok(ExitCode::SUCCESS)
+    args.output.show(&stories, || Vec::from_iter(stories.iter().map(Story::text)).join("\n"))
 }
 
 async fn story(installation: &Installation, subject: &Subject) -> Result<Story> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use windlass_cluster::{Request, Verb};
+use windlass_cluster::Verb;
 use windlass_model::rbac::{Rights, Scope};
 use windlass_model::status::PluginStatus;
 use windlass_model::{Key, Object, Reach, Resource, finalizers_with};
@@ -149,11 +149,7 @@ async fn release_one(
         let rest = finalizers_with(&holder.finalizers, &finalizer.name, false);
         let version = holder.resource_version.to_string();
         let patch = json!({"metadata": {"resourceVersion": version, "finalizers": rest}});
-        match installation
-            .cluster
-            .write(Request::new(resource.clone(), key.clone(), Verb::MergePatch(patch)))
-            .await
-        {
+        match installation.write(resource, &key, Verb::MergePatch(patch)).await {
             Err(error) if error.is_conflict() => {
                 match installation.cluster.get(resource, &key).await.context(action.clone())? {
                     Some(fresh) => holder = Arc::new(fresh),

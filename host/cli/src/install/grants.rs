@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
-use windlass_cluster::{ApiError, Collection, Request, Verb};
+use windlass_cluster::{ApiError, Collection, Verb};
 use windlass_model::marks::ROLE_FINALIZER;
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
 use windlass_model::{Key, Reach, Resource};
@@ -72,12 +72,8 @@ impl<'a> Grants<'a> {
 
     async fn find(&self, resource: &Resource) -> Result<Vec<Value>> {
         let name = self.install.role_name();
-        match self
-            .installation
-            .cluster
-            .list(&Collection::all(resource.clone()).matching(self.install.selector()))
-            .await
-        {
+        let ours = Collection::all(resource.clone()).matching(self.install.selector());
+        match self.installation.cluster.list(&ours).await {
             Ok(listing) => Ok(listing
                 .objects
                 .iter()
@@ -181,9 +177,8 @@ impl<'a> Grants<'a> {
             }
             let others = Value::from_iter(finalizers.into_iter().filter(|it| it != ROLE_FINALIZER));
             let patch = Verb::MergePatch(json!({"metadata": {"finalizers": others}}));
-            let request = Request::new(resource.clone(), key.clone(), patch);
-            match self.installation.cluster.write(request).await {
-                Ok(written) => written.object.iter().for_each(|now| *object = now.value()),
+            match self.installation.write(resource, &key, patch).await {
+                Ok(written) => written.into_iter().for_each(|now| *object = now),
                 Err(error) if error.is_not_found() => {}
                 Err(error) => bail!("cannot write {} {key}: {error}", resource.kind.kind),
             }
@@ -202,7 +197,7 @@ impl<'a> Grants<'a> {
     async fn create(&self, resource: &Resource, object: &Value) -> Result<Option<Value>> {
         let key = key_of(object);
         let in_use = self.in_use.contains(&Scope::Namespace(key.namespace.to_string()));
-        match self.write(resource, &key, Verb::Create(object.clone())).await {
+        match self.installation.write(resource, &key, Verb::Create(object.clone())).await {
             Err(error)
                 if in_use && (error.is_not_found() || error.has_cause("NamespaceTerminating")) =>
             {
@@ -242,18 +237,8 @@ impl<'a> Grants<'a> {
             patch[field] = wanted[field].clone();
         }
         let key = key_of(found);
-        let written = self.write(resource, &key, Verb::MergePatch(patch)).await;
+        let written = self.installation.write(resource, &key, Verb::MergePatch(patch)).await;
         written.map_err(|error| self.refused(resource, &key, error))
-    }
-
-    async fn write(
-        &self,
-        resource: &Resource,
-        key: &Key,
-        verb: Verb,
-    ) -> Result<Option<Value>, ApiError> {
-        let request = Request::new(resource.clone(), key.clone(), verb);
-        Ok(self.installation.cluster.write(request).await?.object.map(|object| object.value()))
     }
 
     fn refused(&self, resource: &Resource, key: &Key, error: ApiError) -> anyhow::Error {

@@ -1,8 +1,8 @@
 //! The CustomResourceDefinition of `PluginStatus`, derived from its types.
 
+use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::Schema;
 use serde_json::{Value, json};
 
 use super::{GROUP, KIND, PLURAL, PluginStatus, READY, UP_TO_DATE, VERSION};
