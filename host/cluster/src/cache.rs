@@ -5,7 +5,7 @@ use crate::{Listing, Store, WatchEvent};
 use smol_str::SmolStr;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use windlass_model::{Key, Object};
+use windlass_model::{Key, Object, fingerprint};
 
 /// An object that appeared, changed or went.
 #[derive(Clone, Debug)]
@@ -14,7 +14,26 @@ pub struct Change {
     pub new: Option<Arc<Object>>,
 }
 
+/// Identifies one change to one object, whether a reply or a watch brings it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChangeId(pub u64);
+
+impl ChangeId {
+    pub fn stored(object: &Object) -> Self {
+        Self(fingerprint((&object.uid, object.resource_version)))
+    }
+
+    pub fn gone(object: &Object) -> Self {
+        Self(fingerprint(&object.uid))
+    }
+}
+
 impl Change {
+    pub fn id(&self) -> ChangeId {
+        let stored = self.new.as_deref().map(ChangeId::stored);
+        stored.or_else(|| self.old.as_deref().map(ChangeId::gone)).unwrap_or_default()
+    }
+
     pub fn sides(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.old.iter().chain(&self.new)
     }

@@ -15,7 +15,7 @@ mod watch;
 mod watches;
 
 pub use backoff::{Backoff, jitter};
-pub use cache::{Cache, Change};
+pub use cache::{Cache, Change, ChangeId};
 pub use events::Recorder;
 pub use port::*;
 pub use store::Store;

@@ -241,9 +241,15 @@ impl ApiError {
         Self::new(0, "Undecodable", cause.to_string())
     }
 
+    /// Whether there was no usable reply. Unlike other outages, such as a webhook that is down for
+    /// one kind, this leaves no hope for a write to another object.
+    pub fn has_no_reply(&self) -> bool {
+        self.code == 0
+    }
+
     /// Whether the connection failed, rather than what came over it.
     pub fn is_unreachable(&self) -> bool {
-        self.code == 0 && self.reason != "Undecodable"
+        self.has_no_reply() && self.reason != "Undecodable"
     }
 
     pub fn is_not_found(&self) -> bool {

@@ -1,13 +1,21 @@
 //! One list-and-watch, shared by everyone who needs the same collection.
 
-mod follow;
-
-use crate::{Cache, Change, Clock, Cluster, Collection, Store, Task};
+use crate::{ApiError, Backoff, Cache, Change, Clock, Cluster, Collection, Store, Task};
+use futures::StreamExt;
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio::sync::Notify;
-use windlass_model::Charge;
+use tokio::task::coop::consume_budget;
+use windlass_model::{Charge, Object};
+
+const RECONNECT: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
+/// A watch that ends sooner, with no event, is retried with a pause, so that it cannot spin.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+/// Lists in a row, each followed by a watch that expires at once, before that counts as broken.
+const MAX_EXPIRED_LISTS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -27,28 +35,28 @@ pub trait Listener: Send + Sync {
 }
 
 #[derive(Clone)]
-struct Member {
+struct Subscriber {
     account: Arc<dyn Cluster>,
     listener: Arc<dyn Listener>,
 }
 
-/// What the watch's task and its members share.
-pub(crate) struct Feed {
+/// What the watch's task and its subscribers share.
+pub(crate) struct Informer {
     pub collection: Collection,
     cache: Mutex<Cache>,
     /// For the cached objects.
     charge: Mutex<Charge>,
     health: Mutex<Health>,
-    /// The watch runs under the first member's account. Replaced whole, to be read unlocked.
-    members: Mutex<Arc<[Member]>>,
-    /// A new member may have rights that the others lack.
+    /// The watch runs under the first subscriber's account. Replaced whole, to be read unlocked.
+    subscribers: Mutex<Arc<[Subscriber]>>,
+    /// A new subscriber may have rights that the others lack.
     joined: Notify,
     lists: Counter,
 }
 
 /// Lives, and keeps its task, for as long as it has a subscription.
 pub(crate) struct Watch {
-    pub feed: Arc<Feed>,
+    pub informer: Arc<Informer>,
     _task: Task,
 }
 
@@ -59,16 +67,16 @@ impl Watch {
         charge: Charge,
         lists: Counter,
     ) -> Self {
-        let feed = Arc::new(Feed {
+        let informer = Arc::new(Informer {
             collection,
             cache: Mutex::default(),
             charge: Mutex::new(charge),
             health: Mutex::new(Health::Listing),
-            members: Mutex::new(Arc::new([])),
+            subscribers: Mutex::new(Arc::new([])),
             joined: Notify::new(),
             lists,
         });
-        Self { _task: Task::spawn(follow::run(feed.clone(), clock)), feed }
+        Self { _task: Task::spawn(run(informer.clone(), clock)), informer }
     }
 
     pub fn subscribe(
@@ -76,26 +84,26 @@ impl Watch {
         account: Arc<dyn Cluster>,
         listener: Arc<dyn Listener>,
     ) -> Subscription {
-        let member = Member { account, listener: listener.clone() };
-        self.feed.edit_members(|members| members.push(member));
-        self.feed.joined.notify_one();
+        let subscriber = Subscriber { account, listener: listener.clone() };
+        self.informer.edit_subscribers(|subscribers| subscribers.push(subscriber));
+        self.informer.joined.notify_one();
         Subscription { watch: self, listener }
     }
 }
 
-impl Feed {
-    fn members(&self) -> Arc<[Member]> {
-        self.members.lock().clone()
+impl Informer {
+    fn subscribers(&self) -> Arc<[Subscriber]> {
+        self.subscribers.lock().clone()
     }
 
-    fn edit_members(&self, edit: impl FnOnce(&mut Vec<Member>)) {
-        let mut members = self.members.lock();
-        let mut edited = members.to_vec();
+    fn edit_subscribers(&self, edit: impl FnOnce(&mut Vec<Subscriber>)) {
+        let mut subscribers = self.subscribers.lock();
+        let mut edited = subscribers.to_vec();
         edit(&mut edited);
-        *members = edited.into();
+        *subscribers = edited.into();
     }
 
-    /// Changes the cache, and then tells the members what changed.
+    /// Changes the cache, and then tells the subscribers what changed.
     pub fn update<I: IntoIterator<Item = Change>>(&self, update: impl FnOnce(&mut Cache) -> I) {
         let changes = update(&mut self.cache.lock());
         changes.into_iter().for_each(|change| self.announce(&change));
@@ -106,17 +114,17 @@ impl Feed {
         change.new.iter().for_each(|new| charge.add(new.memory_bytes()));
         change.old.iter().for_each(|old| charge.remove(old.memory_bytes()));
         drop(charge);
-        self.members().iter().for_each(|member| member.listener.changed(change));
+        self.subscribers().iter().for_each(|subscriber| subscriber.listener.changed(change));
     }
 
     fn set_health(&self, health: Health) {
         if std::mem::replace(&mut *self.health.lock(), health.clone()) != health {
-            self.members().iter().for_each(|member| member.listener.health_changed());
+            self.subscribers().iter().for_each(|subscriber| subscriber.listener.health_changed());
         }
     }
 }
 
-/// One member's share in a watch. Dropping the last one closes the watch.
+/// One subscriber's share in a watch. Dropping the last one closes the watch.
 pub struct Subscription {
     watch: Arc<Watch>,
     listener: Arc<dyn Listener>,
@@ -124,11 +132,11 @@ pub struct Subscription {
 
 impl Subscription {
     pub fn collection(&self) -> &Collection {
-        &self.watch.feed.collection
+        &self.watch.informer.collection
     }
 
     pub fn health(&self) -> Health {
-        self.watch.feed.health.lock().clone()
+        self.watch.informer.health.lock().clone()
     }
 
     pub fn has_listed(&self) -> bool {
@@ -141,14 +149,171 @@ impl Subscription {
     }
 
     pub fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.watch.feed.cache.lock()
+        self.watch.informer.cache.lock()
     }
 }
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.watch.feed.edit_members(|members| {
-            members.retain(|member| !Arc::ptr_eq(&member.listener, &self.listener))
+        self.watch.informer.edit_subscribers(|subscribers| {
+            subscribers.retain(|subscriber| !Arc::ptr_eq(&subscriber.listener, &self.listener))
         });
     }
+}
+
+/// What must come before the next watch.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Need {
+    #[default]
+    FirstList,
+    List,
+    /// The connection broke, so the next may reach a server whose history has gone back.
+    VersionCheck,
+    Nothing,
+}
+
+#[derive(Default)]
+struct Retry {
+    need: Need,
+    /// Attempts in a row that got nowhere.
+    failures: u32,
+    /// Accounts in a row that the server refused.
+    refusals: usize,
+}
+
+/// Lists, watches, resumes, and lists again when resuming is impossible.
+async fn run(informer: Arc<Informer>, clock: Arc<dyn Clock>) {
+    let mut retry = Retry::default();
+    informer.joined.notified().await;
+    loop {
+        // The last subscriber may leave just as another is joining.
+        let Some(subscriber) = informer.subscribers().first().cloned() else {
+            informer.joined.notified().await;
+            continue;
+        };
+        let Err(error) = attempt(&informer, &*subscriber.account, &mut retry).await else {
+            pause(&informer, &*clock, &mut retry).await;
+            continue;
+        };
+        // Whatever else has kept the watch away, etcd may have been restored meanwhile, or the kind
+        // installed afresh. Its versions would not show that once they have caught up.
+        if !matches!(error.code, 401 | 403 | 429) && retry.need != Need::FirstList {
+            retry.need = Need::List;
+        }
+        if error.code == 403 && try_next_account(&informer, &subscriber, &mut retry) {
+            continue;
+        }
+        let resource = informer.collection.resource.qualified();
+        tracing::warn!(resource, %error, "cannot list and watch; retrying");
+        if error.is_not_found() {
+            informer.subscribers().iter().for_each(|subscriber| subscriber.listener.review());
+        }
+        informer.set_health(Health::Broken(error.message));
+        pause(&informer, &*clock, &mut retry).await;
+    }
+}
+
+/// Moves a refused subscriber to the back. Returns whether another account is yet to be tried.
+fn try_next_account(informer: &Informer, refused: &Subscriber, retry: &mut Retry) -> bool {
+    refused.listener.review();
+    informer.edit_subscribers(|subscribers| {
+        subscribers.sort_by_key(|subscriber| Arc::ptr_eq(&subscriber.listener, &refused.listener))
+    });
+    retry.refusals += 1;
+    retry.refusals < informer.subscribers().len()
+}
+
+async fn pause(informer: &Informer, clock: &dyn Clock, retry: &mut Retry) {
+    if let Some(earlier) = retry.failures.checked_sub(1) {
+        tokio::select! {
+            () = clock.pause(RECONNECT.wait(earlier, clock.seed()[0])) => {}
+            () = informer.joined.notified() => {}
+        }
+    }
+    retry.failures = retry.failures.saturating_add(1);
+    retry.refusals = 0;
+}
+
+/// Runs until the watch ends. An error means that the cache may be falling behind.
+async fn attempt(
+    informer: &Informer,
+    account: &dyn Cluster,
+    retry: &mut Retry,
+) -> Result<(), ApiError> {
+    if retry.need == Need::VersionCheck {
+        let cached = informer.cache.lock().resource_version();
+        if account.resource_version(&informer.collection).await? < cached {
+            let resource = informer.collection.resource.qualified();
+            tracing::warn!(resource, "resourceVersions have gone back; listing again");
+            retry.need = Need::List;
+        }
+    }
+    let listed = matches!(retry.need, Need::FirstList | Need::List);
+    if listed {
+        list(informer, account).await?;
+    }
+    if retry.need == Need::List {
+        informer.subscribers().iter().for_each(|subscriber| subscriber.listener.review());
+    }
+    retry.need = Need::Nothing;
+    match watch(informer, account, retry).await {
+        // It is the list that tells whether all is well, unless it has just failed to help.
+        Err(error) if error.is_gone() && !(listed && retry.failures > MAX_EXPIRED_LISTS) => {
+            retry.need = Need::List;
+            Ok(())
+        }
+        ended => ended,
+    }
+}
+
+async fn list(informer: &Informer, account: &dyn Cluster) -> Result<(), ApiError> {
+    informer.cache.lock().begin_list();
+    let cached = informer.cache.lock().store().clone();
+    let charge = Arc::new(Mutex::new(informer.charge.lock().budget().charge()));
+    let charging = charge.clone();
+    // What has not changed is not held twice.
+    let intake = move |listed: Arc<Object>| {
+        let same = cached.get(&listed.key).filter(|held| held.json() == listed.json()).cloned();
+        same.unwrap_or_else(|| {
+            charging.lock().add(listed.memory_bytes());
+            listed
+        })
+    };
+    let listing = account.list_through(&informer.collection, Arc::new(intake)).await?;
+    informer.lists.inc();
+    let changes = informer.cache.lock().reset(listing);
+    for change in changes {
+        informer.announce(&change);
+        consume_budget().await;
+    }
+    Ok(())
+}
+
+async fn watch(
+    informer: &Informer,
+    account: &dyn Cluster,
+    retry: &mut Retry,
+) -> Result<(), ApiError> {
+    let resource_version = informer.cache.lock().resource_version();
+    let mut events = account.watch(&informer.collection, resource_version).await?;
+    let started = Instant::now();
+    informer.set_health(Health::Current);
+    let ended = loop {
+        match events.next().await {
+            Some(Ok(event)) => informer.update(|cache| cache.watched(event)),
+            // A dropped connection is routine; it is the reconnect that tells whether all is well.
+            Some(Err(error)) if error.is_unreachable() => {
+                retry.need = Need::VersionCheck;
+                break Ok(());
+            }
+            Some(Err(error)) => break Err(error),
+            None => break Ok(()),
+        }
+        retry.failures = 0;
+        consume_budget().await;
+    };
+    if started.elapsed() >= SHORTEST_WATCH {
+        retry.failures = 0;
+    }
+    ended
 }

@@ -1,6 +1,6 @@
 //! Every open watch on one cluster, shared by collection.
 
-use crate::watch::{Feed, Watch};
+use crate::watch::{Informer, Watch};
 use crate::{Clock, Cluster, Collection, Listener, Subscription};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
@@ -49,8 +49,10 @@ impl Watches {
             !open.is_empty()
         });
         let open = watches.entry(collection.resource.clone()).or_default();
-        let shared =
-            open.iter().filter_map(Weak::upgrade).find(|watch| watch.feed.collection == collection);
+        let shared = open
+            .iter()
+            .filter_map(Weak::upgrade)
+            .find(|watch| watch.informer.collection == collection);
         let watch = shared.unwrap_or_else(|| {
             let lists = self
                 .metrics
@@ -67,9 +69,9 @@ impl Watches {
 
     /// Puts an object from a reply into every cache that it belongs in, ahead of the watches.
     pub fn saw(&self, resource: &Resource, object: &Arc<Object>) {
-        for feed in self.feeds(resource, &object.key) {
-            let matches = feed.collection.selector.matches(object);
-            feed.update(|cache| {
+        for informer in self.informers(resource, &object.key) {
+            let matches = informer.collection.selector.matches(object);
+            informer.update(|cache| {
                 if matches { cache.saw(object.clone()) } else { cache.saw_outside(object) }
             });
         }
@@ -77,16 +79,16 @@ impl Watches {
 
     /// Takes an object that a reply showed to be gone out of every cache, ahead of the watches.
     pub fn saw_gone(&self, resource: &Resource, object: &Object) {
-        for feed in self.feeds(resource, &object.key) {
-            feed.update(|cache| cache.saw_gone(object));
+        for informer in self.informers(resource, &object.key) {
+            informer.update(|cache| cache.saw_gone(object));
         }
     }
 
-    fn feeds(&self, resource: &Resource, key: &Key) -> Vec<Arc<Feed>> {
+    fn informers(&self, resource: &Resource, key: &Key) -> Vec<Arc<Informer>> {
         let watches = self.open.lock();
         let open = watches.get(resource).into_iter().flatten().filter_map(Weak::upgrade);
-        open.filter(|watch| watch.feed.collection.spans(key))
-            .map(|watch| watch.feed.clone())
+        open.filter(|watch| watch.informer.collection.spans(key))
+            .map(|watch| watch.informer.clone())
             .collect()
     }
 }

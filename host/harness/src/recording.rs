@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_input as input;
 use windlass_model::{
-    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Read, Setup,
+    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Setup,
     decide, marks, time,
 };
 use windlass_reconcile::Snapshot;
@@ -157,14 +157,10 @@ impl Recording {
     /// The reads of a replay that the recorded version never made. The cluster may have held more
     /// for them than the recording does.
     pub fn unrecorded_reads(&self, replay: &Decision) -> BTreeSet<String> {
-        let is_answered = |read: &&Read| match read {
-            Read::Get(kind, key) => replay.view.get(*kind, key).is_some(),
-            _ => false,
-        };
         let open = replay
             .reads
             .iter()
-            .filter(|read| !is_answered(read))
+            .filter(|read| !read.is_complete_in(&*replay.view))
             .map(|read| read.describe(&replay.program.manifest));
         open.filter(|read| !self.reads.contains(read)).collect()
     }

@@ -157,13 +157,8 @@ impl Decision {
 
     /// About how much memory its reads and its plan take.
     pub fn memory_bytes(&self) -> usize {
-        let read = |read: &Read| match read {
-            Read::Search(search) => 128 + search.selector.memory_bytes(),
-            Read::Get(_, key) => 96 + key.name.len(),
-            Read::Owned(_) => 0,
-        };
         let plan = self.outcome.as_ref().map_or(0, Plan::memory_bytes);
-        plan + self.reads.iter().map(read).sum::<usize>()
+        plan + self.reads.iter().map(Read::memory_bytes).sum::<usize>()
     }
 
     /// Masks the data of every Secret that this decision read or would write. The first use repeats

@@ -29,6 +29,7 @@ mod plan;
 mod program;
 pub mod proxy;
 pub mod rbac;
+mod read;
 pub mod redact;
 mod report;
 mod selector;
@@ -36,7 +37,7 @@ pub mod status;
 mod step;
 pub mod text;
 pub mod time;
-mod view;
+
 
 pub use body::Body;
 pub use call::{Call, Level, Log, LogLine, Moment};
@@ -60,8 +61,9 @@ pub use origin::{primary_named_by, with_origin};
 pub use ownership::{Ownership, name_conflict};
 pub use plan::{Action, Event, Plan, Write, finalizers_with};
 pub use program::{DEFAULT_HOST_NAMESPACE, DescribeError, Program, Reach, Setup};
+pub use read::{Read, Search, View};
 pub use redact::Redactor;
 pub use report::{Failing, Problem, ProblemKind, Report, Throttled};
 pub use selector::{LabelTest, Query, Requirement, Selector};
 pub use step::{Severity, Step};
-pub use view::{Read, Search, View};
+

@@ -27,6 +27,11 @@ pub enum ProblemKind {
 }
 
 impl ProblemKind {
+    /// Whether only time cures it, so that it says nothing about a version, its kinds or its rights.
+    pub fn is_outage(self) -> bool {
+        matches!(self, Self::WatchBroken | Self::Unreachable)
+    }
+
     /// As the reason of a condition.
     pub fn as_str(self) -> &'static str {
         match self {

@@ -1,32 +1,42 @@
 //! Runs one version of a plugin.
 //!
 //! ```text
-//! Engine ──reconciler(Program)──► Reconciler ──► Runner: Queue ──► decide ──► Writer
-//!   └─ shared watches ──► Cache ──► Snapshot                ▲                    │
-//!                           ├──► Readers ───────────────────┘                    │
-//!                           └◄─────────────────────── replies ◄──────────────────┘
+//! Engine ──reconciler(Program)──► Reconciler ──► Runner: Scheduler ──► pass ──► executor
+//!   └─ shared watches ──► Cache ──► Snapshot                ▲                      │
+//!                           ├──► Readers ───────────────────┘                      │
+//!                           └◄──────────────────────── replies ◄───────────────────┘
 //! ```
 
 mod availability;
 mod calls;
 mod churn;
+mod connect;
 mod engine;
+mod executor;
+mod failure;
 mod metrics;
 mod outcome;
+mod pass;
+mod plan_memory;
+mod priority;
 mod queue;
 mod readers;
 mod reconciler;
 mod review;
 mod runner;
+pub mod scheduler;
 mod snapshot;
 
 pub use availability::Availability;
-pub use calls::{Allowance, Calls};
+pub use calls::Calls;
+pub use churn::Trigger;
 pub use engine::Engine;
+pub use executor::{for_write, status_is_ignored};
 pub use metrics::Metrics;
 pub use outcome::{Observer, Outcome, Pass, Sent};
-pub use queue::{Eligible, Queue, Turn, Urgency, Wait};
+pub use priority::{Priority, TimeLimit};
+pub use queue::{Queue, Wait};
 pub use readers::{Readers, coarsen};
 pub use reconciler::Reconciler;
-pub use runner::{Runner, RunnerOptions, for_write, status_is_ignored};
+pub use runner::{Runner, RunnerOptions};
 pub use snapshot::Snapshot;

@@ -15,10 +15,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use windlass_cluster::WatchMetrics;
 use windlass_model::time::Millis;
-use windlass_model::{Decision, GuestError, TrapCause};
+use windlass_model::{Action, Decision, GuestError, TrapCause};
 
 const RESULTS: [&str; 4] = ["success", "requeue_after", "requeue", "error"];
-const VERBS: [&str; 6] = ["create", "update", "patch", "delete", "status", "finalizer"];
+const VERBS: [&str; 6] = Action::SENT_VERBS;
 
 #[derive(Default)]
 pub struct Metrics {

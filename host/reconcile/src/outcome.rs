@@ -2,7 +2,7 @@
 
 use windlass_model::{Decision, Failure, ObjectRef};
 
-/// Hears of every pass in which the plugin was called, just before the key's turn ends. It must
+/// Hears of every pass in which the plugin was called, just before its worker is freed. It must
 /// not block.
 pub trait Observer: Send + Sync {
     fn passed(&self, pass: &Pass);

@@ -1,18 +1,19 @@
 //! Which keys read what, so that a change finds the keys that it concerns without a scan.
 
+use crate::Trigger;
 use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use windlass_cluster::Change;
-use windlass_model::{Key, KindIndex, Read, Search, Selector, fingerprint};
+use windlass_model::{Key, KindIndex, Object, Program, Read, Search, Selector, fingerprint};
 
 /// A call with more reads of one kind than this, or with more searches that require no label, is
 /// subscribed to the whole kind. That may cost needless calls, but only of that plugin.
 const MAX_READS: usize = 10_000;
 const MAX_SCANS: usize = 64;
-/// A change is tested against every search on a shelf. Beyond this many, searches lose their
+/// A change is tested against every search in a bucket. Beyond this many, searches lose their
 /// selectors, and so become one.
-const MAX_ON_SHELF: usize = 20_000;
+const MAX_IN_BUCKET: usize = 20_000;
 /// Once a plugin has this many subscriptions, of some 100 bytes each, a call with more than a few
 /// reads is subscribed to their kinds.
 const MAX_SUBSCRIPTIONS: usize = 500_000;
@@ -25,8 +26,7 @@ pub fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
     }
     let mut counts: BTreeMap<KindIndex, (usize, usize)> = BTreeMap::new();
     for read in &reads {
-        let is_scan =
-            matches!(read, Read::Search(search) if search.selector.anchors().next().is_none());
+        let is_scan = read.selector().is_some_and(|it| it.anchors().next().is_none());
         let (all, scans) = counts.entry(read.kind()).or_default();
         (*all, *scans) = (*all + 1, *scans + usize::from(is_scan));
     }
@@ -41,9 +41,9 @@ fn everything(kind: KindIndex, namespace: Option<SmolStr>) -> Arc<Search> {
 }
 
 /// Searches are filed under their kind, their namespace and one label that a match must carry.
-type Shelf = u64;
+type Bucket = u64;
 
-fn shelf(kind: KindIndex, namespace: Option<&str>, label: Option<(&str, &str)>) -> Shelf {
+fn bucket(kind: KindIndex, namespace: Option<&str>, label: Option<(&str, &str)>) -> Bucket {
     fingerprint((kind, namespace, label))
 }
 
@@ -58,7 +58,7 @@ pub struct Readers {
     gets: BTreeSet<(u64, Key)>,
     searches: HashMap<Arc<Search>, Searchers>,
     /// Each in order of [`Searchers::serial`].
-    shelves: HashMap<Shelf, BTreeMap<u64, Arc<Search>>>,
+    buckets: HashMap<Bucket, BTreeMap<u64, Arc<Search>>>,
     serials: u64,
     subscriptions: usize,
 }
@@ -71,7 +71,7 @@ struct Subscribed {
 
 struct Searchers {
     serial: u64,
-    shelves: Vec<Shelf>,
+    buckets: Vec<Bucket>,
     keys: BTreeSet<Key>,
 }
 
@@ -110,42 +110,42 @@ impl Readers {
         let search =
             self.searches.get_key_value(search).map_or(search, |(shared, _)| shared).clone();
         if !self.searches.contains_key(&search) {
-            let shelves = self.emptiest_shelves(&search);
-            let is_full = |shelf| self.load(shelf) >= MAX_ON_SHELF;
-            if !search.selector.is_empty() && shelves.iter().any(is_full) {
+            let buckets = self.emptiest_buckets(&search);
+            let is_full = |bucket| self.load(bucket) >= MAX_IN_BUCKET;
+            if !search.selector.is_empty() && buckets.iter().any(is_full) {
                 return self.join(key, &everything(search.kind, search.namespace.clone()));
             }
             self.serials += 1;
-            for shelf in &shelves {
-                self.shelves.entry(*shelf).or_default().insert(self.serials, search.clone());
+            for bucket in &buckets {
+                self.buckets.entry(*bucket).or_default().insert(self.serials, search.clone());
             }
-            let searchers = Searchers { serial: self.serials, shelves, keys: BTreeSet::new() };
+            let searchers = Searchers { serial: self.serials, buckets, keys: BTreeSet::new() };
             self.searches.insert(search.clone(), searchers);
         }
         self.searches.get_mut(&search).map(|searchers| searchers.keys.insert(key.clone()));
         search
     }
 
-    fn load(&self, shelf: &Shelf) -> usize {
-        self.shelves.get(shelf).map_or(0, BTreeMap::len)
+    fn load(&self, bucket: &Bucket) -> usize {
+        self.buckets.get(bucket).map_or(0, BTreeMap::len)
     }
 
     /// Of the labels that the search requires, the one that sets it apart best from the others.
-    fn emptiest_shelves(&self, search: &Search) -> Vec<Shelf> {
+    fn emptiest_buckets(&self, search: &Search) -> Vec<Bucket> {
         let (kind, namespace) = (search.kind, search.namespace.as_deref());
-        let of_label = |(label, values): (&SmolStr, &[SmolStr])| -> Vec<Shelf> {
-            let shelves: BTreeSet<_> =
-                values.iter().map(|value| shelf(kind, namespace, Some((label, value)))).collect();
-            shelves.into_iter().collect()
+        let of_label = |(label, values): (&SmolStr, &[SmolStr])| -> Vec<Bucket> {
+            let buckets: BTreeSet<_> =
+                values.iter().map(|value| bucket(kind, namespace, Some((label, value)))).collect();
+            buckets.into_iter().collect()
         };
         let load =
-            |shelves: &Vec<Shelf>| shelves.iter().map(|shelf| self.load(shelf)).sum::<usize>();
+            |buckets: &Vec<Bucket>| buckets.iter().map(|bucket| self.load(bucket)).sum::<usize>();
         search
             .selector
             .anchors()
             .map(of_label)
             .min_by_key(load)
-            .unwrap_or_else(|| vec![shelf(kind, namespace, None)])
+            .unwrap_or_else(|| vec![bucket(kind, namespace, None)])
     }
 
     pub fn forget(&mut self, key: &Key) {
@@ -160,20 +160,49 @@ impl Readers {
                 .get_mut(&search)
                 .is_some_and(|searchers| searchers.keys.remove(key) && searchers.keys.is_empty());
             if unread {
-                self.unshelve(&search);
+                self.unfile(&search);
             }
         }
     }
 
-    fn unshelve(&mut self, search: &Arc<Search>) {
-        let Some(Searchers { serial, shelves, .. }) = self.searches.remove(search) else { return };
-        for shelf in shelves {
-            let Some(filed) = self.shelves.get_mut(&shelf) else { continue };
+    fn unfile(&mut self, search: &Arc<Search>) {
+        let Some(Searchers { serial, buckets, .. }) = self.searches.remove(search) else { return };
+        for bucket in buckets {
+            let Some(filed) = self.buckets.get_mut(&bucket) else { continue };
             filed.remove(&serial);
             if filed.is_empty() {
-                self.shelves.remove(&shelf);
+                self.buckets.remove(&bucket);
             }
         }
+    }
+
+    /// The keys that a change is a reason to call: its readers, its owners and, for a primary, its own.
+    pub(crate) fn to_wake(
+        &self,
+        program: &Program,
+        kind: KindIndex,
+        change: &Change,
+    ) -> Vec<(Key, Trigger)> {
+        let manifest = &program.manifest;
+        let in_reach = |it: &&Arc<Object>| program.reach.sees(manifest.kind_at(kind), &it.key);
+        let Some(object) = change.sides().next().filter(in_reach) else { return Vec::new() };
+        let readers = self.concerned(kind, change).into_iter();
+        let mut keys: Vec<_> = readers.map(|key| (key, Trigger::Change)).collect();
+        if manifest.is_primary(kind) {
+            let [old, new] =
+                [&change.old, &change.new].map(|it| it.as_ref().map(|it| it.generation));
+            keys.push((
+                object.key.clone(),
+                if old == new { Trigger::Change } else { Trigger::Spec },
+            ));
+        }
+        if let Some(primary) = &manifest.primary {
+            let namespace = if primary.cluster_scoped { "" } else { &object.key.namespace };
+            let owners = change.sides().flat_map(|side| side.owners.iter());
+            let names = owners.filter(|owner| owner.kind == primary.kind).map(|it| it.name.clone());
+            keys.extend(names.map(|name| (Key::new(namespace, name), Trigger::Change)));
+        }
+        keys
     }
 
     /// The keys for which the change alters the answer to a read. A key may come more than once.
@@ -189,13 +218,13 @@ impl Readers {
             return keys;
         }
         let labels = change.sides().flat_map(|side| side.labels()).map(Some).chain([None]);
-        let shelves: BTreeSet<Shelf> = labels
+        let buckets: BTreeSet<Bucket> = labels
             .flat_map(|label| {
-                [shelf(kind, None, label), shelf(kind, object.key.namespace(), label)]
+                [bucket(kind, None, label), bucket(kind, object.key.namespace(), label)]
             })
             .collect();
         for search in
-            shelves.iter().filter_map(|shelf| self.shelves.get(shelf)).flat_map(BTreeMap::values)
+            buckets.iter().filter_map(|bucket| self.buckets.get(bucket)).flat_map(BTreeMap::values)
         {
             let [was, is] = [&change.old, &change.new]
                 .map(|side| side.as_ref().is_some_and(|side| search.matches(side)));

@@ -1,41 +1,31 @@
-//! A program joined to the cluster: its account, its watches, and whether it may be called.
+//! A program joined to the cluster: its account, its caches, and whether it may be called.
 
-use crate::{Availability, Calls, Engine, Snapshot, Urgency, review};
+use crate::{Availability, Calls, Engine, Priority, Snapshot};
 use parking_lot::{Mutex, RwLock};
 use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::sync::Notify;
 use windlass_cluster::{
-    ApiError, Change, Clock, Cluster, Collection, Health, Listener, Permission, Store,
-    Subscription, Task, jitter,
+    ApiError, Change, Cluster, Collection, Health, Listener, Store, Subscription, Task,
 };
 use windlass_model::{
-    Decision, Key, KindIndex, Limits, Moment, Object, Problem, ProblemKind, Program, Read, Skip,
-    decide, marks,
+    Decision, Key, KindIndex, Moment, Object, Problem, ProblemKind, Program, Read, Skip, decide,
 };
 
-/// How often a plugin's kinds and its right to list and watch them are checked again, and how often
-/// while something is amiss.
-const REVIEW_EVERY: Duration = Duration::from_secs(60);
-const REVIEW_WHILE_REFUSED: Duration = Duration::from_secs(5);
-/// The time limit of a call on the thread that is kept for brief ones.
-const BRIEF_CALL_MILLIS: u32 = 100;
-
-/// Where an attached program's news goes once a runner uses it.
+/// Hears from a reconciler's watches and reviews, once a runner uses it.
 pub(crate) trait Sink: Send + Sync {
     fn changed(&self, kind: KindIndex, change: &Change);
-    fn problem_changed(&self);
+    fn availability_changed(&self);
 }
 
 #[derive(Default)]
-struct Relay {
-    sink: RwLock<Option<Arc<dyn Sink>>>,
+pub(crate) struct Relay {
+    pub sink: RwLock<Option<Arc<dyn Sink>>>,
     /// As the last review found it.
-    reviewed: Mutex<Availability>,
-    health_changed: Notify,
-    review_due: Notify,
+    pub reviewed: Mutex<Availability>,
+    pub health_changed: Notify,
+    pub review_due: Notify,
 }
 
 impl Relay {
@@ -43,15 +33,15 @@ impl Relay {
         self.sink.read().clone()
     }
 
-    fn problem_changed(&self) {
+    pub fn availability_changed(&self) {
         self.health_changed.notify_waiters();
-        self.sink().inspect(|sink| sink.problem_changed());
+        self.sink().inspect(|sink| sink.availability_changed());
     }
 }
 
-struct KindListener {
-    relay: Arc<Relay>,
-    kind: KindIndex,
+pub(crate) struct KindListener {
+    pub relay: Arc<Relay>,
+    pub kind: KindIndex,
 }
 
 impl Listener for KindListener {
@@ -60,7 +50,7 @@ impl Listener for KindListener {
     }
 
     fn health_changed(&self) {
-        self.relay.problem_changed();
+        self.relay.availability_changed();
     }
 
     fn review(&self) {
@@ -76,127 +66,12 @@ pub struct Reconciler {
     /// The cluster as the plugin's account.
     pub account: Arc<dyn Cluster>,
     /// By kind, and then by namespace.
-    watches: Vec<Vec<Subscription>>,
-    relay: Arc<Relay>,
+    pub(crate) watches: Vec<Vec<Subscription>>,
+    pub(crate) relay: Arc<Relay>,
     /// Stands in for the caches of namespaces that it has never been able to list.
-    empty_before: Mutex<BTreeSet<SmolStr>>,
+    pub(crate) empty_before: Mutex<BTreeSet<SmolStr>>,
     pub(crate) calls: Calls,
-    _reviews: Task,
-}
-
-impl Engine {
-    /// Checks the program's kinds and all its rights as its ServiceAccount, joins its watches and
-    /// waits for their first lists. The cluster can cure any problem, so it is worth trying again.
-    /// Some of its listed namespaces may be unavailable.
-    pub async fn reconciler(
-        self: &Arc<Self>,
-        program: Arc<Program>,
-    ) -> Result<Arc<Reconciler>, Problem> {
-        let account = self
-            .cluster
-            .impersonate(&marks::plugin_user(&program.reach.host_namespace, &program.name));
-        let reviewed = review::availability(&*account, &program, |_| true).await?;
-        match reviewed.problem {
-            Some(problem) => Err(problem),
-            None => self.join(program, account, reviewed).await,
-        }
-    }
-
-    /// As [`Engine::attach`], but with the engine's own credentials, only for reading, and in all
-    /// of its namespaces or none.
-    pub async fn reconciler_as_caller(
-        self: &Arc<Self>,
-        program: Arc<Program>,
-    ) -> Result<Arc<Reconciler>, Problem> {
-        review::kinds(&*self.cluster, &program).await?;
-        let reconciler = self.join(program, self.cluster.clone(), Availability::default()).await?;
-        reconciler.availability().unavailable.into_values().next().map_or(Ok(reconciler), Err)
-    }
-
-    async fn join(
-        self: &Arc<Self>,
-        program: Arc<Program>,
-        account: Arc<dyn Cluster>,
-        reviewed: Availability,
-    ) -> Result<Arc<Reconciler>, Problem> {
-        let relay = Arc::new(Relay { reviewed: Mutex::new(reviewed), ..Relay::default() });
-        let follow = |kind, collection| {
-            self.watches.follow(
-                collection,
-                account.clone(),
-                Arc::new(KindListener { relay: relay.clone(), kind }),
-            )
-        };
-        let watches = program.manifest.kinds().enumerate().map(|(kind, used)| {
-            let selector = program.manifest.watch_selector(kind, &program.name);
-            let collection = |namespace| Collection {
-                resource: used.resource(),
-                namespace,
-                selector: selector.clone(),
-            };
-            review::scopes(&program, &used.resource())
-                .into_iter()
-                .map(|namespace| follow(kind, collection(namespace)))
-                .collect()
-        });
-        let time_millis = program.limits.time_millis.min(BRIEF_CALL_MILLIS);
-        let limits = Limits { time_millis, ..program.limits };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let reconciler = Arc::new(Reconciler {
-            brief: Arc::new(Program { limits, ..Program::clone(&program) }),
-            watches: watches.collect(),
-            empty_before: Mutex::default(),
-            // Even on one core, a brief call must not wait for one that spins.
-            calls: Calls::new(cores.max(2)),
-            _reviews: Task::spawn(keep_reviewing(
-                relay.clone(),
-                program.clone(),
-                account.clone(),
-                self.clock.clone(),
-            )),
-            engine: self.clone(),
-            program,
-            account,
-            relay,
-        });
-        loop {
-            let changed = reconciler.relay.health_changed.notified();
-            if reconciler.subscriptions().all(|watch| watch.health() != Health::Listing) {
-                return reconciler.problem().map_or(Ok(reconciler.clone()), Err);
-            }
-            changed.await;
-        }
-    }
-}
-
-async fn keep_reviewing(
-    relay: Arc<Relay>,
-    program: Arc<Program>,
-    account: Arc<dyn Cluster>,
-    clock: Arc<dyn Clock>,
-) {
-    loop {
-        let last = relay.reviewed.lock().clone();
-        let wait =
-            if last == Availability::default() { REVIEW_EVERY } else { REVIEW_WHILE_REFUSED };
-        // Real time: rights change in the cluster, whatever a scenario's clock says.
-        tokio::select! {
-            () = tokio::time::sleep(jitter(wait, clock.seed()[0])) => {}
-            () = relay.review_due.notified() => {}
-        }
-        // A namespace comes back on the same terms as it would be attached on.
-        let wanted = |right: &Permission| {
-            let is_out = |namespace| last.problem.is_none() && last.is_forbidden_in(namespace);
-            matches!(right.verb, "list" | "watch") || right.namespace.as_deref().is_some_and(is_out)
-        };
-        // An outage says nothing about kinds and rights, and the watches report it.
-        if let Ok(reviewed) = review::availability(&*account, &program, wanted).await
-            && reviewed != last
-        {
-            *relay.reviewed.lock() = reviewed;
-            relay.problem_changed();
-        }
-    }
+    pub(crate) _reviews: Task,
 }
 
 impl Reconciler {
@@ -282,6 +157,13 @@ impl Reconciler {
             .collect()
     }
 
+    /// One object as it is now, unless its namespace is unavailable.
+    pub(crate) fn cached(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
+        let watch = self.watches[kind].iter().find(|watch| watch.collection().spans(key))?;
+        let object = watch.cache().store().get(key).cloned();
+        object.filter(|_| !self.availability().unavailable.contains_key(&key.namespace))
+    }
+
     /// Every key that it reconciles, in order.
     pub fn keys(&self) -> Vec<Key> {
         self.snapshot().keys()
@@ -296,15 +178,15 @@ impl Reconciler {
     /// Runs work that calls this version's guest, off the async workers and within its share of
     /// threads.
     pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.calls.run(&Key::default(), Urgency::Slow, |_| work()).await
+        self.calls.run(&Key::default(), Priority::Slow, |_| work()).await
     }
 
     /// Has the caches index the labels that these reads search by.
     pub(crate) fn index_for(&self, reads: &[Read]) {
         let mut labels = BTreeSet::new();
         for read in reads {
-            let Read::Search(search) = read else { continue };
-            labels.extend(search.selector.anchors().map(|(label, _)| (search.kind, label)));
+            let anchors = read.selector().into_iter().flat_map(|selector| selector.anchors());
+            labels.extend(anchors.map(|(label, _)| (read.kind(), label)));
         }
         for (kind, label) in labels {
             self.watches[kind].iter().for_each(|watch| watch.cache().index_label(label));

@@ -30,7 +30,7 @@ pub(crate) async fn availability(
     let mut availability = Availability::default();
     let missing = match kinds.and(missing) {
         Ok(missing) => missing,
-        Err(outage) if outage.kind == ProblemKind::Unreachable => return Err(outage),
+        Err(outage) if outage.kind.is_outage() => return Err(outage),
         Err(problem) => return Ok(Availability { problem: Some(problem), ..availability }),
     };
     let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -1,30 +1,17 @@
-//! Reconciles one plugin's keys with whichever version is active.
+//! Drives one plugin's scheduler: feeds it changes and the time, and carries out what it asks for.
 
-mod call;
-mod failure;
-mod mark;
-mod pass;
-mod requests;
-mod room;
-mod schedule;
-mod writer;
-
-pub use requests::for_write;
-pub use writer::status_is_ignored;
-
-use crate::metrics::{PluginMetrics, Sample, Sampled};
+use crate::metrics::{KindSample, PluginMetrics, Sample, Sampled};
+use crate::pass::{self, Services, Version};
+use crate::plan_memory::PlanMemory;
 use crate::reconciler::Sink;
-use crate::{Observer, Reconciler, Urgency};
-use futures::FutureExt;
+use crate::scheduler::{Command, Event, Policy, Scheduler};
+use crate::{Availability, Observer, Reconciler};
 use parking_lot::Mutex;
-use room::Rooms;
-use schedule::{Ended, Schedule};
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
-use windlass_cluster::{Change, Recorder, Task};
+use windlass_cluster::{Change, Clock, Health, Recorder, Task};
 use windlass_model::time::Millis;
 use windlass_model::{KindIndex, Report};
 
@@ -38,74 +25,153 @@ pub struct RunnerOptions {
     pub observers: Vec<Arc<dyn Observer>>,
 }
 
-/// Dropping it stops all its work at once; [`Runner::stop`] lets plans finish first.
+/// Reconciles one plugin's keys with whichever version is active. Dropping it stops all its work at
+/// once; [`Runner::stop`] lets plans finish first.
 pub struct Runner {
-    shared: Arc<Shared>,
+    driver: Arc<Driver>,
     _dispatcher: Task,
 }
 
-struct Shared {
-    schedule: Mutex<Schedule>,
+struct Driver {
+    state: Mutex<State>,
+    clock: Arc<dyn Clock>,
+    services: Arc<Services>,
     /// There may be a key to start, or a nearer timer.
-    work: Notify,
-    /// A turn has ended, or the runner has come to a halt.
+    poll: Notify,
+    /// A pass has ended, or the runner has come to a halt.
     progress: Notify,
     report_changed: watch::Sender<()>,
-    observers: Vec<Arc<dyn Observer>>,
-    events: Recorder,
-    metrics: PluginMetrics,
-    rooms: Rooms,
 }
 
-/// Carries one version's news to the runner, which ignores it once that version is replaced.
-struct Inbox {
-    shared: Weak<Shared>,
-    reconciler: Weak<Reconciler>,
+struct State {
+    scheduler: Scheduler,
+    version: Arc<Version>,
+    availability: Availability,
 }
 
-impl Sink for Inbox {
-    fn changed(&self, kind: KindIndex, change: &Change) {
-        let Some(shared) = self.shared.upgrade() else { return };
-        let mut schedule = shared.schedule.lock();
-        if Arc::as_ptr(&schedule.reconciler) == self.reconciler.as_ptr()
-            && schedule.changed(kind, change)
-        {
-            shared.work.notify_one();
+impl Driver {
+    fn step(&self, state: &mut State, event: Event) {
+        let reconciler = &state.version.reconciler;
+        let may_end_wait = !matches!(event, Event::Changed(..));
+        for command in state.scheduler.step(event, self.clock.now(), || self.clock.seed()[0]) {
+            match command {
+                Command::Poll => self.poll.notify_one(),
+                Command::Promote(key) => reconciler.calls.promote(&key),
+                Command::PublishReport => self.report_changed.send_replace(()),
+                Command::WarnOfThrottle(key, target) => tracing::warn!(
+                    plugin = %reconciler.program.name,
+                    object = %key,
+                    %target,
+                    "throttled: it keeps writing and does not settle"
+                ),
+            }
+        }
+        if may_end_wait {
+            self.progress.notify_waiters();
         }
     }
 
-    fn problem_changed(&self) {
-        self.shared.upgrade().inspect(|shared| shared.steer(Schedule::check_problem));
-    }
-}
-
-impl Shared {
-    /// Changes what may run, and tells everyone who waits on that.
-    fn steer(&self, change: impl FnOnce(&mut Schedule)) {
-        change(&mut self.schedule.lock());
-        self.work.notify_one();
-        self.progress.notify_waiters();
-        self.report_changed.send_replace(());
+    fn send(&self, event: Event) {
+        self.step(&mut self.state.lock(), event);
     }
 
-    async fn until(&self, done: impl Fn(&Schedule) -> bool) {
+    fn check_availability(&self, state: &mut State) {
+        let reconciler = state.version.reconciler.clone();
+        let before = std::mem::replace(&mut state.availability, reconciler.availability());
+        self.step(state, Event::Blocked(state.availability.problem.is_some()));
+        // Keys in other namespaces may have read from one that is back.
+        if before.lost_since(&state.availability).is_some() {
+            self.step(state, Event::Requeue(reconciler.keys()));
+        }
+    }
+
+    async fn until_idle(&self) {
         loop {
             let progress = self.progress.notified();
-            if done(&self.schedule.lock()) {
+            if self.state.lock().scheduler.is_idle(self.clock.now()) {
                 return;
             }
             progress.await;
         }
     }
+
+    async fn dispatch(self: Arc<Self>) {
+        let mut passes = JoinSet::new();
+        loop {
+            while passes.try_join_next().is_some() {}
+            let next_timer = {
+                let mut state = self.state.lock();
+                while let Some(job) = state.scheduler.next_job(self.clock.now()) {
+                    let (driver, version) = (self.clone(), state.version.clone());
+                    passes.spawn(async move {
+                        let result = pass::run(&version, &job).await;
+                        driver.send(Event::Finished(job.key, result));
+                    });
+                }
+                state.scheduler.queue().next_timer()
+            };
+            match next_timer {
+                Some(time) => tokio::select! {
+                    biased;
+                    () = self.poll.notified() => {}
+                    () = self.clock.sleep_until(time) => {}
+                },
+                None => self.poll.notified().await,
+            }
+        }
+    }
 }
 
-impl Sampled for Shared {
+/// Carries one version's changes to the driver, which ignores them once that version is replaced.
+struct Inbox {
+    driver: Weak<Driver>,
+    version: Weak<Version>,
+}
+
+impl Sink for Inbox {
+    fn changed(&self, kind: KindIndex, change: &Change) {
+        let Some(driver) = self.driver.upgrade() else { return };
+        let mut state = driver.state.lock();
+        if Arc::as_ptr(&state.version) == self.version.as_ptr() {
+            let Version { reconciler, readers, .. } = &*state.version;
+            let keys = readers.lock().to_wake(&reconciler.program, kind, change);
+            driver.step(&mut state, Event::Changed(change.id(), keys));
+        }
+    }
+
+    fn availability_changed(&self) {
+        self.driver.upgrade().inspect(|driver| driver.check_availability(&mut driver.state.lock()));
+    }
+}
+
+impl Sampled for Driver {
     fn sample(&self) -> Sample {
-        self.schedule.lock().sample(
-            self.metrics.clone(),
-            self.events.dropped(),
-            self.rooms.waiting(),
-        )
+        let (state, now) = (self.state.lock(), self.clock.now());
+        let (reconciler, queue) = (&state.version.reconciler, state.scheduler.queue());
+        let kinds = reconciler.program.manifest.kinds().enumerate().map(|(index, used)| {
+            let watches = reconciler.watches_of(index);
+            KindSample {
+                resource: used.resource().qualified(),
+                healthy: watches.iter().all(|watch| watch.health() == Health::Current),
+                objects: watches.iter().map(|watch| watch.store().len()).sum(),
+            }
+        });
+        let seconds = |since| now.saturating_sub(since) as f64 / 1000.0;
+        let (failing, throttled) = state.scheduler.count_failing_and_throttled();
+        Sample {
+            plugin: reconciler.program.name.to_string(),
+            counted: self.services.metrics.clone(),
+            dropped_events: self.services.events.dropped(),
+            waiting_for_memory: self.services.memory.waiting(),
+            concurrency: reconciler.program.limits.concurrency,
+            depth: queue.depth(),
+            additions: queue.additions(),
+            running_seconds: queue.running_since().map(seconds).collect(),
+            failing,
+            throttled,
+            blocked: state.availability.problem.is_some(),
+            kinds: kinds.collect(),
+        }
     }
 }
 
@@ -113,22 +179,28 @@ impl Runner {
     /// Starts with every key in the backlog.
     pub fn start(reconciler: Arc<Reconciler>, options: RunnerOptions) -> Self {
         let engine = &reconciler.engine;
-        let shared = Arc::new(Shared {
-            schedule: Mutex::new(Schedule::new(reconciler.clone(), options.paused)),
-            work: Notify::new(),
+        let controller = format!("windlass.dev/{}", reconciler.program.name);
+        let services = Arc::new(Services {
+            observers: options.observers,
+            events: Recorder::start(engine.clock.clone(), &controller, &engine.instance),
+            metrics: PluginMetrics::default(),
+            memory: PlanMemory::new(engine.memory.clone()),
+        });
+        let driver = Arc::new(Driver {
+            state: Mutex::new(State {
+                scheduler: Scheduler::default(),
+                version: Version::new(reconciler.clone(), services.clone()),
+                availability: Availability::default(),
+            }),
+            clock: engine.clock.clone(),
+            services,
+            poll: Notify::new(),
             progress: Notify::new(),
             report_changed: watch::Sender::new(()),
-            observers: options.observers,
-            events: Recorder::start(
-                engine.clock.clone(),
-                &format!("windlass.dev/{}", reconciler.program.name),
-                &engine.instance,
-            ),
-            metrics: PluginMetrics::default(),
-            rooms: Rooms::new(engine.memory.clone()),
         });
-        engine.metrics.sample(Arc::downgrade(&shared) as Weak<dyn Sampled>);
-        let runner = Self { _dispatcher: Task::spawn(dispatch(shared.clone())), shared };
+        engine.metrics.sample(Arc::downgrade(&driver) as Weak<dyn Sampled>);
+        let runner = Self { _dispatcher: Task::spawn(driver.clone().dispatch()), driver };
+        runner.pause(options.paused);
         runner.switch(reconciler);
         runner
     }
@@ -136,113 +208,79 @@ impl Runner {
     /// Makes this the version of every call from now on, and puts every key in the backlog. Plans
     /// under way finish first, each before its key's next call.
     pub fn switch(&self, reconciler: Arc<Reconciler>) {
-        reconciler.send_to(Arc::new(Inbox {
-            shared: Arc::downgrade(&self.shared),
-            reconciler: Arc::downgrade(&reconciler),
-        }));
-        self.shared.steer(|schedule| schedule.switch(reconciler));
+        let (manifest, limits) = (&reconciler.program.manifest, reconciler.program.limits);
+        let policy = Policy {
+            concurrency: limits.concurrency,
+            serialization: manifest.serialize,
+            resync_seconds: manifest.resync_seconds,
+            plan_steps: limits.plan_steps,
+        };
+        let mut state = self.driver.state.lock();
+        state.version = Version::new(reconciler.clone(), self.driver.services.clone());
+        let (driver, version) = (Arc::downgrade(&self.driver), Arc::downgrade(&state.version));
+        reconciler.send_to(Arc::new(Inbox { driver, version }));
+        self.driver.check_availability(&mut state);
+        self.driver.step(&mut state, Event::Switched(policy, reconciler.keys()));
     }
 
     pub fn reconciler(&self) -> Arc<Reconciler> {
-        self.shared.schedule.lock().reconciler.clone()
+        self.driver.state.lock().version.reconciler.clone()
     }
 
     /// While paused it starts no call, and keeps queueing changes.
     pub fn pause(&self, paused: bool) {
-        self.shared.steer(|schedule| schedule.paused = paused);
+        self.driver.send(Event::Paused(paused));
     }
 
     pub fn report(&self) -> Report {
-        self.shared.schedule.lock().report()
+        let State { scheduler, availability, .. } = &*self.driver.state.lock();
+        let (problem, partial) = (availability.problem.clone(), availability.partial());
+        Report { problem, partial, ..scheduler.report() }
     }
 
     /// Marked as changed whenever the report does, its `pending` count apart.
     pub fn report_changes(&self) -> watch::Receiver<()> {
-        self.shared.report_changed.subscribe()
+        self.driver.report_changed.subscribe()
     }
 
     /// Queues every key that is neither in backoff nor throttled.
     pub fn resync(&self) {
-        self.shared.steer(|schedule| {
-            let now = schedule.now();
-            schedule
-                .reconciler
-                .keys()
-                .iter()
-                .for_each(|key| schedule.queue.add(key, Urgency::Backlog, now));
-        });
+        self.driver.send(Event::Resync(self.reconciler().keys()));
     }
 
     /// Ends every key's backoff.
     pub fn retry_now(&self) {
-        self.shared.steer(|schedule| schedule.queue.retry_now(schedule.now()));
+        self.driver.send(Event::RetryNow);
     }
 
     /// When the next timer, retry or throttle is due.
     pub fn next_timer(&self) -> Option<Millis> {
-        self.shared.schedule.lock().queue.next_timer()
+        self.driver.state.lock().scheduler.queue().next_timer()
     }
 
     /// Returns once nothing runs, nothing could start at the clock's present time, and all Events
     /// are sent. Watches may still be bringing changes; see [`Reconciler::caught_up`].
     pub async fn idle(&self) {
+        let events = &self.driver.services.events;
         loop {
-            self.shared.work.notify_one();
-            self.shared.until(Schedule::is_idle).await;
-            if self.shared.events.is_drained() {
+            self.driver.poll.notify_one();
+            self.driver.until_idle().await;
+            if events.is_drained() {
                 return;
             }
-            self.shared.events.drained().await;
+            events.drained().await;
         }
     }
 
     /// Starts no further call, and gives the plans under way a bounded time to finish.
     pub async fn stop(self) {
         self.pause(true);
-        if tokio::time::timeout(STOP_WITHIN, self.shared.until(Schedule::is_idle)).await.is_err() {
-            tracing::warn!(
-                plugin = %self.reconciler().program.name,
-                "stopping with plans unfinished"
-            );
+        if tokio::time::timeout(STOP_WITHIN, self.driver.until_idle()).await.is_err() {
+            let plugin = &self.reconciler().program.name;
+            tracing::warn!(%plugin, "stopping with plans unfinished");
         }
         // Events are best effort, and must not hold up a handover.
-        let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, self.shared.events.drained()).await;
+        let events = &self.driver.services.events;
+        let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, events.drained()).await;
     }
-}
-
-async fn dispatch(shared: Arc<Shared>) {
-    let clock = shared.schedule.lock().reconciler.engine.clock.clone();
-    let mut passes = JoinSet::new();
-    loop {
-        while passes.try_join_next().is_some() {}
-        let next_timer = {
-            let mut schedule = shared.schedule.lock();
-            while let Some(job) = schedule.next_job() {
-                passes.spawn(run_guarded(shared.clone(), job));
-            }
-            schedule.queue.next_timer()
-        };
-        match next_timer {
-            Some(time) => tokio::select! {
-                biased;
-                () = shared.work.notified() => {}
-                () = clock.sleep_until(time) => {}
-            },
-            None => shared.work.notified().await,
-        }
-    }
-}
-
-/// A bug in the host must not leave a key running for ever.
-async fn run_guarded(shared: Arc<Shared>, job: schedule::Job) {
-    let (key, reconciler) = (job.key.clone(), job.reconciler.clone());
-    let ended = AssertUnwindSafe(pass::run(&shared, job))
-        .catch_unwind()
-        .await
-        .unwrap_or_else(|_| Ended::Passed(Box::new(failure::host_panic())));
-    if shared.schedule.lock().finish(&key, &reconciler, ended) {
-        shared.report_changed.send_replace(());
-    }
-    shared.work.notify_one();
-    shared.progress.notify_waiters();
 }

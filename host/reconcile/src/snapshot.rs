@@ -111,12 +111,7 @@ impl View for Snapshot {
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
         let manifest = &self.program.manifest;
         let any = self.unknown.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
-        let within = match read {
-            Read::Get(_, key) => key.namespace(),
-            Read::Search(search) => search.namespace.as_deref(),
-            Read::Owned(_) => primary?.key.namespace(),
-        };
-        let namespace = within.map_or(Some(any), |within| self.unknown.get(within))?;
+        let namespace = read.namespace(primary).map_or(Some(any), |it| self.unknown.get(it))?;
         Some(format!(
             "`{}` depends on namespace {namespace}, which is unavailable; see the plugin's Ready \
              condition",

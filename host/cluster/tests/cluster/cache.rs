@@ -3,7 +3,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::json;
 use std::sync::Arc;
 use windlass_cluster::WatchEvent::{Applied, Deleted};
-use windlass_cluster::{Listing, Cache, Store};
+use windlass_cluster::{Cache, Listing, Store};
 use windlass_model::{Object, Selector};
 
 fn at(name: &str, uid: &str, resource_version: u64) -> Arc<Object> {

@@ -80,21 +80,12 @@ impl Checker<'_> {
     /// The object as this call read it; none if the call read that it is absent.
     pub(super) fn seen(&self, target: &Target) -> Result<Option<Arc<Object>>, Refusal> {
         let (kind, key) = target;
-        let live = self.view.get(*kind, key);
+        let (live, primary) = (self.view.get(*kind, key), self.primary.map(|it| &**it));
         let listed = |live: &Arc<Object>| {
             let is_primary = self.program.manifest.is_primary(*kind)
                 && self.primary.is_some_and(|primary| primary.key == *key);
-            is_primary
-                || self.reads.iter().any(|read| match read {
-                    Read::Search(search) => {
-                        search.kind == *kind && !search.count_only && search.matches(live)
-                    }
-                    Read::Owned(owned) => {
-                        owned == kind
-                            && self.primary.is_some_and(|primary| live.is_owned_by(&primary.uid))
-                    }
-                    Read::Get(..) => false,
-                })
+            let shows = |read: &Read| read.kind() == *kind && read.shows(live, primary);
+            is_primary || self.reads.iter().any(shows)
         };
         if self.reads.contains(&Read::Get(*kind, key.clone())) || live.as_ref().is_some_and(listed)
         {

@@ -1,8 +1,9 @@
-//! The engine's synchronous parts. The harness and the end-to-end tests drive the whole.
+//! Scheduling and read tracking. The harness and the end-to-end tests drive the whole.
 
 mod calls;
 mod queue;
 mod readers;
+mod scheduler;
 
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -1,11 +1,17 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::collections::BTreeSet;
 use windlass_model::{Key, Serialization};
-use windlass_reconcile::Urgency::{Backlog, Change};
+use windlass_reconcile::Priority::{Backlog, Change};
 use windlass_reconcile::{Queue, Wait};
 
 fn key(name: &str) -> Key {
     Key::new("shop", name)
+}
+
+fn queue_with(serialization: Serialization) -> Queue {
+    let mut queue = Queue::default();
+    queue.configure(1000, serialization);
+    queue
 }
 
 fn drain(queue: &mut Queue) -> Vec<String> {
@@ -13,7 +19,7 @@ fn drain(queue: &mut Queue) -> Vec<String> {
 }
 
 fn waiting(wait: Wait) -> Queue {
-    let mut queue = Queue::default();
+    let mut queue = queue_with(Serialization::Object);
     queue.add(&key("a"), Change, 0);
     queue.pop(0);
     queue.finish(&key("a"), Some((1000, wait)), 0);
@@ -22,18 +28,18 @@ fn waiting(wait: Wait) -> Queue {
 
 #[test]
 fn a_change_overtakes_the_backlog_even_from_within_it() {
-    let mut queue = Queue::default();
-    for (name, urgency) in
+    let mut queue = queue_with(Serialization::Object);
+    for (name, priority) in
         [("a", Backlog), ("b", Backlog), ("c", Change), ("b", Change), ("c", Backlog)]
     {
-        queue.add(&key(name), urgency, 0);
+        queue.add(&key(name), priority, 0);
     }
     assert_eq!(drain(&mut queue), ["c", "b", "a"]);
 }
 
 #[test]
 fn steady_changes_do_not_starve_the_backlog() {
-    let mut queue = Queue::default();
+    let mut queue = queue_with(Serialization::Object);
     queue.add(&key("old"), Backlog, 0);
     (0..100).for_each(|index| queue.add(&key(&index.to_string()), Change, 0));
     assert_eq!(drain(&mut queue).iter().position(|name| name == "old"), Some(7));
@@ -41,8 +47,7 @@ fn steady_changes_do_not_starve_the_backlog() {
 
 #[test]
 fn steady_changes_do_not_starve_the_backlog_of_a_serialized_plugin() {
-    let mut queue = Queue::default();
-    queue.serialize(Serialization::Plugin);
+    let mut queue = queue_with(Serialization::Plugin);
     queue.add(&key("old"), Backlog, 0);
     (0..100).for_each(|index| queue.add(&key(&index.to_string()), Change, 0));
     let turns = std::iter::from_fn(|| {
@@ -56,7 +61,7 @@ fn steady_changes_do_not_starve_the_backlog_of_a_serialized_plugin() {
 
 #[test]
 fn a_key_that_changes_while_it_runs_runs_again_but_never_twice_at_once() {
-    let mut queue = Queue::default();
+    let mut queue = queue_with(Serialization::Object);
     queue.add(&key("a"), Change, 0);
     queue.pop(0);
     queue.add(&key("a"), Change, 0);
@@ -72,10 +77,10 @@ fn each_wait_is_cut_short_only_by_what_may_cut_it() {
         (Wait::Backoff, false, true),
         (Wait::Throttle, false, false),
     ] {
-        for (urgency, expected) in [(Backlog, by_resync), (Change, by_change)] {
+        for (priority, expected) in [(Backlog, by_resync), (Change, by_change)] {
             let mut queue = waiting(wait);
-            queue.add(&key("a"), urgency, 0);
-            assert_eq!(queue.pop(0).is_some(), expected, "{wait:?} {urgency:?}");
+            queue.add(&key("a"), priority, 0);
+            assert_eq!(queue.pop(0).is_some(), expected, "{wait:?} {priority:?}");
         }
         let mut queue = waiting(wait);
         queue.release_due(999);
@@ -89,8 +94,7 @@ fn each_wait_is_cut_short_only_by_what_may_cut_it() {
 fn keys_of_one_namespace_never_overlap_and_none_is_lost() {
     for seed in 0..50 {
         let mut random = StdRng::seed_from_u64(seed);
-        let mut queue = Queue::default();
-        queue.serialize(Serialization::Namespace);
+        let mut queue = queue_with(Serialization::Namespace);
         let (mut owed, mut running) = (BTreeSet::new(), Vec::<Key>::new());
         for round in 0..600 {
             let choice = random.random_range(0..3);
@@ -114,4 +118,20 @@ fn keys_of_one_namespace_never_overlap_and_none_is_lost() {
         }
         assert_eq!((owed.len(), queue.depth()), (0, 0), "seed {seed}");
     }
+}
+
+#[test]
+fn a_backlog_leaves_workers_to_changes_and_a_burst_of_changes_to_later_ones() {
+    let mut queue = Queue::default();
+    queue.configure(64, Serialization::Object);
+    // Queues this many more keys at `now`, and returns how many then start.
+    let mut offer = |count: usize, priority, now| {
+        (0..count).for_each(|n| queue.add(&key(&format!("{now}-{n}")), priority, now));
+        std::iter::from_fn(|| queue.pop(now)).count()
+    };
+    assert_eq!(offer(100, Backlog, 10_000), 56);
+    assert_eq!(offer(100, Change, 10_001), 4);
+    assert_eq!(offer(1, Change, 10_500), 0);
+    assert_eq!(offer(1, Change, 12_000), 1);
+    assert_eq!(offer(100, Change, 13_000), 3);
 }

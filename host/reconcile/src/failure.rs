@@ -1,25 +1,64 @@
 //! Puts what went wrong into words that are safe to show.
 
-use super::schedule::Ending;
-use crate::Outcome;
 use windlass_cluster::ApiError;
 use windlass_model::text::{clip, clip_quoted_values};
 use windlass_model::{
     Decision, Event, Failure, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, Write,
 };
 
-/// A write that the host did not send, as it could not do what the plugin means.
-pub(super) fn refused(write: &Write, reason: &str, message: String) -> Failure {
-    Failure {
-        step: write.to_string(),
-        reason: reason.into(),
-        message,
-        in_version: true,
-        permanent: false,
+const LONGEST_FIELD: usize = 200;
+
+/// Why a write was not made.
+pub(crate) enum WriteError {
+    /// The cluster has moved on. It is no failure: the key is decided again.
+    Conflict,
+    NameConflict(String),
+    /// The server accepts the write, and does not carry it out.
+    NoEffect(String),
+    Api(ApiError),
+}
+
+impl From<ApiError> for WriteError {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
     }
 }
 
-pub(super) fn write_failure(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
+impl WriteError {
+    pub fn labels_lost() -> Self {
+        Self::NoEffect(
+            "the server does not keep the labels by which the plugin watches the object; exempt \
+             them from the admission webhook or policy that changes them"
+                .into(),
+        )
+    }
+
+    pub fn not_stored(field: &str, redactor: &Redactor) -> Self {
+        Self::NoEffect(format!(
+            "the server accepted it but did not store {}; check the kind's schema, and any \
+             admission webhook or policy that changes it",
+            clip(&redactor.text(field), LONGEST_FIELD)
+        ))
+    }
+
+    pub fn failure(&self, write: &Write, redactor: &Redactor) -> Option<Failure> {
+        let (reason, message) = match self {
+            Self::Conflict => return None,
+            Self::Api(error) => return Some(refusal(write, error, redactor)),
+            Self::NameConflict(message) => ("NameConflict".into(), message.clone()),
+            Self::NoEffect(message) => ("NoEffect".into(), message.clone()),
+        };
+        Some(Failure {
+            step: write.to_string(),
+            reason,
+            message,
+            in_version: true,
+            permanent: false,
+        })
+    }
+}
+
+fn refusal(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
     let reason = if error.reason.is_empty() { "Rejected" } else { &error.reason };
     let message = if write.target.kind.is_secret() && may_quote(error) {
         let fields: Vec<&str> = error
@@ -61,7 +100,7 @@ fn may_quote(error: &ApiError) -> bool {
         || matches!(error.code, 0 | 401 | 404 | 429))
 }
 
-pub(super) fn server_warning(write: &Write, warning: &str, redactor: &Redactor) -> String {
+pub(crate) fn server_warning(write: &Write, warning: &str, redactor: &Redactor) -> String {
     if write.target.kind.is_secret() && !warning.starts_with("unknown field") {
         return "a warning that is withheld, as it may quote the Secret's data".into();
     }
@@ -69,20 +108,15 @@ pub(super) fn server_warning(write: &Write, warning: &str, redactor: &Redactor) 
 }
 
 /// The Warning about a failure: on the primary or, where there is none, on the write's target.
-pub(super) fn warning_about(decision: &Decision, failure: &Failure) -> Option<Event> {
+pub(crate) fn warning_about(decision: &Decision, failure: &Failure) -> Option<Event> {
     let (regarding, object) = match &decision.primary {
         Some(primary) => (
             ObjectRef::new(decision.program.manifest.kind_at(PRIMARY).kind(), primary.key.clone()),
             Some(primary),
         ),
         None => {
-            let write = decision
-                .outcome
-                .as_ref()
-                .ok()?
-                .writes
-                .iter()
-                .find(|write| write.to_string() == failure.step)?;
+            let writes = &decision.outcome.as_ref().ok()?.writes;
+            let write = writes.iter().find(|write| write.to_string() == failure.step)?;
             (write.target.clone(), write.before.as_ref())
         }
     };
@@ -96,19 +130,12 @@ pub(super) fn warning_about(decision: &Decision, failure: &Failure) -> Option<Ev
     })
 }
 
-pub(super) fn host_panic() -> Ending {
-    let failure = Failure {
+pub(crate) fn host_panic() -> Failure {
+    Failure {
         step: "reconcile".into(),
         reason: "HostError".into(),
         message: "the host panicked; its log has the details, so please report them".into(),
         in_version: false,
         permanent: false,
-    };
-    Ending {
-        outcome: Outcome::Failed(failure),
-        sent: Vec::new(),
-        requeue_after: None,
-        own: Vec::new(),
-        settled: Default::default(),
     }
 }

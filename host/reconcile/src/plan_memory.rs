@@ -9,8 +9,8 @@ use windlass_model::{Charge, MemoryBudget};
 const UNCONDITIONAL_BYTES: usize = 256 << 10;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
-/// One plugin's way to the host's budget.
-pub(super) struct Rooms {
+/// One plugin's access to the host's memory budget.
+pub(crate) struct PlanMemory {
     budget: MemoryBudget,
     /// One decision may exceed the budget, so that caches which fill it cannot stop the plugin.
     overdraft: Arc<Semaphore>,
@@ -19,13 +19,13 @@ pub(super) struct Rooms {
 }
 
 /// Given back when it is dropped.
-pub(super) struct Room {
+pub(crate) struct Reservation {
     charge: Charge,
     bytes: usize,
     overdraft: Option<OwnedSemaphorePermit>,
 }
 
-impl Rooms {
+impl PlanMemory {
     pub fn new(budget: MemoryBudget) -> Self {
         Self { budget, overdraft: Arc::new(Semaphore::new(1)), waiters: Arc::default() }
     }
@@ -34,34 +34,34 @@ impl Rooms {
         Arc::strong_count(&self.waiters) - 1
     }
 
-    pub fn empty(&self) -> Room {
-        Room { charge: self.budget.charge(), bytes: 0, overdraft: None }
+    pub fn empty(&self) -> Reservation {
+        Reservation { charge: self.budget.charge(), bytes: 0, overdraft: None }
     }
 
-    /// Makes `room` hold at least `bytes`, if that needs no wait.
-    pub fn try_grow(&self, room: &mut Room, bytes: usize) -> bool {
-        let more = bytes.saturating_sub(room.bytes);
-        if more <= UNCONDITIONAL_BYTES || room.overdraft.is_some() {
-            room.charge.add(more);
-        } else if !room.charge.try_add_for_plan(more) {
+    /// Makes `reservation` hold at least `bytes`, if that needs no wait.
+    pub fn try_grow(&self, reservation: &mut Reservation, bytes: usize) -> bool {
+        let more = bytes.saturating_sub(reservation.bytes);
+        if more <= UNCONDITIONAL_BYTES || reservation.overdraft.is_some() {
+            reservation.charge.add(more);
+        } else if !reservation.charge.try_add_for_plan(more) {
             let Ok(overdraft) = self.overdraft.clone().try_acquire_owned() else { return false };
-            room.overdraft = Some(overdraft);
-            room.charge.add(more);
+            reservation.overdraft = Some(overdraft);
+            reservation.charge.add(more);
         }
-        room.bytes += more;
+        reservation.bytes += more;
         true
     }
 
     /// At the longest, it waits for the plugin's earlier plans.
-    pub async fn wait_for(&self, bytes: usize) -> Room {
-        let (mut room, _waiter) = (self.empty(), self.waiters.clone());
+    pub async fn wait_for(&self, bytes: usize) -> Reservation {
+        let (mut reservation, _waiter) = (self.empty(), self.waiters.clone());
         let mut overdraft = std::pin::pin!(self.overdraft.clone().acquire_owned());
-        while !self.try_grow(&mut room, bytes) {
+        while !self.try_grow(&mut reservation, bytes) {
             if let Ok(permit) = tokio::time::timeout(LOOK_EVERY, &mut overdraft).await {
-                room.overdraft = permit.ok();
+                reservation.overdraft = permit.ok();
             }
         }
-        room
+        reservation
     }
 }
 
@@ -74,10 +74,10 @@ mod tests {
     #[tokio::test]
     async fn a_full_budget_admits_small_plans_and_one_large_plan_of_each_plugin() {
         let budget = MemoryBudget::new(64 * MIB);
-        let (busy, other) = (Rooms::new(budget.clone()), Rooms::new(budget.clone()));
-        let take = |rooms: &Rooms, bytes| {
-            let mut room = rooms.empty();
-            rooms.try_grow(&mut room, bytes).then_some(room)
+        let (busy, other) = (PlanMemory::new(budget.clone()), PlanMemory::new(budget.clone()));
+        let take = |memory: &PlanMemory, bytes| {
+            let mut reservation = memory.empty();
+            memory.try_grow(&mut reservation, bytes).then_some(reservation)
         };
         let mut held: Vec<_> = std::iter::from_fn(|| take(&busy, 4 * MIB)).collect();
         assert_eq!(held.len(), 5);

@@ -1,0 +1,131 @@
+//! Joins a program to the cluster: checks its kinds and rights, opens its watches, and keeps checking.
+
+use crate::reconciler::{KindListener, Relay};
+use crate::{Availability, Calls, Engine, Reconciler, review};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+use windlass_cluster::{Clock, Cluster, Collection, Health, Permission, Task, jitter};
+use windlass_model::{Limits, Problem, Program, marks};
+
+/// How often a plugin's kinds and its right to list and watch them are checked again, and how often
+/// while something is amiss.
+const REVIEW_EVERY: Duration = Duration::from_secs(60);
+const REVIEW_WHILE_REFUSED: Duration = Duration::from_secs(5);
+/// The time limit of a call on the thread that is kept for brief ones.
+const BRIEF_CALL_MILLIS: u32 = 100;
+
+impl Engine {
+    /// Checks the program's kinds and all its rights as its ServiceAccount, joins its watches and
+    /// waits for their first lists. The cluster can cure any problem, so it is worth trying again.
+    /// Some of its listed namespaces may be unavailable.
+    pub async fn reconciler(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+    ) -> Result<Arc<Reconciler>, Problem> {
+        let account = self
+            .cluster
+            .impersonate(&marks::plugin_user(&program.reach.host_namespace, &program.name));
+        let reviewed = review::availability(&*account, &program, |_| true).await?;
+        match reviewed.problem {
+            Some(problem) => Err(problem),
+            None => self.join(program, account, reviewed).await,
+        }
+    }
+
+    /// As [`Engine::reconciler`], but with the engine's own credentials, only for reading, and in all
+    /// of its namespaces or none.
+    pub async fn reconciler_as_caller(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+    ) -> Result<Arc<Reconciler>, Problem> {
+        review::kinds(&*self.cluster, &program).await?;
+        let reconciler = self.join(program, self.cluster.clone(), Availability::default()).await?;
+        reconciler.availability().unavailable.into_values().next().map_or(Ok(reconciler), Err)
+    }
+
+    async fn join(
+        self: &Arc<Self>,
+        program: Arc<Program>,
+        account: Arc<dyn Cluster>,
+        reviewed: Availability,
+    ) -> Result<Arc<Reconciler>, Problem> {
+        let relay = Arc::new(Relay { reviewed: Mutex::new(reviewed), ..Relay::default() });
+        let follow = |kind, collection| {
+            self.watches.follow(
+                collection,
+                account.clone(),
+                Arc::new(KindListener { relay: relay.clone(), kind }),
+            )
+        };
+        let watches = program.manifest.kinds().enumerate().map(|(kind, used)| {
+            let selector = program.manifest.watch_selector(kind, &program.name);
+            let collection = |namespace| Collection {
+                resource: used.resource(),
+                namespace,
+                selector: selector.clone(),
+            };
+            review::scopes(&program, &used.resource())
+                .into_iter()
+                .map(|namespace| follow(kind, collection(namespace)))
+                .collect()
+        });
+        let time_millis = program.limits.time_millis.min(BRIEF_CALL_MILLIS);
+        let limits = Limits { time_millis, ..program.limits };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let reconciler = Arc::new(Reconciler {
+            brief: Arc::new(Program { limits, ..Program::clone(&program) }),
+            watches: watches.collect(),
+            empty_before: Mutex::default(),
+            // Even on one core, a brief call must not wait for one that spins.
+            calls: Calls::new(cores.max(2)),
+            _reviews: Task::spawn(keep_reviewing(
+                relay.clone(),
+                program.clone(),
+                account.clone(),
+                self.clock.clone(),
+            )),
+            engine: self.clone(),
+            program,
+            account,
+            relay,
+        });
+        loop {
+            let changed = reconciler.relay.health_changed.notified();
+            if reconciler.subscriptions().all(|watch| watch.health() != Health::Listing) {
+                return reconciler.problem().map_or(Ok(reconciler.clone()), Err);
+            }
+            changed.await;
+        }
+    }
+}
+
+async fn keep_reviewing(
+    relay: Arc<Relay>,
+    program: Arc<Program>,
+    account: Arc<dyn Cluster>,
+    clock: Arc<dyn Clock>,
+) {
+    loop {
+        let last = relay.reviewed.lock().clone();
+        let wait =
+            if last == Availability::default() { REVIEW_EVERY } else { REVIEW_WHILE_REFUSED };
+        // Real time: rights change in the cluster, whatever a scenario's clock says.
+        tokio::select! {
+            () = tokio::time::sleep(jitter(wait, clock.seed()[0])) => {}
+            () = relay.review_due.notified() => {}
+        }
+        // A namespace comes back on the same terms as it would be joined on.
+        let wanted = |right: &Permission| {
+            let is_out = |namespace| last.problem.is_none() && last.is_forbidden_in(namespace);
+            matches!(right.verb, "list" | "watch") || right.namespace.as_deref().is_some_and(is_out)
+        };
+        // An outage says nothing about kinds and rights, and the watches report it.
+        if let Ok(reviewed) = review::availability(&*account, &program, wanted).await
+            && reviewed != last
+        {
+            *relay.reviewed.lock() = reviewed;
+            relay.availability_changed();
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! One pass over one key: call the plugin, subscribe to what it read, send its writes, and report
+//! what failed.
+
+use crate::executor::{self, WriteLog, Writer};
+use crate::failure::{self, WriteError};
+use crate::metrics::PluginMetrics;
+use crate::plan_memory::{PlanMemory, Reservation};
+use crate::scheduler::{Effects, Job, PassResult};
+use crate::{Observer, Outcome, Pass, Priority, Readers, Reconciler, Snapshot, TimeLimit, coarsen};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+use tracing::Instrument;
+use windlass_cluster::Recorder;
+use windlass_model::text::one_line;
+use windlass_model::{
+    Decision, GuestError, Key, Level, TrapCause, WriteFailure, decide, decide_report, guest_failure,
+};
+
+/// How often `report-failure` is called for one failure, if its status write keeps conflicting.
+const REPORT_ATTEMPTS: usize = 3;
+
+/// What all of a plugin's passes share.
+pub(crate) struct Services {
+    pub observers: Vec<Arc<dyn Observer>>,
+    pub events: Recorder,
+    pub metrics: PluginMetrics,
+    pub memory: PlanMemory,
+}
+
+/// What the passes of one version share, from the switch to it.
+pub(crate) struct Version {
+    pub reconciler: Arc<Reconciler>,
+    pub readers: Mutex<Readers>,
+    services: Arc<Services>,
+}
+
+impl Version {
+    pub fn new(reconciler: Arc<Reconciler>, services: Arc<Services>) -> Arc<Self> {
+        Arc::new(Self { reconciler, readers: Mutex::default(), services })
+    }
+}
+
+pub(crate) async fn run(version: &Arc<Version>, job: &Job) -> PassResult {
+    let plugin = &version.reconciler.program.name;
+    let span = tracing::info_span!("reconcile", %plugin, object = %job.key);
+    // A bug in the host must not leave a key running for ever.
+    let result = AssertUnwindSafe(reconcile(version, job).instrument(span)).catch_unwind().await;
+    result.unwrap_or_else(|_| {
+        PassResult::Called(Outcome::Failed(failure::host_panic()), Box::default())
+    })
+}
+
+async fn reconcile(version: &Arc<Version>, job: &Job) -> PassResult {
+    let (started, services) = (Instant::now(), &version.services);
+    let Decided { decision, missed_change, _memory } = match call(version, job, None).await {
+        Ok(decided) => decided,
+        Err(result) => return result,
+    };
+
+    let mut log = WriteLog::default();
+    let (outcome, failures) = execute(version, job, &decision, &mut log).await;
+    let report = report(version, job, &failures, &mut log).await;
+    if let Outcome::Failed(failure) = &outcome {
+        tracing::warn!(
+            step = failure.step,
+            reason = failure.reason,
+            error = %one_line(&failure.message),
+            "reconcile failed"
+        );
+        failure::warning_about(&decision, failure)
+            .inspect(|event| services.events.record(&version.reconciler.account, event));
+    }
+
+    let WriteLog { sent, mut own, settled, skipped, .. } = log;
+    let pass = Pass { decision, report, sent, outcome };
+    services.metrics.passed(&pass, skipped, job.waited, started.elapsed());
+    services.observers.iter().for_each(|observer| observer.passed(&pass));
+    own.sort();
+    let requeue_after = pass.decision.outcome.ok().and_then(|plan| plan.requeue_after);
+    let effects = Effects { sent: pass.sent, own, settled, requeue_after, missed_change };
+    PassResult::Called(pass.outcome, Box::new(effects))
+}
+
+struct Decided {
+    decision: Decision,
+    missed_change: bool,
+    _memory: Reservation,
+}
+
+enum Undecided {
+    Ended(PassResult),
+    /// The decision was dropped, as it needs this much memory.
+    NeedsMemory(usize),
+}
+
+/// Calls `reconcile` on the cache as it is by then. Given failures, it calls `report-failure`.
+async fn call(
+    version: &Arc<Version>,
+    job: &Job,
+    failures: Option<&[WriteFailure]>,
+) -> Result<Decided, PassResult> {
+    // A pass that has written something must not start again for want of time.
+    let priority = if failures.is_some() { Priority::Slow } else { job.priority };
+    let mut memory = version.services.memory.empty();
+    loop {
+        let (shared, key, span) = (version.clone(), job.key.clone(), tracing::Span::current());
+        let failures = failures.map(<[_]>::to_vec);
+        let work = move |limit| {
+            span.in_scope(|| call_on_thread(&shared, &key, failures.as_deref(), limit, memory))
+        };
+        memory = match version.reconciler.calls.run(&job.key, priority, work).await {
+            Ok(decided) => return Ok(decided),
+            Err(Undecided::Ended(result)) => return Err(result),
+            Err(Undecided::NeedsMemory(bytes)) => version.services.memory.wait_for(bytes).await,
+        };
+    }
+}
+
+/// The call, and all the work that grows with what it read and planned. It runs on the version's
+/// own threads, so that it delays no other plugin.
+fn call_on_thread(
+    version: &Version,
+    key: &Key,
+    failures: Option<&[WriteFailure]>,
+    limit: TimeLimit,
+    mut memory: Reservation,
+) -> Result<Decided, Undecided> {
+    let Version { reconciler, readers, services } = version;
+    let (started, seen, moment) =
+        (Instant::now(), reconciler.snapshot(), reconciler.engine.moment());
+    let program = match limit {
+        TimeLimit::Full => &reconciler.program,
+        TimeLimit::Brief => &reconciler.brief,
+    };
+    let decision = match failures {
+        Some(failures) => decide_report(program, seen.clone(), key, moment, failures),
+        None => {
+            decide(program, seen.clone(), key, moment).inspect_err(|_| readers.lock().forget(key))
+        }
+    };
+    let mut decision = decision.map_err(|_| Undecided::Ended(PassResult::Absent))?;
+    let took = started.elapsed();
+    reconciler.index_for(&decision.reads);
+    if matches!(decision.outcome, Err(GuestError::Trap { cause: TrapCause::Time, .. }))
+        && program.limits != reconciler.program.limits
+    {
+        return Err(Undecided::Ended(PassResult::NeedsTime));
+    }
+    decision.program = reconciler.program.clone();
+    // What the plan that failed holds cannot be given back until it has been reported.
+    let bytes = if failures.is_some() { 0 } else { decision.memory_bytes() };
+    if !services.memory.try_grow(&mut memory, bytes) {
+        return Err(Undecided::NeedsMemory(bytes));
+    }
+    services.metrics.called(&decision, took);
+    print_log(&decision);
+    let missed_change = failures.is_none() && subscribe(version, &seen, &decision);
+    if !decision.outcome.as_ref().is_ok_and(|plan| plan.writes.is_empty()) {
+        // Any failure needs it, and by then the pass is back on the async thread.
+        decision.redactor();
+    }
+    Ok(Decided { decision, missed_change, _memory: memory })
+}
+
+/// Subscribes the key to its reads, and only then looks for changes since the snapshot, so that none
+/// falls in between. Returns whether there is one.
+fn subscribe(version: &Version, seen: &Snapshot, decision: &Decision) -> bool {
+    let primary = decision.primary.as_deref();
+    let reads = decision.reads.iter().filter(|read| read.needs_subscription(seen, primary));
+    let reads = coarsen(reads.cloned().collect());
+    version.readers.lock().set(&decision.key, &reads);
+    if reads.is_empty() {
+        return false;
+    }
+    let now = version.reconciler.snapshot();
+    reads.iter().any(|read| !seen.shares(&now, read.kind()) && read.differs(seen, &*now, primary))
+}
+
+fn print_log(decision: &Decision) {
+    for line in &decision.log.lines {
+        let message = one_line(&line.message);
+        match line.level {
+            Level::Debug => tracing::debug!(target: "plugin", "{message}"),
+            Level::Info => tracing::info!(target: "plugin", "{message}"),
+            Level::Warn => tracing::warn!(target: "plugin", "{message}"),
+            Level::Error => tracing::error!(target: "plugin", "{message}"),
+        }
+    }
+    if decision.log.dropped > 0 {
+        tracing::warn!(dropped = decision.log.dropped, "the plugin logged more than limits.logKiB");
+    }
+}
+
+/// Sends a decision's writes and Events in order. The outcome has the first failure, and the list
+/// has every write that failed.
+async fn execute(
+    version: &Version,
+    job: &Job,
+    decision: &Decision,
+    log: &mut WriteLog,
+) -> (Outcome, Vec<WriteFailure>) {
+    let (reconciler, mut failures) = (&*version.reconciler, Vec::new());
+    let plan = match &decision.outcome {
+        Ok(plan) => plan,
+        Err(error) => {
+            return (Outcome::Failed(guest_failure(error, &decision.redactor())), failures);
+        }
+    };
+    let independent = decision.program.manifest.independent_writes;
+    let mut events = plan.events.iter().peekable();
+    let mut emit_up_to = |writes: usize| {
+        while let Some(event) = events.next_if(|event| event.after_writes <= writes) {
+            version.services.events.record(&reconciler.account, event);
+        }
+    };
+    // Each call's writes have preconditions of their own.
+    log.latest.clear();
+    let (mut halted, mut first) = (HashSet::new(), None);
+    for (index, write) in plan.writes.iter().enumerate() {
+        tokio::task::coop::consume_budget().await;
+        emit_up_to(index);
+        if (write.vouches_for_plan() && !halted.is_empty()) || halted.contains(&write.target) {
+            continue;
+        }
+        let writer = Writer::new(reconciler, job, decision, write, log);
+        let Err(error) = executor::send(writer).await else { continue };
+        halted.insert(&write.target);
+        if let Some(failure) = error.failure(write, &decision.redactor()) {
+            failures.push(WriteFailure {
+                target: write.target.clone(),
+                reason: failure.reason.clone(),
+                message: failure.message.clone(),
+            });
+            first.get_or_insert(failure);
+        }
+        // Nothing may be written without the finalizer, and nothing can be without a server.
+        let no_reply = matches!(error, WriteError::Api(error) if error.has_no_reply());
+        if !independent || write.takes_finalizer() || no_reply {
+            break;
+        }
+    }
+    if halted.is_empty() || independent {
+        emit_up_to(usize::MAX);
+    }
+    let otherwise = if halted.is_empty() { Outcome::Succeeded } else { Outcome::Conflicted };
+    (first.map_or(otherwise, Outcome::Failed), failures)
+}
+
+/// Tells the plugin which writes failed, if any did, and carries out its answer.
+async fn report(
+    version: &Arc<Version>,
+    job: &Job,
+    failures: &[WriteFailure],
+    log: &mut WriteLog,
+) -> Option<Decision> {
+    if failures.is_empty() {
+        return None;
+    }
+    let mut last = None;
+    for _ in 0..REPORT_ATTEMPTS {
+        let decision = last.insert(call(version, job, Some(failures)).await.ok()?.decision);
+        match execute(version, job, decision, log).await.0 {
+            Outcome::Conflicted => continue,
+            Outcome::Failed(failure) => {
+                tracing::warn!(error = %one_line(&failure.message), "report-failure failed too")
+            }
+            Outcome::Succeeded => {}
+        }
+        break;
+    }
+    last
+}

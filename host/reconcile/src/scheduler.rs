@@ -1,0 +1,378 @@
+//! Which key runs next, and what becomes of it afterwards. It is pure: events, the time and the
+//! jitter go in, and commands and jobs come out.
+
+use crate::churn::{Churn, Trigger};
+use crate::{Outcome, Priority, Queue, Sent, Wait};
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+use windlass_cluster::{Backoff, ChangeId, jitter};
+use windlass_model::time::Millis;
+use windlass_model::{Failing, Key, ObjectRef, Report, Serialization, Throttled};
+
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+/// Conflicts in a row that are retried at once, and the waits after those.
+const FREE_CONFLICTS: u32 = 3;
+const CONFLICT: Backoff =
+    Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(10) };
+/// After this many in a row, a conflict that no change explains is the server's way of refusing.
+const MAX_CONFLICTS: u32 = 8;
+/// A plugin's timer is never sooner, so that `requeue-after(0)` cannot spin.
+const SOONEST_TIMER: Millis = 100;
+
+/// What a version's manifest and limits say about scheduling.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    pub concurrency: u32,
+    pub serialization: Serialization,
+    pub resync_seconds: Option<u32>,
+    pub plan_steps: u32,
+}
+
+pub enum Event {
+    /// Another version takes over, and sees these keys.
+    Switched(Policy, Vec<Key>),
+    /// An object has changed, which concerns these keys.
+    Changed(ChangeId, Vec<(Key, Trigger)>),
+    /// Queues those that are neither in backoff nor throttled.
+    Resync(Vec<Key>),
+    /// Queues them whatever they are waiting for.
+    Requeue(Vec<Key>),
+    /// Ends every key's backoff.
+    RetryNow,
+    Paused(bool),
+    /// Whether a broken watch or a missing right stops all calls.
+    Blocked(bool),
+    Finished(Key, PassResult),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Command {
+    /// Ask [`Scheduler::next_job`] and for the next timer again.
+    Poll,
+    /// This running key's call, if it still waits for a thread, is now a change.
+    Promote(Key),
+    /// This key has only now been throttled, for its writes to this object.
+    WarnOfThrottle(Key, ObjectRef),
+    PublishReport,
+}
+
+/// A pass to start. Each must be answered with [`Event::Finished`].
+pub struct Job {
+    pub key: Key,
+    pub priority: Priority,
+    pub waited: Millis,
+    /// None until the key has had a pass that succeeded.
+    pub settled: Option<Settled>,
+    pub keeps_conflicting: bool,
+    /// The key is new or its spec has just changed, so its primary was there a moment ago.
+    pub primary_is_fresh: bool,
+}
+
+/// Writes that the server is known to have absorbed, by fingerprint, each with the resourceVersion
+/// at which it would change nothing.
+pub type Settled = HashMap<u64, u64>;
+
+pub enum PassResult {
+    /// The key is not to be called.
+    Absent,
+    /// Its call needed more than the brief time that it was given, and counts for nothing.
+    NeedsTime,
+    Called(Outcome, Box<Effects>),
+}
+
+/// What a pass did and asked for.
+#[derive(Default)]
+pub struct Effects {
+    pub sent: Vec<Sent>,
+    /// The changes that its own writes made, in order.
+    pub own: Vec<ChangeId>,
+    pub settled: Settled,
+    pub requeue_after: Option<u64>,
+    /// Something that it read changed before it had subscribed.
+    pub missed_change: bool,
+}
+
+/// What is kept about a key between passes.
+#[derive(Default)]
+struct History {
+    trigger: Trigger,
+    failures: u32,
+    conflicts: u32,
+    settled: Option<Settled>,
+    churn: Churn,
+    /// The last pass's own changes, which the watch may still be announcing.
+    own: Vec<ChangeId>,
+}
+
+/// What happens to a key while it runs. Whether a change is its own is known only at the end.
+struct Run {
+    trigger: Trigger,
+    priority: Priority,
+    changes: Vec<(ChangeId, Trigger)>,
+    /// Its version has been replaced.
+    superseded: bool,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    policy: Policy,
+    queue: Queue,
+    paused: bool,
+    blocked: bool,
+    histories: HashMap<Key, History>,
+    runs: HashMap<Key, Run>,
+    failing: BTreeMap<Key, Failing>,
+    throttled: BTreeMap<Key, ObjectRef>,
+    commands: Vec<Command>,
+}
+
+impl Scheduler {
+    /// It starts nothing itself, so that a burst of events leads to one pass of each key.
+    pub fn step(
+        &mut self,
+        event: Event,
+        now: Millis,
+        mut random: impl FnMut() -> u8,
+    ) -> Vec<Command> {
+        if !matches!(event, Event::Changed(..) | Event::Finished(..)) {
+            self.commands.extend([Command::Poll, Command::PublishReport]);
+        }
+        match event {
+            Event::Switched(policy, keys) => self.switch(policy, keys, now),
+            Event::Changed(change, keys) => {
+                keys.iter().for_each(|(key, trigger)| self.changed(key, *trigger, change, now));
+            }
+            Event::Resync(keys) => {
+                keys.iter().for_each(|key| self.queue.add(key, Priority::Backlog, now));
+            }
+            Event::Requeue(keys) => self.requeue(&keys, now),
+            Event::RetryNow => self.queue.retry_now(now),
+            Event::Paused(paused) => self.paused = paused,
+            Event::Blocked(blocked) => self.blocked = blocked,
+            Event::Finished(key, result) => self.finish(&key, result, now, &mut random),
+        }
+        std::mem::take(&mut self.commands)
+    }
+
+    pub fn next_job(&mut self, now: Millis) -> Option<Job> {
+        self.queue.release_due(now);
+        if self.paused || self.blocked {
+            return None;
+        }
+        let item = self.queue.pop(now)?;
+        let primary_is_fresh =
+            self.histories.get(&item.key).is_none_or(|history| history.trigger == Trigger::Spec);
+        let history = self.histories.entry(item.key.clone()).or_default();
+        let trigger = std::mem::take(&mut history.trigger);
+        let run = Run { trigger, priority: item.priority, changes: Vec::new(), superseded: false };
+        self.runs.insert(item.key.clone(), run);
+        Some(Job {
+            key: item.key,
+            priority: item.priority,
+            waited: item.waited,
+            settled: history.settled.clone(),
+            keeps_conflicting: history.conflicts >= MAX_CONFLICTS,
+            primary_is_fresh,
+        })
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    /// Whether nothing runs, and nothing could start now.
+    pub fn is_idle(&self, now: Millis) -> bool {
+        let due = self.queue.depth() > 0 || self.queue.next_timer().is_some_and(|time| time <= now);
+        self.queue.running() == 0 && (self.paused || self.blocked || !due)
+    }
+
+    /// It has no problems in it, as the scheduler does not know why it is blocked.
+    pub fn report(&self) -> Report {
+        let throttled = self.throttled.clone().into_iter();
+        Report {
+            pending: self.queue.depth() + self.queue.running(),
+            failing: self.failing.values().cloned().collect(),
+            throttled: throttled.map(|(key, target)| Throttled { key, target }).collect(),
+            paused: self.paused,
+            ..Report::default()
+        }
+    }
+
+    pub fn count_failing_and_throttled(&self) -> (usize, usize) {
+        (self.failing.len(), self.throttled.len())
+    }
+
+    fn switch(&mut self, policy: Policy, mut keys: Vec<Key>, now: Millis) {
+        self.policy = policy;
+        self.queue.configure(policy.concurrency as usize, policy.serialization);
+        self.throttled.clear();
+        self.runs.values_mut().for_each(|run| run.superseded = true);
+        // Keys that the new version does not see get a pass too, in which they are forgotten.
+        for (key, history) in &mut self.histories {
+            *history = History { settled: history.settled.take(), ..History::default() };
+            keys.push(key.clone());
+        }
+        self.requeue(&keys, now);
+    }
+
+    fn requeue(&mut self, keys: &[Key], now: Millis) {
+        keys.iter().for_each(|key| self.queue.force(key, Priority::Backlog, now));
+    }
+
+    fn changed(&mut self, key: &Key, trigger: Trigger, change: ChangeId, now: Millis) {
+        if let Some(run) = self.runs.get_mut(key) {
+            // Beyond the most that a plan can cause, one of them is certainly another's.
+            let most = 4 * self.policy.plan_steps as usize;
+            if run.changes.last() != Some(&(change, trigger)) && run.changes.len() < most {
+                run.changes.push((change, trigger));
+            }
+            if run.priority == Priority::Backlog {
+                self.commands.push(Command::Promote(key.clone()));
+            }
+        } else if self.histories.get(key).is_none_or(|it| it.own.binary_search(&change).is_err()) {
+            self.enqueue(key, trigger, now);
+            self.poll();
+        }
+    }
+
+    fn enqueue(&mut self, key: &Key, trigger: Trigger, now: Millis) {
+        if let Some(history) = self.histories.get_mut(key) {
+            history.trigger = history.trigger.max(trigger);
+        }
+        self.queue.add(key, Priority::Change, now);
+    }
+
+    fn poll(&mut self) {
+        if self.commands.last() != Some(&Command::Poll) {
+            self.commands.push(Command::Poll);
+        }
+    }
+
+    fn finish(&mut self, key: &Key, result: PassResult, now: Millis, random: Random) {
+        let Some(run) = self.runs.remove(key) else { return };
+        let reported = |it: &Self| (it.failing.get(key).cloned(), it.throttled.get(key).cloned());
+        let before = reported(self);
+        if !matches!(result, PassResult::NeedsTime) {
+            self.throttled.remove(key);
+        }
+        let (own, missed) = match &result {
+            PassResult::Called(_, effects) => (&effects.own[..], effects.missed_change),
+            PassResult::Absent | PassResult::NeedsTime => (&[][..], false),
+        };
+        let others = run.changes.iter().filter(|(change, _)| own.binary_search(change).is_err());
+        let mut changed = others.map(|it| it.1).max().max(missed.then_some(Trigger::Change));
+        let then = match result {
+            // The switch has queued it for the new version, which starts with a clean slate.
+            _ if run.superseded => None,
+            PassResult::Called(outcome, effects) => {
+                let throttle = self.throttle(key, &run, &outcome, &effects.sent, now, random);
+                let otherwise = self.conclude(key, &run, outcome, *effects, now, random);
+                throttle.map(|wait| (after(now, wait), Wait::Throttle)).or(otherwise)
+            }
+            // The next call will see whatever has changed during this one, and must not be brief.
+            PassResult::NeedsTime => {
+                let is_backlog = run.priority == Priority::Backlog && changed.is_none();
+                self.histories.entry(key.clone()).or_default().trigger =
+                    run.trigger.max(changed.take().unwrap_or_default());
+                Some((now, Wait::Timer(if is_backlog { run.priority } else { Priority::Slow })))
+            }
+            PassResult::Absent => {
+                self.histories.remove(key);
+                self.failing.remove(key);
+                None
+            }
+        };
+        if let Some(trigger) = changed {
+            self.enqueue(key, trigger, now);
+        }
+        self.queue.finish(key, then, now);
+        if reported(self) != before {
+            self.commands.push(Command::PublishReport);
+        }
+        self.poll();
+    }
+
+    /// The wait of a key that writes without settling. A failing key needs it too, since every
+    /// change that answers its writes cuts its backoff short.
+    fn throttle(
+        &mut self,
+        key: &Key,
+        run: &Run,
+        outcome: &Outcome,
+        sent: &[Sent],
+        now: Millis,
+        random: Random,
+    ) -> Option<Duration> {
+        let paced_by_backoff =
+            matches!(outcome, Outcome::Failed(_)) && run.trigger == Trigger::Schedule;
+        let cut_off = *outcome == Outcome::Conflicted && sent.is_empty();
+        if paced_by_backoff || cut_off {
+            return None;
+        }
+        let writes: Vec<u64> = sent.iter().map(|sent| sent.fingerprint).collect();
+        let throttle = self.histories.get_mut(key)?.churn.observe(&writes, run.trigger, now)?;
+        let target = &sent[throttle.blamed].target;
+        if throttle.is_new {
+            self.commands.push(Command::WarnOfThrottle(key.clone(), target.clone()));
+        }
+        self.throttled.insert(key.clone(), target.clone());
+        Some(jitter(throttle.wait, random()))
+    }
+
+    /// Maps an outcome to what the key waits for next.
+    fn conclude(
+        &mut self,
+        key: &Key,
+        run: &Run,
+        outcome: Outcome,
+        effects: Effects,
+        now: Millis,
+        random: Random,
+    ) -> Option<(Millis, Wait)> {
+        let resync = self.policy.resync_seconds.map(|seconds| {
+            let wait = jitter(Duration::from_secs(seconds.into()), random());
+            (after(now, wait), Wait::Timer(Priority::Backlog))
+        });
+        let mut back_off = |backoff: Backoff, earlier| {
+            Some((after(now, backoff.wait(earlier, random())), Wait::Backoff))
+        };
+        let at_once = Some((now, Wait::Timer(run.priority)));
+        let history = self.histories.entry(key.clone()).or_default();
+        history.own = effects.own;
+        match outcome {
+            Outcome::Failed(failure) => {
+                let permanent = failure.permanent;
+                let since = self.failing.get(key).map_or(now, |failing| failing.since);
+                self.failing.insert(key.clone(), Failing { key: key.clone(), failure, since });
+                history.failures = history.failures.saturating_add(1);
+                if permanent { resync } else { back_off(RETRY, history.failures - 1) }
+            }
+            Outcome::Conflicted => {
+                history.trigger = run.trigger;
+                history.conflicts = history.conflicts.saturating_add(1);
+                let earlier = history.conflicts.checked_sub(FREE_CONFLICTS + 1);
+                earlier.map_or(at_once, |earlier| back_off(CONFLICT, earlier))
+            }
+            Outcome::Succeeded => {
+                self.failing.remove(key);
+                (history.failures, history.conflicts) = (0, 0);
+                history.settled = Some(effects.settled);
+                if !effects.sent.is_empty() {
+                    history.trigger = Trigger::OwnWrite;
+                    return at_once;
+                }
+                let timer = effects.requeue_after.map(|wait| {
+                    (now.saturating_add(wait.max(SOONEST_TIMER)), Wait::Timer(Priority::Change))
+                });
+                timer.into_iter().chain(resync).min_by_key(|(time, _)| *time)
+            }
+        }
+    }
+}
+
+type Random<'a> = &'a mut dyn FnMut() -> u8;
+
+fn after(now: Millis, wait: Duration) -> Millis {
+    now.saturating_add(wait.as_millis() as Millis)
+}
