@@ -51,7 +51,8 @@ fn check_manifest(component: &[u8], config: Option<&Path>) -> Result<()> {
 fn describe(component: &[u8], config: Option<&Path>) -> Result<Manifest> {
     let config = Config::read(config)?.parsed;
     let setup = config.setup(None, DEFAULT_HOST_NAMESPACE, &Limits::DEFAULT_CEILING);
-    Ok(Program::describe(component::compiler()?.load(component)?, setup)?.manifest.clone())
+    let program = Program::describe(component::compiler()?.load(component)?, setup)?;
+    Ok(Manifest::clone(&program.manifest))
 }
 
 /// In one step, so that whoever watches the file never reads half a component.

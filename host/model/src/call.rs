@@ -3,8 +3,8 @@
 use crate::text::clip;
 use crate::time::Millis;
 use crate::{
-    Access, Key, Kind, KindIndex, KindUse, LabelTest, Limits, Manifest, Object, ObjectRef, Program,
-    Query, Read, Refusal, Search, Step, View,
+    Access, Key, Kind, KindIndex, KindUse, LabelTest, Limits, Manifest, Object, ObjectRef, Query,
+    Read, Search, Step, View,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, sync::Arc};
@@ -60,9 +60,14 @@ impl Log {
     }
 }
 
+/// The host's reason for not doing what a plugin asked. It ends the call.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
 /// What `describe` lacks.
-pub(crate) struct Scene {
-    pub program: Arc<Program>,
+pub(crate) struct Environment {
+    pub manifest: Arc<Manifest>,
     pub view: Arc<dyn View>,
     pub primary: Option<Arc<Object>>,
     /// This is `report-failure`.
@@ -74,7 +79,7 @@ pub struct Call {
     settings: Arc<str>,
     limits: Limits,
     moment: Moment,
-    scene: Option<Scene>,
+    env: Option<Environment>,
     read_bytes: usize,
     plan_bytes: usize,
     pub(crate) reads: HashSet<Read>,
@@ -92,9 +97,9 @@ impl Call {
         Self { settings, limits, moment, ..Self::default() }
     }
 
-    pub(crate) fn for_scene(scene: Scene, moment: Moment) -> Self {
-        let (settings, limits) = (scene.program.settings.clone(), scene.program.limits);
-        Self { scene: Some(scene), ..Self::for_describe(settings, limits, moment) }
+    /// The same call, with the cluster and the plan too.
+    pub(crate) fn with_env(self, env: Environment) -> Self {
+        Self { env: Some(env), ..self }
     }
 
     pub fn settings(&self) -> &str {
@@ -115,7 +120,7 @@ impl Call {
     }
 
     pub fn primary(&self) -> Option<&Arc<Object>> {
-        self.scene.as_ref()?.primary.as_ref()
+        self.env.as_ref()?.primary.as_ref()
     }
 
     pub fn log(&mut self, level: Level, message: &str) {
@@ -148,9 +153,9 @@ impl Call {
     }
 
     pub fn owned(&mut self, kind: &Kind) -> Result<Vec<Arc<Object>>, Refusal> {
-        let scene = self.scene()?;
-        let (index, _) = declared(&scene.program.manifest, kind)?;
-        if scene.primary.is_none() {
+        let env = self.env()?;
+        let (index, _) = declared(&env.manifest, kind)?;
+        if env.primary.is_none() {
             return Err(Refusal(
                 "owned needs a primary, and the manifest names none; use find".into(),
             ));
@@ -159,7 +164,7 @@ impl Call {
     }
 
     pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
-        if self.scene()?.reporting && !matches!(step, Step::SetStatus(_) | Step::Event { .. }) {
+        if self.env()?.reporting && !matches!(step, Step::SetStatus(_) | Step::Event { .. }) {
             return Err(Refusal(format!(
                 "report-failure may record set-status and event only, not {}",
                 step.name()
@@ -188,14 +193,14 @@ impl Call {
         Ok(())
     }
 
-    fn scene(&self) -> Result<&Scene, Refusal> {
-        self.scene.as_ref().ok_or_else(|| {
+    fn env(&self) -> Result<&Environment, Refusal> {
+        self.env.as_ref().ok_or_else(|| {
             Refusal("describe may use the context only, not the cluster or the plan".into())
         })
     }
 
     fn readable(&self, kind: &Kind) -> Result<(KindIndex, &KindUse), Refusal> {
-        let manifest = &self.scene()?.program.manifest;
+        let manifest = &self.env()?.manifest;
         let (index, used) = declared(manifest, kind)?;
         if manifest.can_read(index) {
             Ok((index, used))
@@ -228,11 +233,11 @@ impl Call {
     }
 
     fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
-        let scene = self.scene()?;
-        if let Some(gap) = scene.view.gap(&read, scene.primary.as_deref()) {
+        let env = self.env()?;
+        if let Some(gap) = env.view.gap(&read, env.primary.as_deref()) {
             return Err(Refusal(self.gap.insert(gap).clone()));
         }
-        let answer = read.answer(&*scene.view, scene.primary.as_deref());
+        let answer = read.answer(&*env.view, env.primary.as_deref());
         if !self.reads.contains(&read) {
             self.read_bytes += READ_OVERHEAD + size;
             if self.read_bytes > MAX_READ_BYTES {

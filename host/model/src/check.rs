@@ -9,25 +9,20 @@ use crate::call::{declared, lacks_access};
 use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
-    Access, Action, Deletion, Event, Key, KindIndex, Moment, Object, ObjectRef, Ownership, PRIMARY,
-    Plan, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict,
-    with_origin,
+    Access, Action, Deletion, Event, Moment, Object, ObjectRef, Ownership, PRIMARY, Plan, Program,
+    Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict, with_origin,
 };
-use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};
+use target::{Target, Targets};
 
 /// The API server's limits on an Event.
 const MAX_EVENT_REASON: usize = 128;
 pub const MAX_EVENT_NOTE: usize = 1024;
 
-type Target = (KindIndex, Key);
-
 struct Checker<'a> {
+    targets: Targets<'a>,
     program: &'a Program,
     view: &'a dyn View,
-    primary: Option<&'a Arc<Object>>,
-    moment: &'a Moment,
-    reads: &'a HashSet<Read>,
     /// What the host looked up for the plan. Kept apart, as the call did not read it.
     lookups: Vec<Read>,
     plan: Plan,
@@ -38,8 +33,6 @@ struct Checker<'a> {
     /// Positions in `plan.writes` and `plan.events`.
     prune_at: Option<(usize, usize)>,
     finalizer: Option<bool>,
-    generated_names: u64,
-    copies: copies::Copies,
 }
 
 pub(crate) fn plan(
@@ -51,11 +44,9 @@ pub(crate) fn plan(
     reads: &mut HashSet<Read>,
 ) -> Result<Plan, Refusal> {
     let mut checker = Checker {
+        targets: Targets::new(program, view, primary, moment, reads),
         program,
         view,
-        primary,
-        moment,
-        reads,
         lookups: Vec::new(),
         plan: Plan::default(),
         applied: HashSet::new(),
@@ -64,8 +55,6 @@ pub(crate) fn plan(
         deleted: HashSet::new(),
         prune_at: None,
         finalizer: None,
-        generated_names: 0,
-        copies: copies::Copies::default(),
     };
     let checked = checker.check(steps);
     let Checker { lookups, plan, .. } = checker;
@@ -101,7 +90,7 @@ impl<'a> Checker<'a> {
                 self.event(severity, &reason, &note, regarding)?
             }
             Step::Keep(child) => {
-                let target = self.writable(child, Access::Own)?;
+                let target = self.targets.writable(child, Access::Own)?;
                 self.kept.insert(target);
             }
             Step::Prune => {
@@ -118,18 +107,15 @@ impl<'a> Checker<'a> {
     }
 
     fn primary(&self) -> Result<&'a Arc<Object>, Refusal> {
-        self.primary
+        self.targets
+            .primary
             .ok_or_else(|| Refusal("it needs a primary, and the manifest names none".into()))
-    }
-
-    fn reference(&self, (kind, key): &Target) -> ObjectRef {
-        ObjectRef::new(self.program.manifest.kind_at(*kind).kind(), key.clone())
     }
 
     fn write(&self, target: &Target, before: Option<Arc<Object>>, action: Action) -> Write {
         Write {
             kind: target.0,
-            target: self.reference(target),
+            target: self.targets.reference(target),
             before,
             action,
             doubtful: false,
@@ -144,7 +130,7 @@ impl<'a> Checker<'a> {
         action: Action,
         doubtful: bool,
     ) {
-        let status_is_copied = self.copies.with_status.contains(&target);
+        let status_is_copied = self.targets.with_copied_status.contains(&target);
         self.plan.writes.push(Write {
             doubtful,
             status_is_copied,
@@ -156,7 +142,7 @@ impl<'a> Checker<'a> {
     /// A foreground deletion would delete a new dependent at once, and so never end. The plugin is
     /// called again when it has.
     fn push_creation(&mut self, target: Target, action: Action) {
-        if self.primary.is_some_and(|primary| {
+        if self.targets.primary.is_some_and(|primary| {
             Deletion::of(primary) == Some(Deletion::Foreground) && action.creates_for(primary)
         }) {
             self.plan.skipped += 1;
@@ -173,13 +159,13 @@ impl<'a> Checker<'a> {
 
     fn apply(&mut self, json: &str) -> Result<(), Refusal> {
         let primary = self.primary()?;
-        let (target, mut child) = self.new_object(json, Access::Own)?;
+        let (target, mut child) = self.targets.new_object(json, Access::Own)?;
         let mark = content::mark_as_child(&mut child, self.program, primary)?;
-        self.check_selector(&target, &child)?;
+        self.targets.check_selector(&target, &child)?;
         if !self.applied.insert(target.clone()) {
             return Err(Refusal(format!(
                 "{} is applied twice; apply each child once",
-                self.reference(&target)
+                self.targets.reference(&target)
             )));
         }
         let Some(live) = self.look_up(&target) else {
@@ -214,9 +200,9 @@ impl<'a> Checker<'a> {
     }
 
     fn create(&mut self, json: &str) -> Result<(), Refusal> {
-        let (target, object) = self.new_object(json, Access::Create)?;
-        self.check_selector(&target, &object)?;
-        self.check_owner(&target, &object)?;
+        let (target, object) = self.targets.new_object(json, Access::Create)?;
+        self.targets.check_selector(&target, &object)?;
+        self.targets.check_owner(&target, &object)?;
         let created_earlier = self.written.contains(&target) && !self.deleted.contains(&target);
         if self.look_up(&target).is_some() || created_earlier {
             self.plan.skipped += 1;
@@ -227,10 +213,11 @@ impl<'a> Checker<'a> {
     }
 
     fn patch(&mut self, target: ObjectRef, json: &str) -> Result<(), Refusal> {
-        let target = self.writable(target, Access::Patch)?;
-        let live = self.seen(&target)?.filter(|_| !self.deleted.contains(&target));
-        let live =
-            live.ok_or_else(|| Refusal(format!("{} does not exist", self.reference(&target))))?;
+        let target = self.targets.writable(target, Access::Patch)?;
+        let live = self.targets.seen(&target)?.filter(|_| !self.deleted.contains(&target));
+        let live = live.ok_or_else(|| {
+            Refusal(format!("{} does not exist", self.targets.reference(&target)))
+        })?;
         let before = live.value();
         let patch = content::patch(json, &before)?;
         let mut after = before.clone();
@@ -251,10 +238,13 @@ impl<'a> Checker<'a> {
     fn delete(&mut self, target: ObjectRef) -> Result<(), Refusal> {
         let (_, used) = declared(&self.program.manifest, &target.kind)?;
         let children_only = used.grants(Access::Own) && !used.grants(Access::Delete);
-        let target =
-            self.writable(target, if children_only { Access::Own } else { Access::Delete })?;
-        let Some(live) =
-            self.seen(&target)?.filter(|live| !live.terminating && !self.deleted.contains(&target))
+        let target = self
+            .targets
+            .writable(target, if children_only { Access::Own } else { Access::Delete })?;
+        let Some(live) = self
+            .targets
+            .seen(&target)?
+            .filter(|live| !live.terminating && !self.deleted.contains(&target))
         else {
             self.plan.skipped += 1;
             return Ok(());
@@ -267,7 +257,7 @@ impl<'a> Checker<'a> {
         {
             return Err(Refusal(format!(
                 "{} is not this primary's child, so deleting it needs delete access",
-                self.reference(&target)
+                self.targets.reference(&target)
             )));
         }
         self.deleted.insert(target.clone());
@@ -307,14 +297,14 @@ impl<'a> Checker<'a> {
             return Err(Refusal("an event needs a reason, such as InvalidSpec".into()));
         }
         let target = match regarding {
-            Some(regarding) => self.reachable(regarding)?,
+            Some(regarding) => self.targets.reachable(regarding)?,
             None => (PRIMARY, self.primary()?.key.clone()),
         };
         self.plan.events.push(Event {
             severity,
             reason: clip(reason, MAX_EVENT_REASON),
             note: clip(note, MAX_EVENT_NOTE),
-            regarding: self.reference(&target),
+            regarding: self.targets.reference(&target),
             uid: self.view.get(target.0, &target.1).map(|object| object.uid.clone()),
             after_writes: self.plan.writes.len(),
         });
@@ -348,7 +338,7 @@ impl<'a> Checker<'a> {
                     if self.written.contains(&target) {
                         return Err(Refusal(format!(
                             "{} is both patched and pruned; keep it",
-                            self.reference(&target)
+                            self.targets.reference(&target)
                         )));
                     }
                     deletes.push(self.write(&target, Some(child), Action::Delete));
@@ -389,17 +379,5 @@ impl<'a> Checker<'a> {
             event.after_writes += writes.len();
         }
         self.plan.writes.splice(at..at, writes);
-    }
-
-    fn check_selector(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
-        let selector = &self.program.manifest.kind_at(target.0).selector;
-        if selector.matches_with(|key| object["metadata"]["labels"][key].as_str()) {
-            return Ok(());
-        }
-        Err(Refusal(format!(
-            "{} does not match the manifest's selector {selector}, so the plugin would never see \
-             it",
-            self.reference(target)
-        )))
     }
 }

@@ -1,7 +1,7 @@
 //! One decision for one key: call the plugin, then check its plan. The live host, the shadow, the
 //! harness and replay all decide here.
 
-use crate::call::Scene;
+use crate::call::Environment;
 use crate::deletion::CleanUpView;
 use crate::{
     Call, Deletion, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor,
@@ -105,8 +105,8 @@ fn run(
             redactor: OnceLock::new(),
         });
     }
-    let scene = Scene {
-        program: program.clone(),
+    let env = Environment {
+        manifest: program.manifest.clone(),
         view: match primary.clone().filter(|primary| primary.terminating) {
             Some(primary) => {
                 Arc::new(CleanUpView { view: view.clone(), program: program.clone(), primary })
@@ -116,7 +116,8 @@ fn run(
         primary: primary.clone(),
         reporting: failures.is_some(),
     };
-    let mut call = Call::for_scene(scene, moment);
+    let mut call =
+        Call::for_describe(program.settings.clone(), program.limits, moment).with_env(env);
     let returned = match failures {
         Some(failures) => program.guest.report_failure(&mut call, failures),
         None => program.guest.reconcile(&mut call),

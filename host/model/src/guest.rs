@@ -1,6 +1,6 @@
 //! The traits through which the host calls a plugin.
 
-use crate::{Call, Digest, ObjectRef};
+use crate::{Call, Digest, ObjectRef, Refusal};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -77,11 +77,6 @@ impl TrapCause {
         }
     }
 }
-
-/// The host's reason for not doing what a plugin asked. It ends the call.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
 
 /// A write that failed, as `report-failure` receives it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

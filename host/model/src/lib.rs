@@ -38,9 +38,8 @@ mod step;
 pub mod text;
 pub mod time;
 
-
 pub use body::Body;
-pub use call::{Call, Level, Log, LogLine, Moment};
+pub use call::{Call, Level, Log, LogLine, Moment, Refusal};
 pub use check::MAX_EVENT_NOTE;
 pub use config::{PluginConfig, Rollout, Source};
 pub use decide::{Decision, Skip, decide, decide_report, primary_of};
@@ -48,7 +47,7 @@ pub use deletion::Deletion;
 pub use digest::{Digest, fingerprint};
 pub use equivalence::quantity;
 pub use failure::{Failure, MAX_MESSAGE, guest_failure};
-pub use guest::{CompileError, Compiler, Guest, GuestError, Refusal, TrapCause, WriteFailure};
+pub use guest::{CompileError, Compiler, Guest, GuestError, TrapCause, WriteFailure};
 pub use limits::Limits;
 pub use manifest::{
     Access, ExtraRule, KindIndex, KindUse, Manifest, PRIMARY, Right, Serialization,
@@ -66,4 +65,3 @@ pub use redact::Redactor;
 pub use report::{Failing, Problem, ProblemKind, Report, Throttled};
 pub use selector::{LabelTest, Query, Requirement, Selector};
 pub use step::{Severity, Step};
-

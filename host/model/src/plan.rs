@@ -58,7 +58,8 @@ pub enum Action {
 
 impl Action {
     /// Those of [`Self::verb`] that can reach the server.
-    pub const SENT_VERBS: [&str; 6] = ["create", "update", "patch", "delete", "status", "finalizer"];
+    pub const SENT_VERBS: [&str; 6] =
+        ["create", "update", "patch", "delete", "status", "finalizer"];
 
     /// The word for it in logs, diffs and scenarios.
     pub fn verb(&self) -> &'static str {

@@ -58,7 +58,7 @@ pub struct Setup {
 pub struct Program {
     pub name: SmolStr,
     pub guest: Arc<dyn Guest>,
-    pub manifest: Manifest,
+    pub manifest: Arc<Manifest>,
     /// A JSON object, as text.
     pub settings: Arc<str>,
     pub reach: Reach,
@@ -92,7 +92,7 @@ impl Program {
         Ok(Arc::new(Self {
             name,
             guest,
-            manifest,
+            manifest: Arc::new(manifest),
             settings,
             reach: setup.reach,
             limits: setup.limits,

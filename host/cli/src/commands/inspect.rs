@@ -66,7 +66,7 @@ fn inspect(args: &Args) -> Result<Report> {
         exports: loaded.guest.exports().to_vec(),
         rights: Rights::of(&program.manifest, &program.reach).describe(),
         dangers: Danger::all_in(&program.manifest, &program.reach),
-        manifest: program.manifest.clone(),
+        manifest: Manifest::clone(&program.manifest),
     })
 }
 

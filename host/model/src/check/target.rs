@@ -1,25 +1,67 @@
 //! Which objects a plan may name.
 
-use super::{Checker, Target, content};
+use super::content;
+use super::copies::Copies;
 use crate::call::{check_scope, declared, lacks_access};
 use crate::deletion::is_left_behind;
+use crate::equivalence::is_all_zero;
 use crate::names::{is_dns_label, is_path_segment};
 use crate::plan::names_owner;
 use crate::text::clip;
-use crate::{Access, Digest, Key, Kind, Object, ObjectRef, Read, Refusal};
+use crate::{
+    Access, Digest, Key, Kind, KindIndex, Moment, Object, ObjectRef, Program, Read, Refusal, View,
+};
 use serde_json::Value;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 /// As the API server generates names: at most 58 characters and five of these.
 const GENERATED_PREFIX: usize = 58;
 const GENERATED_ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
-impl Checker<'_> {
+pub(super) type Target = (KindIndex, Key);
+
+pub(super) struct Targets<'a> {
+    program: &'a Program,
+    view: &'a dyn View,
+    pub primary: Option<&'a Arc<Object>>,
+    moment: &'a Moment,
+    reads: &'a HashSet<Read>,
+    generated_names: u64,
+    copies: Copies,
+    /// The objects to apply or create whose status is a copy.
+    pub with_copied_status: HashSet<Target>,
+}
+
+impl<'a> Targets<'a> {
+    pub fn new(
+        program: &'a Program,
+        view: &'a dyn View,
+        primary: Option<&'a Arc<Object>>,
+        moment: &'a Moment,
+        reads: &'a HashSet<Read>,
+    ) -> Self {
+        let (generated_names, copies, with_copied_status) = Default::default();
+        Self { program, view, primary, moment, reads, generated_names, copies, with_copied_status }
+    }
+
+    pub fn reference(&self, (kind, key): &Target) -> ObjectRef {
+        ObjectRef::new(self.program.manifest.kind_at(*kind).kind(), key.clone())
+    }
+
+    pub fn check_selector(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
+        let selector = &self.program.manifest.kind_at(target.0).selector;
+        if selector.matches_with(|key| object["metadata"]["labels"][key].as_str()) {
+            return Ok(());
+        }
+        Err(Refusal(format!(
+            "{} does not match the manifest's selector {selector}, so the plugin would never see \
+             it",
+            self.reference(target)
+        )))
+    }
+
     /// A declared kind, in a namespace that the plugin may use: by default, the primary's.
-    pub(super) fn reachable(
-        &self,
-        ObjectRef { kind, mut key }: ObjectRef,
-    ) -> Result<Target, Refusal> {
+    pub fn reachable(&self, ObjectRef { kind, mut key }: ObjectRef) -> Result<Target, Refusal> {
         let (index, used) = declared(&self.program.manifest, &kind)?;
         if let Some(primary) =
             self.primary.filter(|_| !used.cluster_scoped && key.namespace.is_empty())
@@ -43,7 +85,7 @@ impl Checker<'_> {
         Ok((index, key))
     }
 
-    pub(super) fn writable(&self, target: ObjectRef, access: Access) -> Result<Target, Refusal> {
+    pub fn writable(&self, target: ObjectRef, access: Access) -> Result<Target, Refusal> {
         let (index, key) = self.reachable(target)?;
         let used = self.program.manifest.kind_at(index);
         if !used.grants(access) {
@@ -65,7 +107,7 @@ impl Checker<'_> {
     }
 
     /// The garbage collector looks for an owner in the object's own namespace, and finds it gone.
-    pub(super) fn check_owner(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
+    pub fn check_owner(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
         let owner = self.primary.filter(|primary| names_owner(object, primary));
         match owner.and_then(|owner| owner.key.namespace().zip(target.1.namespace())) {
             Some((home, namespace)) if home != namespace => Err(Refusal(format!(
@@ -78,7 +120,7 @@ impl Checker<'_> {
     }
 
     /// The object as this call read it; none if the call read that it is absent.
-    pub(super) fn seen(&self, target: &Target) -> Result<Option<Arc<Object>>, Refusal> {
+    pub fn seen(&self, target: &Target) -> Result<Option<Arc<Object>>, Refusal> {
         let (kind, key) = target;
         let (live, primary) = (self.view.get(*kind, key), self.primary.map(|it| &**it));
         let listed = |live: &Arc<Object>| {
@@ -101,11 +143,7 @@ impl Checker<'_> {
     }
 
     /// Reads an object to apply or create, and settles its name and namespace.
-    pub(super) fn new_object(
-        &mut self,
-        json: &str,
-        access: Access,
-    ) -> Result<(Target, Value), Refusal> {
+    pub fn new_object(&mut self, json: &str, access: Access) -> Result<(Target, Value), Refusal> {
         let (mut object, uid) = content::object(json)?;
         let kind = Kind::of(&object)
             .ok_or_else(|| Refusal("the object needs apiVersion and kind".into()))?;
@@ -125,7 +163,15 @@ impl Checker<'_> {
         if let Some(namespace) = target.1.namespace() {
             object["metadata"]["namespace"] = namespace.into();
         }
-        self.note_copied_status(&target, &object["status"], uid.as_deref());
+        let ((kind, key), status) = (&target, &object["status"]);
+        // It is a copy if it came with another object's `uid`, or if the call read the same status.
+        let is_anothers = |uid: &str| self.view.get(*kind, key).is_none_or(|it| &*it.uid != uid);
+        if !is_all_zero(status)
+            && (uid.as_deref().is_some_and(is_anothers)
+                || self.copies.was_read(*kind, status, self.view, self.primary, self.reads))
+        {
+            self.with_copied_status.insert(target.clone());
+        }
         Ok((target, object))
     }
 

@@ -104,7 +104,7 @@ impl Preflight {
             }
         };
         let program = loader.describe(guest, setup).await?;
-        let (manifest, namespaces) = (program.manifest.clone(), config.namespaces.clone());
+        let (manifest, namespaces) = ((*program.manifest).clone(), config.namespaces.clone());
         let version =
             SavedVersion { digest, component, chunks, manifest, namespaces, since: 0, config_text };
         Ok(Some(Loaded { version, bytes, _room, config, program }))
