@@ -1,14 +1,7 @@
-//! The ways in which one write can go wrong, and the sweep that tries each at every write.
+//! The ways in which one write can go wrong.
 
 use std::fmt;
 use std::str::FromStr;
-
-use crate::report::{Failure, Staged};
-use crate::run::{self, Plugin, Trace, Variant};
-use crate::scenario::Scenario;
-
-/// Each write costs five runs of the whole scenario, so the cost grows with the square.
-pub const MAX_FAULTED_WRITES: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -33,7 +26,7 @@ impl Fault {
         format!("{self:?}").to_lowercase()
     }
 
-    fn describe(self, write: &str) -> String {
+    pub(crate) fn describe(self, write: &str) -> String {
         match self {
             Fault::Crash => format!("the host crashes after {write}"),
             Fault::Fail => format!("{write} fails"),
@@ -72,51 +65,4 @@ impl FromStr for FaultAt {
             )
         })
     }
-}
-
-/// Reruns the scenario under each fault, or under `only`, and stops at the first that breaks it.
-/// Returns the number of runs too.
-pub(crate) async fn sweep(
-    scenario: &Scenario,
-    plugin: &Plugin,
-    clean: &Trace,
-    only: Option<FaultAt>,
-) -> (usize, Result<(), Box<Failure>>) {
-    let writes = 1..=clean.requests.len().min(MAX_FAULTED_WRITES);
-    let all = || {
-        writes
-            .flat_map(|write| scenario.faults.iter().map(move |&fault| FaultAt { fault, write }))
-            .collect()
-    };
-    let faults: Vec<FaultAt> = only.map_or_else(all, |only| vec![only]);
-    for (index, &at) in faults.iter().enumerate() {
-        let Some(request) = clean.requests.get(at.write - 1) else {
-            let message = format!(
-                "there is no write {} for {at}: this scenario makes {}",
-                at.write,
-                clean.requests.len()
-            );
-            return (index, Err(scenario.place.problem(message).into()));
-        };
-        if let Err(mut failure) =
-            run::in_memory(scenario, plugin, Variant::Faulted(at, clean)).await
-        {
-            let what = at.fault.describe(&format!("write {} ({request})", at.write));
-            let file = shell_word(&scenario.place.file.display().to_string());
-            failure.fault = Some(Staged {
-                what,
-                flag: format!("--fault {at}"),
-                scenario: format!("{file}:{}", scenario.place.line),
-            });
-            return (index + 1, Err(failure));
-        }
-    }
-    (faults.len(), Ok(()))
-}
-
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        return text.into();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

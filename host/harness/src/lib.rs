@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod faults;
+mod junit;
 pub mod memory;
 pub mod pattern;
 pub mod recording;
@@ -11,5 +12,6 @@ pub mod scenario;
 pub mod schemas;
 mod transcript;
 
+pub use junit::junit;
 pub use run::{Faults, Live, Plugin, Server, offline, runtime};
 pub use transcript::scenario_of;

@@ -19,6 +19,7 @@ mod operation;
 mod ownership;
 mod rbac;
 mod schema;
+mod server;
 mod store;
 mod write;
 
@@ -35,33 +36,26 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Resource};
 
+pub use builtin::built_in_kinds;
+pub(crate) use builtin::is_built_in;
 pub use import::{Imported, import};
 pub(crate) use kinds::kind_of_version;
 pub use kinds::served_versions;
 use kinds::{KindInfo, Kinds};
 pub use manifest_review::{ManifestReview, review_manifest};
+pub(crate) use openapi::entry_schema;
 use rbac::Attempt;
-pub(crate) use schema::{TYPE_AND_METADATA, entry_schema};
+pub(crate) use schema::TYPE_AND_METADATA;
+use server::Server;
 use store::{Id, Store};
 
 const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
-
-/// The kinds that are served with no CRD installed.
-pub fn built_in_kinds() -> impl Iterator<Item = Served> {
-    builtin::KINDS.iter().map(builtin::BuiltIn::served)
-}
 
 /// A handle on the server, as its administrator unless it came from [`Cluster::impersonate`].
 #[derive(Clone)]
 pub struct MemoryCluster {
     server: Arc<Mutex<Server>>,
     user: Option<Arc<str>>,
-}
-
-struct Server {
-    clock: Arc<dyn Clock>,
-    kinds: Kinds,
-    store: Store,
 }
 
 impl MemoryCluster {

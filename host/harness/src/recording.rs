@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_input as input;
 use windlass_model::{
-    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Setup,
-    decide, marks, time,
+    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Setup, decide,
+    marks, time,
 };
 use windlass_reconcile::Snapshot;
 
@@ -85,6 +85,29 @@ impl Recording {
                 .collect(),
             outcome: Outcome::of(decision),
         }
+    }
+
+    /// As [`Recording::of`], with a placeholder for each value of a Secret and for every copy of
+    /// one. It calls the plugin again, which blocks, for the outcome on those placeholders.
+    pub fn masked(live: &Decision, component: Digest) -> Result<Self> {
+        let mut recording = Self { secrets_masked: true, ..Self::of(live, component) };
+        if !live.program.manifest.kinds().any(|used| used.kind().is_secret()) {
+            return Ok(recording);
+        }
+        let redactor = live.redactor();
+        recording.objects.iter_mut().for_each(|object| mask::object(object, &redactor));
+        recording.config.settings.values_mut().for_each(|setting| redactor.value(setting));
+        let program = Program::describe(live.program.guest.clone(), recording.setup()).context(
+            "the settings hold Secret data, and do not work without it; record with \
+             --include-secrets",
+        )?;
+
+        let first = recording.replay(&program)?;
+        mask::keep_settled(&mut recording.objects, live, &first);
+        let replay = recording.replay(&program)?;
+        recording.outcome = Outcome::of(&replay);
+        recording.reads = recording.reads.iter().map(|read| redactor.text(read)).collect();
+        Ok(recording)
     }
 
     /// `file` is what messages call it.

@@ -1,15 +1,12 @@
-//! What came of running scenarios: for a terminal, as JSON, and as JUnit XML.
-
-mod junit;
+//! What came of running scenarios: for a terminal, and as JSON.
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use serde::Serialize;
 
-pub use junit::junit;
-
-use crate::scenario::Place;
+use crate::scenario::{Place, Scenario};
 
 /// The version of the JSON form.
 const VERSION: u32 = 1;
@@ -110,6 +107,27 @@ pub struct Call {
     pub log: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+impl Outcome {
+    pub(crate) fn new(
+        scenario: &Scenario,
+        mode: Mode,
+        runs: usize,
+        started: Instant,
+        result: Result<(), Box<Failure>>,
+    ) -> Self {
+        Self {
+            file: scenario.place.file.clone(),
+            line: scenario.place.line,
+            name: scenario.name.clone(),
+            mode,
+            runs,
+            seconds: started.elapsed().as_secs_f64(),
+            warnings: Vec::new(),
+            failure: result.err(),
+        }
+    }
 }
 
 impl Place {

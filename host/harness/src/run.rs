@@ -1,58 +1,42 @@
 //! Runs a scenario on the real engine.
 //!
 //! ```text
-//! Story ──► World (the scenario's changes) ─────────────────┐
-//!   └─────► Host: Engine ──► Tap (refusals, faults) ──► Disguise ──► in-memory or real cluster
-//!                  └──► Journal ──► checks
+//! ScenarioRun ──► World (the scenario's changes) ───────────────┐
+//!   └──► Host: Engine ──► Proxy (refusals, faults) ──► Overlay ──► in-memory or real cluster
+//!               └──► Journal ──► checks
 //! ```
 //!
 //! Run it on [`runtime`]. With one thread, a watch event reaches the cache and the queue in one go,
 //! so "nothing is left to do" is never seen between the two.
 
 mod check;
-mod disguise;
+mod fixture;
 mod host;
 mod journal;
 mod live;
+mod overlay;
 mod probe;
-mod story;
-mod tap;
-mod venue;
+mod proxy;
+mod steps;
 mod world;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use windlass_model::{Guest, Kind, Object, Resource};
+use std::time::Instant;
 
 pub use live::{Live, Server};
+pub use steps::Plugin;
+pub(crate) use steps::{StepTrace, Variant};
 
-use self::story::Story;
-use self::venue::Venue;
+use self::fixture::Fixture;
+use self::steps::{ScenarioRun, Trace};
 use crate::clock::VirtualClock;
-use crate::faults::{self, FaultAt, MAX_FAULTED_WRITES};
+use crate::faults::FaultAt;
 use crate::memory::MemoryCluster;
-use crate::report::{Failure, Mode, Outcome};
+use crate::report::{Failure, Mode, Outcome, Staged};
 use crate::scenario::Scenario;
 
-/// The longest wait for a cluster. It takes milliseconds; the rest is for a very busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
-
-/// The code under test.
-#[derive(Clone)]
-pub struct Plugin {
-    pub guest: Arc<dyn Guest>,
-    /// A guest for each of [`Scenario::swaps`].
-    pub swaps: BTreeMap<PathBuf, Arc<dyn Guest>>,
-}
-
-impl Plugin {
-    pub fn new(guest: Arc<dyn Guest>) -> Self {
-        Self { guest, swaps: BTreeMap::new() }
-    }
-}
+/// Each write costs five runs of the whole scenario, so the cost grows with the square.
+const MAX_FAULTED_WRITES: usize = 200;
 
 /// Which faults to try.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,35 +44,6 @@ pub enum Faults {
     None,
     All,
     Only(FaultAt),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Variant<'a> {
-    /// Undisturbed, with this seed for its randomness.
-    Clean(u64),
-    /// As `Clean`, but only to see what happens: nothing is checked.
-    Survey(u64),
-    /// Undisturbed, on a real server.
-    Live,
-    /// With a fault, and what the undisturbed run did.
-    Faulted(FaultAt, &'a Trace),
-}
-
-/// What a run that passed did.
-#[derive(Default)]
-pub(crate) struct Trace {
-    /// Every write that was sent on to the cluster.
-    pub requests: Vec<String>,
-    pub steps: Vec<StepTrace>,
-    /// What the in-memory cluster could not check.
-    pub warnings: Vec<String>,
-}
-
-pub(crate) struct StepTrace {
-    pub objects: Vec<(Resource, Arc<Object>)>,
-    pub writes: Vec<String>,
-    pub failing: Vec<String>,
-    refusals: tap::Refusals,
 }
 
 /// The runtime to run scenarios on.
@@ -101,11 +56,13 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
     let started = Instant::now();
     let clean = match in_memory(scenario, plugin, Variant::Clean(0)).await {
         Ok(clean) => clean,
-        Err(failure) => return vec![outcome(scenario, Mode::Offline, 1, started, Err(failure))],
+        Err(failure) => {
+            return vec![Outcome::new(scenario, Mode::Offline, 1, started, Err(failure))];
+        }
     };
     let mut outcomes = vec![Outcome {
         warnings: clean.warnings.clone(),
-        ..outcome(scenario, Mode::Offline, 1, started, Ok(()))
+        ..Outcome::new(scenario, Mode::Offline, 1, started, Ok(()))
     }];
     let only = match faults {
         Faults::None => return outcomes,
@@ -113,7 +70,7 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
         Faults::Only(fault) => Some(fault),
     };
     let started = Instant::now();
-    let (runs, result) = faults::sweep(scenario, plugin, &clean, only).await;
+    let (runs, result) = sweep(scenario, plugin, &clean, only).await;
     let cut_short = (only.is_none() && clean.requests.len() > MAX_FAULTED_WRITES).then(|| {
         format!(
             "faults were tried at only the first {MAX_FAULTED_WRITES} writes of {:?}; split it",
@@ -122,7 +79,7 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
     });
     outcomes.push(Outcome {
         warnings: cut_short.into_iter().collect(),
-        ..outcome(scenario, Mode::Faults, runs, started, result)
+        ..Outcome::new(scenario, Mode::Faults, runs, started, result)
     });
     outcomes
 }
@@ -135,31 +92,53 @@ pub(crate) async fn in_memory(
     let seed = if let Variant::Clean(seed) | Variant::Survey(seed) = variant { seed } else { 0 };
     let clock = Arc::new(VirtualClock::new(scenario.clock, seed));
     let cluster = MemoryCluster::new(clock.clone());
-    let mut venue = Venue::new(Arc::new(cluster.clone()), true);
-    venue.install(&scenario.crds).await?;
-    let trace = Story::new(scenario, plugin, &mut venue, clock, variant).tell().await?;
+    let mut fixture = Fixture::new(Arc::new(cluster.clone()), true);
+    fixture.install(&scenario.crds).await?;
+    let trace = ScenarioRun::new(scenario, plugin, &mut fixture, clock, variant).play().await?;
     Ok(Trace { warnings: cluster.unchecked().into_iter().collect(), ..trace })
 }
 
-fn outcome(
+/// Reruns the scenario under each fault, or under `only`, and stops at the first that breaks it.
+/// Returns the number of runs too.
+async fn sweep(
     scenario: &Scenario,
-    mode: Mode,
-    runs: usize,
-    started: Instant,
-    result: Result<(), Box<Failure>>,
-) -> Outcome {
-    Outcome {
-        file: scenario.place.file.clone(),
-        line: scenario.place.line,
-        name: scenario.name.clone(),
-        mode,
-        runs,
-        seconds: started.elapsed().as_secs_f64(),
-        warnings: Vec::new(),
-        failure: result.err(),
+    plugin: &Plugin,
+    clean: &Trace,
+    only: Option<FaultAt>,
+) -> (usize, Result<(), Box<Failure>>) {
+    let writes = 1..=clean.requests.len().min(MAX_FAULTED_WRITES);
+    let all = || {
+        writes
+            .flat_map(|write| scenario.faults.iter().map(move |&fault| FaultAt { fault, write }))
+            .collect()
+    };
+    let faults: Vec<FaultAt> = only.map_or_else(all, |only| vec![only]);
+    for (index, &at) in faults.iter().enumerate() {
+        let Some(request) = clean.requests.get(at.write - 1) else {
+            let message = format!(
+                "there is no write {} for {at}: this scenario makes {}",
+                at.write,
+                clean.requests.len()
+            );
+            return (index, Err(scenario.place.problem(message).into()));
+        };
+        if let Err(mut failure) = in_memory(scenario, plugin, Variant::Faulted(at, clean)).await {
+            let what = at.fault.describe(&format!("write {} ({request})", at.write));
+            let file = shell_word(&scenario.place.file.display().to_string());
+            failure.fault = Some(Staged {
+                what,
+                flag: format!("--fault {at}"),
+                scenario: format!("{file}:{}", scenario.place.line),
+            });
+            return (index + 1, Err(failure));
+        }
     }
+    (faults.len(), Ok(()))
 }
 
-fn is_event(kind: &Kind) -> bool {
-    kind.kind == "Event" && kind.group() == "events.k8s.io"
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use windlass_input::to_yaml;
 use windlass_model::{Decision, Kind, KindUse, Limits, Object, Program, marks, time};
 
-use crate::memory::built_in_kinds;
+use crate::memory::is_built_in;
 use crate::run::{self, Plugin, StepTrace, Variant};
 use crate::scenario::{self, Names, Scenario, format};
 
@@ -110,9 +110,7 @@ fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> S
 
 /// CRDs that accept any field, since a recording has no schemas.
 fn crds(program: &Program) -> Vec<Value> {
-    let is_custom =
-        |used: &&KindUse| built_in_kinds().all(|served| served.resource.kind != used.kind());
-    let custom = program.manifest.kinds().enumerate().filter(|(_, used)| is_custom(used));
+    let custom = program.manifest.kinds().enumerate().filter(|(_, it)| !is_built_in(&it.kind()));
     custom.map(|(index, used)| open_crd(used, program.manifest.is_primary(index))).collect()
 }
 

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use windlass_cluster::Cluster;
 use windlass_harness::faults::FaultAt;
-use windlass_harness::report::{self, Mode, Outcome, Report};
+use windlass_harness::report::{Mode, Outcome, Report};
 use windlass_harness::{Faults, Live, Server};
 use windlass_model::text::one_line;
 
@@ -81,7 +81,7 @@ fn test(args: &Args) -> Result<ExitCode> {
     let warnings: BTreeSet<_> =
         report.results.iter().flat_map(|outcome| &outcome.warnings).collect();
     warnings.into_iter().for_each(output::warn);
-    write_junit(args, &report::junit(&report))?;
+    write_junit(args, &windlass_harness::junit(&report))?;
     live.context("--live needs a local control plane")?;
     args.output.show(&report, || summary(&report, cases.len(), started))?;
     Ok(if report.failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -32,6 +32,15 @@ impl BuiltIn {
     }
 }
 
+/// The kinds that are served with no CRD installed.
+pub fn built_in_kinds() -> impl Iterator<Item = Served> {
+    KINDS.iter().map(BuiltIn::served)
+}
+
+pub(crate) fn is_built_in(kind: &Kind) -> bool {
+    find(kind).is_some()
+}
+
 pub(super) fn find(kind: &Kind) -> Option<&'static BuiltIn> {
     KINDS.iter().find(|entry| entry.kind == kind.kind && entry.api_version == kind.api_version)
 }

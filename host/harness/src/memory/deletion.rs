@@ -49,9 +49,9 @@ impl Server {
             let marked = self.marked(&stored);
             (!self.may_go(id, &marked)).then(|| Stored::new(marked)).transpose()?.map(Into::into)
         } else {
-            let mut suspects = VecDeque::new();
-            self.begin_deleting(id, &mut suspects);
-            self.collect_garbage(suspects);
+            let mut candidates = VecDeque::new();
+            self.begin_deleting(id, &mut candidates);
+            self.collect_garbage(candidates);
             self.store.get(id)
         };
         Ok(Written {
@@ -70,9 +70,9 @@ impl Server {
 
     /// Removes an object, and whatever goes with it.
     pub(super) fn erase(&mut self, id: &Id) {
-        let mut suspects = VecDeque::new();
-        self.remove(id, &mut suspects);
-        self.collect_garbage(suspects);
+        let mut candidates = VecDeque::new();
+        self.remove(id, &mut candidates);
+        self.collect_garbage(candidates);
     }
 
     /// The objects of a namespace or of a CRD; none for anything else.
@@ -108,46 +108,46 @@ impl Server {
         object
     }
 
-    fn begin_deleting(&mut self, id: &Id, suspects: &mut VecDeque<Id>) {
+    fn begin_deleting(&mut self, id: &Id, candidates: &mut VecDeque<Id>) {
         let Some(stored) = self.store.get(id) else { return };
         let marked = self.marked(&stored);
         if self.may_go(id, &marked) {
-            self.remove(id, suspects);
+            self.remove(id, candidates);
         } else if marked != stored.value {
             self.rewrite(id, marked);
             for inner in self.contents(id).cloned().collect::<Vec<_>>() {
-                self.begin_deleting(&inner, suspects);
+                self.begin_deleting(&inner, candidates);
             }
         }
     }
 
-    fn remove(&mut self, id: &Id, suspects: &mut VecDeque<Id>) {
+    fn remove(&mut self, id: &Id, candidates: &mut VecDeque<Id>) {
         let Some(gone) = self.store.remove(id) else { return };
         if &*id.resource == kinds::CRDS {
             self.kinds.uninstall(&id.key.name);
         }
-        suspects.push_back(Id::new(kinds::NAMESPACES, "", &id.key.namespace));
-        suspects.push_back(Id::new(kinds::CRDS, "", &id.resource));
+        candidates.push_back(Id::new(kinds::NAMESPACES, "", &id.key.namespace));
+        candidates.push_back(Id::new(kinds::CRDS, "", &id.resource));
         // Dependents go first: they must be judged while the owner's kind is still served.
         for dependent in self.store.dependents(&gone.object.uid).into_iter().rev() {
-            suspects.push_front(dependent);
+            candidates.push_front(dependent);
         }
     }
 
     /// Looks at each suspect, and at whatever its going makes suspect in turn.
-    pub(super) fn collect_garbage(&mut self, mut suspects: VecDeque<Id>) {
-        while let Some(id) = suspects.pop_front() {
+    pub(super) fn collect_garbage(&mut self, mut candidates: VecDeque<Id>) {
+        while let Some(id) = candidates.pop_front() {
             let Some(stored) = self.store.get(&id) else { continue };
             if self.may_go(&id, &stored.value) {
-                self.remove(&id, &mut suspects);
+                self.remove(&id, &mut candidates);
             } else if !stored.object.terminating {
-                self.drop_missing_owners(&id, &stored, &mut suspects);
+                self.drop_missing_owners(&id, &stored, &mut candidates);
             }
         }
     }
 
     /// An object goes with its last owner. Until then, it only loses its references to the others.
-    fn drop_missing_owners(&mut self, id: &Id, stored: &Stored, suspects: &mut VecDeque<Id>) {
+    fn drop_missing_owners(&mut self, id: &Id, stored: &Stored, candidates: &mut VecDeque<Id>) {
         let owners =
             stored.value["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
         let remaining: Vec<&Value> =
@@ -156,7 +156,7 @@ impl Server {
             return;
         }
         if remaining.is_empty() {
-            return self.begin_deleting(id, suspects);
+            return self.begin_deleting(id, candidates);
         }
         let mut object = stored.value.clone();
         object["metadata"]["ownerReferences"] = remaining.into_iter().cloned().collect();

@@ -101,10 +101,9 @@ fn served_kinds(documents: &[Document], manifest: &Manifest) -> Result<Kinds, Er
 }
 
 fn near_miss(node: Node, kind: &Kind, manifest: &Manifest) -> Option<Error> {
-    let is_built_in = super::built_in_kinds().any(|served| served.resource.kind == *kind);
     let meant = manifest.kinds().find(|used| used.kind == kind.kind).or_else(|| {
         let name = input::nearest(&kind.kind, manifest.kinds().map(|used| used.kind.as_str()))
-            .filter(|_| !is_built_in)?;
+            .filter(|_| !super::is_built_in(kind))?;
         manifest.kinds().find(|used| used.kind == name)
     })?;
     Some(node.error(format!(

@@ -134,7 +134,7 @@ fn other_version(kind: &Kind) -> Option<String> {
     let served = super::built_in_kinds()
         .map(|served| served.resource.kind)
         .find(|other| other.group() == kind.group() && other.kind == kind.kind)?;
-    builtin::find(kind).is_none().then(|| {
+    (!builtin::is_built_in(kind)).then(|| {
         format!(
             "kind {kind}: Kubernetes {} does not serve this version by default; set apiVersion to \
              \"{}\"",

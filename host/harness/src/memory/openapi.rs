@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::formats::{compile_pattern, has_format};
-use super::schema::{child_path, entry_schema};
 
 pub(super) fn validate(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>) {
     if !schema.is_object() || (value.is_null() && schema["nullable"] == true) {
@@ -208,4 +207,15 @@ impl Check<'_> {
             }
         }
     }
+}
+
+pub(super) fn child_path(path: &str, name: &str) -> String {
+    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+/// The schema of a map's entry, if it has one.
+pub(crate) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+    schema["properties"]
+        .get(name)
+        .or(schema.get("additionalProperties").filter(|extra| **extra != false))
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use windlass_input as input;
 
-use super::openapi;
+use super::openapi::{self, child_path, entry_schema};
 
 pub(crate) const TYPE_AND_METADATA: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
@@ -143,17 +143,6 @@ fn has_rules(schema: &Value) -> bool {
     schema.as_object().is_some_and(|map| {
         map.contains_key("x-kubernetes-validations") || map.values().any(has_rules)
     })
-}
-
-pub(super) fn child_path(path: &str, name: &str) -> String {
-    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
-}
-
-/// The schema of a map's entry, if it has one.
-pub(crate) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
-    schema["properties"]
-        .get(name)
-        .or(schema.get("additionalProperties").filter(|extra| **extra != false))
 }
 
 fn prune(

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use windlass_model::Digest;
 use windlass_model::text::member_path;
 
-use super::{Captures, Pattern, Test, quote};
+use super::tree::{Captures, Pattern, Test, quote};
 
 /// One field that is not as the pattern says.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]

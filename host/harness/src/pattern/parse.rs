@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use windlass_input::{self as input, Error, Node};
 
-use super::{Pattern, Test, quote};
+use super::tree::{Pattern, Test, quote};
 
 /// Checks a string that must be equal to something, and gives the spelling to compare.
 pub type Respell<'a> = &'a dyn Fn(Node, &str) -> Result<String, Error>;

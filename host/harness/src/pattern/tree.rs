@@ -1,18 +1,9 @@
-//! Patterns: what a scenario says that a JSON value must look like.
-//!
-//! A pattern is parsed when its file is read, so a misspelt operator is reported before any step
-//! runs, and every part of it remembers its line.
-
-mod check;
-mod parse;
+//! A parsed pattern.
 
 use std::collections::BTreeMap;
 
 use regex::Regex;
 use serde_json::Value;
-
-pub use check::Mismatch;
-pub(crate) use parse::is_operator;
 
 /// Values remembered by `$capture`, by name.
 pub type Captures = BTreeMap<String, Value>;
@@ -21,12 +12,12 @@ pub type Captures = BTreeMap<String, Value>;
 pub struct Pattern {
     pub line: usize,
     /// As the author wrote it, for messages.
-    written: Value,
-    test: Test,
+    pub(super) written: Value,
+    pub(super) test: Test,
 }
 
 #[derive(Clone, Debug)]
-enum Test {
+pub(super) enum Test {
     Absent,
     Present,
     Equal(Value),
@@ -100,7 +91,7 @@ impl Pattern {
 /// Longest value quoted in a message: about two lines of a terminal.
 const MAX_QUOTED: usize = 200;
 
-fn quote(value: &Value) -> String {
+pub(super) fn quote(value: &Value) -> String {
     let text = value.to_string();
     match text.char_indices().nth(MAX_QUOTED) {
         Some((end, _)) => format!("{}… ({} bytes)", &text[..end], text.len()),

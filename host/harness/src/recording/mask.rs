@@ -1,11 +1,8 @@
 //! Takes Secret data out of a recording, while keeping its decision as near the live one as can be.
 
-use anyhow::{Context, Result};
 use serde_json::Value;
 use windlass_model::redact::mask_secret;
-use windlass_model::{Action, Decision, Digest, Kind, ObjectRef, Program, Redactor, marks};
-
-use super::{Outcome, Recording};
+use windlass_model::{Action, Decision, Kind, ObjectRef, Redactor, marks};
 
 /// `redact::MASK` in base64, so that a plugin can decode it, and a copy of a value that it made
 /// elsewhere still equals the original.
@@ -23,46 +20,22 @@ const IDENTITY: [&str; 8] = [
     "/metadata/annotations/windlass.dev~1primary",
 ];
 
-impl Recording {
-    /// As [`Recording::of`], with a placeholder for each value of a Secret and for every copy of
-    /// one. It calls the plugin again, which blocks, for the outcome on those placeholders.
-    pub fn masked(live: &Decision, component: Digest) -> Result<Self> {
-        let mut recording = Self { secrets_masked: true, ..Self::of(live, component) };
-        if !live.program.manifest.kinds().any(|used| used.kind().is_secret()) {
-            return Ok(recording);
-        }
-        let redactor = live.redactor();
-        recording.objects.iter_mut().for_each(|object| mask_object(object, &redactor));
-        recording.config.settings.values_mut().for_each(|setting| redactor.value(setting));
-        let program = Program::describe(live.program.guest.clone(), recording.setup()).context(
-            "the settings hold Secret data, and do not work without it; record with \
-             --include-secrets",
-        )?;
-
-        recording.keep_settled(live, &recording.replay(&program)?);
-        let replay = recording.replay(&program)?;
-        recording.outcome = Outcome::of(&replay);
-        recording.reads = recording.reads.iter().map(|read| redactor.text(read)).collect();
-        Ok(recording)
-    }
-
-    /// A child carries a hash of what was applied, which masking changes. Each child that the live
-    /// decision left alone gets the hash of its masked content, or the replay would update it.
-    fn keep_settled(&mut self, live: &Decision, replay: &Decision) {
-        let (Ok(live), Ok(replay)) = (&live.outcome, &replay.outcome) else {
-            return;
-        };
-        for write in replay
-            .writes
-            .iter()
-            .filter(|write| live.writes.iter().all(|other| other.target != write.target))
+/// A child carries a hash of what was applied, which masking changes. Each child that the live
+/// decision left alone gets the hash of its masked content, or the replay would update it.
+pub(super) fn keep_settled(objects: &mut [Value], live: &Decision, replay: &Decision) {
+    let (Ok(live), Ok(replay)) = (&live.outcome, &replay.outcome) else {
+        return;
+    };
+    for write in replay
+        .writes
+        .iter()
+        .filter(|write| live.writes.iter().all(|other| other.target != write.target))
+    {
+        let recorded = objects.iter_mut().find(|object| is(object, &write.target));
+        if let (Action::UpdateChild(child), Some(hash)) =
+            (&write.action, recorded.and_then(applied_hash))
         {
-            let recorded = self.objects.iter_mut().find(|object| is(object, &write.target));
-            if let (Action::UpdateChild(child), Some(hash)) =
-                (&write.action, recorded.and_then(applied_hash))
-            {
-                *hash = child.value()["metadata"]["annotations"][marks::APPLIED].take();
-            }
+            *hash = child.value()["metadata"]["annotations"][marks::APPLIED].take();
         }
     }
 }
@@ -78,7 +51,7 @@ fn applied_hash(object: &mut Value) -> Option<&mut Value> {
     object.pointer_mut("/metadata/annotations")?.get_mut(marks::APPLIED)
 }
 
-fn mask_object(object: &mut Value, redactor: &Redactor) {
+pub(super) fn object(object: &mut Value, redactor: &Redactor) {
     let original = object.clone();
     redactor.value(object);
     for path in IDENTITY {

@@ -105,7 +105,7 @@ impl Checks<'_> {
         }
         drop(pages);
         if let Some(pattern) = &self.expect.events {
-            let events = self.journal.board.wire.lock().events.clone();
+            let events = self.journal.proxy.traffic.lock().events.clone();
             self.whole(findings, "the events differ", pattern, &events.into());
         }
         self.requeues(findings);
@@ -117,7 +117,7 @@ impl Checks<'_> {
         for (side, census) in [clean, faulted].into_iter().enumerate() {
             for (resource, object) in census {
                 by_kind.entry(&resource.kind.kind).or_default()[side]
-                    .push(self.journal.board.names.name(&resource.kind, &object.key));
+                    .push(self.journal.proxy.names.name(&resource.kind, &object.key));
             }
         }
         for (kind, [clean, faulted]) in
@@ -142,15 +142,15 @@ impl Checks<'_> {
     }
 
     fn server_complaints(&self, findings: &mut Findings) {
-        let wire = &mut *self.journal.board.wire.lock();
-        for (object, warning) in std::mem::take(&mut wire.pruned) {
+        let traffic = &mut *self.journal.proxy.traffic.lock();
+        for (object, warning) in std::mem::take(&mut traffic.pruned) {
             let message = format!(
                 "the server prunes a field that the plugin writes to {object}: {warning}; add it \
                  to the CRD's schema, or correct its name"
             );
             findings.problems.push(self.place.problem(message));
         }
-        let lost = wire
+        let lost = traffic
             .lost_events
             .drain(..)
             .map(|why| self.place.problem(format!("the server refused an Event: {why}")));
@@ -300,7 +300,7 @@ impl Checks<'_> {
 
     fn key_name(&self, key: &Key) -> String {
         self.host
-            .map(|host| self.journal.board.names.key_name(&host.program().manifest, key))
+            .map(|host| self.journal.proxy.names.key_name(&host.program().manifest, key))
             .unwrap_or_default()
     }
 }

@@ -10,14 +10,15 @@ use windlass_cluster::{ApiError, Cluster, Collection, Permission, Request, Verb}
 use windlass_model::rbac::{Install, Rights, Scope};
 use windlass_model::{Key, Program, Resource, marks};
 
-use super::PATIENCE;
 use crate::memory::served_versions;
 use crate::report::Problem;
 use crate::scenario::Place;
 
+/// The longest wait for a cluster. It takes milliseconds; the rest is for a very busy machine.
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub struct Venue {
+pub struct Fixture {
     pub admin: Arc<dyn Cluster>,
     /// Whether the cluster deletes the dependents of a deleted owner by itself.
     pub collects_garbage: bool,
@@ -27,7 +28,7 @@ pub struct Venue {
     accounts: Vec<(Rights, String)>,
 }
 
-impl Venue {
+impl Fixture {
     pub fn new(admin: Arc<dyn Cluster>, collects_garbage: bool) -> Self {
         Self {
             admin,
@@ -177,12 +178,12 @@ fn sample(program: &Program, rights: &Rights, scope: &Scope) -> Option<Permissio
 async fn eventually<F: Future<Output = Result<bool, ApiError>>>(
     condition: impl Fn() -> F,
 ) -> Result<(), String> {
-    let deadline = tokio::time::Instant::now() + PATIENCE;
+    let deadline = tokio::time::Instant::now() + TIMEOUT;
     loop {
         match condition().await {
             Ok(true) => return Ok(()),
             _ if tokio::time::Instant::now() < deadline => tokio::time::sleep(POLL_INTERVAL).await,
-            Ok(false) => return Err(format!("waited {} s", PATIENCE.as_secs())),
+            Ok(false) => return Err(format!("waited {} s", TIMEOUT.as_secs())),
             Err(error) => return Err(error.message),
         }
     }

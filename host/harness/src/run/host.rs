@@ -7,9 +7,9 @@ use tokio::time::Instant;
 use windlass_model::Program;
 use windlass_reconcile::{Engine, Reconciler, Runner, RunnerOptions};
 
-use super::PATIENCE;
+use super::fixture::TIMEOUT;
 use super::journal::Journal;
-use super::tap::Tap;
+use super::proxy::Proxy;
 use super::world::World;
 use crate::clock::VirtualClock;
 use crate::faults::Fault;
@@ -34,7 +34,7 @@ impl Host {
         clock: Arc<VirtualClock>,
         journal: Arc<Journal>,
     ) -> Result<Self, String> {
-        let engine = Engine::new(Arc::new(Tap(journal.board.clone())), clock.clone());
+        let engine = Engine::new(Arc::new(Proxy(journal.proxy.clone())), clock.clone());
         let options = RunnerOptions { paused: true, observers: vec![journal.clone()] };
         let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
@@ -60,7 +60,7 @@ impl Host {
     /// Lets the paused plugin run, once it can see every change that was made meanwhile.
     pub async fn resume(&mut self, world: &World<'_>) -> Result<(), String> {
         world.collect_garbage().await?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         for look in 0.. {
             if self.look(look, deadline).await? {
                 break;
@@ -74,10 +74,10 @@ impl Host {
     /// Returns when nothing more will happen unless the clock moves.
     pub async fn settle(&mut self, world: &World<'_>) -> Result<(), String> {
         self.journal.pages.lock().writing_passes.clear();
-        let (mut looks, mut deadline) = (0, Instant::now() + PATIENCE);
+        let (mut looks, mut deadline) = (0, Instant::now() + TIMEOUT);
         loop {
             self.idle().await?;
-            let struck = self.journal.board.wire.lock().struck.take();
+            let struck = self.journal.proxy.traffic.lock().struck.take();
             if let Some(fault) = struck {
                 self.recover(fault).await?;
                 continue;
@@ -88,7 +88,7 @@ impl Host {
             }
             world.collect_garbage().await?;
             if self.look(looks, deadline).await? {
-                (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + PATIENCE);
+                (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + TIMEOUT);
             } else {
                 looks += 1;
             }
@@ -104,7 +104,7 @@ impl Host {
             Fault::Lag => {
                 self.runner.resync();
                 self.idle().await?;
-                self.journal.board.lagging.send_replace(None);
+                self.journal.proxy.lagging.send_replace(None);
             }
             Fault::Fail | Fault::Lost | Fault::Conflict => self.runner.retry_now(),
         }
@@ -115,13 +115,13 @@ impl Host {
     async fn idle(&self) -> Result<(), String> {
         tokio::select! {
             biased;
-            () = self.journal.board.alarm.notified() => {}
+            () = self.journal.proxy.alarm.notified() => {}
             () = self.runner.idle() => {}
-            () = tokio::time::sleep(PATIENCE) => {
-                return Err(format!("the plugin is still busy after {} s", PATIENCE.as_secs()));
+            () = tokio::time::sleep(TIMEOUT) => {
+                return Err(format!("the plugin is still busy after {} s", TIMEOUT.as_secs()));
             }
         }
-        let names = &self.journal.board.names;
+        let names = &self.journal.proxy.names;
         let report = self.runner.report();
         let throttled = report.throttled.first().map(|throttled| {
             (throttled.key.clone(), names.name(&throttled.target.kind, &throttled.target.key))
@@ -154,11 +154,11 @@ impl Host {
             (_, Some(problem)) => problem.message,
             (Ok(false), None) => "they differ from a fresh list".into(),
         };
-        Err(format!("the host's caches did not catch up within {} s: {why}", PATIENCE.as_secs()))
+        Err(format!("the host's caches did not catch up within {} s: {why}", TIMEOUT.as_secs()))
     }
 
     fn requests(&self) -> usize {
-        self.journal.board.wire.lock().requests.len()
+        self.journal.proxy.traffic.lock().requests.len()
     }
 }
 
@@ -166,8 +166,8 @@ async fn reconciler(
     engine: &Arc<Engine>,
     program: Arc<Program>,
 ) -> Result<Arc<Reconciler>, String> {
-    let reconciler = tokio::time::timeout(PATIENCE, engine.reconciler(program)).await;
+    let reconciler = tokio::time::timeout(TIMEOUT, engine.reconciler(program)).await;
     reconciler
-        .map_err(|_| format!("the first lists did not finish within {} s", PATIENCE.as_secs()))?
+        .map_err(|_| format!("the first lists did not finish within {} s", TIMEOUT.as_secs()))?
         .map_err(|problem| problem.message)
 }

@@ -9,7 +9,7 @@ use windlass_model::time::{self, Millis};
 use windlass_model::{Decision, Key, Redactor, Write, diff, guest_failure};
 use windlass_reconcile::{Observer, Outcome, Pass};
 
-use super::tap::Switchboard;
+use super::proxy::ProxyState;
 use crate::report::Call;
 use crate::scenario::{Names, show_duration};
 
@@ -49,15 +49,15 @@ pub struct StepPage {
 }
 
 pub struct Journal {
-    pub board: Arc<Switchboard>,
+    pub proxy: Arc<ProxyState>,
     pub pages: Mutex<Pages>,
 }
 
 impl Observer for Journal {
     fn passed(&self, pass: &Pass) {
-        let (decision, names) = (&pass.decision, &self.board.names);
+        let (decision, names) = (&pass.decision, &self.proxy.names);
         let (key, now) = (&decision.key, decision.moment.now);
-        let staged = std::mem::take(&mut self.board.wire.lock().interfered);
+        let staged = std::mem::take(&mut self.proxy.traffic.lock().interfered);
         let pages = &mut *self.pages.lock();
 
         let succeeded = pass.outcome == Outcome::Succeeded;
@@ -91,7 +91,7 @@ impl Observer for Journal {
             if *passes == MAX_WRITING_PASSES {
                 pages.runaway =
                     Some((key.clone(), names.name(&sent.target.kind, &sent.target.key)));
-                self.board.alarm.notify_one();
+                self.proxy.alarm.notify_one();
             }
         }
 

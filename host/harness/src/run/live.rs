@@ -9,9 +9,9 @@ use anyhow::Result;
 use async_trait::async_trait;
 use windlass_cluster::Cluster;
 
-use super::story::Story;
-use super::venue::Venue;
-use super::{Plugin, Variant, outcome};
+use super::fixture::Fixture;
+use super::steps::{Plugin, ScenarioRun, Variant};
+
 use crate::clock::VirtualClock;
 use crate::report::{Failure, Mode, Outcome};
 use crate::scenario::Scenario;
@@ -25,7 +25,7 @@ pub trait Server {
 
 pub struct Live<'a> {
     server: &'a dyn Server,
-    running: Option<(Venue, Box<dyn Any>)>,
+    running: Option<(Fixture, Box<dyn Any>)>,
 }
 
 impl<'a> Live<'a> {
@@ -44,46 +44,46 @@ impl<'a> Live<'a> {
             // With no namespace controller a Namespace is never removed, so it must meet no other
             // scenario.
             let alone = scenario.involves_namespaces(plugin);
-            let (mut venue, process) = match self
+            let (mut fixture, process) = match self
                 .running
                 .take()
-                .filter(|(venue, _)| !alone && venue.suits(&scenario.crds))
+                .filter(|(fixture, _)| !alone && fixture.suits(&scenario.crds))
             {
                 Some(running) => running,
                 None => self.start(&scenarios[index..]).await?,
             };
             let started = Instant::now();
-            let (result, cleared) = run_one(&mut venue, scenario, plugin).await;
-            report(outcome(scenario, Mode::Live, 1, started, result));
-            self.running = (cleared && !alone).then_some((venue, process));
+            let (result, cleared) = run_one(&mut fixture, scenario, plugin).await;
+            report(Outcome::new(scenario, Mode::Live, 1, started, result));
+            self.running = (cleared && !alone).then_some((fixture, process));
         }
         Ok(())
     }
 
     /// A server delays writes to a kind for the first seconds of its CRD, so all are installed now.
-    async fn start(&self, upcoming: &[(&Scenario, &Plugin)]) -> Result<(Venue, Box<dyn Any>)> {
+    async fn start(&self, upcoming: &[(&Scenario, &Plugin)]) -> Result<(Fixture, Box<dyn Any>)> {
         let (admin, process) = self.server.start().await?;
-        let mut venue = Venue::new(admin, false);
+        let mut fixture = Fixture::new(admin, false);
         let mut installed = Vec::new();
         for (scenario, _) in upcoming {
             // A CRD that is refused here is reported when its scenario's turn comes.
-            if venue.suits(&scenario.crds) && venue.install(&scenario.crds).await.is_ok() {
+            if fixture.suits(&scenario.crds) && fixture.install(&scenario.crds).await.is_ok() {
                 installed.extend(scenario.crds.iter().cloned());
             }
         }
-        let _ = venue.await_served(&installed).await;
-        Ok((venue, process))
+        let _ = fixture.await_served(&installed).await;
+        Ok((fixture, process))
     }
 }
 
 /// Also returns whether the server is fit for another scenario.
 async fn run_one(
-    venue: &mut Venue,
+    fixture: &mut Fixture,
     scenario: &Scenario,
     plugin: &Plugin,
 ) -> (Result<(), Box<Failure>>, bool) {
-    let ready = match venue.install(&scenario.crds).await {
-        Ok(()) => venue.await_served(&scenario.crds).await,
+    let ready = match fixture.install(&scenario.crds).await {
+        Ok(()) => fixture.await_served(&scenario.crds).await,
         refused => refused,
     };
     if let Err(problem) = ready {
@@ -91,9 +91,9 @@ async fn run_one(
     }
     // Events stay behind, and their names come from the seed.
     let clock = Arc::new(VirtualClock::new(scenario.clock, rand::random()));
-    let mut story = Story::new(scenario, plugin, venue, clock, Variant::Live);
-    let told = story.tell().await.map(drop);
-    (told, story.world.clear().await.is_ok())
+    let mut run = ScenarioRun::new(scenario, plugin, fixture, clock, Variant::Live);
+    let told = run.play().await.map(drop);
+    (told, run.world.clear().await.is_ok())
 }
 
 impl Scenario {

@@ -34,13 +34,13 @@ struct Ledger {
 }
 
 #[derive(Clone)]
-pub struct Disguise {
+pub struct Overlay {
     inner: Arc<dyn Cluster>,
     clock: Arc<dyn Clock>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
-impl Disguise {
+impl Overlay {
     pub fn new(inner: Arc<dyn Cluster>, clock: Arc<dyn Clock>) -> Self {
         Self { inner, clock, ledger: Arc::default() }
     }
@@ -186,7 +186,7 @@ fn swap_uids(value: &mut Value, other: &dyn Fn(&str) -> Option<String>) -> bool 
 }
 
 #[async_trait]
-impl Cluster for Disguise {
+impl Cluster for Overlay {
     fn impersonate(&self, user: &str) -> Arc<dyn Cluster> {
         Arc::new(Self { inner: self.inner.impersonate(user), ..self.clone() })
     }
@@ -232,7 +232,7 @@ impl Cluster for Disguise {
 
     async fn write(&self, mut request: Request) -> Result<Written, ApiError> {
         self.unmask(&mut request.verb);
-        if !request.dry_run && !super::is_event(&request.resource.kind) {
+        if !request.dry_run && !super::proxy::is_event(&request.resource.kind) {
             self.note_written(&request.resource, &request.key);
         }
         let written = self.inner.write(request).await?;

@@ -97,7 +97,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             if due.is_some() && !only_stamps {
                 continue;
             }
-            let names = &journal.board.names;
+            let names = &journal.proxy.names;
             let (name, object) = (
                 names.key_name(&reconciler.program.manifest, &key),
                 names.name(&target.kind, &target.key),

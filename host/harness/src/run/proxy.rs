@@ -14,7 +14,6 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
-use super::is_event;
 use crate::faults::{Fault, FaultAt};
 use crate::scenario::{Names, Refusal};
 
@@ -27,7 +26,7 @@ pub struct Refusals {
 }
 
 #[derive(Default)]
-pub struct Wire {
+pub struct Traffic {
     pub refusals: Refusals,
     /// Objects to refuse however often they are written. A fault causes extra retries, which must
     /// not use up a refusal that the scenario expects to last.
@@ -49,9 +48,9 @@ pub struct Wire {
 }
 
 /// What outlives a restart of the host.
-pub struct Switchboard {
+pub struct ProxyState {
     pub names: Arc<Names>,
-    pub wire: Mutex<Wire>,
+    pub traffic: Mutex<Traffic>,
     /// The host has crashed, or must be stopped.
     pub alarm: Notify,
     /// The kind whose watches are silent.
@@ -61,9 +60,9 @@ pub struct Switchboard {
 }
 
 #[derive(Clone)]
-pub struct Tap(pub Arc<Switchboard>);
+pub struct Proxy(pub Arc<ProxyState>);
 
-impl Tap {
+impl Proxy {
     fn account(&self) -> Arc<dyn Cluster> {
         self.0.account.lock().clone()
     }
@@ -71,7 +70,7 @@ impl Tap {
     async fn send_event(&self, request: Request) -> Result<Written, ApiError> {
         let (key, verb) = (request.key.clone(), request.verb.clone());
         let written = self.account().write(request).await;
-        let wire = &mut *self.0.wire.lock();
+        let traffic = &mut *self.0.traffic.lock();
         if let Verb::Create(event) = verb {
             let regarding = serde_json::from_value::<ObjectRef>(event["regarding"].clone()).ok();
             let regarding = regarding.map(|object| self.0.names.name(&object.kind, &object.key));
@@ -81,11 +80,11 @@ impl Tap {
                 "reason": event["reason"],
                 "note": event["note"],
             });
-            wire.sent_events.insert(key.clone(), seen);
-            wire.lost_events.extend(written.as_ref().err().map(ApiError::to_string));
+            traffic.sent_events.insert(key.clone(), seen);
+            traffic.lost_events.extend(written.as_ref().err().map(ApiError::to_string));
         }
         // A patch is a repeat of the Event of that name.
-        wire.events.extend(wire.sent_events.get(&key).filter(|_| written.is_ok()).cloned());
+        traffic.events.extend(traffic.sent_events.get(&key).filter(|_| written.is_ok()).cloned());
         written
     }
 
@@ -94,7 +93,7 @@ impl Tap {
         let dropped =
             written.warnings.iter().filter(|warning| warning.starts_with("unknown field"));
         self.0
-            .wire
+            .traffic
             .lock()
             .pruned
             .extend(dropped.map(|warning| (object.to_owned(), warning.clone())));
@@ -102,7 +101,7 @@ impl Tap {
     }
 }
 
-impl Wire {
+impl Traffic {
     /// Refuses a write, or logs it and says which fault it meets.
     fn admit(&mut self, object: &str, request: &Request) -> Result<Option<Fault>, ApiError> {
         let pending =
@@ -140,7 +139,7 @@ fn verb_of(request: &Request) -> &'static str {
 }
 
 #[async_trait]
-impl Cluster for Tap {
+impl Cluster for Proxy {
     fn impersonate(&self, _: &str) -> Arc<dyn Cluster> {
         Arc::new(self.clone())
     }
@@ -189,7 +188,7 @@ impl Cluster for Tap {
         }
         let object = self.0.names.name(&kind, &request.key);
         let fault =
-            if request.dry_run { None } else { self.0.wire.lock().admit(&object, &request)? };
+            if request.dry_run { None } else { self.0.traffic.lock().admit(&object, &request)? };
         match fault {
             None => self.forward(&object, request).await,
             Some(Fault::Fail) => {
@@ -213,4 +212,8 @@ impl Cluster for Tap {
             }
         }
     }
+}
+
+pub fn is_event(kind: &Kind) -> bool {
+    kind.kind == "Event" && kind.group() == "events.k8s.io"
 }

@@ -1,5 +1,7 @@
 //! One run of one scenario, step by step.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -7,17 +9,20 @@ use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
 use windlass_cluster::{Clock, Cluster};
 use windlass_model::time::Millis;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, DescribeError, Guest, Limits, Program, Reach, Setup};
+use windlass_model::{
+    DEFAULT_HOST_NAMESPACE, DescribeError, Guest, Limits, Object, Program, Reach, Resource, Setup,
+};
 
 use super::check::Checks;
-use super::disguise::Disguise;
+use super::fixture::Fixture;
 use super::host::Host;
 use super::journal::{Journal, StepPage};
-use super::tap::{Switchboard, Wire};
-use super::venue::Venue;
+use super::overlay::Overlay;
+use super::probe;
+use super::proxy::{ProxyState, Refusals, Traffic};
 use super::world::World;
-use super::{Plugin, StepTrace, Trace, Variant, probe};
 use crate::clock::VirtualClock;
+use crate::faults::FaultAt;
 use crate::pattern::Captures;
 use crate::report::{Failure, Problem};
 use crate::scenario::{Place, Scenario, Step};
@@ -25,7 +30,50 @@ use crate::scenario::{Place, Scenario, Step};
 /// A plugin that polls every ten seconds can be followed for more than a week in one step.
 const MAX_TIMERS: usize = 100_000;
 
-pub struct Story<'a> {
+/// The code under test.
+#[derive(Clone)]
+pub struct Plugin {
+    pub guest: Arc<dyn Guest>,
+    /// A guest for each of [`Scenario::swaps`].
+    pub swaps: BTreeMap<PathBuf, Arc<dyn Guest>>,
+}
+
+impl Plugin {
+    pub fn new(guest: Arc<dyn Guest>) -> Self {
+        Self { guest, swaps: BTreeMap::new() }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Variant<'a> {
+    /// Undisturbed, with this seed for its randomness.
+    Clean(u64),
+    /// As `Clean`, but only to see what happens: nothing is checked.
+    Survey(u64),
+    /// Undisturbed, on a real server.
+    Live,
+    /// With a fault, and what the undisturbed run did.
+    Faulted(FaultAt, &'a Trace),
+}
+
+/// What a run that passed did.
+#[derive(Default)]
+pub(crate) struct Trace {
+    /// Every write that was sent on to the cluster.
+    pub requests: Vec<String>,
+    pub steps: Vec<StepTrace>,
+    /// What the in-memory cluster could not check.
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct StepTrace {
+    pub objects: Vec<(Resource, Arc<Object>)>,
+    pub writes: Vec<String>,
+    pub failing: Vec<String>,
+    refusals: Refusals,
+}
+
+pub struct ScenarioRun<'a> {
     scenario: &'a Scenario,
     plugin: &'a Plugin,
     variant: Variant<'a>,
@@ -39,22 +87,22 @@ pub struct Story<'a> {
     captures: Captures,
 }
 
-impl<'a> Story<'a> {
+impl<'a> ScenarioRun<'a> {
     pub fn new(
         scenario: &'a Scenario,
         plugin: &'a Plugin,
-        venue: &'a mut Venue,
+        fixture: &'a mut Fixture,
         clock: Arc<VirtualClock>,
         variant: Variant<'a>,
     ) -> Self {
-        let cluster = Disguise::new(venue.admin.clone(), clock.clone());
-        let mut wire = Wire::default();
+        let cluster = Overlay::new(fixture.admin.clone(), clock.clone());
+        let mut traffic = Traffic::default();
         if let Variant::Faulted(fault, _) = variant {
-            wire.fault = Some(fault);
+            traffic.fault = Some(fault);
         }
-        let board = Arc::new(Switchboard {
+        let proxy = Arc::new(ProxyState {
             names: scenario.names.clone(),
-            wire: Mutex::new(wire),
+            traffic: Mutex::new(traffic),
             alarm: Notify::new(),
             lagging: watch::Sender::new(None),
             account: Mutex::new(cluster.impersonate("system:anonymous")),
@@ -64,8 +112,8 @@ impl<'a> Story<'a> {
             plugin,
             variant,
             clock,
-            journal: Arc::new(Journal { board, pages: Mutex::default() }),
-            world: World::new(venue, cluster, &scenario.names),
+            journal: Arc::new(Journal { proxy, pages: Mutex::default() }),
+            world: World::new(fixture, cluster, &scenario.names),
             host: None,
             guest: plugin.guest.clone(),
             settings: scenario.settings.clone(),
@@ -74,7 +122,7 @@ impl<'a> Story<'a> {
     }
 
     /// Stops the host at the end, and leaves the objects.
-    pub async fn tell(&mut self) -> Result<Trace, Box<Failure>> {
+    pub async fn play(&mut self) -> Result<Trace, Box<Failure>> {
         let told = self.steps().await;
         self.host = None;
         told
@@ -105,15 +153,17 @@ impl<'a> Story<'a> {
         }
         Ok(Trace {
             warnings: Vec::new(),
-            requests: std::mem::take(&mut self.journal.board.wire.lock().requests),
+            requests: std::mem::take(&mut self.journal.proxy.traffic.lock().requests),
             steps,
         })
     }
 
     /// A `fail` with a misspelt name would let a scenario about a failure pass without one.
     fn check_refusals_were_used(&self) -> Result<(), Problem> {
-        let wire = self.journal.board.wire.lock();
-        let Some((object, &line)) = wire.unused_refusals.first_key_value() else { return Ok(()) };
+        let traffic = self.journal.proxy.traffic.lock();
+        let Some((object, &line)) = traffic.unused_refusals.first_key_value() else {
+            return Ok(());
+        };
         Err(Place { line, ..self.scenario.place.clone() }.problem(format!(
             "this `fail` refused nothing: the plugin did not write {object} while it was in force; \
              check the name, or put it in an earlier step"
@@ -180,31 +230,31 @@ impl<'a> Story<'a> {
                 probe::later(host, &self.journal).await.map_err(here)?;
             }
         }
-        let wire = &mut *self.journal.board.wire.lock();
+        let traffic = &mut *self.journal.proxy.traffic.lock();
         if let Some(clean) = clean {
-            wire.refusals = clean.refusals.clone();
+            traffic.refusals = clean.refusals.clone();
         }
         let writes = std::mem::take(&mut self.journal.pages.lock().step.writes);
         Ok(StepTrace {
             objects,
             writes,
             failing: findings.failing,
-            refusals: wire.refusals.clone(),
+            refusals: traffic.refusals.clone(),
         })
     }
 
     fn begin(&self, step: &Step, clean: Option<&StepTrace>) {
         self.host.iter().for_each(|host| host.runner.pause(true));
         self.journal.pages.lock().step = StepPage::default();
-        let wire = &mut *self.journal.board.wire.lock();
-        wire.events.clear();
+        let traffic = &mut *self.journal.proxy.traffic.lock();
+        traffic.events.clear();
         for refusal in &step.refusals {
             if refusal.times > 0 {
-                wire.unused_refusals.entry(refusal.object.clone()).or_insert(refusal.line);
+                traffic.unused_refusals.entry(refusal.object.clone()).or_insert(refusal.line);
             }
-            wire.refusals.pending.insert(refusal.object.clone(), refusal.clone());
+            traffic.refusals.pending.insert(refusal.object.clone(), refusal.clone());
         }
-        wire.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
+        traffic.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
     }
 
     /// Starts the plugin, or swaps it if the step says so. After an error the old version carries
@@ -248,10 +298,10 @@ impl<'a> Story<'a> {
                  plugin's crds folder, or list it under `crds`"
             ));
         }
-        let user = self.world.venue.account_for(&program).await?;
-        let board = &self.journal.board;
+        let user = self.world.fixture.account_for(&program).await?;
+        let proxy = &self.journal.proxy;
         let old_account =
-            std::mem::replace(&mut *board.account.lock(), self.world.cluster.impersonate(&user));
+            std::mem::replace(&mut *proxy.account.lock(), self.world.cluster.impersonate(&user));
         let started = match &self.host {
             Some(host) => host.switch(program).await,
             None => Host::start(program, self.clock.clone(), self.journal.clone())
@@ -260,7 +310,7 @@ impl<'a> Story<'a> {
         };
         match started {
             Ok(()) => (self.guest, self.settings) = (guest.clone(), settings.clone()),
-            Err(_) => *board.account.lock() = old_account,
+            Err(_) => *proxy.account.lock() = old_account,
         }
         started
     }

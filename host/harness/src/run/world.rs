@@ -8,24 +8,24 @@ use serde_json::{Map, Value, json};
 use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{Key, Kind, Object, Resource, marks};
 
-use super::disguise::Disguise;
-use super::venue::Venue;
+use super::fixture::Fixture;
+use super::overlay::Overlay;
 use crate::report::Problem;
 use crate::scenario::{Change, Edit, Names, Target};
 
 const MANAGER: &str = "scenario";
 
 pub struct World<'a> {
-    pub venue: &'a mut Venue,
-    pub cluster: Disguise,
+    pub fixture: &'a mut Fixture,
+    pub cluster: Overlay,
     names: &'a Names,
     /// What the scenario last applied, by canonical name.
     applied: HashMap<String, Value>,
 }
 
 impl<'a> World<'a> {
-    pub fn new(venue: &'a mut Venue, cluster: Disguise, names: &'a Names) -> Self {
-        Self { venue, cluster, names, applied: HashMap::new() }
+    pub fn new(fixture: &'a mut Fixture, cluster: Overlay, names: &'a Names) -> Self {
+        Self { fixture, cluster, names, applied: HashMap::new() }
     }
 
     pub async fn make(&mut self, changes: &[Change]) -> Result<(), Problem> {
@@ -58,7 +58,7 @@ impl<'a> World<'a> {
     }
 
     async fn apply(&mut self, target: &Target, mut object: Value) -> Result<(), ApiError> {
-        self.venue.ensure_namespace(&target.key.namespace).await?;
+        self.fixture.ensure_namespace(&target.key.namespace).await?;
         let written = object["metadata"].clone();
         if let Some(metadata) = object["metadata"].as_object_mut() {
             metadata.retain(|field, _| {
@@ -159,7 +159,7 @@ impl<'a> World<'a> {
     /// Does what Kubernetes' collector would, at a moment that is the same on every run.
     pub async fn collect_garbage(&self) -> Result<(), String> {
         let failed = |error| format!("cannot collect garbage: {error}");
-        while !self.venue.collects_garbage && self.sweep().await.map_err(failed)? {}
+        while !self.fixture.collects_garbage && self.sweep().await.map_err(failed)? {}
         Ok(())
     }
 

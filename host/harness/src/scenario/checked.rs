@@ -1,13 +1,6 @@
 //! A scenario, read and checked: every file is loaded, every name resolved and every pattern
 //! parsed, so that a mistake in the file is reported before anything runs.
 
-mod duration;
-mod fields;
-pub(crate) mod format;
-mod load;
-mod load_expect;
-mod names;
-
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -16,11 +9,7 @@ use windlass_cluster::ApiError;
 use windlass_model::Limits;
 use windlass_model::time::Millis;
 
-pub(crate) use duration::show as show_duration;
-pub use load::{load, parse};
-pub(crate) use names::Names;
-pub use names::Target;
-
+use super::names::{Names, Target};
 use crate::faults::Fault;
 use crate::pattern::Pattern;
 

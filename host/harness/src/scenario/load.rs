@@ -11,6 +11,7 @@ use windlass_model::time::{self, Millis};
 
 use super::fields::{self, Written};
 use super::format::VERSION;
+use super::load_expect::each;
 use super::names::check_namespace;
 use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
@@ -315,13 +316,4 @@ fn place(node: Node) -> Place {
 /// An entry that is present and not empty.
 fn given<'a>(map: Node<'a>, key: &str) -> Option<Node<'a>> {
     map.get(key).filter(|node| !node.value().is_null())
-}
-
-/// The items of a list, or the one item written without brackets.
-pub(super) fn each(node: Option<Node<'_>>) -> Vec<Node<'_>> {
-    match node {
-        Some(node) if node.value().is_array() => node.items().collect(),
-        Some(node) if !node.value().is_null() => vec![node],
-        _ => Vec::new(),
-    }
 }

@@ -6,7 +6,6 @@ use serde_json::Value;
 use windlass_input::{self as input, Error, Node};
 
 use super::fields::{self, Written};
-use super::load::each;
 use super::names::WHOLE_CLUSTER;
 use super::{Expect, Failing, Names, Requeue, duration, format};
 use crate::pattern::Pattern;
@@ -162,4 +161,13 @@ fn failing(node: Node, names: &Names) -> Result<Vec<Failing>, Error> {
 
 fn key(node: Node, name: &str, names: &Names) -> Result<String, Error> {
     if name == WHOLE_CLUSTER { Ok(name.into()) } else { Ok(names.resolve(node, name)?.name) }
+}
+
+/// The items of a list, or the one item written without brackets.
+pub(super) fn each(node: Option<Node<'_>>) -> Vec<Node<'_>> {
+    match node {
+        Some(node) if node.value().is_array() => node.items().collect(),
+        Some(node) if !node.value().is_null() => vec![node],
+        _ => Vec::new(),
+    }
 }

@@ -347,3 +347,10 @@ fn a_folder_is_read_at_any_depth_without_hidden_or_foreign_files() {
             .contains("missing.yaml: cannot read it")
     );
 }
+
+/// The live host knows no table, and goes by the name of a kind's group.
+#[test]
+fn every_kind_that_is_served_without_a_crd_is_one_that_the_host_takes_for_built_in() {
+    let kinds = windlass_harness::memory::built_in_kinds().map(|served| served.resource.kind);
+    assert_eq!(Vec::from_iter(kinds.filter(|kind| !kind.may_be_built_in())), []);
+}

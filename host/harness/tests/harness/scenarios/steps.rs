@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use windlass_harness::Faults;
-use windlass_harness::report::{Mode, Report, junit};
+use windlass_harness::junit;
+use windlass_harness::report::{Mode, Report};
 use windlass_model::{GuestError, Severity, Step};
 
 use super::support::*;
