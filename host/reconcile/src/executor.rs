@@ -7,6 +7,7 @@ mod writer;
 
 pub(crate) use writer::{WriteLog, Writer};
 
+use crate::Reconciler;
 use crate::failure::WriteError;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -107,7 +108,7 @@ fn request(writer: &Writer) -> Result<Request, WriteError> {
 
 /// `current` is the target as the call saw it, or as the plan's last write to it left it. There is
 /// no request for a write whose target is gone.
-pub fn for_write(program: &Program, write: &Write, current: Option<&Object>) -> Option<Request> {
+fn for_write(program: &Program, write: &Write, current: Option<&Object>) -> Option<Request> {
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
     Some(match (&write.action, current) {
@@ -206,7 +207,7 @@ async fn guard_primary(writer: &mut Writer<'_>) -> Result<(), WriteError> {
 }
 
 /// Whether the write sets a status that the server would ignore.
-pub async fn status_is_ignored(account: &dyn Cluster, write: &Write) -> Result<bool, ApiError> {
+async fn status_is_ignored(account: &dyn Cluster, write: &Write) -> Result<bool, ApiError> {
     Ok(write.sets_status_inline()
         && account.discover(&write.target.kind).await?.is_some_and(|it| it.status_subresource))
 }
@@ -234,4 +235,35 @@ async fn is_needless(writer: &Writer<'_>, live: &Object) -> bool {
     let Some(Ok(request)) = worth_asking.then(|| request(writer)) else { return false };
     let tried = writer.account.write(Request { dry_run: true, ..request }).await;
     tried.is_ok_and(|tried| tried.object.is_some_and(|it| write.leaves_unchanged(live, &it)))
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum DryRun {
+    Accepted,
+    Refused,
+    Unclear,
+}
+
+/// What would become of these writes, going by dry runs of the first `most`.
+pub async fn dry_run(version: &Reconciler, writes: Vec<&Write>, most: usize) -> DryRun {
+    if writes.iter().any(|write| matches!(write.action, Action::NameConflict(_))) {
+        return DryRun::Refused;
+    }
+    for write in writes.into_iter().take(most) {
+        let Some(request) = for_write(&version.program, write, write.before.as_deref()) else {
+            continue;
+        };
+        if status_is_ignored(&*version.account, write).await == Ok(true) {
+            return DryRun::Refused;
+        }
+        let tried = version.account.write(Request { dry_run: true, ..request }).await;
+        match tried.map(|tried| tried.object.and_then(|it| write.discarded_field(&it))) {
+            Ok(None) => {}
+            // The object is another's: the host does not see those of a kind that it only owns.
+            Err(error) if error.is_conflict() && write.before.is_none() => return DryRun::Refused,
+            Err(error) if error.is_outage() || error.is_conflict() => return DryRun::Unclear,
+            Ok(Some(_)) | Err(_) => return DryRun::Refused,
+        }
+    }
+    DryRun::Accepted
 }

@@ -31,7 +31,7 @@ pub use availability::Availability;
 pub use calls::Calls;
 pub use churn::Trigger;
 pub use engine::Engine;
-pub use executor::{for_write, status_is_ignored};
+pub use executor::{DryRun, dry_run};
 pub use metrics::Metrics;
 pub use outcome::{Observer, Outcome, Pass, Sent};
 pub use priority::{Priority, TimeLimit};

@@ -1,7 +1,7 @@
 //! Why a version does not run, and what could change that.
 
 use windlass_model::status::Phase;
-use windlass_model::{CompileError, DescribeError, Problem, ProblemKind};
+use windlass_model::{CompileError, DescribeError, Problem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct VersionError {
@@ -69,10 +69,7 @@ impl From<DescribeError> for VersionError {
 
 impl From<Problem> for VersionError {
     fn from(Problem { kind, message }: Problem) -> Self {
-        let retry = match kind {
-            ProblemKind::WatchBroken | ProblemKind::Unreachable => Retry::AfterOutage,
-            _ => Retry::AfterClusterChange,
-        };
+        let retry = if kind.is_outage() { Retry::AfterOutage } else { Retry::AfterClusterChange };
         Self::blocked(retry, kind.as_str(), message)
     }
 }

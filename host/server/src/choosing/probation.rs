@@ -9,9 +9,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use windlass_cluster::Request;
-use windlass_model::{Action, Failure, GuestError, Key, Moment, Program, Write, text};
-use windlass_reconcile::{Observer, Outcome, Pass, Reconciler, for_write, status_is_ignored};
+use windlass_model::{Failure, GuestError, Key, Moment, Program, text};
+use windlass_reconcile::{DryRun, Observer, Outcome, Pass, Reconciler, dry_run};
 use windlass_rollout::{PluginFinalizer, Saved, SavedVersion, VersionError, primary_name};
 
 use crate::Context;
@@ -205,7 +204,7 @@ impl FailureCheck {
             return !matches!(decision.outcome, Err(GuestError::Unavailable(_)));
         };
         let failed = plan.writes.iter().filter(|write| write.to_string() == failure.step);
-        dry_run(&self.new, failed.collect()).await == DryRun::Refused
+        dry_run(&self.new, failed.collect(), DRY_RUNS).await == DryRun::Refused
     }
 
     async fn try_previous(
@@ -221,7 +220,7 @@ impl FailureCheck {
         let Ok(old_plan) = &before.outcome else {
             return Finding::Excused;
         };
-        match dry_run(&old, old_plan.writes.iter().collect()).await {
+        match dry_run(&old, old_plan.writes.iter().collect(), DRY_RUNS).await {
             DryRun::Accepted => {
                 Finding::Regressed(self.way_back(old).map(|old| (Box::new(saved.clone()), old)))
             }
@@ -239,41 +238,4 @@ impl FailureCheck {
             None => Ok(old),
         }
     }
-}
-
-#[derive(PartialEq)]
-enum DryRun {
-    Accepted,
-    Refused,
-    Unclear,
-}
-
-/// What the server says to these writes as dry runs.
-async fn dry_run(version: &Reconciler, writes: Vec<&Write>) -> DryRun {
-    if writes.iter().any(|write| matches!(write.action, Action::NameConflict(_))) {
-        return DryRun::Refused;
-    }
-    for write in writes.into_iter().take(DRY_RUNS) {
-        let Some(request) = for_write(&version.program, write, write.before.as_deref()) else {
-            continue;
-        };
-        if status_is_ignored(&*version.account, write).await == Ok(true) {
-            return DryRun::Refused;
-        }
-        match version.account.write(Request { dry_run: true, ..request }).await {
-            Ok(tried)
-                if tried.object.as_ref().is_some_and(|it| write.discarded_field(it).is_some()) =>
-            {
-                return DryRun::Refused;
-            }
-            Ok(_) => {}
-            // The object is another's: the host does not see those of a kind that it only owns.
-            Err(error) if error.is_conflict() && write.before.is_none() => {
-                return DryRun::Refused;
-            }
-            Err(error) if error.is_outage() || error.is_conflict() => return DryRun::Unclear,
-            Err(_) => return DryRun::Refused,
-        }
-    }
-    DryRun::Accepted
 }
