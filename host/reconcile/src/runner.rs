@@ -15,8 +15,6 @@ use windlass_cluster::{Change, Clock, Health, Recorder, Task};
 use windlass_model::time::Millis;
 use windlass_model::{KindIndex, Report};
 
-/// How long a stop waits for plans under way: within a Pod's default grace period of 30 s.
-const STOP_WITHIN: Duration = Duration::from_secs(20);
 const LAST_EVENTS_WITHIN: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
@@ -272,13 +270,10 @@ impl Runner {
         }
     }
 
-    /// Starts no further call, and gives the plans under way a bounded time to finish.
+    /// Starts no further call, and lets the plans under way finish. The caller bounds the wait.
     pub async fn stop(self) {
         self.pause(true);
-        if tokio::time::timeout(STOP_WITHIN, self.driver.until_idle()).await.is_err() {
-            let plugin = &self.reconciler().program.name;
-            tracing::warn!(%plugin, "stopping with plans unfinished");
-        }
+        self.driver.until_idle().await;
         // Events are best effort, and must not hold up a handover.
         let events = &self.driver.services.events;
         let _ = tokio::time::timeout(LAST_EVENTS_WITHIN, events.drained()).await;

@@ -20,8 +20,8 @@ use crate::{Loader, Options, Supervisor, endpoints, process_metrics};
 
 /// Users filter logs by this name.
 const LOG: &str = "windlass::replica";
-/// How long running plans get to finish on a stop. A plan may be cut after any write, since the
-/// next leader decides again, and a short wait keeps a handover under three seconds.
+/// How long a shutdown waits for running plans. A plan may be cut after any write, since the next
+/// leader decides again, and a short wait keeps a handover under three seconds.
 const DRAIN: Duration = Duration::from_secs(1);
 
 pub struct Replica {
