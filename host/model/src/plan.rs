@@ -137,7 +137,11 @@ impl Write {
             Action::Patch(patch) => patch.status().is_some_and(|status| {
                 !equivalence::patch_is_idle(&status, Some(&live()).filter(|live| !live.is_null()))
             }),
-            _ => false,
+            Action::Rejoin(_)
+            | Action::NameConflict(_)
+            | Action::Delete
+            | Action::Status(_)
+            | Action::Finalizer { .. } => false,
         }
     }
 

@@ -62,7 +62,7 @@ pub struct Throttled {
 /// A runner's state at one moment. The lists are whole, and in order of key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    /// Keys waiting for their turn or running.
+    /// Keys waiting for a worker or running.
     pub pending: usize,
     pub failing: Vec<Failing>,
     pub throttled: Vec<Throttled>,
