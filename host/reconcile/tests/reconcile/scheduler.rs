@@ -256,13 +256,12 @@ impl Simulation {
         self.owe(key, LONGEST_THROTTLE);
     }
 
-    /// Like the driver, it looks for jobs only when told to, or when the timer that it knows is due.
+    /// The driver looks for jobs only when told to, or when the timer that it knows of is due.
     fn start_jobs(&mut self) {
-        if !std::mem::take(&mut self.poll) && self.timer.is_none_or(|time| time > self.now) {
-            return;
-        }
+        let awake = std::mem::take(&mut self.poll) || self.timer.is_some_and(|it| it <= self.now);
         while let Some(Job { key, .. }) = self.scheduler.next_job(self.now) {
             let serialization = self.policy.serialization;
+            assert!(awake, "{key} could start while the driver sleeps");
             assert!(!self.paused && !self.blocked, "{key} starts during a halt");
             assert!(self.running.len() < self.policy.concurrency as usize, "too many workers");
             for (other, started_under) in &self.running {
