@@ -51,6 +51,7 @@ lint-rest:
 	rustfmt --edition 2024 --check host/cli/templates/rust/src/lib.rs
 	$(GUEST_CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	$(GUEST_CARGO) clippy --locked --workspace --release --target wasm32-unknown-unknown -- -D warnings
+	scripts/lint-cycles
 	scripts/lint-scripts
 	scripts/lint-languages
 	tests/bench/lint-peers
