@@ -109,7 +109,7 @@ fn plans_beyond_the_memory_budget_wait_and_each_gets_its_turn() {
     add(&stage, 24, &format!("[{{let: small}}, {first}, {second}, {large}]"));
     wait_until("15 or 16 plans under way, and the rest waiting", || {
         let kept_out = host.metrics().sum("windlass_objects_waiting_for_memory", &[]);
-        arrived.load(SeqCst) >= 15 && (8.0..=9.0).contains(&kept_out)
+        matches!((arrived.load(SeqCst), kept_out as u32), (15.., 9) | (16.., 8))
     });
     drop(held);
     (0..24).for_each(|index| drop(stage.config_maps().wait_exists(&format!("busy-{index}"))));
