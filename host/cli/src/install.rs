@@ -2,7 +2,7 @@
 
 pub mod deploy;
 pub mod finalizers;
-pub mod grants;
+pub mod roles;
 pub mod summary;
 pub mod verdict;
 

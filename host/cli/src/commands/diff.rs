@@ -16,7 +16,7 @@ use super::push;
 use crate::connect::ConnectArgs;
 use crate::decision::WriteReport;
 use crate::install::Installation;
-use crate::install::grants::Grants;
+use crate::install::roles::Roles;
 use crate::output::{self, Colour, Difference, OutputArgs, count};
 use crate::subject::{active_program, engine, reconciler};
 
@@ -83,7 +83,7 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     let granted = if deploy.code_only {
         wanted.clone()
     } else {
-        Grants::read(&installation, &plugin, &wanted).await?.rights()
+        Roles::read(&installation, &plugin, &wanted).await?.rights()
     };
 
     let engine = engine(&installation);

@@ -9,7 +9,7 @@ use windlass_model::{Program, Reach};
 use crate::connect::ConnectArgs;
 use crate::install::Installation;
 use crate::install::deploy::{DeployArgs, deploy};
-use crate::install::grants::Grants;
+use crate::install::roles::Roles;
 use crate::output::OutputArgs;
 use crate::version::{ApproveArgs, RegistryArgs, VersionArgs};
 
@@ -73,7 +73,7 @@ async fn refuse_edited_namespaces(installation: &Installation, program: &Program
     if running.namespaces.is_none() || further.is_empty() {
         return Ok(());
     }
-    if let Some(right) = Grants::lacking(installation, name, &further).await?.first() {
+    if let Some(right) = Roles::lacking(installation, name, &further).await?.first() {
         bail!(
             "the plugin.yaml in ConfigMap {} reaches further than the version that runs, and would \
              need to {right}; if that is meant, give the file with --config",

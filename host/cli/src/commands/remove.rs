@@ -10,7 +10,7 @@ use windlass_source::config_maps;
 
 use crate::connect::ConnectArgs;
 use crate::install::finalizers;
-use crate::install::grants::Grants;
+use crate::install::roles::Roles;
 use crate::install::verdict::parse_duration;
 use crate::install::{HostArgs, Installation, Liveness, parse_plugin_name};
 use crate::output::{self, OutputArgs, count, progress};
@@ -65,12 +65,12 @@ struct Removal {
 pub async fn run(args: Args) -> Result<()> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let plugin = args.name.as_str();
-    let mut grants = Grants::read(&installation, plugin, &Rights::default()).await?;
+    let mut roles = Roles::read(&installation, plugin, &Rights::default()).await?;
     let finalizer = finalizers::finalizer_of(&installation, plugin).await?;
     if let Some(config_map) = installation.config_map(plugin).await? {
         installation.delete(config_maps(), &config_map).await?;
         progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
-    } else if grants.is_empty() && installation.status(plugin).await?.is_none() {
+    } else if roles.is_empty() && installation.status(plugin).await?.is_none() {
         return Err(installation.unknown_plugin(plugin).await);
     }
     installation.store().prune_chunks(plugin, &[]).await?;
@@ -92,7 +92,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;
-        grants.delete().await?;
+        roles.delete().await?;
     }
     args.output.show(&removal, || removal.text())
 }

@@ -9,7 +9,7 @@ use windlass_source::{Payload, config_of, package};
 
 use crate::connect::ConnectArgs;
 use crate::install::deploy::{DeployArgs, Release, deploy};
-use crate::install::grants::Grants;
+use crate::install::roles::Roles;
 use crate::install::{HostArgs, Installation, parse_plugin_name};
 use crate::output::{OutputArgs, progress};
 use crate::version::{ApproveArgs, Config};
@@ -106,7 +106,7 @@ async fn refuse_new_extra_rules(
     if extra.is_empty() {
         return Ok(());
     }
-    let lacking = Grants::lacking(installation, plugin, &extra).await?;
+    let lacking = Roles::lacking(installation, plugin, &extra).await?;
     if !lacking.is_empty() {
         bail!(
             "that version's extraRules ask for rights that plugin {plugin} does not have: {}\n\

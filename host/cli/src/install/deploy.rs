@@ -10,7 +10,7 @@ use windlass_model::{Digest, time};
 use windlass_rollout::RETRY_ANNOTATION;
 use windlass_source::{Package, config_maps, is_plugin};
 
-use super::grants::Grants;
+use super::roles::Roles;
 use super::summary::Report;
 use super::verdict::{self, Awaited, WaitArgs, same_contents};
 use super::{Installation, finalizers, is_forbidden, key_of};
@@ -59,17 +59,17 @@ pub async fn deploy(
     let mut report =
         Report { plugin: plugin.clone(), version: Some(release.version), ..Report::default() };
 
-    let mut grants =
-        if args.code_only { None } else { Some(Grants::read(installation, plugin, rights).await?) };
-    if let Some(grants) = &mut grants {
-        finalizers::leave_deleted_namespaces(installation, plugin, grants, rights).await?;
-        let before = grants.rights();
-        grants.set(&grants.rights().and(rights)).await?;
+    let mut roles =
+        if args.code_only { None } else { Some(Roles::read(installation, plugin, rights).await?) };
+    if let Some(roles) = &mut roles {
+        finalizers::leave_deleted_namespaces(installation, plugin, roles, rights).await?;
+        let before = roles.rights();
+        roles.set(&roles.rights().and(rights)).await?;
         // A namespace that has been deleted gets none.
-        report.rights_added = grants.rights().without(&before).describe();
+        report.rights_added = roles.rights().without(&before).describe();
         report.rights_added.iter().for_each(|right| progress(format!("{plugin}: granted {right}")));
     }
-    let surplus = grants.as_ref().map(|grants| grants.rights().without(rights)).unwrap_or_default();
+    let surplus = roles.as_ref().map(|roles| roles.rights().without(rights)).unwrap_or_default();
 
     let written = write(installation, release, existing, args).await?;
     if args.no_wait {
@@ -99,11 +99,11 @@ pub async fn deploy(
         verdict => Some(verdict?),
     };
 
-    if let Some(grants) = grants.as_mut().filter(|_| report.succeeded() && !surplus.is_empty()) {
-        let granted = grants.rights();
-        grants.refresh().await?;
-        if grants.rights().without(&granted).is_empty() {
-            grants
+    if let Some(roles) = roles.as_mut().filter(|_| report.succeeded() && !surplus.is_empty()) {
+        let granted = roles.rights();
+        roles.refresh().await?;
+        if roles.rights().without(&granted).is_empty() {
+            roles
                 .set(rights)
                 .await
                 .context("the version is active, but its surplus rights remain")?;

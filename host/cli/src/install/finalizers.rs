@@ -15,7 +15,7 @@ use windlass_rollout::PluginFinalizer;
 use windlass_server::{list_holders, served_resource};
 use windlass_source::Saved;
 
-use super::grants::Grants;
+use super::roles::Roles;
 use super::{Installation, manifest_of, namespaces_of};
 use crate::output::{count, progress, warn};
 
@@ -70,7 +70,7 @@ fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<PluginFinali
 pub async fn leave_deleted_namespaces(
     installation: &Installation,
     plugin: &str,
-    grants: &mut Grants<'_>,
+    roles: &mut Roles<'_>,
     next: &Rights,
 ) -> Result<()> {
     let Some(Saved { mut active, .. }) = installation.store().saved(plugin).await.ok().flatten()
@@ -93,15 +93,15 @@ pub async fn leave_deleted_namespaces(
         };
         let started = Instant::now();
         let mut left = holders(installation, plugin, &finalizer).await?;
-        if !left.is_empty() && grants.exist_in(&name) {
+        if !left.is_empty() && roles.exist_in(&name) {
             progress(format!("{plugin}: waiting for the clean-up in namespace {name}"));
         }
-        while !left.is_empty() && grants.exist_in(&name) && started.elapsed() < CLEAN_UP_WITHIN {
+        while !left.is_empty() && roles.exist_in(&name) && started.elapsed() < CLEAN_UP_WITHIN {
             tokio::time::sleep(POLL).await;
-            grants.refresh().await?;
+            roles.refresh().await?;
             left = holders(installation, plugin, &finalizer).await?;
         }
-        if !left.is_empty() && !grants.exist_in(&name) {
+        if !left.is_empty() && !roles.exist_in(&name) {
             warn(format!(
                 "namespace {name} is being deleted and the plugin's rights there have gone, so {} \
                  is released from {} with no clean-up",

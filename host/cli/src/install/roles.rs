@@ -16,7 +16,7 @@ use crate::output::warn;
 /// What a role or a binding grants.
 const GRANTING_FIELDS: [&str; 3] = ["rules", "roleRef", "subjects"];
 
-pub struct Grants<'a> {
+pub struct Roles<'a> {
     installation: &'a Installation,
     install: Install<'a>,
     /// Where to look, for a caller who may not list roles across the cluster.
@@ -26,7 +26,7 @@ pub struct Grants<'a> {
     found: Objects,
 }
 
-impl<'a> Grants<'a> {
+impl<'a> Roles<'a> {
     /// Finds what `pack` or `push` made for the plugin. Rights granted by other means are not ours.
     pub async fn read(
         installation: &'a Installation,
@@ -43,9 +43,9 @@ impl<'a> Grants<'a> {
             saved.and_then(|saved| saved.previous).as_ref().map(scopes_of).unwrap_or_default();
         likely.extend(wanted.scopes().chain(&in_use).cloned().chain([Scope::Cluster]));
         let install = Install { host_namespace: &installation.namespace, plugin };
-        let mut grants = Self { installation, install, likely, in_use, found: Objects::new() };
-        grants.refresh().await?;
-        Ok(grants)
+        let mut roles = Self { installation, install, likely, in_use, found: Objects::new() };
+        roles.refresh().await?;
+        Ok(roles)
     }
 
     pub async fn refresh(&mut self) -> Result<()> {
