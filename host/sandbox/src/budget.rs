@@ -1,6 +1,5 @@
 //! The memory and the time that one call may spend.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
@@ -16,7 +15,7 @@ const UNCONDITIONAL_BYTES: usize = 8 << 20;
 #[derive(Clone)]
 pub struct HostMemory {
     pub budget: MemoryBudget,
-    pub reserve: Arc<Slots>,
+    pub reserve: Slots,
 }
 
 impl HostMemory {
@@ -44,7 +43,7 @@ pub struct Budget {
     held: usize,
     most_held: usize,
     charge: Charge,
-    reserve: Arc<Slots>,
+    reserve: Slots,
     reserved: Option<Held>,
 }
 

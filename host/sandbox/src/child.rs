@@ -161,13 +161,10 @@ pub fn compile(program: &Path, bytes: &[u8], limits: &CompileLimits) -> Result<V
 fn run(program: &Path, bytes: &[u8], limits: &CompileLimits) -> io::Result<Option<Output>> {
     let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let cpu_seconds = limits.time.as_secs().saturating_add(1).saturating_mul(threads as u64);
+    let memory_bytes = u64::from(limits.memory_mib) << 20;
     let mut child = Command::new(program)
         .arg0("windlass")
-        .args([
-            SUBCOMMAND,
-            &(u64::from(limits.memory_mib) << 20).to_string(),
-            &cpu_seconds.to_string(),
-        ])
+        .args([SUBCOMMAND, &memory_bytes.to_string(), &cpu_seconds.to_string()])
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
         // The limit counts reserved memory, and mimalloc would reserve 1 GiB at a time.

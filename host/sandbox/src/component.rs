@@ -24,18 +24,14 @@ const MAX_HANDLES: usize = 10_000;
 pub struct Runtime {
     pub engine: Engine,
     pub memory: HostMemory,
-    slots: Arc<Slots>,
+    slots: Slots,
     ticker: Ticker,
 }
 
 impl Runtime {
     pub fn start(engine: Engine, memory: HostMemory) -> std::io::Result<Self> {
-        Ok(Self {
-            ticker: Ticker::start(engine.clone())?,
-            slots: Slots::new(SLOTS),
-            engine,
-            memory,
-        })
+        let ticker = Ticker::start(engine.clone())?;
+        Ok(Self { engine, memory, slots: Slots::new(SLOTS), ticker })
     }
 }
 
@@ -44,7 +40,7 @@ pub struct Component {
     runtime: Arc<Runtime>,
     linked: Linked,
     /// A component's share of the pool, so that one that spins cannot take it all.
-    share: Arc<Slots>,
+    share: Slots,
     _code: Charge,
 }
 
@@ -73,10 +69,8 @@ impl Component {
         let _slots = self.runtime.slots.take(self.linked.slots);
         let _ticking = self.runtime.ticker.keep_ticking();
 
-        let mut store = Store::new(
-            &self.runtime.engine,
-            State::new(std::mem::take(call), &self.runtime.memory),
-        );
+        let state = State::new(std::mem::take(call), &self.runtime.memory);
+        let mut store = Store::new(&self.runtime.engine, state);
         store.limiter(|state| &mut state.budget);
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);

@@ -10,7 +10,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use sha2::{Digest as _, Sha256};
 use wasmtime::Engine;
 use windlass_model::Digest;
 
@@ -47,13 +46,13 @@ impl DiskCache {
         let checksum = compiled.split_off(compiled.len().checked_sub(CHECKSUM_BYTES)?);
         // The time only orders evictions.
         let _ = file.set_modified(SystemTime::now());
-        (Sha256::digest(&compiled)[..] == checksum).then_some(compiled)
+        (Digest::of(&compiled).0[..] == checksum).then_some(compiled)
     }
 
     pub fn put(&self, digest: &Digest, compiled: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(compiled)?;
-        file.write_all(&Sha256::digest(compiled))?;
+        file.write_all(&Digest::of(compiled).0)?;
         file.persist(self.path(digest))?;
         self.evict()
     }

@@ -58,7 +58,7 @@ pub struct Sandbox {
     linker: Linker<State>,
     compilation: Compilation,
     compile_limits: CompileLimits,
-    compiles: Arc<Slots>,
+    compiles: Slots,
     disk_cache: Option<DiskCache>,
     /// An entry is locked while its component compiles, so that a second request waits for it.
     in_use: Mutex<HashMap<Digest, Arc<Mutex<Weak<Component>>>>>,
@@ -80,11 +80,9 @@ impl Sandbox {
                 .inspect_err(|error| tracing::warn!("not caching compiled components: {error}"))
                 .ok()
         });
+        let runtime = Runtime::start(engine, HostMemory::new(options.memory));
         Ok(Self {
-            runtime: Arc::new(
-                Runtime::start(engine, HostMemory::new(options.memory))
-                    .context("starting the sandbox's timer")?,
-            ),
+            runtime: Arc::new(runtime.context("starting the sandbox's timer")?),
             linker,
             compilation: options.compilation,
             compile_limits: options.compile_limits,

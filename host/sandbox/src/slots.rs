@@ -2,55 +2,30 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use futures::executor::block_on;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::coop::unconstrained;
 
+/// Clones share their slots.
+#[derive(Clone)]
 pub struct Slots {
     count: u32,
-    state: Mutex<State>,
-    changed: Condvar,
-}
-
-struct State {
-    free: u32,
-    next_ticket: u64,
-    serving: u64,
+    free: Arc<Semaphore>,
 }
 
 /// Gives its slots back when dropped.
-pub struct Held {
-    slots: Arc<Slots>,
-    count: u32,
-}
+pub type Held = OwnedSemaphorePermit;
 
 impl Slots {
-    pub fn new(count: u32) -> Arc<Self> {
-        Arc::new(Self {
-            count,
-            state: Mutex::new(State { free: count, next_ticket: 0, serving: 0 }),
-            changed: Condvar::new(),
-        })
+    pub fn new(count: u32) -> Self {
+        Self { count, free: Arc::new(Semaphore::new(count as usize)) }
     }
 
     /// Waits for `count` slots, or for all if there are fewer. Each holder has a time limit, which
     /// bounds the wait.
-    pub fn take(self: &Arc<Self>, count: u32) -> Held {
-        let count = count.min(self.count);
-        let mut state = self.state.lock();
-        let ticket = state.next_ticket;
-        state.next_ticket += 1;
-        while state.serving != ticket || state.free < count {
-            self.changed.wait(&mut state);
-        }
-        state.serving += 1;
-        state.free -= count;
-        self.changed.notify_all();
-        Held { slots: self.clone(), count }
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        self.slots.state.lock().free += self.count;
-        self.slots.changed.notify_all();
+    pub fn take(&self, count: u32) -> Held {
+        let taking = self.free.clone().acquire_many_owned(count.min(self.count));
+        // Within a task that has spent its budget, tokio would wait for a yield that never comes.
+        block_on(unconstrained(taking)).expect("the semaphore is never closed")
     }
 }

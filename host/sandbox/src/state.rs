@@ -35,9 +35,11 @@ impl State {
         }
     }
 
-    pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
+    pub fn record(&mut self, step: Step) -> wasmtime::Result<()> {
         let size = step.size();
-        self.call.record(step).inspect(|()| self.budget.hold(size))
+        self.call.record(step)?;
+        self.budget.hold(size);
+        Ok(())
     }
 
     /// One stream serves the contract and WASI. Recordings rely on its algorithm.

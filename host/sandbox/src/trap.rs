@@ -54,23 +54,17 @@ fn crash(error: &wasmtime::Error, call: &Call, stderr: &str) -> String {
     if let Some(panic) = reported_panic(call) {
         return format!("the plugin {panic}");
     }
+    let place = place(error);
     let what = match (error.downcast_ref::<I32Exit>(), error.downcast_ref::<Trap>()) {
         (Some(I32Exit(code)), _) => {
             format!("the plugin exited with status {code} instead of returning")
         }
         // Compilers keep a second stack at the start of linear memory.
-        (_, Some(Trap::MemoryOutOfBounds)) => {
-            format!(
-                "the plugin reached outside its memory{}, most often because its own stack \
-                 overflowed",
-                place(error)
-            )
-        }
-        _ => format!(
-            "the plugin trapped{}: {}",
-            place(error),
-            clip(&error.root_cause().to_string(), 500)
+        (_, Some(Trap::MemoryOutOfBounds)) => format!(
+            "the plugin reached outside its memory{place}, most often because its own stack \
+             overflowed"
         ),
+        _ => format!("the plugin trapped{place}: {}", clip(&error.root_cause().to_string(), 500)),
     };
     match stderr.trim() {
         "" => what,

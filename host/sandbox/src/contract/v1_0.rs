@@ -53,10 +53,8 @@ fn bind(instance: InstancePre<State>) -> Result<Box<dyn Exports>> {
 impl Exports for PluginPre<State> {
     fn describe(&self, store: &mut Store<State>) -> Returned<String> {
         let plugin = self.instantiate(&mut *store)?;
-        Ok(plugin
-            .windlass_reconcile_reconciler()
-            .call_describe(store)?
-            .map_err(GuestError::Permanent))
+        let reconciler = plugin.windlass_reconcile_reconciler();
+        Ok(reconciler.call_describe(store)?.map_err(GuestError::Permanent))
     }
 
     fn reconcile(&self, store: &mut Store<State>) -> Returned<()> {
@@ -107,35 +105,35 @@ fn texts(objects: Vec<Arc<Object>>) -> Vec<Arc<str>> {
 
 impl plan::Host for State {
     fn apply(&mut self, child: String) -> Result<()> {
-        Ok(self.record(Step::Apply(child))?)
+        self.record(Step::Apply(child))
     }
 
     fn keep(&mut self, child: types::ObjectRef) -> Result<()> {
-        Ok(self.record(Step::Keep(child.into()))?)
+        self.record(Step::Keep(child.into()))
     }
 
     fn prune(&mut self) -> Result<()> {
-        Ok(self.record(Step::Prune)?)
+        self.record(Step::Prune)
     }
 
     fn create(&mut self, object: String) -> Result<()> {
-        Ok(self.record(Step::Create(object))?)
+        self.record(Step::Create(object))
     }
 
     fn patch(&mut self, target: types::ObjectRef, merge_patch: String) -> Result<()> {
-        Ok(self.record(Step::Patch(target.into(), merge_patch))?)
+        self.record(Step::Patch(target.into(), merge_patch))
     }
 
     fn delete(&mut self, target: types::ObjectRef) -> Result<()> {
-        Ok(self.record(Step::Delete(target.into()))?)
+        self.record(Step::Delete(target.into()))
     }
 
     fn set_status(&mut self, status: String) -> Result<()> {
-        Ok(self.record(Step::SetStatus(status))?)
+        self.record(Step::SetStatus(status))
     }
 
     fn set_finalizer(&mut self, held: bool) -> Result<()> {
-        Ok(self.record(Step::SetFinalizer(held))?)
+        self.record(Step::SetFinalizer(held))
     }
 
     fn event(
@@ -149,16 +147,12 @@ impl plan::Host for State {
             plan::Severity::Normal => Severity::Normal,
             plan::Severity::Warning => Severity::Warning,
         };
-        Ok(self.record(Step::Event {
-            severity,
-            reason,
-            note,
-            regarding: regarding.map(Into::into),
-        })?)
+        let regarding = regarding.map(Into::into);
+        self.record(Step::Event { severity, reason, note, regarding })
     }
 
     fn requeue_after(&mut self, millis: u64) -> Result<()> {
-        Ok(self.record(Step::RequeueAfter(millis))?)
+        self.record(Step::RequeueAfter(millis))
     }
 }
 
@@ -224,14 +218,8 @@ impl From<&WriteFailure> for reconciler::WriteFailure {
         let ObjectRef { kind, key } = &failure.target;
         let kind =
             types::Kind { api_version: kind.api_version.to_string(), kind: kind.kind.to_string() };
-        Self {
-            target: types::ObjectRef {
-                kind,
-                namespace: key.namespace().map(Into::into),
-                name: key.name.to_string(),
-            },
-            reason: failure.reason.clone(),
-            message: failure.message.clone(),
-        }
+        let namespace = key.namespace().map(Into::into);
+        let target = types::ObjectRef { kind, namespace, name: key.name.to_string() };
+        Self { target, reason: failure.reason.clone(), message: failure.message.clone() }
     }
 }
