@@ -65,6 +65,14 @@ impl Log {
 #[error("{0}")]
 pub struct Refusal(pub String);
 
+/// Returns early with a [`Refusal`], whose message is written as for `format!`.
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::Refusal(format!($($message)+)))
+    };
+}
+pub(crate) use refuse;
+
 /// What `describe` lacks.
 pub(crate) struct Environment {
     pub manifest: Arc<Manifest>,
@@ -156,38 +164,31 @@ impl Call {
         let env = self.env()?;
         let (index, _) = declared(&env.manifest, kind)?;
         if env.primary.is_none() {
-            return Err(Refusal(
-                "owned needs a primary, and the manifest names none; use find".into(),
-            ));
+            refuse!("owned needs a primary, and the manifest names none; use find");
         }
         self.read(Read::Owned(index), 0)
     }
 
     pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
         if self.env()?.reporting && !matches!(step, Step::SetStatus(_) | Step::Event { .. }) {
-            return Err(Refusal(format!(
-                "report-failure may record set-status and event only, not {}",
-                step.name()
-            )));
+            refuse!("report-failure may record set-status and event only, not {}", step.name());
         }
         let Limits { plan_steps, plan_mib, .. } = self.limits;
         self.plan_bytes += step.size();
         if self.steps.len() >= plan_steps as usize {
-            return Err(Refusal(format!(
+            refuse!(
                 "the plan has more than {plan_steps} steps; record fewer, or raise limits.planSteps"
-            )));
+            );
         }
         if self.plan_bytes > (plan_mib as usize) << 20 {
-            return Err(Refusal(format!(
-                "the plan is larger than {plan_mib} MiB; record less, or raise limits.planMiB"
-            )));
+            refuse!("the plan is larger than {plan_mib} MiB; record less, or raise limits.planMiB");
         }
         if step.size() > MAX_STEP_MIB << 20 {
-            return Err(Refusal(format!(
+            refuse!(
                 "one {} is larger than {MAX_STEP_MIB} MiB, which no API server would take; make \
                  the object smaller",
                 step.name()
-            )));
+            );
         }
         self.steps.push(step);
         Ok(())
@@ -214,10 +215,7 @@ impl Call {
         let (index, used) = self.readable(&kind)?;
         let namespace = namespace.filter(|namespace| !namespace.is_empty());
         if used.cluster_scoped && namespace.is_some() {
-            return Err(Refusal(format!(
-                "{} is cluster-scoped: leave the namespace out of the query",
-                used.kind
-            )));
+            refuse!("{} is cluster-scoped: leave the namespace out of the query", used.kind);
         }
         let mut size = namespace.as_ref().map_or(0, |namespace| namespace.len());
         for requirement in &selector.0 {
@@ -226,10 +224,8 @@ impl Call {
                 size += values.iter().map(|value| READ_OVERHEAD + value.len()).sum::<usize>();
             }
         }
-        self.read(
-            Read::Search(Arc::new(Search { kind: index, namespace, selector, count_only })),
-            size,
-        )
+        let search = Search { kind: index, namespace, selector, count_only };
+        self.read(Read::Search(Arc::new(search)), size)
     }
 
     fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
@@ -241,10 +237,9 @@ impl Call {
         if !self.reads.contains(&read) {
             self.read_bytes += READ_OVERHEAD + size;
             if self.read_bytes > MAX_READ_BYTES {
-                return Err(Refusal(
+                refuse!(
                     "the call makes too many distinct reads; use one find in place of many gets"
-                        .into(),
-                ));
+                );
             }
             self.reads.insert(read);
         }
@@ -256,12 +251,10 @@ pub(crate) fn declared<'a>(
     manifest: &'a Manifest,
     kind: &Kind,
 ) -> Result<(KindIndex, &'a KindUse), Refusal> {
-    manifest.find(kind).ok_or_else(|| {
-        Refusal(format!(
-            "the manifest does not name {}: add it to uses",
-            clip(&kind.to_string(), 300)
-        ))
-    })
+    let Some(found) = manifest.find(kind) else {
+        refuse!("the manifest does not name {}: add it to uses", clip(&kind.to_string(), 300));
+    };
+    Ok(found)
 }
 
 pub(crate) fn lacks_access(used: &KindUse, access: Access) -> Refusal {
@@ -269,14 +262,10 @@ pub(crate) fn lacks_access(used: &KindUse, access: Access) -> Refusal {
 }
 
 pub(crate) fn check_scope(used: &KindUse, key: &Key) -> Result<(), Refusal> {
-    let name = || clip(&key.name, 253);
-    match (used.cluster_scoped, key.namespace()) {
-        (true, Some(_)) => Err(Refusal(format!(
-            "{} {:?} is cluster-scoped: leave its namespace out",
-            used.kind,
-            name()
-        ))),
-        (false, None) => Err(Refusal(format!("{} {:?} needs a namespace", used.kind, name()))),
-        _ => Ok(()),
-    }
+    let problem = match (used.cluster_scoped, key.namespace()) {
+        (true, Some(_)) => "is cluster-scoped: leave its namespace out",
+        (false, None) => "needs a namespace",
+        _ => return Ok(()),
+    };
+    Err(Refusal(format!("{} {:?} {problem}", used.kind, clip(&key.name, 253))))
 }

@@ -5,7 +5,7 @@ mod content;
 mod copies;
 mod target;
 
-use crate::call::{declared, lacks_access};
+use crate::call::{declared, lacks_access, refuse};
 use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
@@ -113,14 +113,7 @@ impl<'a> Checker<'a> {
     }
 
     fn write(&self, target: &Target, before: Option<Arc<Object>>, action: Action) -> Write {
-        Write {
-            kind: target.0,
-            target: self.targets.reference(target),
-            before,
-            action,
-            doubtful: false,
-            status_is_copied: false,
-        }
+        Write::new(target.0, self.targets.reference(target), before, action)
     }
 
     fn push(
@@ -131,11 +124,8 @@ impl<'a> Checker<'a> {
         doubtful: bool,
     ) {
         let status_is_copied = self.targets.with_copied_status.contains(&target);
-        self.plan.writes.push(Write {
-            doubtful,
-            status_is_copied,
-            ..self.write(&target, before, action)
-        });
+        let write = self.write(&target, before, action);
+        self.plan.writes.push(Write { doubtful, status_is_copied, ..write });
         self.written.insert(target);
     }
 
@@ -163,10 +153,7 @@ impl<'a> Checker<'a> {
         let mark = content::mark_as_child(&mut child, self.program, primary)?;
         self.targets.check_selector(&target, &child)?;
         if !self.applied.insert(target.clone()) {
-            return Err(Refusal(format!(
-                "{} is applied twice; apply each child once",
-                self.targets.reference(&target)
-            )));
+            refuse!("{} is applied twice; apply each child once", self.targets.reference(&target));
         }
         let Some(live) = self.look_up(&target) else {
             self.push_creation(target, Action::CreateChild(child.into()));
@@ -187,13 +174,9 @@ impl<'a> Checker<'a> {
             // A webhook that replaces all annotations leaves only a dry run to go by, and that
             // would not show a field going that the child got from its create.
             let lacks_hash = ownership == Ownership::Ours && live.applied_mark == 0;
-            let drops = || {
-                fields::drops_created_field(
-                    &live,
-                    &with_origin(child.clone(), self.program, &target.1),
-                )
-            };
-            let doubtful = same_content || (lacks_hash && !drops());
+            let as_sent = || with_origin(child.clone(), self.program, &target.1);
+            let doubtful =
+                same_content || (lacks_hash && !fields::drops_created_field(&live, &as_sent()));
             self.push(target, Some(live), Action::UpdateChild(child.into()), doubtful);
         }
         Ok(())
@@ -224,7 +207,7 @@ impl<'a> Checker<'a> {
         json_patch::merge(&mut after, &patch);
         let is_primary = self.program.manifest.is_primary(target.0);
         if is_primary && after["metadata"]["finalizers"] != before["metadata"]["finalizers"] {
-            return Err(Refusal("it changes the primary's finalizers; use set-finalizer".into()));
+            refuse!("it changes the primary's finalizers; use set-finalizer");
         }
         if equivalence::patch_is_idle(&patch, Some(&before)) && !self.written.contains(&target) {
             self.plan.skipped += 1;
@@ -238,13 +221,10 @@ impl<'a> Checker<'a> {
     fn delete(&mut self, target: ObjectRef) -> Result<(), Refusal> {
         let (_, used) = declared(&self.program.manifest, &target.kind)?;
         let children_only = used.grants(Access::Own) && !used.grants(Access::Delete);
-        let target = self
-            .targets
-            .writable(target, if children_only { Access::Own } else { Access::Delete })?;
-        let Some(live) = self
-            .targets
-            .seen(&target)?
-            .filter(|live| !live.terminating && !self.deleted.contains(&target))
+        let access = if children_only { Access::Own } else { Access::Delete };
+        let target = self.targets.writable(target, access)?;
+        let seen = self.targets.seen(&target)?;
+        let Some(live) = seen.filter(|live| !live.terminating && !self.deleted.contains(&target))
         else {
             self.plan.skipped += 1;
             return Ok(());
@@ -255,10 +235,10 @@ impl<'a> Checker<'a> {
                 Ownership::Ours | Ownership::Inherited
             )
         {
-            return Err(Refusal(format!(
+            refuse!(
                 "{} is not this primary's child, so deleting it needs delete access",
                 self.targets.reference(&target)
-            )));
+            );
         }
         self.deleted.insert(target.clone());
         self.push(target, Some(live), Action::Delete, false);
@@ -276,12 +256,8 @@ impl<'a> Checker<'a> {
             self.plan.skipped += 1;
         } else {
             let doubtful = !live.is_null() && equivalence::may_prune_to(&status, &live);
-            self.push(
-                (PRIMARY, primary.key.clone()),
-                Some(primary.clone()),
-                Action::Status(status.into()),
-                doubtful,
-            );
+            let target = (PRIMARY, primary.key.clone());
+            self.push(target, Some(primary.clone()), Action::Status(status.into()), doubtful);
         }
         Ok(())
     }
@@ -294,7 +270,7 @@ impl<'a> Checker<'a> {
         regarding: Option<ObjectRef>,
     ) -> Result<(), Refusal> {
         if reason.is_empty() {
-            return Err(Refusal("an event needs a reason, such as InvalidSpec".into()));
+            refuse!("an event needs a reason, such as InvalidSpec");
         }
         let target = match regarding {
             Some(regarding) => self.targets.reachable(regarding)?,
@@ -317,9 +293,7 @@ impl<'a> Checker<'a> {
         };
         let (primary, manifest) = (self.primary()?, &self.program.manifest);
         let mut deletes = Vec::new();
-        for (kind, used) in
-            manifest.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own))
-        {
+        for (kind, used) in manifest.owned_kinds() {
             self.lookups.push(Read::Owned(kind));
             // With create access, an unmarked child may be one that the plugin made itself.
             let inherits = manifest.can_read(kind) && !used.grants(Access::Create);
@@ -330,16 +304,15 @@ impl<'a> Checker<'a> {
                     Ownership::Inherited => inherits,
                     Ownership::Adoptable | Ownership::Foreign => false,
                 };
-                let spared = [&self.applied, &self.kept, &self.deleted]
-                    .iter()
-                    .any(|set| set.contains(&target));
-                if prunable && !spared && !child.terminating {
+                let spared = [&self.applied, &self.kept, &self.deleted];
+                let is_spared = spared.iter().any(|set| set.contains(&target));
+                if prunable && !is_spared && !child.terminating {
                     // Patching what the same plan prunes could only conflict.
                     if self.written.contains(&target) {
-                        return Err(Refusal(format!(
+                        refuse!(
                             "{} is both patched and pruned; keep it",
                             self.targets.reference(&target)
-                        )));
+                        );
                     }
                     deletes.push(self.write(&target, Some(child), Action::Delete));
                 }
@@ -361,11 +334,8 @@ impl<'a> Checker<'a> {
             self.plan.skipped += 1;
             return Ok(());
         }
-        let write = self.write(
-            &(PRIMARY, primary.key.clone()),
-            Some(primary.clone()),
-            Action::Finalizer { name, held },
-        );
+        let target = (PRIMARY, primary.key.clone());
+        let write = self.write(&target, Some(primary.clone()), Action::Finalizer { name, held });
         if held {
             self.insert_writes(0, 0, vec![write]);
         } else {

@@ -152,13 +152,11 @@ impl Source {
             return fault("source.chunks", &format!("{name:?} is not a ConfigMap's name"));
         }
         if let Some(name) = self.pull_secret.as_ref().filter(|name| !is_dns_subdomain(name)) {
-            return fault(
-                "source.pullSecret",
-                &format!(
-                    "{name:?} is not a Secret's name; give the name alone, as it must be in the \
-                     host's namespace"
-                ),
+            let message = format!(
+                "{name:?} is not a Secret's name; give the name alone, as it must be in the \
+                 host's namespace"
             );
+            return fault("source.pullSecret", &message);
         }
         match (&self.oci, self.chunks.is_empty()) {
             (None, true) => fault("source", "give `chunks` or `oci`, or leave `source` out"),

@@ -47,11 +47,8 @@ pub fn primary_of(
         return if *key == Key::default() { Ok(None) } else { Err(Skip::Absent) };
     }
     let primary = view.get(PRIMARY, key).ok_or(Skip::Absent)?;
-    let held = program
-        .manifest
-        .finalizer
-        .as_ref()
-        .is_some_and(|finalizer| primary.has_finalizer(finalizer));
+    let finalizer = program.manifest.finalizer.as_ref();
+    let held = finalizer.is_some_and(|finalizer| primary.has_finalizer(finalizer));
     match Deletion::of(&primary) {
         Some(_) if !held => Err(Skip::Terminating),
         // Any clean-up would race the collector for the children.
@@ -145,9 +142,8 @@ impl Decision {
     /// alone gives the same outcome.
     pub fn inputs(&self) -> Vec<(crate::KindIndex, Arc<Object>)> {
         let answers = self.reads.iter().flat_map(|read| {
-            read.answer(&*self.view, self.primary.as_deref())
-                .into_iter()
-                .map(|object| (read.kind(), object))
+            let objects = read.answer(&*self.view, self.primary.as_deref());
+            objects.into_iter().map(|object| (read.kind(), object))
         });
         let mut inputs: Vec<_> =
             self.primary.iter().map(|primary| (PRIMARY, primary.clone())).chain(answers).collect();
@@ -174,15 +170,14 @@ impl Decision {
         if !manifest.kinds().any(|used| used.kind().is_secret()) {
             return redactor;
         }
-        for (_, secret) in
-            self.inputs().iter().filter(|(kind, _)| manifest.kind_at(*kind).kind().is_secret())
-        {
-            redactor.learn(&secret.value());
+        for (kind, object) in self.inputs() {
+            if manifest.kind_at(kind).kind().is_secret() {
+                redactor.learn(&object.value());
+            }
         }
         let writes = self.outcome.iter().flat_map(|plan| &plan.writes);
-        for secret in
-            writes.filter(|write| write.target.kind.is_secret()).filter_map(|write| write.after())
-        {
+        let to_secrets = writes.filter(|write| write.target.kind.is_secret());
+        for secret in to_secrets.filter_map(|write| write.after()) {
             redactor.learn(&secret);
         }
         redactor

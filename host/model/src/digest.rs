@@ -42,14 +42,10 @@ impl FromStr for Digest {
 
     /// Takes 64 hex digits, with or without `sha256:`.
     fn from_str(text: &str) -> Result<Self, String> {
-        hex::FromHex::from_hex(text.strip_prefix("sha256:").unwrap_or(text)).map(Self).map_err(
-            |_| {
-                format!(
-                    "{text:?} is not a SHA-256 digest: give all 64 hex digits, with or without \
-                 \"sha256:\""
-                )
-            },
-        )
+        let digits = text.strip_prefix("sha256:").unwrap_or(text);
+        let advice = "give all 64 hex digits, with or without \"sha256:\"";
+        let invalid = |_| format!("{text:?} is not a SHA-256 digest: {advice}");
+        hex::FromHex::from_hex(digits).map(Self).map_err(invalid)
     }
 }
 

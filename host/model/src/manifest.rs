@@ -151,6 +151,11 @@ impl Manifest {
         self.primary.iter().chain(&self.uses)
     }
 
+    /// The kinds of which the plugin applies children.
+    pub(crate) fn owned_kinds(&self) -> impl Iterator<Item = (KindIndex, &KindUse)> {
+        self.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own))
+    }
+
     /// # Panics
     /// If the index is not one of this manifest's.
     pub fn kind_at(&self, index: KindIndex) -> &KindUse {

@@ -3,8 +3,7 @@
 
 use crate::marks::{identity, primary_mark};
 use crate::{
-    Access, Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View, Write, fields,
-    marks,
+    Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View, Write, fields, marks,
 };
 use serde_json::{Value, json};
 
@@ -31,12 +30,8 @@ pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a 
 /// that lacking them is no reason to write to a child.
 pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
     let primary = primary_named_by(&child, program).zip(Kind::of(&child)).map(|(name, kind)| {
-        primary_mark(
-            &identity(&program.manifest.kind_at(PRIMARY).kind(), name),
-            &program.name,
-            &kind,
-            key,
-        )
+        let primary = identity(&program.manifest.kind_at(PRIMARY).kind(), name);
+        primary_mark(&primary, &program.name, &kind, key)
     });
     for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {
@@ -57,18 +52,15 @@ pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Object) -> Op
     by_name.key = primary.key.clone();
     by_name.uid = identity(&manifest.kind_at(PRIMARY).kind(), &primary.key.name).into();
     let mut writes = Vec::new();
-    for (kind, used) in manifest.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own)) {
+    for (kind, used) in manifest.owned_kinds() {
         let restored = view.owned(kind, &by_name).into_iter().filter(|child| {
             child.restored && child.label(marks::MANAGED_BY) == Some(&program.name)
         });
-        writes.extend(restored.map(|child| Write {
-            kind,
-            target: ObjectRef::new(used.kind(), child.key.clone()),
-            before: Some(child),
-            action: Action::Rejoin(owner_reference(program, primary).into()),
-            doubtful: false,
-            status_is_copied: false,
-        }));
+        for child in restored {
+            let target = ObjectRef::new(used.kind(), child.key.clone());
+            let action = Action::Rejoin(owner_reference(program, primary).into());
+            writes.push(Write::new(kind, target, Some(child), action));
+        }
     }
     (!writes.is_empty()).then(|| Plan { writes, ..Plan::default() })
 }

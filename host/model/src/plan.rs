@@ -109,6 +109,15 @@ impl fmt::Debug for Action {
 }
 
 impl Write {
+    pub(crate) fn new(
+        kind: KindIndex,
+        target: ObjectRef,
+        before: Option<Arc<Object>>,
+        action: Action,
+    ) -> Self {
+        Self { kind, target, before, action, doubtful: false, status_is_copied: false }
+    }
+
     /// Equal for two writes of the same content to the same object.
     pub fn fingerprint(&self) -> u64 {
         match &self.action {
@@ -214,12 +223,8 @@ impl Write {
 
 /// `finalizers` with `name` held or released.
 pub fn finalizers_with<'a>(finalizers: &'a [SmolStr], name: &'a str, held: bool) -> Vec<&'a str> {
-    finalizers
-        .iter()
-        .map(SmolStr::as_str)
-        .filter(|other| *other != name)
-        .chain(held.then_some(name))
-        .collect()
+    let others = finalizers.iter().map(SmolStr::as_str).filter(|other| *other != name);
+    others.chain(held.then_some(name)).collect()
 }
 
 /// Such as `create Job shop/backup`.

@@ -141,17 +141,14 @@ impl Read {
             Self::Owned(_) => format!("owned {kind}"),
             Self::Search(search) => {
                 let verb = if search.count_only { "count" } else { "find" };
-                let place = search
-                    .namespace
-                    .as_ref()
-                    .map(|namespace| format!(" in {namespace}"))
-                    .unwrap_or_default();
-                let filter = if search.selector.is_empty() {
-                    String::new()
-                } else {
-                    format!(" where {}", search.selector)
-                };
-                format!("{verb} {kind}{place}{filter}")
+                let mut text = format!("{verb} {kind}");
+                if let Some(namespace) = &search.namespace {
+                    text += &format!(" in {namespace}");
+                }
+                if !search.selector.is_empty() {
+                    text += &format!(" where {}", search.selector);
+                }
+                text
             }
         }
     }

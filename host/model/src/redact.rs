@@ -25,11 +25,7 @@ impl Redactor {
         for field in ["data", "stringData"] {
             for value in secret[field].as_object().into_iter().flat_map(|data| data.values()) {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                if let Some(plain) = BASE64_STANDARD
-                    .decode(&text)
-                    .ok()
-                    .and_then(|bytes| String::from_utf8(bytes).ok())
-                {
+                if let Ok(Ok(plain)) = BASE64_STANDARD.decode(&text).map(String::from_utf8) {
                     self.learn_text(&plain);
                 }
                 self.learn_text(&text);
@@ -41,11 +37,8 @@ impl Redactor {
         let quoted = Value::from(text).to_string();
         let forms =
             [text, &quoted[1..quoted.len() - 1]].into_iter().chain(text.lines().map(str::trim));
-        self.values.extend(
-            forms
-                .filter(|form| form.len() >= MIN_LENGTH)
-                .map(|form| (Reverse(form.len()), form.to_owned())),
-        );
+        let telling = forms.filter(|form| form.len() >= MIN_LENGTH);
+        self.values.extend(telling.map(|form| (Reverse(form.len()), form.to_owned())));
     }
 
     pub fn text(&self, text: &str) -> String {

@@ -94,26 +94,19 @@ impl FromStr for Selector {
             in_set = (in_set || c == '(') && c != ')';
             c == ',' && !in_set
         });
-        terms
-            .map(|term| {
-                requirement(term.trim()).ok_or_else(|| {
-                    format!(
-                        "{term:?} is not a label requirement: write key=value, key!=value, key \
-                         in (a,b), key notin (a,b), key or !key"
-                    )
-                })
-            })
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let advice = "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key";
+        let read = |term: &str| {
+            requirement(term.trim())
+                .ok_or_else(|| format!("{term:?} is not a label requirement: {advice}"))
+        };
+        terms.map(read).collect::<Result<_, _>>().map(Self)
     }
 }
 
 fn requirement(term: &str) -> Option<Requirement> {
     let values = |list: &str| -> Option<Vec<SmolStr>> {
-        list.split(',')
-            .map(str::trim)
-            .map(|value| is_label_value(value).then(|| value.into()))
-            .collect()
+        let values = list.split(',').map(str::trim);
+        values.map(|value| is_label_value(value).then(|| value.into())).collect()
     };
     let (key, test) = if let Some((head, set)) = term.split_once('(') {
         let set = values(set.strip_suffix(')')?)?;

@@ -65,9 +65,8 @@ pub fn one_line(text: &str) -> String {
 
 /// `path` extended by a member's key.
 pub fn member_path(path: &str, key: &str) -> String {
-    match key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-        && !key.is_empty()
-    {
+    let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    match is_plain && !key.is_empty() {
         true if path.is_empty() => key.to_owned(),
         true => format!("{path}.{key}"),
         false => format!("{path}[{key:?}]"),

@@ -1,6 +1,7 @@
 //! Puts the JSON of a step in the form that is compared and sent. No message quotes a value, as it
 //! may be a Secret's.
 
+use crate::call::refuse;
 use crate::object::SERVER_METADATA;
 use crate::{Digest, Kind, Object, Program, Refusal, fingerprint, marks, origin};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -43,7 +44,7 @@ fn fold_string_data(secret: &mut Map<String, Value>) -> Result<(), Refusal> {
         let encoded = match value {
             Value::String(text) => BASE64_STANDARD.encode(text).into(),
             Value::Null => Value::Null,
-            _ => return Err(Refusal(format!("stringData[{key:?}] must be a string"))),
+            _ => refuse!("stringData[{key:?}] must be a string"),
         };
         member_map(secret, "data")?.insert(key, encoded);
     }
@@ -113,9 +114,7 @@ pub(super) fn mark_as_child(
         owners.as_array_mut().ok_or_else(|| Refusal("ownerReferences must be a list".into()))?;
     owners.retain(|owner| owner["uid"] != *primary.uid);
     if owners.iter().any(|owner| owner["controller"] == true) {
-        return Err(Refusal(
-            "the child names another controller; the host makes the primary its controller".into(),
-        ));
+        refuse!("the child names another controller; the host makes the primary its controller");
     }
     owners.push(origin::owner_reference(program, primary));
 

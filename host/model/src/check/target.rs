@@ -2,7 +2,7 @@
 
 use super::content;
 use super::copies::Copies;
-use crate::call::{check_scope, declared, lacks_access};
+use crate::call::{check_scope, declared, lacks_access, refuse};
 use crate::deletion::is_left_behind;
 use crate::equivalence::is_all_zero;
 use crate::names::{is_dns_label, is_path_segment};
@@ -70,17 +70,10 @@ impl<'a> Targets<'a> {
         }
         check_scope(used, &key)?;
         if !is_path_segment(&key.name) || !key.namespace().is_none_or(is_dns_label) {
-            return Err(Refusal(format!(
-                "{:?} is not a valid name for a {}",
-                clip(&key.to_string(), 320),
-                used.kind
-            )));
+            refuse!("{:?} is not a valid name for a {}", clip(&key.to_string(), 320), used.kind);
         }
         if !self.program.reach.sees(used, &key) {
-            return Err(Refusal(format!(
-                "{} {key} is outside the namespaces that the plugin may use",
-                used.kind
-            )));
+            refuse!("{} {key} is outside the namespaces that the plugin may use", used.kind);
         }
         Ok((index, key))
     }
@@ -151,11 +144,7 @@ impl<'a> Targets<'a> {
         let name = match (text("name"), text("generateName")) {
             (Some(name), _) => name.to_owned(),
             (None, Some(prefix)) => self.generate_name(prefix),
-            (None, None) => {
-                return Err(Refusal(
-                    "the object needs metadata.name or metadata.generateName".into(),
-                ));
-            }
+            (None, None) => refuse!("the object needs metadata.name or metadata.generateName"),
         };
         let key = Key::new(text("namespace").unwrap_or_default(), name);
         let target = self.writable(ObjectRef::new(kind, key), access)?;

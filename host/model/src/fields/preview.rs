@@ -1,7 +1,7 @@
 //! What an apply would make of an object, for showing to people.
 
 use super::items::selects;
-use super::set::{Set, held};
+use super::set::{self, Set, held};
 use crate::{Object, equivalence};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ fn merge(live: &mut Value, wanted: &Value, set: Option<&Set>) {
             *live = wanted.clone()
         }
         (Value::Object(live), Value::Object(wanted)) => {
-            let inner = |key: &str| set?.get(&format!("f:{key}"))?.as_object();
+            let inner = |key: &str| set::member(set, key);
             live.retain(|key, member| {
                 let Some(inner) = inner(key).filter(|_| !wanted.contains_key(key)) else {
                     return true;

@@ -135,7 +135,7 @@ impl Repair {
         self.applied_before.as_ref().zip(path).is_some_and(|(record, path)| !record.has(path))
     }
 
-    fn suspect(&mut self, place: &Place, slot: Slot) {
+    fn add_rival(&mut self, place: &Place, slot: Slot) {
         let name = if let Slot::Member(name) = &slot { name.as_str() } else { "" };
         let top = place.pointer.split('/').nth(1).unwrap_or(name);
         if top != "metadata" && top != "status" {
@@ -181,7 +181,7 @@ impl Repair {
                 || inner.own.is_some()
                 || self.blamed.contains(&inner.field)
             {
-                self.suspect(place, Slot::Member(name.clone()));
+                self.add_rival(place, Slot::Member(name.clone()));
             }
         }
         merged
@@ -239,7 +239,7 @@ impl Repair {
             }
             Err(at) => {
                 if is_displaced {
-                    self.suspect(place, Slot::Item(index));
+                    self.add_rival(place, Slot::Item(index));
                 }
                 live[at].clone()
             }

@@ -73,7 +73,7 @@ pub fn changed_scalars(plugin: &str, live: &Object, child: &Value) -> Option<Val
             |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
         let mut patch = Set::new();
         for (key, wanted) in wanted.iter().filter(|(key, wanted)| live.get(key) != Some(wanted)) {
-            let (set, live) = (set.get(&["f:", key].concat())?.as_object()?, live.get(key)?);
+            let (set, live) = (member(Some(set), key)?, live.get(key)?);
             let change = match wanted {
                 // A map with no members in the set is atomic.
                 Value::Object(members) if !set.is_empty() => changes(set, live, members)?.into(),

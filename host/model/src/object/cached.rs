@@ -166,10 +166,8 @@ impl Object {
 
     /// The plugin that applied it. Field managers outlast an edit of the label, so they go first.
     pub fn applied_by(&self) -> Option<&str> {
-        self.held_fields
-            .as_ref()
-            .map(|held| held.plugin.as_str())
-            .or_else(|| self.label(marks::MANAGED_BY))
+        let manager = self.held_fields.as_ref().map(|held| held.plugin.as_str());
+        manager.or_else(|| self.label(marks::MANAGED_BY))
     }
 }
 

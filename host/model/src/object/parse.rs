@@ -22,7 +22,28 @@ pub struct ObjectError(String);
 impl Object {
     /// Reads an object as the API server sends it. `kind` fills in for list items, which have none.
     pub fn parse(json: &str, kind: &Kind) -> Result<Self, ObjectError> {
-        object(json, kind)
+        let Members(members) = read(json, "the document", "a JSON map")?;
+        let mut object = Self::default();
+        let mut text = String::with_capacity(json.len() + 64);
+        let mut tracking = Tracking::default();
+        let mut map = MapText::open(&mut text);
+        push_string(map.key("apiVersion"), &kind.api_version);
+        push_string(map.key("kind"), &kind.kind);
+        for (Text(key), value) in &members {
+            match key.as_ref() {
+                "apiVersion" | "kind" => {}
+                "metadata" => tracking = metadata(value, &mut object, map.key(key))?,
+                _ => map.key(key).push_str(value.get()),
+            }
+        }
+        map.close();
+        if object.key.name.is_empty() {
+            return Err(ObjectError("metadata.name is missing".into()));
+        }
+        // A copy of the exact size: shrinking in place would leave a hole behind every object.
+        object.json = text.as_str().into();
+        tracking.interpret(&mut object, kind);
+        Ok(object)
     }
 
     pub fn from_value(value: &Value) -> Result<Self, ObjectError> {
@@ -42,31 +63,6 @@ fn read<'a, T: Deserialize<'a>>(
 
 fn read_text<'a>(value: &'a RawValue, field: &str) -> Result<Cow<'a, str>, ObjectError> {
     read::<Text>(value.get(), field, "a string").map(|text| text.0)
-}
-
-fn object(json: &str, kind: &Kind) -> Result<Object, ObjectError> {
-    let Members(members) = read(json, "the document", "a JSON map")?;
-    let mut object = Object::default();
-    let mut text = String::with_capacity(json.len() + 64);
-    let mut tracking = Tracking::default();
-    let mut map = MapText::open(&mut text);
-    push_string(map.key("apiVersion"), &kind.api_version);
-    push_string(map.key("kind"), &kind.kind);
-    for (Text(key), value) in &members {
-        match key.as_ref() {
-            "apiVersion" | "kind" => {}
-            "metadata" => tracking = metadata(value, &mut object, map.key(key))?,
-            _ => map.key(key).push_str(value.get()),
-        }
-    }
-    map.close();
-    if object.key.name.is_empty() {
-        return Err(ObjectError("metadata.name is missing".into()));
-    }
-    // A copy of the exact size: shrinking in place would leave a hole behind every object.
-    object.json = text.as_str().into();
-    tracking.interpret(&mut object, kind);
-    Ok(object)
 }
 
 /// Metadata whose meaning depends on the rest.
@@ -98,9 +94,8 @@ impl Tracking<'_> {
 fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner> {
     let (identity, _) = marked.rsplit_once('/')?;
     let (kind, name) = identity.split_once('/')?;
-    (marked
-        == marks::primary_mark(identity, child.label(marks::MANAGED_BY)?, child_kind, &child.key))
-    .then(|| Owner {
+    let plugin = child.label(marks::MANAGED_BY)?;
+    (marked == marks::primary_mark(identity, plugin, child_kind, &child.key)).then(|| Owner {
         kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
         name: name.into(),
         uid: identity.into(),

@@ -60,11 +60,8 @@ impl Install<'_> {
 
     /// The ServiceAccount, and a role and its binding for each scope.
     pub fn objects(&self, rights: &Rights) -> Objects {
-        let grants = rights
-            .0
-            .iter()
-            .flat_map(|(scope, rules)| [self.role(scope, rules), self.binding(scope, rules)]);
-        std::iter::once(self.account()).chain(grants).collect()
+        let grant = |(scope, rules)| [self.role(scope, rules), self.binding(scope, rules)];
+        std::iter::once(self.account()).chain(rights.0.iter().flat_map(grant)).collect()
     }
 
     /// The ServiceAccount. The host impersonates it, so it needs no token.

@@ -112,11 +112,8 @@ impl Rights {
         if manifest.kinds().any(|used| used.cluster_scoped)
             && !rights.allows("create", "events.k8s.io", "events", None)
         {
-            rights.grant(
-                [Scope::Namespace(CLUSTER_EVENTS_NAMESPACE.into())],
-                &events,
-                &["create", "patch"],
-            );
+            let scope = Scope::Namespace(CLUSTER_EVENTS_NAMESPACE.into());
+            rights.grant([scope], &events, &["create", "patch"]);
         }
 
         if Self::must_outlast_primaries(manifest, reach) {
@@ -124,11 +121,8 @@ impl Rights {
         }
 
         for rule in &manifest.extra_rules {
-            rights.grant(
-                scopes(is_about_cluster_scoped_kinds(rule, manifest)),
-                &Target::of(rule),
-                &rule.verbs,
-            );
+            let cluster_scoped = is_about_cluster_scoped_kinds(rule, manifest);
+            rights.grant(scopes(cluster_scoped), &Target::of(rule), &rule.verbs);
         }
         rights
     }
@@ -266,11 +260,8 @@ pub(super) fn describe_rule<'a>(
         .iter()
         .flat_map(|group| target.resources.iter().map(move |resource| qualified(group, resource)));
     // More than this would be clipped anyway.
-    let mut text = format!(
-        "{} {}",
-        verbs.join(", "),
-        Vec::from_iter(resources.take(MAX_RULE_TEXT)).join(", ")
-    );
+    let resources = Vec::from_iter(resources.take(MAX_RULE_TEXT));
+    let mut text = format!("{} {}", verbs.join(", "), resources.join(", "));
     if target.resource_names == [OWN_NAME] {
         text += " (only its own)";
     } else if !target.resource_names.is_empty() {
