@@ -102,11 +102,9 @@ impl Cache {
             None => ahead.contains(key) && tombstone.through > listing.resource_version,
         });
 
-        let gone = self
-            .store
-            .objects()
-            .filter(|object| !listed.contains_key(&object.key) && !is_newer(object));
-        let gone: Vec<Key> = gone.map(|object| object.key.clone()).collect();
+        let unlisted = self.store.objects().filter(|held| !listed.contains_key(&held.key));
+        let gone: Vec<Key> =
+            unlisted.filter(|held| !is_newer(held)).map(|held| held.key.clone()).collect();
         let mut changes: Vec<Change> = gone.iter().filter_map(|key| self.remove(key)).collect();
         for object in &listing.objects {
             let current = |held: &Arc<Object>| {
@@ -134,16 +132,11 @@ impl Cache {
             }
             WatchEvent::Deleted(object) => {
                 self.resource_version = object.resource_version;
-                if self
-                    .tombstones
-                    .get(&object.key)
-                    .is_some_and(|tombstone| object.resource_version >= tombstone.through)
-                {
+                let tombstone = self.tombstones.get(&object.key);
+                if tombstone.is_some_and(|tombstone| object.resource_version >= tombstone.through) {
                     self.tombstones.remove(&object.key);
                 }
-                self.store
-                    .get(&object.key)
-                    .filter(|held| held.resource_version <= object.resource_version)?;
+                self.held_version(&object.key).filter(|held| *held <= object.resource_version)?;
                 self.remove(&object.key)
             }
         }
@@ -161,9 +154,7 @@ impl Cache {
 
     /// A reply showed this object, which does not match the watch's selector.
     pub fn saw_outside(&mut self, object: &Object) -> Option<Change> {
-        self.store
-            .get(&object.key)
-            .filter(|held| held.resource_version < object.resource_version)?;
+        self.held_version(&object.key).filter(|held| *held < object.resource_version)?;
         self.bury(&object.key, Tombstone { through: object.resource_version, uid: None })
     }
 
@@ -172,6 +163,10 @@ impl Cache {
         let through =
             self.store.get(&object.key).filter(|held| held.uid == object.uid)?.resource_version;
         self.bury(&object.key, Tombstone { through, uid: Some(object.uid.clone()) })
+    }
+
+    fn held_version(&self, key: &Key) -> Option<u64> {
+        self.store.get(key).map(|held| held.resource_version)
     }
 
     fn bury(&mut self, key: &Key, tombstone: Tombstone) -> Option<Change> {
@@ -190,10 +185,7 @@ impl Cache {
         let hidden =
             self.tombstones.get(&object.key).is_some_and(|tombstone| tombstone.hides(&object));
         if hidden
-            || self
-                .store
-                .get(&object.key)
-                .is_some_and(|held| held.resource_version >= object.resource_version)
+            || self.held_version(&object.key).is_some_and(|held| held >= object.resource_version)
         {
             return None;
         }

@@ -21,6 +21,7 @@ const FORGET_AFTER: Millis = 30 * 60_000;
 /// Where Events about cluster-scoped objects go.
 const DEFAULT_NAMESPACE: &str = "default";
 
+#[derive(Default)]
 struct Series {
     name: String,
     count: u32,
@@ -61,14 +62,8 @@ impl Recorder {
     /// `controller` is the Events' `reportingController`, and `instance` their `reportingInstance`.
     pub fn start(clock: Arc<dyn Clock>, controller: &str, instance: &str) -> Self {
         let shared = Arc::new(Shared::default());
-        let task = Task::spawn(send_all(shared.clone()));
-        Self {
-            shared,
-            clock,
-            controller: controller.into(),
-            instance: clip(instance, 128),
-            _task: task,
-        }
+        let _task = Task::spawn(send_all(shared.clone()));
+        Self { shared, clock, controller: controller.into(), instance: clip(instance, 128), _task }
     }
 
     pub fn record(&self, account: &Arc<dyn Cluster>, event: &Event) {
@@ -83,11 +78,7 @@ impl Recorder {
         }
         let identity =
             fingerprint((&event.regarding, &event.uid, event.severity, &event.reason, &event.note));
-        let series = outbox.series.entry(identity).or_insert(Series {
-            name: String::new(),
-            count: 0,
-            sent: now,
-        });
+        let series = outbox.series.entry(identity).or_default();
         if series.count == 0 || now.saturating_sub(series.sent) > FORGET_AFTER {
             *series = Series { name: self.name_for(event), count: 0, sent: now };
         }
@@ -110,17 +101,10 @@ impl Recorder {
 
     /// Object names of some kinds are not valid for Events, so only a plain start is kept.
     fn name_for(&self, event: &Event) -> String {
-        let plain = event
-            .regarding
-            .key
-            .name
-            .chars()
-            .take_while(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || *c == '-');
-        let name = format!(
-            "{}-{}",
-            plain.take(200).collect::<String>(),
-            &Digest::of(self.clock.seed()).hex()[..16]
-        );
+        let is_plain = |c: &char| c.is_ascii_lowercase() || c.is_ascii_digit() || *c == '-';
+        let start: String =
+            event.regarding.key.name.chars().take_while(is_plain).take(200).collect();
+        let name = format!("{start}-{}", &Digest::of(self.clock.seed()).hex()[..16]);
         name.trim_start_matches('-').into()
     }
 
@@ -178,23 +162,13 @@ async fn send_all(shared: Arc<Shared>) {
             shared.work.notified().await;
             continue;
         };
-        let request = |verb| {
-            Request::new(
-                Resource::namespaced("events.k8s.io/v1", "Event", "events"),
-                key.clone(),
-                verb,
-            )
-        };
+        let events = Resource::namespaced("events.k8s.io/v1", "Event", "events");
+        let send = |verb| account.write(Request::new(events.clone(), key.clone(), verb));
         // If the first of the series never arrived, or has expired, the repeat takes its place.
-        if repeat
-            && account
-                .write(request(Verb::MergePatch(json!({"series": body["series"]}))))
-                .await
-                .is_ok()
-        {
+        if repeat && send(Verb::MergePatch(json!({"series": body["series"]}))).await.is_ok() {
             continue;
         }
-        if let Err(error) = account.write(request(Verb::Create(body))).await {
+        if let Err(error) = send(Verb::Create(body)).await {
             tracing::debug!(event = %key, reason = error.reason, "cannot report an Event");
             shared.outbox.lock().dropped += 1;
         }

@@ -81,11 +81,8 @@ impl Store {
         }
         self.indexed_labels.push(label.clone());
         for object in self.objects.values() {
-            self.index.extend(
-                object
-                    .label(label)
-                    .map(|value| (fingerprint((label.as_str(), value)), object.key.clone())),
-            );
+            let term = object.label(label).map(|value| fingerprint((label.as_str(), value)));
+            self.index.extend(term.map(|term| (term, object.key.clone())));
         }
     }
 
@@ -115,11 +112,8 @@ impl Store {
         }
         let matching = |object: &&Arc<Object>| selector.matches(object);
         let Some(mut keys) = best else {
-            let rest = self
-                .objects
-                .range(Key::new(namespace.unwrap_or_default(), "")..)
-                .map(|(_, object)| object);
-            let within = rest.take_while(|object| {
+            let rest = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..);
+            let within = rest.map(|(_, object)| object).take_while(|object| {
                 namespace.is_none_or(|namespace| object.key.namespace == namespace)
             });
             return within.filter(matching).cloned().collect();
@@ -130,9 +124,8 @@ impl Store {
     }
 
     pub fn owned(&self, owner: &Object) -> Vec<Arc<Object>> {
-        let candidates = self
-            .under(fingerprint(&*owner.uid), owner.key.namespace())
-            .filter_map(|key| self.get(key));
+        let keys = self.under(fingerprint(&*owner.uid), owner.key.namespace());
+        let candidates = keys.filter_map(|key| self.get(key));
         candidates.filter(|object| object.is_owned_by(&owner.uid)).cloned().collect()
     }
 }

@@ -49,16 +49,11 @@ impl Watches {
             !open.is_empty()
         });
         let open = watches.entry(collection.resource.clone()).or_default();
-        let shared = open
-            .iter()
-            .filter_map(Weak::upgrade)
-            .find(|watch| watch.informer.collection == collection);
+        let mut running = open.iter().filter_map(Weak::upgrade);
+        let shared = running.find(|watch| watch.informer.collection == collection);
         let watch = shared.unwrap_or_else(|| {
-            let lists = self
-                .metrics
-                .lists
-                .get_or_create(&[("resource", collection.resource.qualified())])
-                .clone();
+            let labels = [("resource", collection.resource.qualified())];
+            let lists = self.metrics.lists.get_or_create(&labels).clone();
             let watch =
                 Arc::new(Watch::start(collection, self.clock.clone(), self.memory.charge(), lists));
             open.push(Arc::downgrade(&watch));

@@ -35,10 +35,8 @@ pub struct HttpCluster {
 impl HttpCluster {
     /// Sends no request, but blocks while a credential helper runs.
     pub fn new(config: kube::Config, options: ClientOptions) -> anyhow::Result<Self> {
-        Ok(Self {
-            transport: Arc::new(Transport::new(config, options)?),
-            caller: Caller::default(),
-        })
+        let transport = Arc::new(Transport::new(config, options)?);
+        Ok(Self { transport, caller: Caller::default() })
     }
 
     /// The server's URL.
@@ -142,10 +140,8 @@ impl Cluster for HttpCluster {
             };
             objects.extend(page.objects);
             if page.position.next_page.is_empty() {
-                return Ok(Listing {
-                    objects,
-                    resource_version: page.position.resource_version()?,
-                });
+                let resource_version = page.position.resource_version()?;
+                return Ok(Listing { objects, resource_version });
             }
             (path, continuing) = (first_page.clone(), true);
             path.query("continue", &page.position.next_page);

@@ -26,10 +26,8 @@ pub async fn load_config(file: Option<&Path>, context: Option<&str>) -> Result<C
     let source = files.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
 
     if merged.contexts.is_empty() {
-        if file.is_none()
-            && context.is_none()
-            && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
-        {
+        let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        if file.is_none() && context.is_none() && in_pod {
             return Config::incluster().context(
                 "cannot use the Pod's ServiceAccount; is automountServiceAccountToken turned off?",
             );
@@ -97,9 +95,8 @@ fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
 fn proxy_for(cluster: &Cluster, server: &Uri) -> Result<Option<Uri>> {
     let url = cluster.proxy_url.clone().or_else(|| {
         let scheme = server.scheme_str().unwrap_or("https");
-        proxy::for_server(scheme, server.host()?, server.port_u16(), |name| {
-            std::env::var(name).ok()
-        })
+        let variable = |name: &str| std::env::var(name).ok();
+        proxy::for_server(scheme, server.host()?, server.port_u16(), variable)
     });
     url.map(|url| url.parse()).transpose().map_err(|_| {
         anyhow!("`proxy-url` or HTTPS_PROXY must be a URL such as http://proxy.example.com:3128")

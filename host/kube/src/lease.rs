@@ -187,15 +187,10 @@ pub struct Election {
 impl Election {
     /// `identity` must differ between processes, restarts of one Pod included.
     pub fn new(cluster: &HttpCluster, namespace: &str, identity: &str, duration: Duration) -> Self {
-        let key = Key::new(namespace, LEASE_NAME);
+        let (key, timing) = (Key::new(namespace, LEASE_NAME), Timing(duration));
         Self {
             cluster: cluster.clone(),
-            lease: Lease {
-                api: cluster.urgent(),
-                key,
-                identity: identity.to_owned(),
-                timing: Timing(duration),
-            },
+            lease: Lease { api: cluster.urgent(), key, identity: identity.to_owned(), timing },
             leading: Gauge::default(),
             observed: None,
             others_write_until: Instant::now(),
@@ -206,11 +201,8 @@ impl Election {
     /// The gauge is 1 during a term. A replica that holds no election sets it itself.
     pub fn register(&self, registry: &mut Registry) -> Gauge {
         let registry = registry.sub_registry_with_label(("name".into(), LEASE_NAME.into()));
-        registry.register(
-            "leader_election_master_status",
-            "1 on the leader, 0 on a standby",
-            self.leading.clone(),
-        );
+        let help = "1 on the leader, 0 on a standby";
+        registry.register("leader_election_master_status", help, self.leading.clone());
         self.leading.clone()
     }
 
@@ -238,22 +230,16 @@ impl Election {
             }
             let next_poll = Instant::now() + self.lease.timing.poll();
             let expiry = self.observed.as_ref().map(|seen| seen.at + seen.timing.0);
-            sleep_until(
-                expiry
-                    .filter(|expiry| *expiry > Instant::now())
-                    .map_or(next_poll, |expiry| expiry.min(next_poll)),
-            )
-            .await;
+            let upcoming = expiry.filter(|expiry| *expiry > Instant::now());
+            sleep_until(upcoming.map_or(next_poll, |expiry| expiry.min(next_poll))).await;
         };
 
         self.observed =
             Some(Observation { lease: held.clone(), at: renewed, timing: self.lease.timing });
         let gate = WriteGate::open(self.lease.timing.window(renewed));
         let mut renewals = JoinSet::new();
-        renewals.spawn_on(
-            keep_renewing(self.lease.clone(), held, renewed, gate.clone()),
-            &own_thread(),
-        );
+        let renewing = keep_renewing(self.lease.clone(), held, renewed, gate.clone());
+        renewals.spawn_on(renewing, &own_thread());
         let term = Term {
             cluster: self.cluster.behind(CurrentGate::holding(gate.clone())),
             lease: self.lease.clone(),
@@ -302,11 +288,8 @@ impl Election {
         let timing =
             timing.or(earlier.as_ref().map(|earlier| earlier.timing)).unwrap_or(self.lease.timing);
         let unchanged = earlier.filter(|earlier| earlier.lease["spec"] == lease["spec"]);
-        self.observed.insert(unchanged.unwrap_or_else(|| Observation {
-            lease: lease.clone(),
-            at: Instant::now(),
-            timing,
-        }))
+        let changed = || Observation { lease: lease.clone(), at: Instant::now(), timing };
+        self.observed.insert(unchanged.unwrap_or_else(changed))
     }
 }
 

@@ -31,11 +31,8 @@ impl ClientMetrics {
         let help = "Watches given up because the server had gone silent";
         registry.register("windlass_silent_watches", help, self.silent_watches.clone());
         let registry = registry.sub_registry_with_label(("host".into(), self.host.clone().into()));
-        registry.register(
-            "rest_client_requests",
-            "Requests to the API server",
-            self.requests.clone(),
-        );
+        let help = "Requests to the API server";
+        registry.register("rest_client_requests", help, self.requests.clone());
         let help = "Time until the API server's reply began";
         registry.register("rest_client_request_duration_seconds", help, self.durations.clone());
     }

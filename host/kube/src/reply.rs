@@ -54,10 +54,8 @@ pub(crate) fn leaves_outcome_open(refusal: &ApiError) -> bool {
 
 /// Each header is `299 - "text"`.
 pub(crate) fn warnings(headers: &HeaderMap) -> Vec<String> {
-    let quoted = headers
-        .get_all(http::header::WARNING)
-        .iter()
-        .filter_map(|header| str::from_utf8(header.as_bytes()).ok()?.strip_prefix("299 - "));
+    let texts = headers.get_all(http::header::WARNING).iter().map(|header| header.as_bytes());
+    let quoted = texts.filter_map(|text| str::from_utf8(text).ok()?.strip_prefix("299 - "));
     quoted.map(|text| serde_json::from_str(text).unwrap_or_else(|_| text.to_owned())).collect()
 }
 

@@ -89,13 +89,8 @@ impl Call {
         if request.dry_run {
             path.query("dryRun", "All");
         }
-        Ok(Self {
-            queues: true,
-            method,
-            path,
-            body: Some((content_type, body.into())),
-            mutates: !request.dry_run,
-        })
+        let body = Some((content_type, Bytes::from(body)));
+        Ok(Self { method, path, body, mutates: !request.dry_run, queues: true })
     }
 }
 
@@ -178,11 +173,8 @@ impl Path {
         if !is_path_segment(text) {
             let rule = "a name or namespace has 1 to 253 characters, holds no '/' or '%', and is \
                         not '.' or '..'";
-            return Err(ApiError::new(
-                400,
-                "BadRequest",
-                format!("{text:?} cannot name anything: {rule}"),
-            ));
+            let message = format!("{text:?} cannot name anything: {rule}");
+            return Err(ApiError::new(400, "BadRequest", message));
         }
         self.0.push('/');
         self.0.extend(utf8_percent_encode(text, RESERVED));

@@ -85,11 +85,9 @@ impl Session {
             let token = tokio::fs::read_to_string(path)
                 .await
                 .with_context(|| format!("cannot read the token file {path}"))?;
-            let header = sensitive(format!("Bearer {}", token.trim()));
-            headers.insert(
-                AUTHORIZATION,
-                header.with_context(|| format!("{path} does not hold a token"))?,
-            );
+            let header = sensitive(format!("Bearer {}", token.trim()))
+                .with_context(|| format!("{path} does not hold a token"))?;
+            headers.insert(AUTHORIZATION, header);
         }
         *self.headers.lock() = Some((Instant::now(), headers.clone()));
         Ok(headers)
@@ -103,11 +101,8 @@ impl Session {
         let layers =
             ServiceBuilder::new().option_layer(self.auth.as_ref()).layer(&self.extra_headers);
         let captured = layers.service(capture).oneshot(Request::default());
-        Box::pin(
-            captured
-                .map_ok(Response::into_body)
-                .map_err(|error| anyhow!("cannot get credentials: {error}")),
-        )
+        let headers = captured.map_ok(Response::into_body);
+        Box::pin(headers.map_err(|error| anyhow!("cannot get credentials: {error}")))
     }
 }
 

@@ -142,10 +142,8 @@ impl Transport {
             }
             let Exchange { response, deadline, permit, credentials, _slot } = exchange;
             let pause = retry_after(&response, call);
-            let body = read_body(response.into_body(), MAX_REFUSAL_BYTES, deadline)
-                .await
-                .unwrap_or_default();
-            let mut refusal = reply::refusal(status.as_u16(), &body);
+            let body = read_body(response.into_body(), MAX_REFUSAL_BYTES, deadline).await;
+            let mut refusal = reply::refusal(status.as_u16(), &body.unwrap_or_default());
             refusal.outcome_unknown =
                 call.mutates && pause.is_none() && reply::leaves_outcome_open(&refusal);
             let refusal = failed(refusal, deadline, permit);
@@ -162,10 +160,9 @@ impl Transport {
                     }
                 }
                 None if status == StatusCode::UNAUTHORIZED && retries <= MAX_RETRIES => {
-                    if !timeout(QUEUE_DEADLINE, self.renew_credentials(credentials))
-                        .await
-                        .unwrap_or(false)
-                    {
+                    let renewed =
+                        timeout(QUEUE_DEADLINE, self.renew_credentials(credentials)).await;
+                    if !renewed.unwrap_or(false) {
                         return Err(refusal);
                     }
                 }
@@ -185,12 +182,9 @@ impl Transport {
             let headers = session.headers(&self.config).await;
             (slot, session, headers)
         };
-        let busy = |_| {
-            ApiError::unreachable(
-                "not sent: no credentials or free slot (--max-requests) within a minute",
-            )
-        };
-        let (slot, session, headers) = timeout(QUEUE_DEADLINE, prepare).await.map_err(busy)?;
+        let busy = "not sent: no credentials or free slot (--max-requests) within a minute";
+        let prepared = timeout(QUEUE_DEADLINE, prepare).await;
+        let (slot, session, headers) = prepared.map_err(|_| ApiError::unreachable(busy))?;
         let headers = headers.map_err(|error| ApiError::unreachable(format!("{error:#}")))?;
         let credentials = headers.get(AUTHORIZATION).cloned();
 
@@ -267,11 +261,8 @@ impl Transport {
     async fn renew_credentials(&self, refused: Option<HeaderValue>) -> bool {
         let _alone = self.reopening.lock().await;
         let session = self.session.read().clone();
-        if session
-            .fresh_headers(&self.config)
-            .await
-            .is_ok_and(|headers| headers.get(AUTHORIZATION) != refused.as_ref())
-        {
+        let fresh = session.fresh_headers(&self.config).await;
+        if fresh.is_ok_and(|headers| headers.get(AUTHORIZATION) != refused.as_ref()) {
             return true;
         }
         // A helper's token, or a client certificate, is only renewed with the whole session.
@@ -328,10 +319,8 @@ fn failed(error: ApiError, deadline: Instant, permit: Option<WritePermit>) -> Ap
 
 /// How long to pause before trying again, if the server asked and has not acted on the request.
 fn retry_after(response: &Response<Incoming>, call: &Call) -> Option<Duration> {
-    let asked = response
-        .headers()
-        .get(RETRY_AFTER)
-        .and_then(|header| header.to_str().ok()?.parse::<u32>().ok());
+    let header = response.headers().get(RETRY_AFTER);
+    let asked = header.and_then(|header| header.to_str().ok()?.parse::<u32>().ok());
     let seconds = match response.status().as_u16() {
         429 => asked.unwrap_or(1),
         503 => asked?,

@@ -134,9 +134,8 @@ fn parse(line: &[u8], kind: &Kind) -> Result<WatchEvent, ApiError> {
         "DELETED" => reply::object(json, kind).map(WatchEvent::Deleted),
         "BOOKMARK" => reply::position(json).map(WatchEvent::Bookmark),
         _ => {
-            let code = reply::decode::<Value>(json, "a status")?["code"]
-                .as_u64()
-                .and_then(|code| code.try_into().ok());
+            let status: Value = reply::decode(json, "a status")?;
+            let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
             Err(reply::refusal(code.unwrap_or(500), json.as_bytes()))
         }
     }
