@@ -1,6 +1,6 @@
 //! Logs on standard error, and traces for an OTLP collector.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
+use windlass_model::text::one_line;
 
 use crate::traces;
 
@@ -57,11 +58,8 @@ impl LogArgs {
             LogFormat::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
             LogFormat::Text => {
                 let colour = crate::output::shows_colour(&std::io::stderr());
-                layer
-                    .with_target(false)
-                    .with_ansi(colour)
-                    .fmt_fields(debug_fn(write_field).delimited(" "))
-                    .boxed()
+                let fields = debug_fn(write_field).delimited(" ");
+                layer.with_target(false).with_ansi(colour).fmt_fields(fields).boxed()
             }
         };
         let provider = traces::provider(self.otlp_endpoint.as_ref());
@@ -119,24 +117,10 @@ fn parse_filter(text: &str) -> Result<Targets, String> {
     Ok(filter)
 }
 
+/// Escapes control characters, so that text from a plugin or an object cannot forge a log line.
 fn write_field(writer: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
     if field.name() != "message" {
         write!(writer, "{field}=")?;
     }
-    write!(OneLine(writer), "{value:?}")
-}
-
-/// Escapes control characters, so that text from a plugin or an object cannot forge a log line.
-struct OneLine<'a, 'w>(&'a mut Writer<'w>);
-
-impl fmt::Write for OneLine<'_, '_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        if !text.contains(char::is_control) {
-            return self.0.write_str(text);
-        }
-        text.chars().try_for_each(|character| match character.is_control() {
-            true => write!(self.0, "{}", character.escape_default()),
-            false => self.0.write_char(character),
-        })
-    }
+    writer.write_str(&one_line(&format!("{value:?}")))
 }

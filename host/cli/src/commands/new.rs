@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use windlass_harness::schemas;
+use windlass_model::names::is_dns_label;
 
 use crate::language::Language;
 use crate::language::toolkit::{Files, embed};
-
-/// A plugin's name becomes a label value.
-const MAX_NAME_LENGTH: usize = 63;
 
 /// The same in every language.
 const COMMON: Files = embed! {
@@ -83,12 +81,9 @@ fn folder_name(dir: &Path) -> Result<String> {
 /// The name goes into source files unquoted, and must suit Kubernetes and every package manager.
 fn check_name(name: &str) -> Result<()> {
     ensure!(
-        name.len() <= MAX_NAME_LENGTH
-            && name.starts_with(|first: char| first.is_ascii_lowercase())
-            && !name.ends_with('-')
-            && name.chars().all(|one| matches!(one, 'a'..='z' | '0'..='9' | '-')),
-        "{name:?} cannot name a plugin: use up to {MAX_NAME_LENGTH} lower-case letters, digits and \
-         inner dashes, starting with a letter; give such a name with --name"
+        is_dns_label(name) && name.starts_with(|first: char| first.is_ascii_lowercase()),
+        "{name:?} cannot name a plugin: use up to 63 lower-case letters, digits and inner dashes, \
+         starting with a letter; give such a name with --name"
     );
     Ok(())
 }
