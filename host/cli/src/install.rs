@@ -73,11 +73,8 @@ impl Installation {
 
     /// Fails unless the cluster serves `PluginStatus`, without which no host can answer.
     pub async fn open(cluster: Arc<dyn Cluster>, namespace: &str) -> Result<Self> {
-        let served = cluster
-            .discover(&plugin_statuses().kind)
-            .await
-            .context("cannot ask the cluster for its kinds")?;
-        if served.is_none() {
+        let served = cluster.discover(&plugin_statuses().kind).await;
+        if served.context("cannot ask the cluster for its kinds")?.is_none() {
             bail!(
                 "the cluster has no PluginStatus CRD; install it with `windlass crd | kubectl \
                  apply -f -`, or install the Helm chart"
@@ -94,12 +91,14 @@ impl Installation {
         Key::new(&self.namespace, name)
     }
 
+    pub async fn get(&self, resource: &Resource, key: &Key) -> Result<Option<Object>> {
+        let found = self.cluster.get(resource, key).await;
+        found.with_context(|| format!("cannot read {} {key}", resource.kind.kind))
+    }
+
     /// The ConfigMap of this name, even if it is no plugin.
     pub async fn any_config_map(&self, name: &str) -> Result<Option<Value>> {
-        let found = self.cluster.get(&config_maps(), &self.key(name)).await;
-        Ok(found
-            .with_context(|| format!("cannot read ConfigMap {}", self.key(name)))?
-            .map(|object| object.value()))
+        Ok(self.get(&config_maps(), &self.key(name)).await?.map(|object| object.value()))
     }
 
     pub async fn config_map(&self, plugin: &str) -> Result<Option<Value>> {
@@ -107,32 +106,23 @@ impl Installation {
     }
 
     pub async fn config_maps(&self) -> Result<Vec<Arc<Object>>> {
-        let listing = self.cluster.list(&self.store().plugins()).await;
-        Ok(listing
-            .with_context(|| format!("cannot list the plugins in {}", self.namespace))?
-            .objects)
+        self.list(&self.store().plugins(), "the plugins").await
     }
 
     pub async fn status(&self, plugin: &str) -> Result<Option<PluginStatus>> {
-        let found = self.cluster.get(&plugin_statuses(), &self.key(plugin)).await;
-        found
-            .with_context(|| format!("cannot read PluginStatus {}", self.key(plugin)))?
-            .as_ref()
-            .map(read_status)
-            .transpose()
+        self.get(&plugin_statuses(), &self.key(plugin)).await?.as_ref().map(read_status).transpose()
     }
 
     /// Each plugin that the host reports on, by name.
     pub async fn statuses(&self) -> Result<Vec<(String, PluginStatus)>> {
-        let listing =
-            self.cluster.list(&Collection::within(plugin_statuses(), &self.namespace)).await;
-        let objects = listing
-            .with_context(|| format!("cannot list PluginStatuses in {}", self.namespace))?
-            .objects;
-        objects
-            .iter()
-            .map(|object| Ok((object.key.name.to_string(), read_status(object)?)))
-            .collect()
+        let statuses = Collection::within(plugin_statuses(), &self.namespace);
+        let objects = self.list(&statuses, "PluginStatuses").await?;
+        objects.iter().map(|it| Ok((it.key.name.to_string(), read_status(it)?))).collect()
+    }
+
+    async fn list(&self, collection: &Collection, what: &str) -> Result<Vec<Arc<Object>>> {
+        let listing = self.cluster.list(collection).await;
+        Ok(listing.with_context(|| format!("cannot list {what} in {}", self.namespace))?.objects)
     }
 
     /// Returns the object as it is now stored.
@@ -204,11 +194,9 @@ impl Installation {
 }
 
 fn read_status(object: &Object) -> Result<PluginStatus> {
+    let key = &object.key;
     PluginStatus::from_object(&object.value()).with_context(|| {
-        format!(
-            "cannot read PluginStatus {}; use the same version of windlass as the host",
-            object.key
-        )
+        format!("cannot read PluginStatus {key}; use the same version of windlass as the host")
     })
 }
 

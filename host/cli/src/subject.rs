@@ -7,6 +7,7 @@ use windlass_cluster::SystemClock;
 use windlass_input as input;
 use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
+use windlass_model::text::one_line;
 use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program,
     Reach, Skip,
@@ -63,10 +64,8 @@ fn parse_named(text: &str) -> Result<Named, &'static str> {
 impl Named {
     /// As for kubectl: the kind or its plural, in any case, with or without the group.
     fn is_of(&self, used: &KindUse) -> bool {
-        let (word, group) = self
-            .kind
-            .split_once('.')
-            .map_or((&*self.kind, None), |(word, group)| (word, Some(group)));
+        let mut parts = self.kind.splitn(2, '.');
+        let (word, group) = (parts.next().unwrap_or_default(), parts.next());
         (used.kind.eq_ignore_ascii_case(word) || used.plural == word)
             && group.is_none_or(|group| used.kind().group() == group)
     }
@@ -101,13 +100,8 @@ impl SubjectArgs {
                 && let Some((key, through)) =
                     self.key_for(&installation, &manifest, plugin, namespace).await?
             {
-                subjects.push(Subject {
-                    plugin: plugin.clone(),
-                    status: status.clone(),
-                    manifest,
-                    key,
-                    through,
-                });
+                let (plugin, status) = (plugin.clone(), status.clone());
+                subjects.push(Subject { plugin, status, manifest, key, through });
             }
         }
         // Where plugins divide a kind's namespaces, only the one that has this namespace matters.
@@ -144,10 +138,8 @@ impl SubjectArgs {
         if index == PRIMARY {
             return Ok(Some((object.key, None)));
         }
-        let child = fetch(installation, used, &object.key).await?;
-        let ours = child
-            .as_ref()
-            .filter(|child| child.applied_by().is_none_or(|applier| applier == plugin));
+        let child = installation.get(&used.resource(), &object.key).await?;
+        let ours = child.as_ref().filter(|it| it.applied_by().is_none_or(|by| by == plugin));
         let owner =
             ours.and_then(|child| child.owners.iter().find(|owner| owner.kind == primary.kind));
         Ok(owner.map(|owner| (key_of(primary, &owner.name), Some(object))))
@@ -175,41 +167,24 @@ impl SubjectArgs {
                     named.kind, named.name
                 )
             }
-            Some(named) => {
-                let hint = input::nearest(&named.kind, primaries())
-                    .map(|kind| format!("; did you mean {kind}?"));
-                format!(
-                    "no running plugin in {host} reconciles the kind {}{}",
-                    named.kind,
-                    hint.unwrap_or_default()
-                )
+            Some(Named { kind, .. }) => {
+                let nearest = input::nearest(kind, primaries());
+                let hint = nearest.map(|it| format!("; did you mean {it}?")).unwrap_or_default();
+                format!("no running plugin in {host} reconciles the kind {kind}{hint}")
             }
         };
         for (plugin, status) in statuses.iter().filter(|(_, status)| status.active.is_none()) {
-            message += &windlass_model::text::one_line(&format!(
-                "; plugin {plugin} is {}: {}",
-                status.phase, status.message
-            ));
+            let PluginStatus { phase, message: why, .. } = status;
+            message += &one_line(&format!("; plugin {plugin} is {phase}: {why}"));
         }
         anyhow!(message)
     }
 }
 
-async fn fetch(installation: &Installation, used: &KindUse, key: &Key) -> Result<Option<Object>> {
-    installation
-        .cluster
-        .get(&used.resource(), key)
-        .await
-        .with_context(|| format!("cannot read {} {key}", used.kind))
-}
-
 impl Subject {
     /// None for a plugin that decides for the whole cluster.
     pub fn primary(&self) -> Option<ObjectRef> {
-        self.manifest
-            .primary
-            .as_ref()
-            .map(|primary| ObjectRef::new(primary.kind(), self.key.clone()))
+        Some(ObjectRef::new(self.manifest.primary.as_ref()?.kind(), self.key.clone()))
     }
 
     pub fn title(&self) -> String {
@@ -229,29 +204,20 @@ impl Subject {
         let Some(primary) = &self.manifest.primary else {
             return Ok(Ok(None));
         };
-        let Some(object) = fetch(installation, primary, &self.key).await? else {
-            bail!(
-                "{} does not exist; check the name, and the namespace given with -n",
-                self.title()
-            );
+        let Some(object) = installation.get(&primary.resource(), &self.key).await? else {
+            let title = self.title();
+            bail!("{title} does not exist; check the name, and the namespace given with -n");
         };
-        let holds_finalizer = self
-            .manifest
-            .finalizer
-            .as_ref()
-            .is_some_and(|finalizer| object.has_finalizer(finalizer));
+        let finalizer = self.manifest.finalizer.as_ref();
+        let holds_finalizer = finalizer.is_some_and(|finalizer| object.has_finalizer(finalizer));
         Ok(if !self.is_in_reach(installation) {
-            Err(
-                match namespaces_of(&self.status)
-                    .filter(|_| self.key.namespace != installation.namespace)
-                {
-                    Some(namespaces) => format!(
-                        "the plugin works only in {}; see `namespaces` in its plugin.yaml",
-                        namespaces.join(", ")
-                    ),
-                    None => "no plugin may use the host's own namespace".to_owned(),
-                },
-            )
+            Err(match namespaces_of(&self.status) {
+                Some(namespaces) if self.key.namespace != installation.namespace => format!(
+                    "the plugin works only in {}; see `namespaces` in its plugin.yaml",
+                    namespaces.join(", ")
+                ),
+                _ => "no plugin may use the host's own namespace".to_owned(),
+            })
         } else if !primary.selector.matches(&object) {
             Err(format!("its labels do not match the plugin's selector, {}", primary.selector))
         } else if object.terminating && !holds_finalizer {
@@ -284,10 +250,8 @@ pub async fn active_program(
     let Some(saved) = store.saved(plugin).await?.filter(|saved| !saved.removed) else {
         return Ok(None);
     };
-    let program =
-        open_stored(store.open(plugin, &saved.active).await?, plugin, &installation.namespace)
-            .await?;
-    Ok(Some((saved.active, program)))
+    let stored = store.open(plugin, &saved.active).await?;
+    Ok(Some((saved.active, open_stored(stored, plugin, &installation.namespace).await?)))
 }
 
 pub fn engine(installation: &Installation) -> Arc<Engine> {
@@ -297,12 +261,8 @@ pub fn engine(installation: &Installation) -> Arc<Engine> {
 /// Lists every kind of the program with the caller's credentials.
 pub async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>> {
     let plugin = program.name.clone();
-    progress(format!(
-        "{plugin}: listing {}",
-        Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str())).join(", ")
-    ));
-    engine
-        .reconciler_as_caller(program)
-        .await
-        .with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
+    let plurals = Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str()));
+    progress(format!("{plugin}: listing {}", plurals.join(", ")));
+    let listed = engine.reconciler_as_caller(program).await;
+    listed.with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
 }

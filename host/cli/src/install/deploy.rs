@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
-use windlass_cluster::{Clock, Request, SystemClock, Verb};
+use windlass_cluster::{Clock, SystemClock, Verb};
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_model::{Digest, time};
@@ -71,7 +71,7 @@ pub async fn deploy(
     }
     let surplus = roles.as_ref().map(|roles| roles.rights().without(rights)).unwrap_or_default();
 
-    let written = write(installation, release, existing, args).await?;
+    write(installation, release, existing, args).await?;
     if args.no_wait {
         return Ok(report);
     }
@@ -86,9 +86,8 @@ pub async fn deploy(
             "{plugin}: rights that this version does not need go once it has passed its probation"
         ));
     }
-    report.status = match verdict::wait(installation, plugin, Awaited::Written(&written), &wait)
-        .await
-    {
+    let written = Awaited::Written(&release.package.config_map);
+    report.status = match verdict::wait(installation, plugin, written, &wait).await {
         Err(error) if args.code_only && is_forbidden(&error) && !args.wait.through_probation => {
             warn(format!(
                 "the verdict is unknown, as you may not read PluginStatus {}; ask for `get` on it",
@@ -103,15 +102,12 @@ pub async fn deploy(
         let granted = roles.rights();
         roles.refresh().await?;
         if roles.rights().without(&granted).is_empty() {
-            roles
-                .set(rights)
-                .await
-                .context("the version is active, but its surplus rights remain")?;
+            let narrowed = roles.set(rights).await;
+            narrowed.context("the version is active, but its surplus rights remain")?;
             report.rights_dropped = surplus.describe();
-            report
-                .rights_dropped
-                .iter()
-                .for_each(|right| progress(format!("{plugin}: dropped {right}")));
+            for right in &report.rights_dropped {
+                progress(format!("{plugin}: dropped {right}"));
+            }
         } else {
             warn(
                 "someone else has added rights meanwhile, perhaps for a newer version, so none \
@@ -122,30 +118,26 @@ pub async fn deploy(
     Ok(report)
 }
 
-/// Writes the chunks and then the ConfigMap, and returns the latter.
+/// Writes the chunks and then the ConfigMap.
 async fn write(
     installation: &Installation,
     release: &Release,
     existing: Option<Value>,
     args: &DeployArgs,
-) -> Result<Value> {
+) -> Result<()> {
     let Release { plugin, package: Package { config_map, chunks }, .. } = release;
-    let send = |object: &Value, verb| {
-        installation.cluster.write(Request::new(config_maps(), key_of(object), verb))
-    };
+    let resource = config_maps();
     for (index, chunk) in chunks.iter().enumerate() {
         progress(format!("{plugin}: writing chunk {} of {}", index + 1, chunks.len()));
-        match send(chunk, Verb::Create(chunk.clone())).await {
-            Err(error) if error.code == 403 => {
-                bail!(
-                    "the component needs chunk ConfigMaps, which you may not create ({error}); \
-                     publish it with --oci instead"
-                )
-            }
+        let key = key_of(chunk);
+        match installation.write(&resource, &key, Verb::Create(chunk.clone())).await {
+            Err(error) if error.code == 403 => bail!(
+                "the component needs chunk ConfigMaps, which you may not create ({error}); \
+                 publish it with --oci instead"
+            ),
             // A chunk is named after its content, so one that exists is the right one.
             Err(error) if !error.is_conflict() => {
-                return Err(error)
-                    .with_context(|| format!("cannot create ConfigMap {}", key_of(chunk)));
+                return Err(error).with_context(|| format!("cannot create ConfigMap {key}"));
             }
             _ => {}
         }
@@ -168,7 +160,7 @@ async fn write(
     match verb {
         None => progress(format!("{plugin}: ConfigMap {key} holds version {version} already")),
         Some(verb) => {
-            send(config_map, verb).await.map_err(|error| match error.code {
+            installation.write(&resource, &key, verb).await.map_err(|error| match error.code {
                 409 => anyhow!(
                     "someone else changed ConfigMap {key} meanwhile; see `windlass status \
                      {plugin}`, then try again"
@@ -185,7 +177,7 @@ async fn write(
     {
         warn(format!("the chunks of earlier versions remain: {error}"));
     }
-    Ok(config_map.clone())
+    Ok(())
 }
 
 /// A merge patch that leaves exactly the wanted keys, whoever wrote the others, and keeps other

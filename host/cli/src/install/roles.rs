@@ -50,20 +50,12 @@ impl<'a> Roles<'a> {
 
     pub async fn refresh(&mut self) -> Result<()> {
         let (account, object) = self.install.account();
-        let mut found: Objects = self
-            .get(&account, &key_of(&object))
-            .await?
-            .map(|object| (account, object))
-            .into_iter()
-            .collect();
+        let existing = self.get(&account, &key_of(&object)).await?;
+        let mut found = Objects::from_iter(existing.map(|object| (account, object)));
         for scope in [Scope::Cluster, Scope::Namespace(String::new())] {
             for resource in [scope.role(), scope.binding()] {
-                found.extend(
-                    self.find(&resource)
-                        .await?
-                        .into_iter()
-                        .map(|object| (resource.clone(), object)),
-                );
+                let objects = self.find(&resource).await?;
+                found.extend(objects.into_iter().map(|object| (resource.clone(), object)));
             }
         }
         self.found = found;
@@ -74,19 +66,14 @@ impl<'a> Roles<'a> {
         let name = self.install.role_name();
         let ours = Collection::all(resource.clone()).matching(self.install.selector());
         match self.installation.cluster.list(&ours).await {
-            Ok(listing) => Ok(listing
-                .objects
-                .iter()
-                .filter(|object| object.key.name == name)
-                .map(|object| object.value())
-                .collect()),
+            Ok(listing) => {
+                let named = listing.objects.iter().filter(|object| object.key.name == name);
+                Ok(named.map(|object| object.value()).collect())
+            }
             Err(error) if error.code == 403 => {
                 let mut found = Vec::new();
-                for scope in self
-                    .likely
-                    .iter()
-                    .filter(|scope| scope.role().cluster_scoped == resource.cluster_scoped)
-                {
+                let fits = |scope: &&Scope| scope.role().cluster_scoped == resource.cluster_scoped;
+                for scope in self.likely.iter().filter(fits) {
                     found.extend(self.get(resource, &Key::new(scope.namespace(), &name)).await?);
                 }
                 Ok(found)
@@ -99,6 +86,7 @@ impl<'a> Roles<'a> {
 
     /// None also if it is hidden from the caller, who then could not change it either.
     async fn get(&self, resource: &Resource, key: &Key) -> Result<Option<Value>> {
+        let kind = &resource.kind.kind;
         match self.installation.cluster.get(resource, key).await {
             Ok(object) => Ok(object
                 .filter(|object| self.install.selector().matches(object))
@@ -107,16 +95,11 @@ impl<'a> Roles<'a> {
                 let is_it =
                     |scope: &Scope| scope.role() == *resource && scope.namespace() == key.namespace;
                 if self.in_use.iter().any(is_it) {
-                    warn(format!(
-                        "you may not read {} {key}, so it stays as it is",
-                        resource.kind.kind
-                    ));
+                    warn(format!("you may not read {kind} {key}, so it stays as it is"));
                 }
                 Ok(None)
             }
-            Err(error) => {
-                Err(error).with_context(|| format!("cannot read {} {key}", resource.kind.kind))
-            }
+            Err(error) => Err(error).with_context(|| format!("cannot read {kind} {key}")),
         }
     }
 
@@ -244,18 +227,14 @@ impl<'a> Roles<'a> {
     fn refused(&self, resource: &Resource, key: &Key, error: ApiError) -> anyhow::Error {
         let action = format!("cannot write {} {key}", resource.kind.kind);
         match (error.code, key.namespace()) {
-            (404, Some(namespace)) if namespace == self.installation.namespace => {
-                anyhow!(
-                    "the host's namespace {namespace} does not exist; install Windlass first, or \
-                     name its namespace with --namespace"
-                )
-            }
-            (404, Some(namespace)) => {
-                anyhow!(
-                    "the namespace {namespace} does not exist; create it, or take it out of \
-                     `namespaces` in plugin.yaml"
-                )
-            }
+            (404, Some(namespace)) if namespace == self.installation.namespace => anyhow!(
+                "the host's namespace {namespace} does not exist; install Windlass first, or name \
+                 its namespace with --namespace"
+            ),
+            (404, Some(namespace)) => anyhow!(
+                "the namespace {namespace} does not exist; create it, or take it out of \
+                 `namespaces` in plugin.yaml"
+            ),
             (409, _) => anyhow!("{action}: someone else changed it meanwhile; try again"),
             (403, _) if !error.has_cause("NamespaceTerminating") => anyhow!(
                 "{action}: {error}\nYou can grant only rights that you hold. Have an administrator \
@@ -268,8 +247,6 @@ impl<'a> Roles<'a> {
 }
 
 fn counterpart<'a>(objects: &'a Objects, resource: &Resource, object: &Value) -> Option<&'a Value> {
-    objects
-        .iter()
-        .find(|(other, found)| other == resource && key_of(found) == key_of(object))
-        .map(|(_, found)| found)
+    let alike = objects.iter().filter(|(other, _)| other == resource);
+    alike.map(|(_, found)| found).find(|found| key_of(found) == key_of(object))
 }

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use windlass_model::Digest;
-use windlass_model::status::{ObjectNote, Phase, PluginStatus, ShadowSummary};
+use windlass_model::status::{
+    ActiveVersion, Counts, ObjectNote, Phase, PluginStatus, READY, ShadowSummary,
+};
 use windlass_model::text::one_line;
 
 use super::verdict::is_success;
@@ -63,45 +65,25 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
     let on = if status.phase == Phase::Probation { "on " } else { "" };
     let mut lines = vec![format!("plugin {plugin} is {on}{}: {}", status.phase, status.message)];
     let mut field = |label: &str, text: String| lines.push(format!("  {label:<12}{text}"));
+    let Counts { primaries, failing, throttled, .. } = status.counts;
     match &status.active {
-        Some(active) => {
-            let place = if active.namespaces.is_empty() {
+        Some(ActiveVersion { digest, version, since, namespaces, .. }) => {
+            let place = if namespaces.is_empty() {
                 "all namespaces".to_owned()
             } else {
-                active.namespaces.join(", ")
+                namespaces.join(", ")
             };
-            field(
-                "Active:",
-                format!(
-                    "{} ({}) since {}, in {place}",
-                    short(&active.digest),
-                    active.version,
-                    active.since
-                ),
-            );
-            let counts = status.counts;
-            field(
-                "Primaries:",
-                format!(
-                    "{}, of which {} failing and {} throttled",
-                    counts.primaries, counts.failing, counts.throttled
-                ),
-            );
+            field("Active:", format!("{} ({version}) since {since}, in {place}", short(digest)));
+            let counts =
+                format!("{primaries}, of which {failing} failing and {throttled} throttled");
+            field("Primaries:", counts);
+            if let Some(ready) = status.condition(READY).filter(|ready| !ready.is_true()) {
+                field("Not ready:", ready.message.clone());
+            }
         }
         None => field("Active:", "no version".to_owned()),
     }
-    if let Some(ready) = status
-        .condition(windlass_model::status::READY)
-        .filter(|ready| !ready.is_true() && status.active.is_some())
-    {
-        field("Not ready:", ready.message.clone());
-    }
-    notes(
-        &mut field,
-        "Failing:",
-        &status.failures,
-        status.counts.failing + status.counts.throttled,
-    );
+    notes(&mut field, "Failing:", &status.failures, failing + throttled);
     for (label, digest) in [("Candidate:", &status.candidate), ("Rejected:", &status.rejected)] {
         digest.iter().for_each(|digest| field(label, digest.clone()));
     }
@@ -126,12 +108,8 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
 }
 
 fn shadow_line(shadow: &ShadowSummary) -> String {
-    let against = shadow
-        .against
-        .as_ref()
-        .map(|digest| format!(" against {}", short(digest)))
-        .unwrap_or_default();
-    let ShadowSummary { compared, changed, deleted, broken, .. } = shadow;
+    let ShadowSummary { against, compared, changed, deleted, broken, .. } = shadow;
+    let against = against.as_ref().map(|it| format!(" against {}", short(it))).unwrap_or_default();
     let changed = output::count(*changed, "object");
     format!(
         "{compared} compared{against}; it would change {changed}, deleting {deleted}, and newly \
@@ -140,13 +118,9 @@ fn shadow_line(shadow: &ShadowSummary) -> String {
 }
 
 fn notes(field: &mut impl FnMut(&str, String), label: &str, notes: &[ObjectNote], total: usize) {
-    for (index, note) in notes.iter().enumerate() {
-        let detail =
-            if note.message.is_empty() { String::new() } else { format!(": {}", note.message) };
-        field(
-            if index == 0 { label } else { "" },
-            format!("{}: {}{detail}", note.object, note.reason),
-        );
+    for (index, ObjectNote { object, reason, message, .. }) in notes.iter().enumerate() {
+        let colon = if message.is_empty() { "" } else { ": " };
+        field(if index == 0 { label } else { "" }, format!("{object}: {reason}{colon}{message}"));
     }
     if !notes.is_empty() && total > notes.len() {
         field("", format!("and {} more", total - notes.len()));

@@ -105,12 +105,10 @@ async fn look(
         (None, Awaited::Written(_)) => {
             bail!("plugin {plugin} was removed while waiting for its verdict")
         }
-        (Some(found), Awaited::Written(written)) if !same_contents(&found, written) => {
-            bail!(
-                "someone else changed plugin {plugin} meanwhile, so this version is superseded; \
-                 see `windlass status {plugin}`"
-            )
-        }
+        (Some(found), Awaited::Written(written)) if !same_contents(&found, written) => bail!(
+            "someone else changed plugin {plugin} meanwhile, so this version is superseded; see \
+             `windlass status {plugin}`"
+        ),
         (Some(found), _) => found,
     };
     Ok(match (status.filter(|status| status.is_about(&config_map)), awaited) {
@@ -136,17 +134,15 @@ pub async fn wait(
     let mut said = String::new();
     loop {
         let observed = look(installation, plugin, awaited).await;
-        let seen = if let Ok(Observation::Report(status)) = &observed {
-            Some(waiting_phase(status))
-        } else {
-            None
+        let report = match &observed {
+            Ok(Observation::Report(status)) => Some(&**status),
+            _ => None,
         };
+        let seen = report.map(waiting_phase);
         if seen != phase || observed.is_err() {
             (phase, since) = (seen, Instant::now());
         }
-        if let Ok(Observation::Report(status)) = &observed
-            && status.phase == Phase::Probation
-        {
+        if let Some(status) = report.filter(|status| status.phase == Phase::Probation) {
             let ends = status.probation_ends.as_deref().and_then(time::parse).unwrap_or(0);
             let left = Duration::from_millis(ends.saturating_sub(SystemClock.now()));
             if !left.is_zero() {
