@@ -69,12 +69,9 @@ impl Cli {
     pub fn from_arguments() -> Self {
         let program = std::env::args_os().next().unwrap_or_default();
         let is_kubectl_plugin = std::path::Path::new(&program).ends_with("kubectl-windlass");
-        let command = Self::command().bin_name(if is_kubectl_plugin {
-            "kubectl windlass"
-        } else {
-            "windlass"
-        });
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let name = if is_kubectl_plugin { "kubectl windlass" } else { "windlass" };
+        let matches = Self::command().bin_name(name).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
     /// The host's own work is short and waits on the server, so one thread does it with the fewest

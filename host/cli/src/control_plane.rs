@@ -114,10 +114,9 @@ impl ControlPlane {
     }
 
     fn ensure_running(&mut self) -> Result<()> {
-        [&mut self.etcd, &mut self.api_server]
-            .into_iter()
-            .chain(&mut self.controllers)
-            .try_for_each(Process::ensure_running)
+        self.etcd.ensure_running()?;
+        self.api_server.ensure_running()?;
+        self.controllers.as_mut().map_or(Ok(()), Process::ensure_running)
     }
 
     async fn wait_until_ready(&mut self) -> Result<()> {

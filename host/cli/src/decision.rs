@@ -82,11 +82,8 @@ impl Report {
         });
         let mut reads: Vec<_> = reads.collect();
         reads.sort();
-        let log = decision
-            .log
-            .lines
-            .iter()
-            .map(|line| LogLine { level: line.level, message: redactor.text(&line.message) });
+        let masked =
+            |line: &LogLine| LogLine { level: line.level, message: redactor.text(&line.message) };
         Self {
             plugin: decision.program.name.to_string(),
             subject: decision.primary.as_ref().map(|primary| {
@@ -98,7 +95,7 @@ impl Report {
             requeue_after_ms: plan.requeue_after,
             error: decision.outcome.as_ref().err().map(|error| Failure::of(error, &redactor)),
             reads,
-            log: log.collect(),
+            log: decision.log.lines.iter().map(masked).collect(),
             log_lines_dropped: decision.log.dropped,
         }
     }

@@ -88,15 +88,13 @@ fn client() -> Result<Client> {
         .proxy(windlass_source::oci::proxy_from_environment());
     if let Some(pem) = file("CERTIFICATE")? {
         let authorities = Certificate::from_pem_bundle(&pem).ok().filter(|all| !all.is_empty());
-        builder = builder.tls_certs_only(
-            authorities.context("OTEL_EXPORTER_OTLP_CERTIFICATE must name a PEM certificate")?,
-        );
+        let advice = "OTEL_EXPORTER_OTLP_CERTIFICATE must name a PEM certificate";
+        builder = builder.tls_certs_only(authorities.context(advice)?);
     }
     if let Some(certificate) = file("CLIENT_CERTIFICATE")? {
         let pem = [certificate, file("CLIENT_KEY")?.unwrap_or_default()].join(&b'\n');
-        builder = builder.identity(Identity::from_pem(&pem).context(
-            "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name PEM files",
-        )?);
+        let advice = "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name PEM files";
+        builder = builder.identity(Identity::from_pem(&pem).context(advice)?);
     }
     Ok(builder.build()?)
 }

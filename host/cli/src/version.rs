@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use windlass_harness::memory::review_manifest;
 use windlass_input::{self as input, files};
 use windlass_model::rbac::{Danger, Rights};
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Guest, PluginConfig, Program, Source};
+use windlass_model::{Digest, Guest, PluginConfig, Program, Source};
 use windlass_source::oci::{self, Credentials, Publish};
 use windlass_source::{Payload, Stored, config_of, package};
 
@@ -88,12 +88,10 @@ impl Config {
 
     pub fn approve(&mut self, args: &ApproveArgs, version: Digest) -> Result<()> {
         match args.approve {
-            Some(approved) if approved != version => {
-                bail!(
-                    "--approve names {approved}, but this version is {version}; check that the \
-                     component, settings and namespaces are those that you reviewed"
-                )
-            }
+            Some(approved) if approved != version => bail!(
+                "--approve names {approved}, but this version is {version}; check that the \
+                 component, settings and namespaces are those that you reviewed"
+            ),
             Some(_) if self.parsed.rollout.approve != Some(version) => {
                 self.edit(|content| content["rollout"]["approve"] = json!(version))
             }
@@ -136,38 +134,24 @@ pub struct Version {
 }
 
 impl VersionArgs {
-    /// For a host in the default namespace.
-    pub fn new(file: PathBuf, config: Option<PathBuf>) -> Self {
-        Self {
-            file,
-            name: None,
-            config,
-            host: HostArgs { namespace: DEFAULT_HOST_NAMESPACE.to_owned() },
-        }
-    }
-
     /// Without `--config`, a plugin that `installation` has keeps its `plugin.yaml`: forgetting the
     /// flag must not set it loose in every namespace.
     pub async fn load(&self, installation: Option<&Installation>) -> Result<Version> {
         let mut config = Config::read(self.config.as_deref())?;
         let file = self.file.clone();
         let component = tokio::task::spawn_blocking(move || component::load(&file)).await??;
+        let (name, host_namespace) = (self.name.as_deref(), &self.host.namespace);
         let describe = async |config: &Config| {
-            config
-                .describe(component.guest.clone(), self.name.as_deref(), &self.host.namespace)
-                .await
+            config.describe(component.guest.clone(), name, host_namespace).await
         };
 
         if let Some(installation) = installation.filter(|_| self.config.is_none()) {
             let plugin = match &self.name {
                 Some(name) => name.clone(),
-                None => describe(&config)
-                    .await
-                    .with_context(|| {
-                        format!("{}, with no --config or --name", self.file.display())
-                    })?
-                    .name
-                    .to_string(),
+                None => {
+                    let unnamed = || format!("{}, with no --config or --name", self.file.display());
+                    describe(&config).await.with_context(unnamed)?.name.to_string()
+                }
             };
             if let Some(config_map) = installation.config_map(&plugin).await? {
                 let (parsed, text) = config_of(&config_map).with_context(|| {
@@ -202,17 +186,10 @@ impl Version {
         for fault in review_manifest(manifest).errors {
             warn(format!("plugin {name}: {fault}"));
         }
-        if self
-            .config
-            .parsed
-            .namespaces
-            .iter()
-            .flatten()
-            .any(|namespace| reach.host_namespace == *namespace)
-        {
+        let host = &reach.host_namespace;
+        if self.config.parsed.namespaces.iter().flatten().any(|namespace| *host == *namespace) {
             warn(format!(
-                "`namespaces` lists {}, which is the host's own and which no plugin may use",
-                reach.host_namespace
+                "`namespaces` lists {host}, which is the host's own and which no plugin may use"
             ));
         }
     }
@@ -221,19 +198,10 @@ impl Version {
     pub async fn release(&self, registry: &RegistryArgs) -> Result<Release> {
         let Program { name, manifest, reach, .. } = &*self.program;
         let source = self.registry_source(registry).await?;
-        let (bytes, text) = (&self.component.bytes, Some(self.config.text.as_str()));
-        let package = package(
-            &reach.host_namespace,
-            name,
-            source.as_ref().map_or(Payload::Bytes(bytes), Payload::Oci),
-            text,
-        )?;
-        Ok(Release {
-            plugin: name.to_string(),
-            version: self.digest(),
-            package,
-            rights: Rights::of(manifest, reach),
-        })
+        let payload = source.as_ref().map_or(Payload::Bytes(&self.component.bytes), Payload::Oci);
+        let package = package(&reach.host_namespace, name, payload, Some(&self.config.text))?;
+        let rights = Rights::of(manifest, reach);
+        Ok(Release { plugin: name.to_string(), version: self.digest(), package, rights })
     }
 
     async fn registry_source(&self, registry: &RegistryArgs) -> Result<Option<Source>> {
@@ -243,12 +211,10 @@ impl Version {
             return match (&configured.oci, configured.sha256) {
                 (None, _) => Ok(None),
                 (Some(_), other) if other != Some(digest) && !self.config_is_given => Ok(None),
-                (Some(reference), Some(other)) if other != digest => {
-                    bail!(
-                        "`source` in plugin.yaml points to {reference}, which is {other}, but the \
-                         file is {digest}; remove `source`, or publish the file with --oci"
-                    )
-                }
+                (Some(reference), Some(other)) if other != digest => bail!(
+                    "`source` in plugin.yaml points to {reference}, which is {other}, but the \
+                     file is {digest}; remove `source`, or publish the file with --oci"
+                ),
                 (Some(_), _) => Ok(Some(Source { sha256: Some(digest), ..configured })),
             };
         };
@@ -260,9 +226,7 @@ impl Version {
             exports: self.component.guest.exports().to_vec(),
         };
         let published = oci::publish(reference, &self.component.bytes, &options).await?;
-        Ok(Some(Source {
-            pull_secret: registry.pull_secret.clone().or(configured.pull_secret),
-            ..published
-        }))
+        let pull_secret = registry.pull_secret.clone().or(configured.pull_secret);
+        Ok(Some(Source { pull_secret, ..published }))
     }
 }

@@ -55,10 +55,8 @@ impl Family {
 
 pub(crate) fn bytes_of(chunk: &Value) -> Result<Vec<u8>, Error> {
     let name = name_of(chunk);
-    if let Some(format) = chunk["metadata"]["annotations"][FORMAT_ANNOTATION]
-        .as_str()
-        .filter(|format| *format != FORMAT)
-    {
+    let format = chunk["metadata"]["annotations"][FORMAT_ANNOTATION].as_str();
+    if let Some(format) = format.filter(|format| *format != FORMAT) {
         return Err(Error::Invalid(format!(
             "the chunk ConfigMap {name} has format {format:?}, which this version of Windlass does \
              not know; upgrade it"

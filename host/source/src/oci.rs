@@ -77,21 +77,17 @@ pub async fn publish(
         Ok(pinned)
     };
     let manifest = within_deadline(reference, upload).await?;
-    Ok(Source {
-        sha256: Some(digest),
-        oci: Some(format!("{}@{manifest}", target.whole())),
-        ..Source::default()
-    })
+    let oci = Some(format!("{}@{manifest}", target.whole()));
+    Ok(Source { sha256: Some(digest), oci, ..Source::default() })
 }
 
 async fn upload_blob(client: &mut Client<'_>, blob: Vec<u8>) -> Result<(), Error> {
     let start = client.request(Method::POST, "blobs/uploads/").header(CONTENT_LENGTH, 0);
     let started = client.send(start).await?;
     let location = started.headers().get(LOCATION);
-    let location =
-        location.and_then(|location| started.url().join(location.to_str().ok()?).ok()).ok_or_else(
-            || client.failure("it named no place to upload to", "check the registry"),
-        )?;
+    let Some(location) = location.and_then(|it| started.url().join(it.to_str().ok()?).ok()) else {
+        return Err(client.failure("it named no place to upload to", "check the registry"));
+    };
     let put = client.request(Method::PUT, location.as_str());
     let put = put.query(&[("digest", Digest::of(&blob))]);
     client.send(put.header(CONTENT_TYPE, "application/octet-stream").body(blob)).await.map(drop)
@@ -151,11 +147,8 @@ pub(crate) async fn pull(
                  `source`"
             );
             // A tag may yet be moved to the right content.
-            return Err(if origin.digest().is_some() {
-                Error::Invalid(message)
-            } else {
-                Error::Missing(message)
-            });
+            let error = if origin.digest().is_some() { Error::Invalid } else { Error::Missing };
+            return Err(error(message));
         }
         let reply = client.send(client.request(Method::GET, &format!("blobs/{layer}"))).await?;
         let component = client.read(reply, MAX_COMPONENT_BYTES).await?;

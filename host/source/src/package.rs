@@ -55,11 +55,8 @@ pub fn package(
             } else {
                 chunks = chunks::PUSHED.split(namespace, plugin, &zipped);
                 let names = chunks.iter().map(|chunk| name_of(chunk).to_owned()).collect();
-                Some(Source {
-                    sha256: Some(Digest::of(component)),
-                    chunks: names,
-                    ..Source::default()
-                })
+                let sha256 = Some(Digest::of(component));
+                Some(Source { sha256, chunks: names, ..Source::default() })
             }
         }
     };

@@ -51,11 +51,8 @@ impl Store {
 
     pub async fn open(&self, plugin: &str, version: &SavedVersion) -> Result<Stored, Error> {
         let component = self.saved_component(plugin, version).await?;
-        Ok(Stored {
-            component,
-            config: version.config().map_err(Error::Invalid)?,
-            config_text: version.config_text.clone(),
-        })
+        let config = version.config().map_err(Error::Invalid)?;
+        Ok(Stored { component, config, config_text: version.config_text.clone() })
     }
 
     /// The version that undoes a plugin ConfigMap's last change: the previous one if the
@@ -176,10 +173,8 @@ impl Store {
 
     async fn create(&self, config_map: Value) -> Result<(), ApiError> {
         let key = Key::new(&self.namespace, name_of(&config_map));
-        self.cluster
-            .write(Request::new(config_maps(), key, Verb::Create(config_map)))
-            .await
-            .map(drop)
+        let request = Request::new(config_maps(), key, Verb::Create(config_map));
+        self.cluster.write(request).await.map(drop)
     }
 
     /// A chunk is named after its content, so one that exists is the right one.
@@ -248,12 +243,8 @@ impl Store {
         });
         // In order of number, so that each plugin's last record is the one that stays.
         let ordered: BTreeMap<_, _> = numbered.collect();
-        Ok(ordered
-            .into_iter()
-            .map(|((plugin, _), record)| {
-                (plugin.to_owned(), saved::from_config_map(&record.value()).ok())
-            })
-            .collect())
+        let read = |record: &Object| saved::from_config_map(&record.value()).ok();
+        Ok(ordered.into_iter().map(|((plugin, _), it)| (plugin.to_owned(), read(it))).collect())
     }
 
     pub async fn saved_component(

@@ -144,12 +144,10 @@ fn write_report(change: Change) -> WriteReport {
 
 impl Forecast {
     fn difference(&self) -> Difference {
+        let same_rights = self.rights_added.is_empty() && self.rights_dropped.is_empty();
         if !self.broken.is_empty() {
             Difference::Trouble
-        } else if self.changes.is_empty()
-            && self.rights_added.is_empty()
-            && self.rights_dropped.is_empty()
-        {
+        } else if self.changes.is_empty() && same_rights {
             Difference::None
         } else {
             Difference::Found
@@ -157,38 +155,31 @@ impl Forecast {
     }
 
     fn text(&self) -> String {
-        let mut lines = Vec::new();
-        lines.extend(
-            self.rights_added.iter().map(|right| Colour::Green.paint(format!("+ grant {right}"))),
-        );
-        lines.extend(
-            self.rights_dropped.iter().map(|right| Colour::Red.paint(format!("- revoke {right}"))),
-        );
+        let added = self.rights_added.iter().map(|it| Colour::Green.paint(format!("+ grant {it}")));
+        let dropped =
+            self.rights_dropped.iter().map(|it| Colour::Red.paint(format!("- revoke {it}")));
+        let mut lines = Vec::from_iter(added.chain(dropped));
         lines.extend(self.changes.iter().map(|change| change.text().trim_end().to_owned()));
         let failure = |note: &ObjectNote| {
             Colour::Red.paint(one_line(&format!("! fails on {}: {}", note.object, note.message)))
         };
         lines.extend(self.broken.iter().chain(&self.failing).map(failure));
 
-        let against = self.active.map_or_else(
-            || "a first install".to_owned(),
-            |active| format!("against {}", active.short()),
-        );
+        let against = self.active.map(|active| format!("against {}", active.short()));
+        let against = against.as_deref().unwrap_or("a first install");
         let (calls, changed) = (count(self.compared, "call"), count(self.changed, "object"));
         lines.push(format!(
             "Version {}, {against}: {calls}, {changed} to change, {} of them to delete.",
             self.version.short(),
             self.deleted
         ));
-        lines.extend(self.reason.as_deref().map(one_line).map(
-            |reason| match self.broken.is_empty() {
-                true => format!(
-                    "It would be held: {reason}. To let it through, push with --approve {}",
-                    self.version
-                ),
+        if let Some(reason) = self.reason.as_deref().map(one_line) {
+            let approve = format!("To let it through, push with --approve {}", self.version);
+            lines.push(match self.broken.is_empty() {
+                true => format!("It would be held: {reason}. {approve}"),
                 false => format!("It would be rejected: {reason}"),
-            },
-        ));
+            });
+        }
         lines.join("\n")
     }
 }

@@ -80,14 +80,12 @@ impl Report {
             self.size.div_ceil(1024)
         );
         let lines = |items: &[String]| items.iter().map(|item| one_line(item)).collect();
+        let dangers = Vec::from_iter(self.dangers.iter().map(Danger::to_string));
         let sections: [(String, Vec<String>); 4] = [
             (Colour::Bold.paint("Manifest:"), manifest.lines().map(Into::into).collect()),
             (Colour::Bold.paint("Imports:"), lines(&self.imports)),
             (Colour::Bold.paint("Rights:"), lines(&self.rights)),
-            (
-                Colour::Yellow.paint("Review before granting:"),
-                self.dangers.iter().map(|danger| one_line(&danger.to_string())).collect(),
-            ),
+            (Colour::Yellow.paint("Review before granting:"), lines(&dangers)),
         ];
         let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
         sections.fold(head, |text, (title, lines)| {

@@ -9,8 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 use windlass_cluster::{Clock, SystemClock};
 use windlass_harness::memory;
-use windlass_input::Document;
-use windlass_input::files;
+use windlass_input::{Document, files};
 use windlass_model::time::{self, Millis};
 use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,
@@ -87,10 +86,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::read(args.config.as_deref())?;
     let beside = args.file.with_file_name(PluginConfig::FILE);
     if args.config.is_none() && beside.exists() {
-        progress(format!(
-            "note: {} is not read unless you name it with --config",
-            beside.display()
-        ));
+        let beside = beside.display();
+        progress(format!("note: {beside} is not read unless you name it with --config"));
     }
     let documents = files::objects(&args.objects)?;
     let guest = tokio::task::block_in_place(|| component::load(&args.file))?.guest;
@@ -140,16 +137,11 @@ fn keys_to_call(
     let Some(primary) = program.manifest.primary.as_ref().map(|primary| primary.kind()) else {
         return Ok(vec![Key::default()]);
     };
-    let keys: Vec<Key> = objects
-        .iter()
-        .filter(|(kind, _)| *kind == primary)
-        .map(|(_, object)| object.key.clone())
-        .collect();
+    let primaries = objects.iter().filter(|(kind, _)| *kind == primary);
+    let keys = Vec::from_iter(primaries.map(|(_, object)| object.key.clone()));
     if keys.is_empty() {
-        let kinds: BTreeSet<String> = documents
-            .iter()
-            .filter_map(|document| Some(Kind::of(document.value())?.to_string()))
-            .collect();
+        let kinds = documents.iter().filter_map(|document| Kind::of(document.value()));
+        let kinds = BTreeSet::from_iter(kinds.map(|kind| kind.to_string()));
         let held = if kinds.is_empty() {
             "no objects".to_owned()
         } else {
@@ -166,20 +158,16 @@ fn keys_to_call(
 
 fn warn_of_skip(program: &Program, key: Key, skip: Skip) {
     let target = ObjectRef::new(program.manifest.kind_at(windlass_model::PRIMARY).kind(), key);
-    match skip {
-        Skip::Absent => warn(format!(
-            "not called for {target}: it is outside the plugin's namespaces or selector"
-        )),
-        Skip::Terminating | Skip::Orphaning => warn(format!("not called for {target}: {skip}")),
-    }
+    let why = match skip {
+        Skip::Absent => "it is outside the plugin's namespaces or selector".to_owned(),
+        Skip::Terminating | Skip::Orphaning => skip.to_string(),
+    };
+    warn(format!("not called for {target}: {why}"));
 }
 
 /// Each key has randomness of its own, as it has in a cluster.
 fn moment(now: Millis, seed: u64, key: &Key) -> Moment {
     use rand::{RngExt, SeedableRng};
-    Moment {
-        now,
-        seed: rand::rngs::ChaCha8Rng::seed_from_u64(windlass_model::fingerprint((seed, key)))
-            .random(),
-    }
+    let mut rng = rand::rngs::ChaCha8Rng::seed_from_u64(windlass_model::fingerprint((seed, key)));
+    Moment { now, seed: rng.random() }
 }

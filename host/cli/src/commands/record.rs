@@ -42,10 +42,8 @@ pub async fn run(args: Args) -> Result<()> {
     };
     subject.examine(&installation).await?.map_err(not_called)?;
     let (version, reconciler) = subject.reconciler(&installation).await?;
-    let live = reconciler
-        .decide(&subject.key, reconciler.engine.moment())
-        .await
-        .map_err(|skip| not_called(skip.to_string()))?;
+    let decided = reconciler.decide(&subject.key, reconciler.engine.moment()).await;
+    let live = decided.map_err(|skip| not_called(skip.to_string()))?;
 
     let recording = match args.include_secrets {
         true => Recording::of(&live, version.component),
@@ -66,9 +64,7 @@ pub async fn run(args: Args) -> Result<()> {
     } else {
         output::print(&recording.to_json())?;
     }
-    progress(format!(
-        "{plugin}: recorded {title} with {}",
-        count(recording.objects.len(), "object")
-    ));
+    let objects = count(recording.objects.len(), "object");
+    progress(format!("{plugin}: recorded {title} with {objects}"));
     Ok(())
 }

@@ -27,10 +27,8 @@ pub struct Args {}
 
 pub fn run(mut cli: Command) -> Result<()> {
     cli.build();
-    let commands = cli
-        .get_subcommands()
-        .filter(|command| !command.is_hide_set() && command.get_name() != "help");
-    let commands: Vec<&Command> = commands.collect();
+    let is_listed = |command: &&Command| !command.is_hide_set() && command.get_name() != "help";
+    let commands = Vec::from_iter(cli.get_subcommands().filter(is_listed));
 
     let mut page = format!("{INTRODUCTION}\n| Command | What it does |\n|---|---|\n");
     for command in &commands {
@@ -54,10 +52,8 @@ fn write_section(page: &mut String, command: &Command) -> std::fmt::Result {
     }
     writeln!(page, "```")?;
 
-    let args: Vec<&Arg> = command
-        .get_arguments()
-        .filter(|arg| !arg.is_hide_set() && arg.get_id() != "help")
-        .collect();
+    let is_listed = |arg: &&Arg| !arg.is_hide_set() && arg.get_id() != "help";
+    let args = Vec::from_iter(command.get_arguments().filter(is_listed));
     if !args.is_empty() {
         writeln!(page, "\n| Argument | Meaning |\n|---|---|")?;
     }
@@ -76,14 +72,9 @@ fn meaning(arg: &Arg) -> String {
         }
     };
     if arg.get_action().takes_values() {
-        note(
-            "one of",
-            arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
-        );
-        note(
-            "default",
-            arg.get_default_values().iter().map(|value| value.display().to_string()).collect(),
-        );
+        let (choices, defaults) = (arg.get_possible_values(), arg.get_default_values());
+        note("one of", choices.iter().map(|value| value.get_name().to_owned()).collect());
+        note("default", defaults.iter().map(|value| value.display().to_string()).collect());
     }
     note("env", arg.get_env().iter().map(|name| name.display().to_string()).collect());
     text

@@ -83,10 +83,8 @@ pub async fn run(args: Args) -> Result<()> {
             removal.released = holders.len();
             finalizers::release(&installation, &finalizer, holders).await?;
         } else {
-            removal.holders = holders
-                .iter()
-                .map(|holder| format!("{} {}", finalizer.primary.kind, holder.key))
-                .collect();
+            let kind = &finalizer.primary.kind;
+            removal.holders = holders.iter().map(|it| format!("{kind} {}", it.key)).collect();
         }
         removal.finalizer = Some(finalizer.name);
     }
@@ -106,10 +104,8 @@ async fn wait_until_stopped(
     let started = Instant::now();
     while installation.status(plugin).await?.is_some_and(|status| status.phase != Phase::Removed) {
         let liveness = installation.liveness().await;
-        if liveness == Liveness::Stopped
-            || (liveness == Liveness::NoLease
-                && started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout))
-        {
+        let had_its_grace = started.elapsed() >= UNELECTED_HOST_GRACE.min(timeout);
+        if liveness == Liveness::Stopped || (liveness == Liveness::NoLease && had_its_grace) {
             output::warn(format!(
                 "no host seems to be running in {}, so there is nothing to stop",
                 installation.namespace

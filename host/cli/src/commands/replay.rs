@@ -99,9 +99,7 @@ impl Replay {
                 _ => Colour::Yellow.paint(line),
             }
         });
-        format!(
-            "{plan}\nThe plan differs from the one recorded with {whose}:\n  {}",
-            Vec::from_iter(lines).join("\n  ")
-        )
+        let lines = Vec::from_iter(lines).join("\n  ");
+        format!("{plan}\nThe plan differs from the one recorded with {whose}:\n  {lines}")
     }
 }

@@ -57,40 +57,28 @@ pub async fn run(args: Args) -> Result<ExitCode> {
              `windlass remove {plugin}`"
         );
     };
-    progress(format!(
-        "{plugin}: going back to version {} ({})",
-        target.digest.short(),
-        target.manifest.version
-    ));
+    let (digest, version) = (target.digest.short(), &target.manifest.version);
+    progress(format!("{plugin}: going back to version {digest} ({version})"));
 
     let stored = store.open(&plugin, &target).await?;
     let mut config = Config { parsed: stored.config, text: stored.config_text };
     config.approve(&args.approve, target.digest)?;
     // Pausing is no part of a version, so going back neither pauses nor resumes.
-    if let Some((current, _)) =
-        config_of(&config_map).ok().filter(|(current, _)| current.paused != config.parsed.paused)
+    if let Ok((current, _)) = config_of(&config_map)
+        && current.paused != config.parsed.paused
     {
         config.edit(|content| content["paused"] = current.paused.into())?;
     }
     let in_registry = config.parsed.source.as_ref().filter(|source| source.oci.is_some());
-    let package = package(
-        namespace,
-        &plugin,
-        in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci),
-        Some(&config.text),
-    )?;
+    let payload = in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci);
+    let package = package(namespace, &plugin, payload, Some(&config.text))?;
     let reach = Reach::new(namespace, target.namespaces.as_deref());
     if !args.deploy.code_only {
         refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
     }
     let rights = Rights::of(&target.manifest, &reach);
-    deploy(
-        &installation,
-        &Release { plugin, version: target.digest, package, rights },
-        &args.deploy,
-    )
-    .await?
-    .conclude(args.output)
+    let release = Release { plugin, version: target.digest, package, rights };
+    deploy(&installation, &release, &args.deploy).await?.conclude(args.output)
 }
 
 /// The host runs a version only if it holds the rights for its kinds, but never checks its

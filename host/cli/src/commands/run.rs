@@ -145,21 +145,13 @@ fn parse_ceiling(text: &str) -> Result<(String, u32), String> {
     let defaults = json!(Limits::DEFAULT_CEILING);
     let (name, value) = text.split_once('=').unwrap_or((text, ""));
     if defaults.get(name).is_none() {
-        let known = defaults
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| format!("{name}={value}"));
-        return Err(format!(
-            "there is no such limit; the defaults are {}",
-            known.collect::<Vec<_>>().join(", ")
-        ));
+        let limits = defaults.as_object().into_iter().flatten();
+        let known = Vec::from_iter(limits.map(|(name, value)| format!("{name}={value}")));
+        return Err(format!("there is no such limit; the defaults are {}", known.join(", ")));
     }
     let value = value.parse().ok().filter(|value| *value > 0);
-    Ok((
-        name.to_owned(),
-        value.ok_or(format!("expected {name}=N, with a whole number above zero"))?,
-    ))
+    let value = value.ok_or(format!("expected {name}=N, with a whole number above zero"))?;
+    Ok((name.to_owned(), value))
 }
 
 fn parse_registry(text: &str) -> Result<String, &'static str> {

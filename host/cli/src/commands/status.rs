@@ -102,13 +102,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     match (&args.name, entries.as_slice()) {
         (Some(_), [entry]) => args.output.show(entry, || entry.details()),
-        (_, []) => args.output.show(&entries, || {
-            format!(
-                "There are no plugins in {}. Add one with `windlass push`.",
-                installation.namespace
-            )
-        }),
-        _ => args.output.show(&entries, || overview(&entries)),
+        _ => args.output.show(&entries, || overview(&entries, &installation.namespace)),
     }
 }
 
@@ -127,18 +121,18 @@ async fn all(installation: &Installation) -> Result<Vec<Entry>> {
     for config_map in installation.config_maps().await? {
         plugins.entry(config_map.key.name.to_string()).or_default().0 = Some(config_map.value());
     }
-    Ok(plugins
-        .into_iter()
-        .map(|(plugin, (config_map, status))| Entry::new(plugin, config_map, status))
-        .collect())
+    let entry = |(plugin, (config_map, status))| Entry::new(plugin, config_map, status);
+    Ok(plugins.into_iter().map(entry).collect())
 }
 
-fn overview(entries: &[Entry]) -> String {
+fn overview(entries: &[Entry], namespace: &str) -> String {
+    if entries.is_empty() {
+        return format!("There are no plugins in {namespace}. Add one with `windlass push`.");
+    }
     let header =
         ["NAME", "PHASE", "READY", "UP-TO-DATE", "VERSION", "PRIMARIES", "FAILING", "THROTTLED"];
-    let rows: Vec<Vec<String>> = std::iter::once(header.map(String::from).into())
-        .chain(entries.iter().map(Entry::row))
-        .collect();
+    let mut rows = vec![Vec::from(header.map(String::from))];
+    rows.extend(entries.iter().map(Entry::row));
     let troubles = entries.iter().filter(|entry| entry.needs_attention());
     troubles.fold(output::table(&rows), |text, entry| text + "\n" + &entry.details())
 }

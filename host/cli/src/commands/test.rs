@@ -105,11 +105,9 @@ fn offline(cases: &[Case], faults: Faults, report: &mut impl FnMut(Outcome)) -> 
             });
         }
         for (receiver, case) in receivers.iter().zip(cases) {
+            let name = &case.scenario.name;
             let Ok(outcomes) = receiver.recv() else {
-                bail!(
-                    "the harness broke on {:?}; please report the panic above",
-                    case.scenario.name
-                );
+                bail!("the harness broke on {name:?}; please report the panic above");
             };
             outcomes.into_iter().for_each(&mut *report);
         }
@@ -122,9 +120,8 @@ struct LocalServer;
 #[async_trait(?Send)]
 impl Server for LocalServer {
     async fn start(&self) -> Result<(Arc<dyn Cluster>, Box<dyn Any>)> {
-        let plane =
-            ControlPlane::start(Options { without_controllers: true, ..Options::default() })
-                .await?;
+        let options = Options { without_controllers: true, ..Options::default() };
+        let plane = ControlPlane::start(options).await?;
         Ok((plane.cluster(), Box::new(plane)))
     }
 }
@@ -137,24 +134,20 @@ fn live(cases: &[Case], report: &mut impl FnMut(Outcome)) -> Result<()> {
 
 fn write_junit(args: &Args, xml: &str) -> Result<()> {
     let Some(path) = &args.junit else { return Ok(()) };
-    if path.extension().is_some_and(|extension| {
-        ["yaml", "yml", "json", "wasm"].iter().any(|input| extension == *input)
-    }) {
+    let extension = path.extension().unwrap_or_default();
+    if ["yaml", "yml", "json", "wasm"].iter().any(|input| extension == *input) {
         bail!("--junit would overwrite {}; give it a name that ends in .xml", path.display());
     }
-    let written = path
-        .parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .and_then(|()| std::fs::write(path, xml));
+    let folder_made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let written = folder_made.and_then(|()| std::fs::write(path, xml));
     written.with_context(|| format!("cannot write the JUnit report {}", path.display()))
 }
 
 fn line(outcome: &Outcome) -> String {
     let Outcome { file, line, name, mode, runs, seconds, failure, .. } = outcome;
-    let runs = if *mode == Mode::Faults {
-        format!("{}, ", output::count(*runs, "run"))
-    } else {
-        String::new()
+    let runs = match mode {
+        Mode::Faults => format!("{}, ", output::count(*runs, "run")),
+        _ => String::new(),
     };
     let title =
         format!("{mode:7} {}:{line} {} ({runs}{:.0} ms)", file.display(), name, seconds * 1000.0);
@@ -172,20 +165,10 @@ fn line(outcome: &Outcome) -> String {
 
 fn summary(report: &Report, scenarios: usize, started: Instant) -> String {
     let failures = report.results.iter().filter(|outcome| outcome.failure.is_some());
-    let recap: String = failures
-        .map(|outcome| {
-            format!(
-                "failed ({}): {}:{} {}\n",
-                outcome.mode,
-                outcome.file.display(),
-                outcome.line,
-                one_line(&outcome.name)
-            )
-        })
-        .collect();
+    let recap = String::from_iter(failures.map(|Outcome { mode, file, line, name, .. }| {
+        format!("failed ({mode}): {}:{line} {}\n", file.display(), one_line(name))
+    }));
     let (passed, failed, seconds) = (report.passed, report.failed, started.elapsed().as_secs_f64());
-    format!(
-        "\n{recap}{}: {passed} passed, {failed} failed in {seconds:.1} s",
-        output::count(scenarios, "scenario")
-    )
+    let scenarios = output::count(scenarios, "scenario");
+    format!("\n{recap}{scenarios}: {passed} passed, {failed} failed in {seconds:.1} s")
 }

@@ -88,9 +88,8 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
     if installation.liveness().await == Liveness::Stopped {
         story.not_called.push(installation.no_host());
     }
-    story.not_called.extend(
-        status.condition(READY).filter(|ready| !ready.is_true()).map(|ready| ready.message.clone()),
-    );
+    let not_ready = status.condition(READY).filter(|ready| !ready.is_true());
+    story.not_called.extend(not_ready.map(|ready| ready.message.clone()));
 
     match subject.examine(installation).await? {
         Err(reason) => story.not_called.push(reason),
@@ -117,34 +116,25 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
 /// `PluginStatus` lists only the first failing objects; the others have just their Events.
 async fn warnings(installation: &Installation, primary: &Object) -> Vec<Warning> {
     let events = Resource::namespaced("events.k8s.io/v1", "Event", "events");
-    let events = match installation
-        .cluster
-        .list(&Collection::within(events, primary.key.namespace().unwrap_or("default")))
-        .await
-    {
+    let events = Collection::within(events, primary.key.namespace().unwrap_or("default"));
+    let events = match installation.cluster.list(&events).await {
         Ok(listing) => listing.objects,
         Err(error) => {
             output::warn(format!("its Events are left out: {error}"));
             Vec::new()
         }
     };
-    let text = |value: &Value| value.as_str().map(str::to_owned);
     let about_it = events
         .iter()
         .map(|event| event.value())
         .filter(|event| event["type"] == "Warning" && event["regarding"]["uid"] == *primary.uid);
     let mut warnings = Vec::from_iter(about_it.map(|event| {
+        let text = |path: &str| event.pointer(path).and_then(Value::as_str).map(str::to_owned);
+        let times = ["/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
         Warning {
-            time: [
-                &event["series"]["lastObservedTime"],
-                &event["eventTime"],
-                &event["metadata"]["creationTimestamp"],
-            ]
-            .into_iter()
-            .find_map(text)
-            .unwrap_or_default(),
-            reason: text(&event["reason"]).unwrap_or_default(),
-            note: text(&event["note"]).unwrap_or_default(),
+            time: times.into_iter().find_map(text).unwrap_or_default(),
+            reason: text("/reason").unwrap_or_default(),
+            note: text("/note").unwrap_or_default(),
         }
     }));
     warnings.sort();
@@ -155,31 +145,22 @@ impl Story {
     fn text(&self) -> String {
         let title =
             self.primary.as_ref().map_or_else(|| "the cluster".to_owned(), ObjectRef::to_string);
-        let mut lines = Vec::from_iter(
-            self.through.iter().map(|through| format!("{through} is decided with {title}.")),
-        );
-        lines.push(format!(
-            "{title} falls to plugin {}, version {} ({}).",
-            self.plugin,
-            short(&self.digest),
-            self.version
-        ));
-        lines.extend(
-            self.out_of_date
-                .iter()
-                .map(|why| format!("The ConfigMap has another version, which is {why}")),
-        );
+        let mut lines = Vec::new();
+        if let Some(through) = &self.through {
+            lines.push(format!("{through} is decided with {title}."));
+        }
+        let (plugin, digest, version) = (&self.plugin, short(&self.digest), &self.version);
+        lines.push(format!("{title} falls to plugin {plugin}, version {digest} ({version})."));
+        if let Some(why) = &self.out_of_date {
+            lines.push(format!("The ConfigMap has another version, which is {why}"));
+        }
         lines.extend(self.not_called.iter().map(|why| format!("It is not called: {why}")));
-        lines.extend(
-            self.failure
-                .iter()
-                .map(|note| format!("It fails on the host: {}: {}", note.reason, note.message)),
-        );
-        lines.extend(
-            self.warnings.iter().map(|Warning { time, reason, note }| {
-                format!("Warning at {time}: {reason}: {note}")
-            }),
-        );
+        if let Some(note) = &self.failure {
+            lines.push(format!("It fails on the host: {}: {}", note.reason, note.message));
+        }
+        for Warning { time, reason, note } in &self.warnings {
+            lines.push(format!("Warning at {time}: {reason}: {note}"));
+        }
         let head: String = lines.iter().map(|line| one_line(line) + "\n").collect();
         match &self.decision {
             Some(decision) => format!("{head}\nCalled now: {}", decision.text(Detail::Everything)),

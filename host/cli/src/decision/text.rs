@@ -7,7 +7,7 @@ use windlass_model::diff::FieldChange;
 use windlass_model::text::one_line;
 use windlass_model::time::format_duration;
 
-use super::{Report, WriteReport};
+use super::{EventReport, Failure, ReadReport, Report, WriteReport};
 use crate::output::{Colour, count};
 
 /// Unchanged lines shown around each change in a long text, such as a configuration file.
@@ -27,58 +27,41 @@ pub enum Detail {
 
 impl Report {
     pub fn text(&self, detail: Detail) -> String {
-        let title = self
-            .subject
-            .as_ref()
-            .map_or_else(|| format!("{} (whole cluster)", self.plugin), ToString::to_string);
+        let whole_cluster = || format!("{} (whole cluster)", self.plugin);
+        let title = self.subject.as_ref().map_or_else(whole_cluster, ToString::to_string);
         let mut body: Vec<String> = Vec::new();
         if detail == Detail::Everything {
-            let found =
-                |number| if number == 0 { "nothing".to_owned() } else { count(number, "object") };
-            body.extend(
-                self.reads
-                    .iter()
-                    .map(|read| one_line(&format!("read: {}: {}", read.read, found(read.found)))),
-            );
+            for ReadReport { read, found } in &self.reads {
+                let found =
+                    if *found == 0 { "nothing".to_owned() } else { count(*found, "object") };
+                body.push(one_line(&format!("read: {read}: {found}")));
+            }
         }
         if detail != Detail::Changes || self.error.is_some() {
-            body.extend(self.log.iter().map(|line| {
-                format!(
-                    "log {}: {}",
-                    format!("{:?}", line.level).to_lowercase(),
-                    one_line(&line.message)
-                )
-            }));
-            body.extend(
-                (self.log_lines_dropped > 0)
-                    .then(|| format!("log: {} more dropped at the limit", self.log_lines_dropped)),
-            );
+            for line in &self.log {
+                let level = format!("{:?}", line.level).to_lowercase();
+                body.push(format!("log {level}: {}", one_line(&line.message)));
+            }
+            if self.log_lines_dropped > 0 {
+                body.push(format!("log: {} more dropped at the limit", self.log_lines_dropped));
+            }
         }
         body.extend(self.writes.iter().flat_map(WriteReport::lines));
         match &self.error {
-            Some(error) => body.push(Colour::Red.paint(format!(
-                "! failed ({}): {}",
-                error.kind,
-                one_line(&error.message)
-            ))),
+            Some(Failure { kind, message }) => {
+                body.push(Colour::Red.paint(format!("! failed ({kind}): {}", one_line(message))));
+            }
             None if self.writes.is_empty() => body.push("no changes".into()),
             None => {}
         }
-        for event in &self.events {
-            let regarding = if self.subject.as_ref() == Some(&event.regarding) {
-                String::new()
-            } else {
-                format!(" on {}", event.regarding)
-            };
-            body.push(one_line(&format!(
-                "event{regarding}: {:?} {}: {}",
-                event.severity, event.reason, event.note
-            )));
+        for EventReport { severity, reason, note, regarding } in &self.events {
+            let is_own = self.subject.as_ref() == Some(regarding);
+            let on = if is_own { String::new() } else { format!(" on {regarding}") };
+            body.push(one_line(&format!("event{on}: {severity:?} {reason}: {note}")));
         }
-        body.extend(
-            self.requeue_after_ms
-                .map(|delay| format!("called again in {}", format_duration(delay))),
-        );
+        if let Some(delay) = self.requeue_after_ms {
+            body.push(format!("called again in {}", format_duration(delay)));
+        }
         format!("{}\n{}", Colour::Bold.paint(one_line(&title)), join(indented(body, 2)))
     }
 }
@@ -90,28 +73,20 @@ impl WriteReport {
 
     fn lines(&self) -> Vec<String> {
         let title = one_line(&format!("{} {}", self.verb, self.target));
-        let (title, body) = match (&self.conflict, &self.object) {
-            (Some(why), _) => {
-                (Colour::Red.paint(format!("! {title}: {}", one_line(why))), Vec::new())
+        match (&self.conflict, &self.object) {
+            (Some(why), _) => vec![Colour::Red.paint(format!("! {title}: {}", one_line(why)))],
+            (None, None) => vec![Colour::Red.paint(format!("- {title}"))],
+            (None, Some(object)) if self.verb == "create" => {
+                let body = to_yaml(object).lines().map(|line| Colour::Green.paint(line)).collect();
+                block(Colour::Green.paint(format!("+ {title}")), body)
             }
-            (None, None) => (Colour::Red.paint(format!("- {title}")), Vec::new()),
-            (None, Some(object)) if self.verb == "create" => (
-                Colour::Green.paint(format!("+ {title}")),
-                yaml_lines(object).map(|line| Colour::Green.paint(line)).collect(),
-            ),
             (None, Some(_)) => {
-                let note = if self.changes.is_empty() {
-                    " (the server may find nothing to change)"
-                } else {
-                    ""
-                };
-                (
-                    Colour::Yellow.paint(format!("~ {title}{note}")),
-                    self.changes.iter().flat_map(change_lines).collect(),
-                )
+                let doubt = " (the server may find nothing to change)";
+                let note = if self.changes.is_empty() { doubt } else { "" };
+                let body = self.changes.iter().flat_map(change_lines).collect();
+                block(Colour::Yellow.paint(format!("~ {title}{note}")), body)
             }
-        };
-        [title].into_iter().chain(indented(body, 4)).collect()
+        }
     }
 }
 
@@ -127,10 +102,8 @@ pub fn summary(reports: &[Report]) -> String {
         0 => String::new(),
         number => Colour::Red.paint(format!(", {number} failed")),
     };
-    format!(
-        "{}: {created} to create, {changed} to change, {deleted} to delete{failed}",
-        count(reports.len(), "call")
-    )
+    let calls = count(reports.len(), "call");
+    format!("{calls}: {created} to create, {changed} to change, {deleted} to delete{failed}")
 }
 
 fn change_lines(change: &FieldChange) -> Vec<String> {
@@ -139,29 +112,19 @@ fn change_lines(change: &FieldChange) -> Vec<String> {
         (Some(Value::String(before)), Some(Value::String(after)))
             if before.contains('\n') || after.contains('\n') =>
         {
-            [format!("~ {path}:")]
-                .into_iter()
-                .chain(indented(text_diff(before, after), 4))
-                .collect()
+            block(format!("~ {path}:"), text_diff(before, after))
         }
         (Some(before), Some(after)) if is_inline(before) && is_inline(after) => {
-            vec![format!(
-                "~ {path}: {} -> {}",
-                Colour::Red.paint(inline(before)),
-                Colour::Green.paint(inline(after))
-            )]
+            let (old, new) =
+                (Colour::Red.paint(inline(before)), Colour::Green.paint(inline(after)));
+            vec![format!("~ {path}: {old} -> {new}")]
         }
-        _ => [(before, '-', Colour::Red), (after, '+', Colour::Green)]
-            .into_iter()
-            .filter_map(|(value, sign, colour)| {
-                Some(
-                    field_lines(sign, path, value.as_ref()?)
-                        .into_iter()
-                        .map(move |line| colour.paint(line)),
-                )
-            })
-            .flatten()
-            .collect(),
+        _ => {
+            let removed = before.iter().flat_map(|value| field_lines('-', path, value));
+            let added = after.iter().flat_map(|value| field_lines('+', path, value));
+            let removed = removed.map(|line| Colour::Red.paint(line));
+            removed.chain(added.map(|line| Colour::Green.paint(line))).collect()
+        }
     }
 }
 
@@ -169,9 +132,9 @@ fn field_lines(sign: char, path: &str, value: &Value) -> Vec<String> {
     let body: Vec<String> = match value {
         _ if is_inline(value) => return vec![format!("{sign} {path}: {}", inline(value))],
         Value::String(text) => text.lines().map(one_line).collect(),
-        _ => yaml_lines(value).collect(),
+        _ => to_yaml(value).lines().map(str::to_owned).collect(),
     };
-    [format!("{sign} {path}:")].into_iter().chain(indented(body, 4)).collect()
+    block(format!("{sign} {path}:"), body)
 }
 
 fn text_diff(before: &str, after: &str) -> Vec<String> {
@@ -205,8 +168,8 @@ fn inline(value: &Value) -> String {
     to_yaml(&Value::Array(vec![value.clone()])).trim_start_matches("- ").trim_end().to_owned()
 }
 
-fn yaml_lines(value: &Value) -> impl Iterator<Item = String> + use<> {
-    to_yaml(value).lines().map(str::to_owned).collect::<Vec<_>>().into_iter()
+fn block(title: String, body: Vec<String>) -> Vec<String> {
+    [title].into_iter().chain(indented(body, 4)).collect()
 }
 
 fn indented(lines: Vec<String>, width: usize) -> impl Iterator<Item = String> {

@@ -35,10 +35,8 @@ impl Feed {
                     if waiting.is_empty()
                         && let dropped @ 1.. = feed.dropped.swap(0, Ordering::Relaxed)
                     {
-                        output::warn(format!(
-                            "{} came too fast to show",
-                            count(dropped, "decision")
-                        ));
+                        let decisions = count(dropped, "decision");
+                        output::warn(format!("{decisions} came too fast to show"));
                     }
                 }
                 Ok(())
@@ -77,12 +75,8 @@ fn describe(pass: &Pass, detail: Detail) -> String {
         }
         Outcome::Failed(_) | Outcome::Succeeded => {}
     }
-    if let Some(report) = pass
-        .report
-        .as_ref()
-        .map(Report::of)
-        .filter(|report| report.fails() || !report.writes.is_empty())
-    {
+    let report = pass.report.as_ref().map(Report::of);
+    if let Some(report) = report.filter(|report| report.fails() || !report.writes.is_empty()) {
         text += &format!("{clock} report-failure for {}", report.text(detail));
     }
     text

@@ -9,8 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_cluster::{Cluster, Collection, Request, Verb};
 use windlass_harness::memory::served_versions;
-use windlass_input::Document;
-use windlass_input::files;
+use windlass_input::{Document, files};
 use windlass_model::{Key, Kind, ObjectRef, Resource};
 
 use crate::output::{progress, warn};
@@ -74,11 +73,8 @@ impl Applier {
             bail!("the cluster has no kind {kind}; put its CRD in the folder crds");
         };
         let text = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
-        let namespace = if served.resource.cluster_scoped {
-            ""
-        } else {
-            text("namespace").unwrap_or("default")
-        };
+        let namespace = text("namespace").unwrap_or("default");
+        let namespace = if served.resource.cluster_scoped { "" } else { namespace };
         let name = text("name").context("only an object with metadata.name can be applied")?;
         let target = ObjectRef::new(kind, Key::new(namespace, name));
         if self.applied.get(&target) == Some(&object) {
@@ -110,11 +106,8 @@ impl Applier {
         let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        match self
-            .cluster
-            .write(Request::new(namespaces, Key::new("", name), Verb::Create(namespace)))
-            .await
-        {
+        let request = Request::new(namespaces, Key::new("", name), Verb::Create(namespace));
+        match self.cluster.write(request).await {
             Err(error) if !error.is_conflict() => {
                 Err(error).with_context(|| format!("cannot create the namespace {name}"))
             }

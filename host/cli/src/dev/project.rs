@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
-use windlass_model::{Digest, PluginConfig};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, PluginConfig};
 
 use super::objects::Applier;
 use crate::build::{OUTPUT, build};
-use crate::install::Installation;
 use crate::install::deploy::{DeployArgs, deploy};
+use crate::install::{HostArgs, Installation};
 use crate::output::progress;
 use crate::version::{RegistryArgs, VersionArgs};
 
@@ -70,10 +70,9 @@ impl Deployment {
     pub async fn swap(&mut self, project: &Project, applier: &Applier) -> Result<()> {
         let config =
             Some(project.config_path()).filter(|path| project.config.is_some() || path.exists());
-        let args = VersionArgs {
-            name: self.name.clone(),
-            ..VersionArgs::new(project.dir.join(OUTPUT), config)
-        };
+        let host = HostArgs { namespace: DEFAULT_HOST_NAMESPACE.to_owned() };
+        let args =
+            VersionArgs { file: project.dir.join(OUTPUT), name: self.name.clone(), config, host };
         let mut version = args.load(None).await?;
         let wanted = Some((version.digest(), version.config.text.clone()));
         if self.running == wanted {
@@ -91,12 +90,8 @@ impl Deployment {
             content["source"] = json!(null);
         })?;
         let release = version.release(&RegistryArgs::default()).await?;
-        let report = deploy(
-            &self.installation,
-            &release,
-            &DeployArgs { retry: true, ..DeployArgs::default() },
-        )
-        .await?;
+        let retrying = DeployArgs { retry: true, ..DeployArgs::default() };
+        let report = deploy(&self.installation, &release, &retrying).await?;
         report.text().lines().for_each(progress);
         self.running = wanted.filter(|_| report.succeeded());
         Ok(())

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
-use wit_component::{ComponentEncoder, StringEncoding};
+use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 use super::toolkit::{Toolkit, embed, exports_plugin};
 use super::tools;
@@ -41,15 +41,9 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
         Command::new("go")
             .current_dir(dir)
             .envs([("GOOS", "wasip1"), ("GOARCH", "wasm")])
+            .args(["build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false"])
             // The SDK takes memory for the host straight from the runtime, which needs the flag.
-            .args([
-                "build",
-                "-buildmode=c-shared",
-                "-trimpath",
-                "-buildvcs=false",
-                "-ldflags=-s -w -checklinkname=0",
-                "-o",
-            ])
+            .args(["-ldflags=-s -w -checklinkname=0", "-o"])
             .arg(&output),
         "Go 1.24 or later",
     )?;
@@ -66,13 +60,7 @@ fn wrap(mut module: Vec<u8>) -> Result<Vec<u8>> {
     let mut resolve = wit_parser::Resolve::default();
     let package = resolve.push_str("reconcile.wit", WIT)?;
     let world = resolve.select_world(&[package], Some("plugin"))?;
-    wit_component::embed_component_metadata(
-        &mut module,
-        &resolve,
-        world,
-        StringEncoding::UTF8,
-        false,
-    )?;
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)?;
     ComponentEncoder::default()
         .validate(true)
         .module(&module)?

@@ -50,16 +50,8 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
             .current_dir(scratch.path())
             .env("VIRTUAL_ENV", libraries.as_ref().unwrap_or(&toolchain))
             .env_remove("RUST_BACKTRACE")
-            .args([
-                "--quiet",
-                "--wit-path",
-                "windlass/wit",
-                "--world",
-                "plugin",
-                "componentize",
-                "windlass._guest",
-            ])
-            .arg("--python-path")
+            .args(["--quiet", "--wit-path", "windlass/wit", "--world", "plugin"])
+            .args(["componentize", "windlass._guest", "--python-path"])
             .arg(&project)
             .args(["--python-path", ".", "--output"])
             .arg(&output),

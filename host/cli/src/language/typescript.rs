@@ -57,14 +57,8 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
             .arg(toolchain.join(JCO))
             .arg("componentize")
             .arg(project.join(TOOLKIT.marker))
-            .args([
-                "--wit",
-                "windlass/wit",
-                "--bundle-config",
-                "bundle.config.mjs",
-                "--out",
-                "plugin.wasm",
-            ])
+            .args(["--wit", "windlass/wit", "--bundle-config", "bundle.config.mjs"])
+            .args(["--out", "plugin.wasm"])
             .args(["--backend", "quickjs", "--backend-qjs-disable-async"]),
         NEED,
     )?;

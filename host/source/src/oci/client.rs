@@ -220,10 +220,9 @@ impl<'a> Client<'a> {
             let scope = scopes.join(" ");
             fields.extend([("grant_type", "refresh_token"), ("refresh_token", token)]);
             fields.extend([("client_id", "windlass"), ("scope", &scope)]);
-            self.http
-                .post(realm)
-                .header(CONTENT_TYPE, FORM)
-                .body(form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish())
+            let form =
+                form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+            self.http.post(realm).header(CONTENT_TYPE, FORM).body(form)
         } else {
             fields.extend(scopes.into_iter().map(|scope| ("scope", scope)));
             self.with_password(self.http.get(realm).query(&fields))
@@ -242,11 +241,8 @@ impl<'a> Client<'a> {
 
 /// The proxies that Docker would use.
 pub fn proxy_from_environment() -> Proxy {
-    Proxy::custom(|url| {
-        proxy::for_server(url.scheme(), url.host_str()?, url.port(), |name| {
-            std::env::var(name).ok()
-        })
-    })
+    let variable = |name: &str| std::env::var(name).ok();
+    Proxy::custom(move |url| proxy::for_server(url.scheme(), url.host_str()?, url.port(), variable))
 }
 
 fn is_passing(status: StatusCode) -> bool {

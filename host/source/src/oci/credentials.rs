@@ -58,25 +58,22 @@ impl Credentials {
             .filter(|folder| !folder.is_empty())
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".docker")));
-        let Some(path) =
-            folder.map(|folder| folder.join("config.json")).filter(|path| path.exists())
-        else {
+        let path = folder.map(|folder| folder.join("config.json"));
+        let Some(path) = path.filter(|path| path.exists()) else {
             return Ok(Self::default());
         };
         let unreadable = |cause: String| {
+            let path = path.display();
             Error::Invalid(format!(
-                "cannot read {}: {cause}; sign in again with `docker login`",
-                path.display()
+                "cannot read {path}: {cause}; sign in again with `docker login`"
             ))
         };
         let bytes = std::fs::read(&path).map_err(|error| unreadable(error.to_string()))?;
         let config = settings(&bytes).map_err(|error| unreadable(error.to_string()))?;
         let server =
             if reference.registry() == "docker.io" { DOCKER_HUB } else { reference.registry() };
-        let helper = config["credHelpers"][server]
-            .as_str()
-            .or(config["credsStore"].as_str())
-            .filter(|helper| !helper.is_empty());
+        let helper = config["credHelpers"][server].as_str().or(config["credsStore"].as_str());
+        let helper = helper.filter(|helper| !helper.is_empty());
         let helped = helper.map(|helper| ask_helper(helper, server)).transpose()?.flatten();
         Ok(helped.or_else(|| Self::among(&config["auths"], &reference)).unwrap_or_default())
     }
@@ -206,12 +203,9 @@ fn ask_helper(helper: &str, server: &str) -> Result<Option<Credentials>, Error> 
     })?;
     // A helper that knows nothing of the server says so in plain text.
     let answer: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    Ok(answer["Username"]
-        .as_str()
-        .zip(answer["Secret"].as_str())
-        .filter(|(_, secret)| !secret.is_empty())
-        .map(|(user, secret)| match user {
-            IDENTITY_TOKEN_USER => Credentials::IdentityToken(secret.to_owned()),
-            _ => Credentials::basic(user, secret),
-        }))
+    Ok(match (answer["Username"].as_str(), answer["Secret"].as_str()) {
+        (None, _) | (_, None | Some("")) => None,
+        (Some(IDENTITY_TOKEN_USER), Some(token)) => Some(Credentials::IdentityToken(token.into())),
+        (Some(user), Some(secret)) => Some(Credentials::basic(user, secret)),
+    })
 }

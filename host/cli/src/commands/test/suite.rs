@@ -7,8 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use windlass_harness::Plugin;
 use windlass_harness::scenario::{self, Scenario};
-use windlass_input::files;
-use windlass_input::files::SCENARIOS;
+use windlass_input::files::{self, SCENARIOS};
 use windlass_model::Guest;
 
 use crate::dev::saves;
@@ -30,9 +29,11 @@ pub fn load(paths: &[PathBuf], plugin: Option<&Path>, filter: Option<&str>) -> R
         let (path, line) = split_line(path);
         for file in scenario_files(&path)? {
             match scenario::load(&file) {
-                Ok(loaded) => scenarios.extend(at_line(loaded, line).filter(|scenario| {
-                    seen.insert((file.canonicalize().ok(), scenario.place.line))
-                })),
+                Ok(loaded) => {
+                    scenarios.extend(at_line(loaded, line).into_iter().filter(|scenario| {
+                        seen.insert((file.canonicalize().ok(), scenario.place.line))
+                    }))
+                }
                 Err(mistake) => mistakes.push(mistake.to_string()),
             }
         }
@@ -61,10 +62,8 @@ pub fn load(paths: &[PathBuf], plugin: Option<&Path>, filter: Option<&str>) -> R
         let component = plugin
             .map_or_else(|| component_of(&scenario.place.file), |path| Ok(path.to_owned()))?;
         let guest = compile(&component)?;
-        let swaps = scenario
-            .swaps()
-            .map(|path| Ok((path.clone(), compile(path)?)))
-            .collect::<Result<_>>()?;
+        let swaps = scenario.swaps().map(|path| Ok((path.clone(), compile(path)?)));
+        let swaps = swaps.collect::<Result<_>>()?;
         Ok(Case { scenario, plugin: Plugin { guest, swaps } })
     });
     cases.collect()
@@ -79,15 +78,10 @@ fn split_line(path: &Path) -> (PathBuf, Option<usize>) {
 }
 
 /// The scenario that holds the line, or all of them.
-fn at_line(scenarios: Vec<Scenario>, line: Option<usize>) -> impl Iterator<Item = Scenario> {
-    let chosen = line.map(|line| {
-        scenarios.iter().rposition(|scenario| scenario.place.line <= line).unwrap_or(0)
-    });
-    scenarios
-        .into_iter()
-        .enumerate()
-        .filter(move |(index, _)| chosen.is_none_or(|chosen| chosen == *index))
-        .map(|(_, scenario)| scenario)
+fn at_line(scenarios: Vec<Scenario>, line: Option<usize>) -> Vec<Scenario> {
+    let Some(line) = line else { return scenarios };
+    let chosen = scenarios.iter().rposition(|scenario| scenario.place.line <= line).unwrap_or(0);
+    Vec::from_iter(scenarios.into_iter().nth(chosen))
 }
 
 fn scenario_files(path: &Path) -> Result<Vec<PathBuf>> {
@@ -158,11 +152,8 @@ fn warn_if_stale(component: &Path) {
     let built = modified(component);
     let mut files = saves::scan(&[folder.to_owned()]).unwrap_or_default().into_iter();
     if let Some((source, _)) = files.find(|(file, (saved, _))| is_source(file) && *saved > built) {
-        output::warn(format!(
-            "{} is newer than {}; run `windlass build`",
-            source.display(),
-            build::OUTPUT
-        ));
+        let source = source.display();
+        output::warn(format!("{source} is newer than {}; run `windlass build`", build::OUTPUT));
     }
 }
 
