@@ -11,6 +11,7 @@ mod run;
 pub mod scenario;
 pub mod schemas;
 mod transcript;
+mod values;
 
 pub use junit::junit;
 pub use run::{Faults, Live, Plugin, Server, offline, runtime};

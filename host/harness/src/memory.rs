@@ -43,7 +43,7 @@ pub(crate) use kinds::kind_of_version;
 pub use kinds::served_versions;
 use kinds::{KindInfo, Kinds};
 pub use manifest_review::{ManifestReview, review_manifest};
-pub(crate) use openapi::entry_schema;
+pub(crate) use openapi::{entry_schema, spelling_advice};
 use rbac::Attempt;
 pub(crate) use schema::TYPE_AND_METADATA;
 use server::Server;
@@ -182,10 +182,8 @@ impl Cluster for MemoryCluster {
             Err(error) if error.is_not_found() => return Ok(None),
             other => other?,
         };
-        Ok(server
-            .store
-            .get(&Id::of(&info, key))
-            .map(|stored| stored.value_as(&resource.kind).to_string()))
+        let stored = server.store.get(&Id::of(&info, key));
+        Ok(stored.map(|stored| stored.value_as(&resource.kind).to_string()))
     }
 
     async fn write(&self, request: Request) -> Result<Written, ApiError> {

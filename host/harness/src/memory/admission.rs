@@ -8,6 +8,7 @@ use windlass_model::{Key, Kind, names};
 
 use super::kinds::{self, KindInfo};
 use super::{builtin, errors, openapi};
+use crate::values::{items, metadata_text, strings};
 
 /// The most that the values of a ConfigMap or Secret may come to.
 const MAX_DATA_BYTES: usize = 1 << 20;
@@ -78,14 +79,13 @@ pub(super) fn decode_applied(info: &KindInfo, object: &mut Value) -> Result<(), 
     .map(drop)
 }
 
-fn holds_data(info: &KindInfo) -> bool {
+pub(super) fn holds_data(info: &KindInfo) -> bool {
     matches!(&*info.stored_as, "configmaps" | "secrets")
 }
 
 fn is_text_map(value: &Value) -> bool {
-    value
-        .as_object()
-        .is_some_and(|map| map.values().all(|entry| entry.is_string() || entry.is_null()))
+    let is_text = |entry: &Value| entry.is_string() || entry.is_null();
+    value.as_object().is_some_and(|map| map.values().all(is_text))
 }
 
 fn decode_metadata(metadata: &mut Value) -> Result<Vec<String>, String> {
@@ -160,10 +160,8 @@ fn decode_data(info: &KindInfo, body: &mut Value) -> Result<(), String> {
                 info.resource.kind.kind
             ));
         }
-        if is_base64(info, field)
-            && texts(entries)
-                .any(|(_, text)| BASE64.decode(text.replace(['\r', '\n'], "")).is_err())
-        {
+        let decodes = |text: &str| BASE64.decode(text.replace(['\r', '\n'], "")).is_ok();
+        if is_base64(info, field) && !texts(entries).all(|(_, text)| decodes(text)) {
             return Err(format!("illegal base64 data in {field}"));
         }
     }
@@ -188,14 +186,8 @@ fn is_base64(info: &KindInfo, field: &str) -> bool {
 }
 
 fn texts(map: &Value) -> impl Iterator<Item = (&str, &str)> {
-    map.as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(key, entry)| Some((key.as_str(), entry.as_str()?)))
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+    let entries = map.as_object().into_iter().flatten();
+    entries.filter_map(|(key, entry)| Some((key.as_str(), entry.as_str()?)))
 }
 
 pub(super) fn validate(
@@ -203,17 +195,15 @@ pub(super) fn validate(
     object: &Value,
     old: Option<&Value>,
 ) -> Result<(), ApiError> {
-    let name = object["metadata"]["name"].as_str().unwrap_or_default();
     match faults(info, object, old).as_slice() {
         [] => Ok(()),
-        faults => Err(errors::invalid(&info.resource.kind, name, faults)),
+        faults => Err(errors::invalid(&info.resource.kind, metadata_text(object, "name"), faults)),
     }
 }
 
 pub(super) fn faults(info: &KindInfo, object: &Value, old: Option<&Value>) -> Vec<String> {
     let metadata = &object["metadata"];
-    let name = metadata["name"].as_str().unwrap_or_default();
-    let mut faults: Vec<String> = name_fault(info, name).into_iter().collect();
+    let mut faults = Vec::from_iter(name_fault(info, metadata_text(object, "name")));
     metadata_faults(metadata, &mut faults);
     finalizer_faults(info, items(&metadata["finalizers"]), &mut faults);
     if let Some(old) = old {
@@ -271,19 +261,15 @@ fn metadata_faults(metadata: &Value, faults: &mut Vec<String>) {
             invalid("labels", value, "a valid label");
         }
     }
-    for (key, _) in texts(&metadata["annotations"])
-        .filter(|(key, _)| !names::is_qualified_name(&key.to_lowercase()))
+    let annotations = || texts(&metadata["annotations"]);
+    for (key, _) in annotations().filter(|(key, _)| !names::is_qualified_name(&key.to_lowercase()))
     {
         invalid("annotations", key, "name part");
     }
-    for finalizer in items(&metadata["finalizers"])
-        .iter()
-        .filter_map(Value::as_str)
-        .filter(|name| !names::is_qualified_name(name))
-    {
-        invalid("finalizers", finalizer, "name part");
+    for name in strings(&metadata["finalizers"]).filter(|name| !names::is_qualified_name(name)) {
+        invalid("finalizers", name, "name part");
     }
-    if texts(&metadata["annotations"]).map(|(key, value)| key.len() + value.len()).sum::<usize>()
+    if annotations().map(|(key, value)| key.len() + value.len()).sum::<usize>()
         > MAX_ANNOTATION_BYTES
     {
         faults.push(format!(
@@ -331,14 +317,11 @@ fn finalizer_faults(info: &KindInfo, finalizers: &[Value], faults: &mut Vec<Stri
 
 fn update_faults(info: &KindInfo, object: &Value, old: &Value, faults: &mut Vec<String>) {
     let (metadata, old_metadata) = (&object["metadata"], &old["metadata"]);
-    for field in ["uid", "deletionTimestamp"]
-        .into_iter()
-        .filter(|field| metadata[field] != old_metadata[field])
-    {
-        faults.push(format!(
-            "metadata.{field}: Invalid value: {}: field is immutable",
-            metadata[field]
-        ));
+    for field in ["uid", "deletionTimestamp"] {
+        let value = &metadata[field];
+        if *value != old_metadata[field] {
+            faults.push(format!("metadata.{field}: Invalid value: {value}: field is immutable"));
+        }
     }
     let held = items(&old_metadata["finalizers"]);
     let added: Vec<_> =
@@ -351,21 +334,17 @@ fn update_faults(info: &KindInfo, object: &Value, old: &Value, faults: &mut Vec<
         ));
     }
     if holds_data(info) && old["immutable"] == true {
-        for field in ["immutable", "data", "binaryData"]
-            .into_iter()
-            .filter(|field| object[field] != old[field])
-        {
+        let frozen = ["immutable", "data", "binaryData"];
+        for field in frozen.into_iter().filter(|field| object[field] != old[field]) {
             faults.push(format!("{field}: Forbidden: field is immutable when `immutable` is set"));
         }
     }
     if info.resource.kind.is_secret() && object["type"] != old["type"] {
         faults.push(format!("type: Invalid value: {}: field is immutable", object["type"]));
     }
-    if info.resource.kind.group() == super::rbac::GROUP
-        && object["roleRef"]["name"] != old["roleRef"]["name"]
-    {
-        faults
-            .push(format!("roleRef: Invalid value: {}: cannot change roleRef", object["roleRef"]));
+    let role = &object["roleRef"];
+    if info.resource.kind.group() == super::rbac::GROUP && role["name"] != old["roleRef"]["name"] {
+        faults.push(format!("roleRef: Invalid value: {role}: cannot change roleRef"));
     }
 }
 
@@ -378,9 +357,8 @@ fn data_faults(info: &KindInfo, object: &Value, faults: &mut Vec<String>) {
             } else {
                 text.len()
             };
-            if key.is_empty()
-                || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-            {
+            let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+            if key.is_empty() || !key.bytes().all(is_allowed) {
                 faults.push(format!(
                     "{field}[{key}]: Invalid value: {key:?}: a valid config key must consist of \
                      alphanumeric characters, '-', '_' or '.'"

@@ -9,6 +9,7 @@ use windlass_model::{Key, Kind, time};
 use super::kinds::{self, KindInfo};
 use super::store::{Id, Stored};
 use super::{Server, errors};
+use crate::values::items;
 
 /// These ask for another propagation than the background one, which every delete here overrides.
 const PROPAGATION_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
@@ -27,23 +28,14 @@ impl Server {
         if let Some(uid) = uid.filter(|uid| **uid != *stored.object.uid) {
             return Err(errors::precondition(resource, name, "UID", uid, &stored.object.uid));
         }
-        if let Some(version) = version.filter(|version| *version != stored.object.resource_version)
-        {
-            return Err(errors::precondition(
-                resource,
-                name,
-                "ResourceVersion",
-                version,
-                stored.object.resource_version,
-            ));
+        let current = stored.object.resource_version;
+        if let Some(version) = version.filter(|version| *version != current) {
+            return Err(errors::precondition(resource, name, "ResourceVersion", version, current));
         }
         if resource.kind.is_namespace() && ["default", "kube-system", "kube-public"].contains(&name)
         {
-            return Err(errors::forbidden(
-                kinds::NAMESPACES,
-                name,
-                "this namespace may not be deleted",
-            ));
+            let cause = "this namespace may not be deleted";
+            return Err(errors::forbidden(kinds::NAMESPACES, name, cause));
         }
         let remaining = if dry_run {
             let marked = self.marked(&stored);
@@ -54,17 +46,15 @@ impl Server {
             self.collect_garbage(candidates);
             self.store.get(id)
         };
-        Ok(Written {
-            object: remaining.map(|stored| stored.object_as(&resource.kind)),
-            warnings: Vec::new(),
-        })
+        let object = remaining.map(|stored| stored.object_as(&resource.kind));
+        Ok(Written { object, warnings: Vec::new() })
     }
 
     /// Whether an object is being deleted and nothing holds it any more.
     pub(super) fn may_go(&self, id: &Id, object: &Value) -> bool {
         let metadata = &object["metadata"];
         metadata["deletionTimestamp"].is_string()
-            && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
+            && items(&metadata["finalizers"]).is_empty()
             && self.contents(id).next().is_none()
     }
 
@@ -78,12 +68,10 @@ impl Server {
     /// The objects of a namespace or of a CRD; none for anything else.
     fn contents<'a>(&'a self, id: &'a Id) -> Box<dyn Iterator<Item = &'a Id> + 'a> {
         match &*id.resource {
-            kinds::NAMESPACES => Box::new(
-                self.store
-                    .all()
-                    .map(|(other, _)| other)
-                    .filter(|other| other.key.namespace == id.key.name),
-            ),
+            kinds::NAMESPACES => {
+                let all = self.store.all().map(|(other, _)| other);
+                Box::new(all.filter(|other| other.key.namespace == id.key.name))
+            }
             kinds::CRDS => Box::new(self.store.within(&id.key.name, None).map(|(other, _)| other)),
             _ => Box::new(std::iter::empty()),
         }
@@ -134,7 +122,7 @@ impl Server {
         }
     }
 
-    /// Looks at each suspect, and at whatever its going makes suspect in turn.
+    /// Looks at each candidate, and at the dependents, namespace and CRD of each that goes.
     pub(super) fn collect_garbage(&mut self, mut candidates: VecDeque<Id>) {
         while let Some(id) = candidates.pop_front() {
             let Some(stored) = self.store.get(&id) else { continue };
@@ -148,8 +136,7 @@ impl Server {
 
     /// An object goes with its last owner. Until then, it only loses its references to the others.
     fn drop_missing_owners(&mut self, id: &Id, stored: &Stored, candidates: &mut VecDeque<Id>) {
-        let owners =
-            stored.value["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
+        let owners = items(&stored.value["metadata"]["ownerReferences"]);
         let remaining: Vec<&Value> =
             owners.iter().filter(|owner| !self.is_missing(owner, &id.key)).collect();
         if remaining.len() == owners.len() {

@@ -15,28 +15,18 @@ pub(super) fn not_found(resource: &Resource, name: &str) -> ApiError {
 
 pub(super) fn already_exists(resource: &Resource, name: &str, is_terminating: bool) -> ApiError {
     let prefix = if is_terminating { "object is being deleted: " } else { "" };
-    ApiError::new(
-        409,
-        "AlreadyExists",
-        format!("{prefix}{} {name:?} already exists", resource.qualified()),
-    )
+    let message = format!("{prefix}{} {name:?} already exists", resource.qualified());
+    ApiError::new(409, "AlreadyExists", message)
 }
 
 pub(super) fn conflict(resource: &Resource, name: &str, cause: impl Display) -> ApiError {
-    ApiError::new(
-        409,
-        "Conflict",
-        format!("Operation cannot be fulfilled on {} {name:?}: {cause}", resource.qualified()),
-    )
+    let subject = format!("{} {name:?}", resource.qualified());
+    ApiError::new(409, "Conflict", format!("Operation cannot be fulfilled on {subject}: {cause}"))
 }
 
 pub(super) fn stale(resource: &Resource, name: &str) -> ApiError {
-    conflict(
-        resource,
-        name,
-        "the object has been modified; please apply your changes to the latest version and try \
-         again",
-    )
+    let fix = "please apply your changes to the latest version and try again";
+    conflict(resource, name, format!("the object has been modified; {fix}"))
 }
 
 pub(super) fn precondition(
@@ -46,13 +36,8 @@ pub(super) fn precondition(
     wanted: impl Display,
     found: impl Display,
 ) -> ApiError {
-    conflict(
-        resource,
-        name,
-        format!(
-            "Precondition failed: {what} in precondition: {wanted}, {what} in object meta: {found}"
-        ),
-    )
+    let sides = format!("{what} in precondition: {wanted}, {what} in object meta: {found}");
+    conflict(resource, name, format!("Precondition failed: {sides}"))
 }
 
 pub(super) fn bad_request(message: impl Into<String>) -> ApiError {
@@ -82,10 +67,8 @@ pub(super) fn invalid(kind: &Kind, name: &str, faults: &[String]) -> ApiError {
     let listed =
         if let [only] = faults { only.clone() } else { format!("[{}]", faults.join(", ")) };
     let message = format!("{} {name:?} is invalid: {listed}", subject.trim_end_matches('.'));
-    ApiError {
-        causes: faults.iter().map(|fault| cause(fault)).collect(),
-        ..ApiError::new(422, "Invalid", message)
-    }
+    let causes = faults.iter().map(|fault| cause(fault)).collect();
+    ApiError { causes, ..ApiError::new(422, "Invalid", message) }
 }
 
 fn cause(fault: &str) -> (String, String) {

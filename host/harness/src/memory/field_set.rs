@@ -30,9 +30,8 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
 
 pub(super) fn decode(fields: &Value) -> FieldSet {
     fn walk(fields: &Value, path: &mut Path, set: &mut FieldSet) {
-        for (step, below) in
-            fields.as_object().into_iter().flatten().filter(|(step, _)| *step != ".")
-        {
+        let entries = fields.as_object().into_iter().flatten();
+        for (step, below) in entries.filter(|(step, _)| *step != ".") {
             path.push(step.clone());
             if below.as_object().is_none_or(|below| below.is_empty() || below.contains_key(".")) {
                 set.insert(path.clone());
@@ -101,10 +100,8 @@ impl<'a> Shape<'a> {
         match self.schema["x-kubernetes-list-type"].as_str()? {
             "set" => Some(format!("v:{item}")),
             "map" => {
-                let names = self.schema["x-kubernetes-list-map-keys"]
-                    .as_array()?
-                    .iter()
-                    .filter_map(Value::as_str);
+                let keys = self.schema["x-kubernetes-list-map-keys"].as_array()?;
+                let names = keys.iter().filter_map(Value::as_str);
                 let defaults = &self.schema["items"]["properties"];
                 let field = |name: &str| {
                     let value = item.get(name).or(defaults[name].get("default"))?;
@@ -120,12 +117,8 @@ impl<'a> Shape<'a> {
     fn parts(self, value: &Value) -> Option<Parts<'_>> {
         match value {
             Value::Object(map) if self.schema["x-kubernetes-map-type"] != "atomic" => {
-                let entries = map.iter();
-                Some(
-                    entries
-                        .map(|(name, entry)| (format!("f:{name}"), Cow::Borrowed(entry)))
-                        .collect(),
-                )
+                let steps = map.keys().map(|name| format!("f:{name}"));
+                Some(steps.zip(map.values().map(Cow::Borrowed)).collect())
             }
             Value::Array(items) if self.item_step(&Value::Null).is_some() => {
                 let mut parts = Parts::new();
@@ -210,12 +203,9 @@ impl<'a> Shape<'a> {
         let (old_parts, new_parts) = (old_parts.unwrap_or_default(), new_parts.unwrap_or_default());
         for step in old_parts.keys().chain(new_parts.keys()).collect::<BTreeSet<_>>() {
             path.push(step.clone());
-            self.below(step).collect_changes(
-                old_parts.get(step).map(Cow::as_ref),
-                new_parts.get(step).map(Cow::as_ref),
-                path,
-                changes,
-            );
+            let old = old_parts.get(step).map(Cow::as_ref);
+            let new = new_parts.get(step).map(Cow::as_ref);
+            self.below(step).collect_changes(old, new, path, changes);
             path.pop();
         }
     }

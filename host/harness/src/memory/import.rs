@@ -13,6 +13,7 @@ use super::admission;
 use super::kinds::{self, KindInfo, Kinds};
 use super::schema::Schema;
 use super::store::{self, Id};
+use crate::values::metadata_text;
 
 #[derive(Debug, Default)]
 pub struct Imported {
@@ -47,11 +48,10 @@ pub fn import(
         match stored.get(&target) {
             Some((same, _)) if *same == object => {}
             Some((_, first)) => {
-                return Err(node.error(format!(
-                    "{target} is also at {}:{}, with other content; keep one",
-                    first.file(),
-                    first.line()
-                )));
+                let (file, line) = (first.file(), first.line());
+                let message =
+                    format!("{target} is also at {file}:{line}, with other content; keep one");
+                return Err(node.error(message));
             }
             None => drop(stored.insert(target, (object, node))),
         }
@@ -63,39 +63,31 @@ pub fn import(
     let mut objects = Vec::new();
     for (target, (mut object, node)) in stored {
         fill_owner_uids(&mut object, &target.key, &uids);
-        if let Some(info) = kinds.find(&target.kind).filter(|_| !is_exported(node)) {
-            validate(node, &info, &object)?;
+        if let Some(info) = kinds.find(&target.kind).filter(|_| !is_exported(node))
+            && let Some(fault) = admission::faults(&info, &object, None).first()
+        {
+            return Err(located(node, fault));
         }
-        objects.push((
-            target.kind,
-            Arc::new(Object::from_value(&object).map_err(|error| node.error(error))?),
-        ));
+        let object = Object::from_value(&object).map_err(|error| node.error(error))?;
+        objects.push((target.kind, Arc::new(object)));
     }
-    Ok(Imported {
-        objects,
-        warnings: near_misses.into_values().flatten().collect(),
-        unchecked: kinds.unchecked(),
-    })
+    let warnings = near_misses.into_values().flatten().collect();
+    Ok(Imported { objects, warnings, unchecked: kinds.unchecked() })
 }
 
 /// A custom kind whose CRD is not among the files may have any fields.
 fn served_kinds(documents: &[Document], manifest: &Manifest) -> Result<Kinds, Error> {
     let mut kinds = Kinds::built_in();
-    for crd in
-        documents.iter().filter(|document| document.value()["kind"] == "CustomResourceDefinition")
-    {
+    let nodes = documents.iter().map(Document::root);
+    for crd in nodes.filter(|node| node.value()["kind"] == "CustomResourceDefinition") {
         if let Some(fault) = kinds::crd_faults(crd.value()).first() {
-            return Err(located(crd.root(), fault));
+            return Err(located(crd, fault));
         }
         kinds.install(crd.value());
     }
     for used in manifest.kinds() {
-        kinds.add(
-            used.resource(),
-            true,
-            true,
-            Some(Schema::new(json!({"x-kubernetes-preserve-unknown-fields": true}))),
-        );
+        let open = Schema::new(json!({"x-kubernetes-preserve-unknown-fields": true}));
+        kinds.add(used.resource(), true, true, Some(open));
     }
     Ok(kinds)
 }
@@ -113,42 +105,40 @@ fn near_miss(node: Node, kind: &Kind, manifest: &Manifest) -> Option<Error> {
 }
 
 fn is_exported(node: Node) -> bool {
-    node.value()["metadata"]["resourceVersion"].as_str().is_some_and(|version| !version.is_empty())
+    !metadata_text(node.value(), "resourceVersion").is_empty()
 }
 
 fn key_of(node: Node, info: &KindInfo, default_namespace: &str) -> Key {
-    let text =
-        |field: &str| node.value()["metadata"][field].as_str().filter(|text| !text.is_empty());
-    let namespace = if info.resource.cluster_scoped {
-        ""
-    } else {
-        text("namespace").unwrap_or(default_namespace)
+    let text = |field: &str| metadata_text(node.value(), field);
+    let namespace = match text("namespace") {
+        _ if info.resource.cluster_scoped => "",
+        "" => default_namespace,
+        namespace => namespace,
     };
-    let generated = || {
-        store::generated_name(text("generateName").unwrap_or_default(), (node.file(), node.line()))
+    let name = match text("name") {
+        "" => store::generated_name(text("generateName"), (node.file(), node.line())),
+        name => name.to_owned(),
     };
-    Key::new(namespace, text("name").map_or_else(generated, str::to_owned))
+    Key::new(namespace, name)
 }
 
 fn complete(node: Node, info: &KindInfo, key: &Key, now: Millis) -> Result<Value, Error> {
     let mut object = node.value().clone();
-    if matches!(&*info.stored_as, "configmaps" | "secrets") {
-        let entries = ["data", "stringData", "binaryData"]
-            .into_iter()
-            .filter_map(|field| node.get(field))
-            .flat_map(Node::entries);
-        if let Some((_, entry)) = entries
-            .into_iter()
-            .find(|(_, entry)| !entry.value().is_string() && !entry.value().is_null())
-        {
-            return Err(entry.error("expected text; put it in quotes"));
+    if admission::holds_data(info) {
+        let maps = ["data", "stringData", "binaryData"].map(|field| node.get(field));
+        for (_, entry) in maps.into_iter().flatten().flat_map(Node::entries) {
+            if !entry.value().is_string() && !entry.value().is_null() {
+                return Err(entry.error("expected text; put it in quotes"));
+            }
         }
     }
     if !is_exported(node) {
         let unknown =
             admission::decode(info, &mut object).map_err(|cause| located(node, &cause))?;
         if let Some(path) = unknown.first() {
-            return Err(unknown_field(node, info, path));
+            let (kind, advice) = (&info.resource.kind.kind, info.fields().spelling_advice(path));
+            let message = format!("the CRD of {kind} has no such field{advice}");
+            return Err(node.closest(path).error(message));
         }
     }
     let metadata = &mut object["metadata"];
@@ -167,15 +157,6 @@ fn complete(node: Node, info: &KindInfo, key: &Key, now: Millis) -> Result<Value
     }
     admission::drop_empty_metadata(&mut object);
     Ok(object)
-}
-
-fn unknown_field(object: Node, info: &KindInfo, path: &str) -> Error {
-    let (kind, advice) = (&info.resource.kind.kind, info.fields().spelling_advice(path));
-    object.closest(path).error(format!("the CRD of {kind} has no such field{advice}"))
-}
-
-fn validate(node: Node, info: &KindInfo, object: &Value) -> Result<(), Error> {
-    admission::faults(info, object, None).first().map_or(Ok(()), |fault| Err(located(node, fault)))
 }
 
 /// The server's faults start with the path of their field.

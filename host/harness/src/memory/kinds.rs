@@ -10,6 +10,7 @@ use windlass_model::{Key, Kind, Resource};
 
 use super::schema::Schema;
 use super::{builtin, errors};
+use crate::values::{items, metadata_text};
 
 pub(super) const NAMESPACES: &str = "namespaces";
 pub(super) const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
@@ -102,7 +103,7 @@ impl Kinds {
     }
 
     pub fn install(&mut self, crd: &Value) {
-        self.uninstall(crd["metadata"]["name"].as_str().unwrap_or_default());
+        self.uninstall(metadata_text(crd, "name"));
         for (served, version) in served_versions(crd) {
             let schema = Schema::new(version["schema"]["openAPIV3Schema"].clone());
             self.add(served.resource, served.status_subresource, true, Some(schema));
@@ -121,7 +122,7 @@ impl Kinds {
 
 /// Each kind that a CRD serves, with its entry in `spec.versions`.
 pub fn served_versions(crd: &Value) -> impl Iterator<Item = (Served, &Value)> {
-    let versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+    let versions = items(&crd["spec"]["versions"]).iter();
     versions.filter(|version| version["served"] == true).map(move |version| {
         let resource = Resource {
             kind: kind_of_version(crd, version),
@@ -164,7 +165,7 @@ pub(super) fn crd_faults(crd: &Value) -> Vec<String> {
             spec["scope"]
         ));
     }
-    let versions = spec["versions"].as_array().map_or(&[][..], Vec::as_slice);
+    let versions = items(&spec["versions"]);
     if versions.iter().filter(|version| version["storage"] == true).count() != 1 {
         faults.push(
             "spec.versions: Invalid value: must have exactly one version marked as storage version"

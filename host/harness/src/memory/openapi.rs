@@ -3,9 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+use windlass_input as input;
 
 use super::formats::{compile_pattern, has_format};
+use crate::values::{items, strings};
 
 pub(super) fn validate(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>) {
     if !schema.is_object() || (value.is_null() && schema["nullable"] == true) {
@@ -74,14 +76,13 @@ impl Check<'_> {
     }
 
     fn choices(&mut self) {
-        if let Some(choices) =
-            self.schema["enum"].as_array().filter(|choices| !choices.contains(self.value))
+        let (schema, value, path) = (self.schema, self.value, self.path);
+        if let Some(choices) = schema["enum"].as_array().filter(|choices| !choices.contains(value))
         {
             let supported = choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
-            self.faults.push(format!(
-                "{}: Unsupported value: {}: supported values: {supported}",
-                self.path, self.value
-            ));
+            let fault =
+                format!("{path}: Unsupported value: {value}: supported values: {supported}");
+            self.faults.push(fault);
         }
     }
 
@@ -95,7 +96,7 @@ impl Check<'_> {
         let passing = |keyword: &str| {
             Some(schema[keyword].as_array()?.iter().filter(|schema| passes(schema)).count())
         };
-        for part in schema["allOf"].as_array().into_iter().flatten() {
+        for part in items(&schema["allOf"]) {
             validate(part, value, path, self.faults);
         }
         for (is_broken, cause) in [
@@ -155,9 +156,8 @@ impl Check<'_> {
                 Err(_) => tracing::warn!(pattern, "a pattern cannot be checked offline"),
             }
         }
-        if let Some(format) =
-            self.schema["format"].as_str().filter(|format| !has_format(text, format))
-        {
+        let format = self.schema["format"].as_str();
+        if let Some(format) = format.filter(|format| !has_format(text, format)) {
             self.invalid(self.value, &format!("must be of type {format}: {}", self.value));
         }
     }
@@ -174,7 +174,7 @@ impl Check<'_> {
 
     fn list(&mut self, items: &[Value]) {
         self.size(items.len(), "minItems", "maxItems", "items");
-        let keys = self.schema["x-kubernetes-list-map-keys"].as_array();
+        let keys = &self.schema["x-kubernetes-list-map-keys"];
         let mut seen = BTreeSet::new();
         for (index, item) in items.iter().enumerate() {
             let path = format!("{}[{index}]", self.path);
@@ -182,9 +182,8 @@ impl Check<'_> {
             let identity = match self.schema["x-kubernetes-list-type"].as_str() {
                 Some("set") => item.to_string(),
                 Some("map") => {
-                    let names = keys.into_iter().flatten().filter_map(Value::as_str);
-                    Value::Object(names.map(|name| (name.to_owned(), item[name].clone())).collect())
-                        .to_string()
+                    let fields = strings(keys).map(|name| (name.to_owned(), item[name].clone()));
+                    Value::Object(fields.collect()).to_string()
                 }
                 _ => continue,
             };
@@ -194,11 +193,9 @@ impl Check<'_> {
         }
     }
 
-    fn map(&mut self, map: &serde_json::Map<String, Value>) {
+    fn map(&mut self, map: &Map<String, Value>) {
         self.size(map.len(), "minProperties", "maxProperties", "properties");
-        let required =
-            self.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        for name in required.filter(|name| !map.contains_key(*name)) {
+        for name in strings(&self.schema["required"]).filter(|name| !map.contains_key(*name)) {
             self.faults.push(format!("{}: Required value", child_path(self.path, name)));
         }
         for (name, entry) in map {
@@ -215,7 +212,13 @@ pub(super) fn child_path(path: &str, name: &str) -> String {
 
 /// The schema of a map's entry, if it has one.
 pub(crate) fn entry_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
-    schema["properties"]
-        .get(name)
-        .or(schema.get("additionalProperties").filter(|extra| **extra != false))
+    let extra = schema.get("additionalProperties").filter(|extra| **extra != false);
+    schema["properties"].get(name).or(extra)
+}
+
+/// The end of a message about the unknown field `name`. Empty if no field is spelt alike.
+pub(crate) fn spelling_advice(schema: &Value, name: &str) -> String {
+    let declared = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+    input::nearest(name, declared.map(String::as_str))
+        .map_or_else(String::new, |meant| format!("; did you mean `{meant}`?"))
 }

@@ -68,13 +68,9 @@ impl Operation<'_> {
                 let patch: json_patch::Patch = serde_json::from_value(patch.clone())
                     .map_err(|error| errors::bad_request(error.to_string()))?;
                 let mut object = self.live_copy()?;
-                json_patch::patch(&mut object, &patch).map_err(|_| {
-                    ApiError::new(
-                        422,
-                        "Invalid",
-                        "the server rejected our request due to an error in our request",
-                    )
-                })?;
+                let refusal = "the server rejected our request due to an error in our request";
+                json_patch::patch(&mut object, &patch)
+                    .map_err(|_| ApiError::new(422, "Invalid", refusal))?;
                 object
             }
             Verb::Delete { .. } => self.live_copy()?,
@@ -171,11 +167,8 @@ impl Operation<'_> {
         metadata["creationTimestamp"] = self.now.as_str().into();
         set(metadata, "generation", self.info.has_generation.then_some(1).into());
         if self.info.has_status {
-            set(
-                &mut object,
-                "status",
-                if self.info.schema.is_some() { Value::Null } else { json!({}) },
-            );
+            let status = if self.info.schema.is_some() { Value::Null } else { json!({}) };
+            set(&mut object, "status", status);
         }
         self.complete(&mut object);
         Ok(object)
@@ -254,11 +247,8 @@ impl Operation<'_> {
         match (&self.info.schema, &*self.info.stored_as) {
             (Some(schema), _) => schema.set_defaults(object),
             (None, kinds::NAMESPACES) => {
-                let phase = if object["metadata"]["deletionTimestamp"].is_null() {
-                    "Active"
-                } else {
-                    "Terminating"
-                };
+                let is_active = object["metadata"]["deletionTimestamp"].is_null();
+                let phase = if is_active { "Active" } else { "Terminating" };
                 object["metadata"]["labels"]["kubernetes.io/metadata.name"] =
                     self.key.name.as_str().into();
                 object["spec"] = json!({"finalizers": ["kubernetes"]});

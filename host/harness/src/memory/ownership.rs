@@ -85,6 +85,10 @@ impl Entry {
         entry
     }
 
+    fn sort_key(&self) -> (&str, Option<&str>, &str, &str, &str) {
+        (&self.operation, self.time.as_deref(), &self.manager, &self.api_version, &self.subresource)
+    }
+
     fn is_same_manager(&self, other: &Self) -> bool {
         (&self.manager, &self.operation, &self.subresource)
             == (&other.manager, &other.operation, &other.subresource)
@@ -111,25 +115,15 @@ impl Owners {
         Some(self.0.remove(index))
     }
 
-    fn disown(&mut self, changes: &Changes) {
+    fn disown(&mut self, Changes { set, removed }: &Changes) {
         for entry in &mut self.0 {
-            entry
-                .fields
-                .retain(|path| !changes.set.contains(path) && !changes.removed.contains(path));
+            entry.fields.retain(|path| !set.contains(path) && !removed.contains(path));
         }
     }
 
     fn store(mut self, object: &mut Value) {
         self.0.retain(|entry| !entry.fields.is_empty());
-        self.0.sort_by_cached_key(|entry| {
-            (
-                entry.operation.clone(),
-                entry.time.clone(),
-                entry.manager.clone(),
-                entry.api_version.clone(),
-                entry.subresource.clone(),
-            )
-        });
+        self.0.sort_by(|a, b| a.sort_key().cmp(&b.sort_key()));
         object["metadata"]["managedFields"] = self.0.iter().map(Entry::encode).collect();
     }
 }
@@ -188,12 +182,8 @@ impl Writer<'_> {
         let mut object = live.cloned().unwrap_or_default();
         self.shape.merge(&mut object, config);
         if let Some(earlier) = &earlier {
-            let kept = owners
-                .0
-                .iter()
-                .chain([&own])
-                .flat_map(|entry| entry.fields.iter().cloned())
-                .collect();
+            let entries = owners.0.iter().chain([&own]);
+            let kept = entries.flat_map(|entry| entry.fields.iter().cloned()).collect();
             self.remove_dropped(&mut object, &earlier.fields, &kept);
         }
 

@@ -8,6 +8,7 @@ use windlass_model::{Key, Resource};
 
 use super::store::{Id, Stored};
 use super::{Server, errors};
+use crate::values::{items, strings};
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 const ROLES: &str = "roles.rbac.authorization.k8s.io";
@@ -30,13 +31,8 @@ impl<'a> Attempt<'a> {
         // A create's URL has no name in it, so no rule for named objects can allow one.
         let name = if verb == "create" { "" } else { &key.name };
         let namespace = if resource.kind.is_namespace() { name } else { &key.namespace };
-        Self {
-            verb,
-            group: resource.kind.group(),
-            resource: resource.plural.to_string(),
-            namespace,
-            name,
-        }
+        let group = resource.kind.group();
+        Self { verb, group, resource: resource.plural.to_string(), namespace, name }
     }
 
     pub fn subresource(mut self, subresource: Option<&str>) -> Self {
@@ -46,26 +42,18 @@ impl<'a> Attempt<'a> {
 
     fn is_allowed_by(&self, rule: &Value) -> bool {
         let lists = |field: &str, wanted: &str| {
-            words(&rule[field]).any(|word| word == "*" || word == wanted)
+            strings(&rule[field]).any(|word| word == "*" || word == wanted)
         };
         let any_with_subresource = self
             .resource
             .split_once('/')
             .is_some_and(|(_, subresource)| lists("resources", &format!("*/{subresource}")));
-        let mut names = words(&rule["resourceNames"]).peekable();
+        let mut names = strings(&rule["resourceNames"]).peekable();
         lists("verbs", self.verb)
             && lists("apiGroups", self.group)
             && (lists("resources", &self.resource) || any_with_subresource)
             && (names.peek().is_none() || names.any(|name| name == self.name))
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn words(list: &Value) -> impl Iterator<Item = &str> {
-    items(list).filter_map(Value::as_str)
 }
 
 fn is_subject(subject: &Value, user: &str, binding_namespace: &str) -> bool {
@@ -107,17 +95,15 @@ impl Server {
     }
 
     fn allows(&self, user: &str, attempt: &Attempt) -> bool {
-        let bindings = self
-            .store
-            .within(CLUSTER_BINDINGS, None)
-            .chain(self.store.within(BINDINGS, Some(attempt.namespace)));
+        let local = self.store.within(BINDINGS, Some(attempt.namespace));
+        let bindings = self.store.within(CLUSTER_BINDINGS, None).chain(local);
         bindings
             .filter(|(id, binding)| {
-                items(&binding.value["subjects"])
-                    .any(|subject| is_subject(subject, user, &id.key.namespace))
+                let subjects = items(&binding.value["subjects"]);
+                subjects.iter().any(|subject| is_subject(subject, user, &id.key.namespace))
             })
             .filter_map(|(id, binding)| self.role(&binding.value["roleRef"], &id.key.namespace))
-            .any(|role| items(&role.value["rules"]).any(|rule| attempt.is_allowed_by(rule)))
+            .any(|role| items(&role.value["rules"]).iter().any(|rule| attempt.is_allowed_by(rule)))
     }
 
     fn role(&self, reference: &Value, namespace: &str) -> Option<Arc<Stored>> {
@@ -142,59 +128,42 @@ impl Server {
         };
         let reference = &object["roleRef"];
         let (verb, role_kind, name, rules) = match reference["name"].as_str() {
-            Some(name) => (
-                "bind",
-                &reference["kind"],
-                name,
-                self.role(reference, &key.namespace).map(|role| role.value["rules"].clone()),
-            ),
+            Some(name) => {
+                let role = self.role(reference, &key.namespace);
+                ("bind", &reference["kind"], name, role.map(|role| role.value["rules"].clone()))
+            }
             None => ("escalate", &object["kind"], key.name.as_str(), Some(object["rules"].clone())),
         };
         let plural = if role_kind == "Role" { "roles" } else { "clusterroles" };
-        if self.allows(
-            user,
-            &Attempt {
-                verb,
-                group: GROUP,
-                resource: plural.into(),
-                namespace: &key.namespace,
-                name,
-            },
-        ) {
+        let namespace = key.namespace.as_str();
+        let exemption = Attempt { verb, group: GROUP, resource: plural.into(), namespace, name };
+        if self.allows(user, &exemption) {
             return Ok(());
         }
         let rules = rules.ok_or_else(|| errors::not_found(resource, name))?;
-        if items(&rules)
-            .flat_map(|rule| attempts(rule, &key.namespace))
-            .all(|attempt| self.allows(user, &attempt))
-        {
+        let mut granted = items(&rules).iter().flat_map(|rule| attempts(rule, namespace));
+        if granted.all(|attempt| self.allows(user, &attempt)) {
             return Ok(());
         }
-        Err(errors::forbidden(
-            &resource.qualified(),
-            &key.name,
-            format!("user {user:?} is attempting to grant RBAC permissions not currently held"),
-        ))
+        let cause =
+            format!("user {user:?} is attempting to grant RBAC permissions not currently held");
+        Err(errors::forbidden(&resource.qualified(), &key.name, cause))
     }
 }
 
 /// Everything that a rule allows.
 fn attempts<'a>(rule: &'a Value, namespace: &'a str) -> Vec<Attempt<'a>> {
-    let mut names: Vec<&str> = words(&rule["resourceNames"]).collect();
+    let mut names: Vec<&str> = strings(&rule["resourceNames"]).collect();
     if names.is_empty() {
         names.push("");
     }
     let mut all = Vec::new();
-    for verb in words(&rule["verbs"]) {
-        for group in words(&rule["apiGroups"]) {
-            for resource in words(&rule["resources"]) {
-                all.extend(names.iter().map(|name| Attempt {
-                    verb,
-                    group,
-                    resource: resource.into(),
-                    namespace,
-                    name,
-                }));
+    for verb in strings(&rule["verbs"]) {
+        for group in strings(&rule["apiGroups"]) {
+            for resource in strings(&rule["resources"]) {
+                for &name in &names {
+                    all.push(Attempt { verb, group, resource: resource.into(), namespace, name });
+                }
             }
         }
     }

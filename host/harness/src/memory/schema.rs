@@ -5,8 +5,7 @@ use std::sync::OnceLock;
 
 use kube_cel::{CompiledSchema, ErrorKind, Validator};
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
-use windlass_input as input;
+use serde_json::Value;
 
 use super::openapi::{self, child_path, entry_schema};
 
@@ -45,13 +44,10 @@ impl Schema {
     pub fn spelling_advice(&self, path: &str) -> String {
         let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
         let steps = parent.split(['.', '[']).filter(|step| !step.is_empty());
-        let schema = steps.fold(&self.openapi, |schema, step| match entry_schema(schema, step) {
-            Some(entry) => entry,
-            None => &schema["items"],
+        let schema = steps.fold(&self.openapi, |schema, step| {
+            entry_schema(schema, step).unwrap_or(&schema["items"])
         });
-        let declared = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-        input::nearest(name, declared.map(String::as_str))
-            .map_or_else(String::new, |meant| format!("; did you mean `{meant}`?"))
+        openapi::spelling_advice(schema, name)
     }
 
     pub fn set_defaults(&self, object: &mut Value) {
@@ -104,9 +100,8 @@ impl Schema {
         let rules = self.rules.get_or_init(|| {
             has_rules(&self.openapi).then(|| kube_cel::compile_schema(&self.openapi))
         });
-        let Some(Err(errors)) =
-            rules.as_ref().map(|rules| Validator::new().validate_compiled(rules, object, old))
-        else {
+        let Some(rules) = rules else { return faults };
+        let Err(errors) = Validator::new().validate_compiled(rules, object, old) else {
             return faults;
         };
         for error in errors.into_vec() {

@@ -147,12 +147,11 @@ impl Watch {
         }
         let kind = &self.collection.resource.kind;
         let matches = |stored: &&Arc<Stored>| self.collection.selector.matches(&stored.object);
-        match change.after.as_ref().filter(matches) {
-            Some(after) => Some(WatchEvent::Applied(after.object_as(kind))),
-            None => Some(WatchEvent::Deleted(
-                change.before.as_ref().filter(matches)?.at_revision(self.seen, kind),
-            )),
+        if let Some(after) = change.after.as_ref().filter(matches) {
+            return Some(WatchEvent::Applied(after.object_as(kind)));
         }
+        let before = change.before.as_ref().filter(matches)?;
+        Some(WatchEvent::Deleted(before.at_revision(self.seen, kind)))
     }
 
     /// The server closes the watches of a kind when its CRD is edited or goes.
@@ -255,11 +254,8 @@ impl Store {
         }
         let oldest = self.revision - self.history.len() as u64;
         let Some(skipped) = watch.seen.checked_sub(oldest) else {
-            return Next::Expired(ApiError::new(
-                410,
-                "Expired",
-                format!("too old resource version: {} ({oldest})", watch.seen),
-            ));
+            let message = format!("too old resource version: {} ({oldest})", watch.seen);
+            return Next::Expired(ApiError::new(410, "Expired", message));
         };
         for change in self.history.range((skipped as usize).min(self.history.len())..) {
             watch.seen += 1;

@@ -10,6 +10,7 @@ use super::operation::{Operation, set};
 use super::rbac::Attempt;
 use super::store::{self, Id, Stored};
 use super::{Server, admission, errors, kinds};
+use crate::values::metadata_text;
 
 /// What etcd accepts by default.
 const MAX_OBJECT_BYTES: usize = 3 << 19;
@@ -29,10 +30,8 @@ impl Server {
             Verb::Delete { .. } => ("delete", request.key.clone()),
             _ => ("patch", request.key.clone()),
         };
-        self.authorize(
-            user,
-            &Attempt::on(verb, resource, &key).subresource(request.status.then_some("status")),
-        )?;
+        let subresource = request.status.then_some("status");
+        self.authorize(user, &Attempt::on(verb, resource, &key).subresource(subresource))?;
         let info = self.kinds.at(resource, &key)?;
         if request.status && !info.has_status {
             return Err(errors::not_found(resource, &key.name));
@@ -42,19 +41,10 @@ impl Server {
             return self.delete(&info, &id, uid.as_deref(), *resource_version, request.dry_run);
         }
 
-        let live = self
-            .store
-            .get(&id)
-            .filter(|_| verb != "create")
-            .map(|stored| stored.value_as(&resource.kind));
-        let mut operation = Operation {
-            request,
-            key,
-            info,
-            live,
-            now: time::format(self.clock.now()),
-            warnings: Vec::new(),
-        };
+        let existing = self.store.get(&id).filter(|_| verb != "create");
+        let live = existing.map(|stored| stored.value_as(&resource.kind));
+        let now = time::format(self.clock.now());
+        let mut operation = Operation { request, key, info, live, now, warnings: Vec::new() };
         let wanted = operation.wanted()?;
         let object = match &operation.live {
             Some(live) => operation.updated(wanted, live)?,
@@ -71,7 +61,7 @@ impl Server {
     }
 
     fn name_for(&self, body: &Value) -> String {
-        let text = |field: &str| body["metadata"][field].as_str().unwrap_or_default();
+        let text = |field: &str| metadata_text(body, field);
         if !text("name").is_empty() || text("generateName").is_empty() {
             return text("name").to_owned();
         }
@@ -81,16 +71,10 @@ impl Server {
     /// Whether the namespace and the CRD still take new objects.
     fn check_room(&self, operation: &Operation) -> Result<(), ApiError> {
         let Operation { info, key, .. } = operation;
-        if self
-            .store
-            .get(&Id::new(kinds::CRDS, "", &info.stored_as))
-            .is_some_and(|crd| crd.object.terminating)
-        {
-            return Err(errors::forbidden(
-                &info.stored_as,
-                "",
-                "create not allowed while custom resource definition is terminating",
-            ));
+        let crd = self.store.get(&Id::new(kinds::CRDS, "", &info.stored_as));
+        if crd.is_some_and(|crd| crd.object.terminating) {
+            let cause = "create not allowed while custom resource definition is terminating";
+            return Err(errors::forbidden(&info.stored_as, "", cause));
         }
         let Some(namespace) = key.namespace() else { return Ok(()) };
         match self.store.get(&Id::new(kinds::NAMESPACES, "", namespace)) {
@@ -110,11 +94,8 @@ impl Server {
     ) -> Result<Arc<Stored>, ApiError> {
         if let Some(existing) = self.store.get(id) {
             let Some(live) = &operation.live else {
-                return Err(errors::already_exists(
-                    &operation.info.resource,
-                    &id.key.name,
-                    existing.object.terminating,
-                ));
+                let (resource, name) = (&operation.info.resource, &id.key.name);
+                return Err(errors::already_exists(resource, name, existing.object.terminating));
             };
             if without_times(live) == without_times(&object) {
                 return Ok(existing);
@@ -126,19 +107,17 @@ impl Server {
         if operation.request.dry_run {
             return Stored::new(object).map(Arc::new);
         }
-        let stored = if self.may_go(id, &object) {
+        if self.may_go(id, &object) {
             // The reply has the old resourceVersion, and watchers never see the finalizer leave.
             let reply = Arc::new(Stored::new(object)?);
             self.erase(id);
-            reply
-        } else {
-            if &*id.resource == kinds::CRDS {
-                self.kinds.install(&object);
-            }
-            let stored = self.store.put(id, object)?;
-            self.collect_garbage([id.clone()].into());
-            stored
-        };
+            return Ok(reply);
+        }
+        if &*id.resource == kinds::CRDS {
+            self.kinds.install(&object);
+        }
+        let stored = self.store.put(id, object)?;
+        self.collect_garbage([id.clone()].into());
         Ok(stored)
     }
 }

@@ -2,10 +2,10 @@
 //! be reported without its line, or, where the scenario rules the field out, never.
 
 use serde_json::Value;
-use windlass_input::{self as input, Error, Node};
+use windlass_input::{Error, Node};
 
 use super::{Names, Target};
-use crate::memory::{TYPE_AND_METADATA, entry_schema};
+use crate::memory::{TYPE_AND_METADATA, entry_schema, spelling_advice};
 use crate::pattern::{Captures, Pattern, is_operator};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,8 @@ impl Walk<'_> {
                 _ if is_resource && TYPE_AND_METADATA.contains(&key) => {}
                 Some(inner) => self.value(entry, inner, false)?,
                 None if is_closed && !self.fails_when_run(entry) => {
-                    return Err(self.unknown(entry, key, schema));
+                    let (kind, advice) = (self.kind, spelling_advice(schema, key));
+                    return Err(entry.error(format!("the CRD of {kind} has no such field{advice}")));
                 }
                 None => {}
             }
@@ -71,16 +72,5 @@ impl Walk<'_> {
             && Pattern::parse(entry).is_ok_and(|pattern| {
                 !pattern.check(&Value::Null, &Captures::new(), &mut Captures::new()).is_empty()
             })
-    }
-
-    fn unknown(self, entry: Node, key: &str, schema: &Value) -> Error {
-        let declared = schema["properties"].as_object().into_iter().flat_map(|map| map.keys());
-        let advice = input::nearest(key, declared.map(String::as_str))
-            .map(|meant| format!("; did you mean `{meant}`?"));
-        entry.error(format!(
-            "the CRD of {} has no such field{}",
-            self.kind,
-            advice.unwrap_or_default()
-        ))
     }
 }
