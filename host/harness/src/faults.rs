@@ -59,10 +59,8 @@ impl FromStr for FaultAt {
             Some(FaultAt { fault, write: write.parse().ok().filter(|write| *write > 0)? })
         });
         parsed.ok_or_else(|| {
-            format!(
-                "write a fault ({}), `@` and a write's number from 1, such as crash@3",
-                Fault::ALL.map(Fault::name).join(", ")
-            )
+            let names = Fault::ALL.map(Fault::name).join(", ");
+            format!("write a fault ({names}), `@` and a write's number from 1, such as crash@3")
         })
     }
 }

@@ -21,19 +21,14 @@ pub fn junit(report: &Report) -> String {
                 "    <testcase name=\"{name} ({mode})\" classname=\"{file}\" file=\"{file}\" \
                  line=\"{line}\" time=\"{seconds:.3}\""
             );
-            match &outcome.failure {
-                None => xml.push_str("/>\n"),
-                Some(failure) => {
-                    let first =
-                        failure.problems.first().and_then(|problem| problem.message.lines().next());
-                    let (message, body) =
-                        (escape(first.unwrap_or("failed")), escape(&failure.to_string()));
-                    let _ = writeln!(
-                        xml,
-                        ">\n      <failure message=\"{message}\">{body}</failure>\n    </testcase>"
-                    );
-                }
-            }
+            let Some(failure) = &outcome.failure else {
+                xml.push_str("/>\n");
+                continue;
+            };
+            let first = failure.problems.first().and_then(|problem| problem.message.lines().next());
+            let (message, body) = (escape(first.unwrap_or("failed")), escape(&failure.to_string()));
+            let _ = writeln!(xml, ">\n      <failure message=\"{message}\">{body}</failure>");
+            xml.push_str("    </testcase>\n");
         }
         xml.push_str("  </testsuite>\n");
     }
@@ -43,10 +38,8 @@ pub fn junit(report: &Report) -> String {
 fn totals(outcomes: &[&Outcome]) -> String {
     let failures = outcomes.iter().filter(|outcome| outcome.failure.is_some()).count();
     let seconds = outcomes.iter().fold(0.0, |sum, outcome| sum + outcome.seconds);
-    format!(
-        "tests=\"{}\" failures=\"{failures}\" errors=\"0\" time=\"{seconds:.3}\"",
-        outcomes.len()
-    )
+    let tests = outcomes.len();
+    format!("tests=\"{tests}\" failures=\"{failures}\" errors=\"0\" time=\"{seconds:.3}\"")
 }
 
 fn escape(text: &str) -> String {

@@ -53,13 +53,12 @@ impl Recording {
     /// Everything that the decision saw, Secret data included; see [`Recording::masked`].
     pub fn of(decision: &Decision, component: Digest) -> Self {
         let program = &decision.program;
+        let namespaces = program.reach.namespaces.as_ref();
+        let primary = program.manifest.primary.as_ref();
+        let inputs = decision.inputs();
         let config = PluginConfig {
             settings: serde_json::from_str(&program.settings).unwrap_or_default(),
-            namespaces: program
-                .reach
-                .namespaces
-                .as_ref()
-                .map(|names| names.iter().map(ToString::to_string).collect()),
+            namespaces: namespaces.map(|names| names.iter().map(ToString::to_string).collect()),
             limits: program.limits,
             ..PluginConfig::default()
         };
@@ -69,20 +68,12 @@ impl Recording {
             host_namespace: program.reach.host_namespace.to_string(),
             component,
             config,
-            primary: program
-                .manifest
-                .primary
-                .as_ref()
-                .map(|primary| ObjectRef::new(primary.kind(), decision.key.clone())),
+            primary: primary.map(|primary| ObjectRef::new(primary.kind(), decision.key.clone())),
             now: time::format_micro(decision.moment.now),
             seed: Digest(decision.moment.seed),
             secrets_masked: false,
             reads: decision.reads.iter().map(|read| read.describe(&program.manifest)).collect(),
-            objects: decision
-                .inputs()
-                .iter()
-                .map(|(_, object)| with_held_fields(object, decision))
-                .collect(),
+            objects: inputs.iter().map(|(_, object)| with_held_fields(object, decision)).collect(),
             outcome: Outcome::of(decision),
         }
     }
@@ -114,16 +105,13 @@ impl Recording {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
         let document = input::document(file, bytes)?;
         let root = document.root();
-        match root.get(FORMAT_KEY) {
-            None => {
-                return Err(root.error("this is not a recording; make one with `windlass record`"));
-            }
-            Some(format) if format.value().as_u64().is_some_and(|format| format != FORMAT) => {
-                return Err(format.error(format!(
-                    "this windlass reads only recordings of format {FORMAT}; upgrade it"
-                )));
-            }
-            Some(_) => {}
+        let Some(format) = root.get(FORMAT_KEY) else {
+            return Err(root.error("this is not a recording; make one with `windlass record`"));
+        };
+        if format.value().as_u64().is_some_and(|format| format != FORMAT) {
+            let message =
+                format!("this windlass reads only recordings of format {FORMAT}; upgrade it");
+            return Err(format.error(message));
         }
         let recording: Self = root.decode()?;
         input::config::check(&recording.config, root.closest("config"))?;
@@ -150,10 +138,8 @@ impl Recording {
         let name = |kind: Option<&Kind>| {
             kind.map_or_else(|| "the whole cluster".to_owned(), Kind::to_string)
         };
-        let (recorded, wanted) = (
-            self.primary.as_ref().map(|primary| &primary.kind),
-            program.manifest.primary.as_ref().map(|primary| primary.kind()),
-        );
+        let recorded = self.primary.as_ref().map(|primary| &primary.kind);
+        let wanted = program.manifest.primary.as_ref().map(|primary| primary.kind());
         if recorded != wanted.as_ref() {
             bail!(
                 "the recording is about {}, but this component reconciles {}; give a version of \
@@ -164,10 +150,8 @@ impl Recording {
             );
         }
         let stored = |value| {
-            anyhow::Ok((
-                Kind::of(value).context("an object has no kind")?,
-                Arc::new(Object::from_value(value)?),
-            ))
+            let kind = Kind::of(value).context("an object has no kind")?;
+            anyhow::Ok((kind, Arc::new(Object::from_value(value)?)))
         };
         let objects: Vec<_> = self.objects.iter().map(stored).collect::<Result<_>>()?;
         let key = self.primary.as_ref().map_or_else(Key::default, |primary| primary.key.clone());
@@ -180,12 +164,9 @@ impl Recording {
     /// The reads of a replay that the recorded version never made. The cluster may have held more
     /// for them than the recording does.
     pub fn unrecorded_reads(&self, replay: &Decision) -> BTreeSet<String> {
-        let open = replay
-            .reads
-            .iter()
-            .filter(|read| !read.is_complete_in(&*replay.view))
-            .map(|read| read.describe(&replay.program.manifest));
-        open.filter(|read| !self.reads.contains(read)).collect()
+        let open = replay.reads.iter().filter(|read| !read.is_complete_in(&*replay.view));
+        let described = open.map(|read| read.describe(&replay.program.manifest));
+        described.filter(|read| !self.reads.contains(read)).collect()
     }
 }
 

@@ -132,12 +132,8 @@ impl Outcome {
 
 impl Place {
     pub(crate) fn problem(&self, message: impl Into<String>) -> Problem {
-        Problem {
-            file: self.file.clone(),
-            line: self.line,
-            message: message.into(),
-            ..Problem::default()
-        }
+        let Self { file, line } = self.clone();
+        Problem { file, line, message: message.into(), ..Problem::default() }
     }
 }
 
@@ -149,13 +145,8 @@ impl From<Problem> for Box<Failure> {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}: {}",
-            self.file.display(),
-            self.line,
-            self.message.replace('\n', "\n    ")
-        )?;
+        let message = self.message.replace('\n', "\n    ");
+        write!(f, "{}:{}: {message}", self.file.display(), self.line)?;
         if let (Some(expected), Some(actual)) = (&self.expected, &self.actual) {
             write!(f, "\n    - expected: {expected}\n    + actual:   {actual}")?;
         }

@@ -115,11 +115,8 @@ async fn sweep(
     let faults: Vec<FaultAt> = only.map_or_else(all, |only| vec![only]);
     for (index, &at) in faults.iter().enumerate() {
         let Some(request) = clean.requests.get(at.write - 1) else {
-            let message = format!(
-                "there is no write {} for {at}: this scenario makes {}",
-                at.write,
-                clean.requests.len()
-            );
+            let (write, made) = (at.write, clean.requests.len());
+            let message = format!("there is no write {write} for {at}: this scenario makes {made}");
             return (index, Err(scenario.place.problem(message).into()));
         };
         if let Err(mut failure) = in_memory(scenario, plugin, Variant::Faulted(at, clean)).await {

@@ -17,8 +17,6 @@ pub fn plugin_config() -> String {
 
 /// Draft 7 is the newest that YAML editors support in full.
 fn render<T: JsonSchema>() -> String {
-    format!(
-        "{:#}\n",
-        SchemaSettings::draft07().into_generator().into_root_schema_for::<T>().as_value()
-    )
+    let schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
+    format!("{:#}\n", schema.as_value())
 }

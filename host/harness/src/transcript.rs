@@ -30,10 +30,8 @@ async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
     let plugin = Plugin::new(program.guest.clone());
     let inputs = inputs(decision);
     let yaml = |expect: Value| render(decision, name, &inputs, expect);
-    let parse = |yaml: &str| {
-        Ok::<Scenario, anyhow::Error>(
-            scenario::parse(Path::new("scenario.yaml"), yaml.as_bytes())?.remove(0),
-        )
+    let parse = |yaml: &str| -> Result<Scenario> {
+        Ok(scenario::parse(Path::new("scenario.yaml"), yaml.as_bytes())?.remove(0))
     };
 
     // Two runs with different randomness show which values a scenario can rely on.
@@ -101,11 +99,8 @@ fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> S
         ("steps", json!([{"apply": inputs, "expect": expect}])),
         ("crds", crds(program).into()),
     ];
-    entries
-        .into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .map(|(key, value)| to_yaml(&json!({ key: value })))
-        .collect()
+    let given = entries.into_iter().filter(|(_, value)| !value.is_null());
+    given.map(|(key, value)| to_yaml(&json!({ key: value }))).collect()
 }
 
 /// CRDs that accept any field, since a recording has no schemas.
@@ -154,11 +149,8 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
         named.map(|(_, object)| object.value())
     };
     let targets = |trace: &StepTrace| {
-        trace
-            .writes
-            .iter()
-            .filter_map(|write| Some(write.split_once(' ')?.1.to_owned()))
-            .collect::<BTreeSet<_>>()
+        let split = trace.writes.iter().filter_map(|write| write.split_once(' '));
+        split.map(|(_, target)| target.to_owned()).collect::<BTreeSet<_>>()
     };
     let (mut objects, mut absent) = (Map::new(), Vec::new());
     for name in targets(first).intersection(&targets(second)) {
@@ -180,19 +172,14 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
     } else {
         json!({"$length": first.writes.len()})
     };
-    let mut expect = Map::from_iter([("writes".to_owned(), writes)]);
     let optional = [
         ("objects", Value::from(objects)),
         ("absent", absent.into()),
         ("failing", first.failing.clone().into()),
     ];
-    expect.extend(
-        optional
-            .into_iter()
-            .filter(|(_, value)| *value != json!({}) && *value != json!([]))
-            .map(|(key, value)| (key.to_owned(), value)),
-    );
-    expect.into()
+    let given =
+        optional.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([]));
+    std::iter::once(("writes", writes)).chain(given).collect()
 }
 
 /// An object without what the server and the host keep on it. A Secret's data is left out too.
@@ -228,18 +215,14 @@ fn pattern(before: &Value, after: &Value, again: &Value) -> Value {
                 .filter(|(key, value)| before.get(key) != Some(value) && again.get(key).is_some());
             let changed = changed
                 .map(|(key, value)| (escape(key), pattern(&before[key], value, &again[key])));
-            let removed = before
-                .as_object()
-                .into_iter()
-                .flat_map(Map::keys)
-                .filter(|key| !fields.contains_key(*key));
+            let earlier = before.as_object().into_iter().flat_map(Map::keys);
+            let removed = earlier.filter(|key| !fields.contains_key(*key));
             Value::Object(changed.chain(removed.map(|key| (escape(key), Value::Null))).collect())
         }
-        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => items
-            .iter()
-            .zip(others)
-            .map(|(item, other)| pattern(&Value::Null, item, other))
-            .collect(),
+        (Value::Array(items), Value::Array(others)) if items.len() == others.len() => {
+            let pairs = items.iter().zip(others);
+            pairs.map(|(item, other)| pattern(&Value::Null, item, other)).collect()
+        }
         _ if after == again => after.clone(),
         _ => json!({"$any": true}),
     }

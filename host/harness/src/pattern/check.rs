@@ -1,6 +1,7 @@
 //! Compares a value with a [`Pattern`], field by field.
 
 use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use serde_json::{Map, Value};
 use windlass_model::Digest;
 use windlass_model::text::member_path;
@@ -88,21 +89,15 @@ impl<'a> Checker<'a> {
                 self.decoded(inner, from_base64(text), field)
             }
             (Test::Json(inner), Some(Value::String(text))) => {
-                self.decoded(
-                    inner,
-                    serde_json::from_str(text).map_err(|error| format!("not JSON: {error}")),
-                    field,
-                );
+                let parsed =
+                    serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"));
+                self.decoded(inner, parsed, field);
             }
             (Test::Sha256(expected), Some(Value::String(text))) => {
                 let digest = Digest::of(text).hex();
                 if digest != *expected {
-                    self.report(
-                        pattern,
-                        field,
-                        &format!("SHA-256 {expected}"),
-                        format!("SHA-256 {digest}, of {} bytes", text.len()),
-                    );
+                    let actual = format!("SHA-256 {digest}, of {} bytes", text.len());
+                    self.report(pattern, field, &format!("SHA-256 {expected}"), actual);
                 }
             }
             (Test::Capture(name), Some(value)) => {
@@ -127,12 +122,8 @@ impl<'a> Checker<'a> {
                     let show = |line: Option<&str>| {
                         line.map_or("the end of the text".into(), |line| quote(&line.into()))
                     };
-                    self.report(
-                        pattern,
-                        &format!("{field}, line {}", index + 1),
-                        &show(wanted),
-                        show(found),
-                    );
+                    let field = format!("{field}, line {}", index + 1);
+                    self.report(pattern, &field, &show(wanted), show(found));
                 }
             }
             _ => self.report(pattern, field, &quote(expected), quote(actual)),
@@ -202,13 +193,9 @@ impl<'a> Checker<'a> {
                 _ => false,
             };
             if !found {
+                let expected = format!("text containing {}", quote(&part.written));
                 // In full: the reader has to search it.
-                self.report(
-                    part,
-                    field,
-                    &format!("text containing {}", quote(&part.written)),
-                    Value::from(text).to_string(),
-                );
+                self.report(part, field, &expected, Value::from(text).to_string());
             }
         }
     }
@@ -221,12 +208,8 @@ impl<'a> Checker<'a> {
     }
 
     fn report(&mut self, pattern: &Pattern, field: &str, expected: &str, actual: String) {
-        self.mismatches.push(Mismatch {
-            line: pattern.line,
-            field: field.into(),
-            expected: expected.into(),
-            actual,
-        });
+        let (field, expected) = (field.to_owned(), expected.to_owned());
+        self.mismatches.push(Mismatch { line: pattern.line, field, expected, actual });
     }
 }
 
@@ -251,10 +234,7 @@ fn place(
 }
 
 fn from_base64(text: &str) -> Result<Value, String> {
-    let bytes = base64::engine::general_purpose::STANDARD
-        .decode(text)
-        .map_err(|_| "not base64".to_owned())?;
-    String::from_utf8(bytes)
-        .map(Value::from)
-        .map_err(|_| "base64 of bytes that are not UTF-8".into())
+    let bytes = BASE64.decode(text).map_err(|_| "not base64")?;
+    let text = String::from_utf8(bytes).map_err(|_| "base64 of bytes that are not UTF-8")?;
+    Ok(text.into())
 }

@@ -48,11 +48,8 @@ impl Parser<'_> {
             Value::Object(map) if map.keys().any(|key| is_operator(key)) => {
                 let operators = node.entries().map(|(name, argument)| {
                     let written = json!({ name: argument.value() });
-                    Ok(Pattern {
-                        line: argument.line(),
-                        written,
-                        test: self.operator(name, argument)?,
-                    })
+                    let test = self.operator(name, argument)?;
+                    Ok(Pattern { line: argument.line(), written, test })
                 });
                 Test::All(operators.collect::<Result<_, _>>()?)
             }

@@ -26,11 +26,8 @@ pub(super) fn keep_settled(objects: &mut [Value], live: &Decision, replay: &Deci
     let (Ok(live), Ok(replay)) = (&live.outcome, &replay.outcome) else {
         return;
     };
-    for write in replay
-        .writes
-        .iter()
-        .filter(|write| live.writes.iter().all(|other| other.target != write.target))
-    {
+    let left_alone = |target: &ObjectRef| live.writes.iter().all(|write| write.target != *target);
+    for write in replay.writes.iter().filter(|write| left_alone(&write.target)) {
         let recorded = objects.iter_mut().find(|object| is(object, &write.target));
         if let (Action::UpdateChild(child), Some(hash)) =
             (&write.action, recorded.and_then(applied_hash))

@@ -35,6 +35,12 @@ pub struct RecordedEvent {
     pub regarding: ObjectRef,
 }
 
+impl RecordedWrite {
+    fn is_like(&self, other: &Self) -> bool {
+        self.verb == other.verb && self.target == other.target
+    }
+}
+
 impl Outcome {
     pub fn of(decision: &Decision) -> Self {
         let redactor = decision.redactor();
@@ -69,37 +75,28 @@ impl Outcome {
         let mut unmatched: Vec<&RecordedWrite> = self.writes.iter().collect();
         for write in &replayed.writes {
             let step = format!("{} {}", write.verb, write.target);
-            match unmatched
-                .iter()
-                .position(|recorded| recorded.verb == write.verb && recorded.target == write.target)
-            {
-                None => lines.push(format!("+ {step}")),
-                Some(at) => {
-                    let changes =
-                        changed_fields(&json!(unmatched.remove(at).object), &json!(write.object));
-                    lines.extend(changes.map(|change| format!("~ {step}: {change}")));
-                }
-            }
+            let Some(at) = unmatched.iter().position(|recorded| recorded.is_like(write)) else {
+                lines.push(format!("+ {step}"));
+                continue;
+            };
+            let changes = changed_fields(&json!(unmatched.remove(at).object), &json!(write.object));
+            lines.extend(changes.map(|change| format!("~ {step}: {change}")));
         }
         lines.extend(unmatched.iter().map(|write| format!("- {} {}", write.verb, write.target)));
         if lines.is_empty() && self.writes != replayed.writes {
             lines.push("~ the same writes come in another order".to_owned());
         }
         let rest = |outcome: &Self| json!(Self { writes: Vec::new(), ..outcome.clone() });
-        lines.extend(
-            changed_fields(&rest(self), &rest(replayed)).map(|change| format!("~ {change}")),
-        );
+        let changes = changed_fields(&rest(self), &rest(replayed));
+        lines.extend(changes.map(|change| format!("~ {change}")));
         lines
     }
 
     /// Whether both fail, or both write the same objects in the same ways, whatever the content.
     pub fn has_shape_of(&self, other: &Self) -> bool {
-        let steps = |outcome: &Self| {
-            Vec::from_iter(
-                outcome.writes.iter().map(|write| (write.verb.clone(), write.target.clone())),
-            )
-        };
-        self.error.is_some() == other.error.is_some() && steps(self) == steps(other)
+        self.error.is_some() == other.error.is_some()
+            && self.writes.len() == other.writes.len()
+            && self.writes.iter().zip(&other.writes).all(|(a, b)| a.is_like(b))
     }
 }
 

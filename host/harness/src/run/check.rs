@@ -50,26 +50,26 @@ impl Checks<'_> {
             (Some(pattern), Some(why)) => {
                 self.compare(&mut findings, "the rejection", pattern, &why.into())
             }
-            (Some(pattern), None) => findings
-                .problems
-                .push(self.at(pattern.line, "the version should be rejected, but it was accepted")),
+            (Some(pattern), None) => {
+                let message = "the version should be rejected, but it was accepted";
+                findings.problems.push(self.at(pattern.line, message));
+            }
             (None, _) => {}
         }
         for (target, pattern) in &self.expect.objects {
-            match world.get(target).await {
-                Ok(Some(object)) => self.object(&mut findings, target, pattern, &object),
-                Ok(None) => findings.problems.push(self.at(
-                    pattern.line,
-                    format!(
-                        "{} does not exist{}",
-                        target.name,
-                        self.why_missing(world, target).await
-                    ),
-                )),
-                Err(error) => findings
-                    .problems
-                    .push(self.at(pattern.line, format!("cannot read {}: {error}", target.name))),
-            }
+            let message = match world.get(target).await {
+                Ok(Some(object)) => {
+                    self.object(&mut findings, target, pattern, &object);
+                    continue;
+                }
+                Ok(None) => format!(
+                    "{} does not exist{}",
+                    target.name,
+                    self.why_missing(world, target).await
+                ),
+                Err(error) => format!("cannot read {}: {error}", target.name),
+            };
+            findings.problems.push(self.at(pattern.line, message));
         }
         for (target, line) in &self.expect.absent {
             let message = match world.get(target).await {
@@ -89,15 +89,11 @@ impl Checks<'_> {
     /// How the plugin got there, which a fault rightly changes.
     pub fn of_conduct(&self, findings: &mut Findings, was_failing: &BTreeSet<Key>) {
         let pages = self.journal.pages.lock();
-        for (key, message) in
-            pages.step.failures.iter().filter(|(key, _)| !was_failing.contains(key))
-        {
+        for (key, why) in &pages.step.failures {
             let name = self.key_name(key);
-            if !findings.failing.contains(&name) {
-                findings.problems.push(
-                    self.place
-                        .problem(format!("{name} failed, though a retry cured it: {message}")),
-                );
+            if !was_failing.contains(key) && !findings.failing.contains(&name) {
+                let message = format!("{name} failed, though a retry cured it: {why}");
+                findings.problems.push(self.place.problem(message));
             }
         }
         if let Some(pattern) = &self.expect.writes {
@@ -120,9 +116,8 @@ impl Checks<'_> {
                     .push(self.journal.proxy.names.name(&resource.kind, &object.key));
             }
         }
-        for (kind, [clean, faulted]) in
-            by_kind.into_iter().filter(|(_, [clean, faulted])| clean.len() != faulted.len())
-        {
+        by_kind.retain(|_, [clean, faulted]| clean.len() != faulted.len());
+        for (kind, [clean, faulted]) in by_kind {
             let cause = if faulted.len() > clean.len() {
                 "a duplicate, or one left behind"
             } else {
@@ -133,11 +128,9 @@ impl Checks<'_> {
                 faulted.len(),
                 clean.len()
             );
-            findings.problems.push(differing(
-                self.place.problem(message),
-                format!("[{}]", clean.join(", ")),
-                format!("[{}]", faulted.join(", ")),
-            ));
+            let [expected, actual] =
+                [clean, faulted].map(|names| format!("[{}]", names.join(", ")));
+            findings.problems.push(differing(self.place.problem(message), expected, actual));
         }
     }
 
@@ -150,11 +143,10 @@ impl Checks<'_> {
             );
             findings.problems.push(self.place.problem(message));
         }
-        let lost = traffic
-            .lost_events
-            .drain(..)
-            .map(|why| self.place.problem(format!("the server refused an Event: {why}")));
-        findings.problems.extend(lost);
+        for why in std::mem::take(&mut traffic.lost_events) {
+            let message = format!("the server refused an Event: {why}");
+            findings.problems.push(self.place.problem(message));
+        }
     }
 
     fn failing(&self, findings: &mut Findings, undisturbed: bool) {
@@ -164,12 +156,8 @@ impl Checks<'_> {
             let message = format!("{failure} ({})", failure.reason);
             match self.expect.failing.iter().find(|expected| expected.key == name) {
                 Some(expected) => expected.message.iter().for_each(|pattern| {
-                    self.compare(
-                        findings,
-                        &format!("the failure of {name}"),
-                        pattern,
-                        &message.as_str().into(),
-                    )
+                    let subject = format!("the failure of {name}");
+                    self.compare(findings, &subject, pattern, &message.as_str().into())
                 }),
                 None => findings.problems.push(self.place.problem(format!(
                     "{name} is failing: {message}\nif that is right, list it under `failing`"
@@ -178,32 +166,18 @@ impl Checks<'_> {
             findings.failing.push(name);
         }
         // A fault retries every key at once, which may cure one early.
-        for expected in self
-            .expect
-            .failing
-            .iter()
-            .filter(|expected| undisturbed && !findings.failing.contains(&expected.key))
-        {
-            findings.problems.push(
-                self.at(
-                    expected.line,
-                    format!("{} should be failing, but it is not", expected.key),
-                ),
-            );
+        for expected in &self.expect.failing {
+            if undisturbed && !findings.failing.contains(&expected.key) {
+                let message = format!("{} should be failing, but it is not", expected.key);
+                findings.problems.push(self.at(expected.line, message));
+            }
         }
         let keys = host.runner.reconciler().keys();
-        for (key, _) in self
-            .journal
-            .pages
-            .lock()
-            .last
-            .iter()
-            .filter(|(key, last)| last.stuck && keys.contains(key))
-        {
-            findings.problems.push(self.place.problem(format!(
-                "{} never settles: its writes keep conflicting",
-                self.key_name(key)
-            )));
+        let pages = self.journal.pages.lock();
+        for (key, _) in pages.last.iter().filter(|(key, last)| last.stuck && keys.contains(key)) {
+            let name = self.key_name(key);
+            let message = format!("{name} never settles: its writes keep conflicting");
+            findings.problems.push(self.place.problem(message));
         }
     }
 
@@ -217,14 +191,10 @@ impl Checks<'_> {
                 (None, _) => None,
             };
             let Some(key) = key else {
-                let names: Vec<String> = keys.iter().map(|key| self.key_name(key)).collect();
-                findings.problems.push(self.at(
-                    expected.line,
-                    format!(
-                        "`requeue` must name one of the plugin's keys, which are [{}]",
-                        names.join(", ")
-                    ),
-                ));
+                let names = Vec::from_iter(keys.iter().map(|key| self.key_name(key))).join(", ");
+                let message =
+                    format!("`requeue` must name one of the plugin's keys, which are [{names}]");
+                findings.problems.push(self.at(expected.line, message));
                 continue;
             };
             let due = self.journal.pages.lock().last.get(key).and_then(|last| last.requeue_at);
@@ -264,28 +234,21 @@ impl Checks<'_> {
     }
 
     fn compare(&self, findings: &mut Findings, subject: &str, pattern: &Pattern, actual: &Value) {
-        let mismatches = pattern.check(actual, self.known, &mut findings.captured);
-        findings
-            .problems
-            .extend(mismatches.into_iter().map(|mismatch| self.mismatch(subject, mismatch)));
+        for mismatch in pattern.check(actual, self.known, &mut findings.captured) {
+            findings.problems.push(self.mismatch(subject, mismatch));
+        }
     }
 
     /// For short lists, which are easier to compare whole than item by item.
     fn whole(&self, findings: &mut Findings, message: &str, pattern: &Pattern, actual: &Value) {
         if !pattern.check(actual, self.known, &mut findings.captured).is_empty() {
-            findings.problems.push(differing(
-                self.at(pattern.line, message),
-                pattern.written().to_string(),
-                actual.to_string(),
-            ));
+            let (expected, actual) = (pattern.written().to_string(), actual.to_string());
+            findings.problems.push(differing(self.at(pattern.line, message), expected, actual));
         }
     }
 
-    fn mismatch(
-        &self,
-        subject: &str,
-        Mismatch { line, field, expected, actual }: Mismatch,
-    ) -> Problem {
+    fn mismatch(&self, subject: &str, mismatch: Mismatch) -> Problem {
+        let Mismatch { line, field, expected, actual } = mismatch;
         let message = if field.is_empty() {
             format!("{subject} differs")
         } else {

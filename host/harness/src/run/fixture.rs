@@ -13,6 +13,7 @@ use windlass_model::{Key, Program, Resource, marks};
 use crate::memory::served_versions;
 use crate::report::Problem;
 use crate::scenario::Place;
+use crate::values::metadata_text;
 
 /// The longest wait for a cluster. It takes milliseconds; the rest is for a very busy machine.
 pub const TIMEOUT: Duration = Duration::from_secs(120);
@@ -112,10 +113,8 @@ impl Fixture {
         }
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        match self
-            .create(Resource::cluster_scoped("v1", "Namespace", "namespaces"), namespace)
-            .await
-        {
+        let resource = Resource::cluster_scoped("v1", "Namespace", "namespaces");
+        match self.create(resource, namespace).await {
             Err(error) if !error.is_conflict() => return Err(error),
             _ => self.namespaces.insert(name.to_owned()),
         };
@@ -132,9 +131,7 @@ impl Fixture {
         let plugin = format!("{}-{}", program.name, self.accounts.len() + 1);
         let host_namespace = &program.reach.host_namespace;
         for (resource, object) in (Install { host_namespace, plugin: &plugin }).objects(&rights) {
-            let namespace = self
-                .ensure_namespace(object["metadata"]["namespace"].as_str().unwrap_or_default())
-                .await;
+            let namespace = self.ensure_namespace(metadata_text(&object, "namespace")).await;
             let created = namespace.and(self.create(resource, object).await);
             created.map_err(|error| format!("cannot grant the plugin its rights: {error}"))?;
         }
@@ -150,14 +147,9 @@ impl Fixture {
     }
 
     async fn create(&self, resource: Resource, object: Value) -> Result<(), ApiError> {
-        let key = Key::new(
-            object["metadata"]["namespace"].as_str().unwrap_or_default(),
-            name_of(&object),
-        );
-        self.admin
-            .write(Request { strict: true, ..Request::new(resource, key, Verb::Create(object)) })
-            .await
-            .map(drop)
+        let key = Key::new(metadata_text(&object, "namespace"), name_of(&object));
+        let request = Request { strict: true, ..Request::new(resource, key, Verb::Create(object)) };
+        self.admin.write(request).await.map(drop)
     }
 }
 
@@ -190,5 +182,5 @@ async fn eventually<F: Future<Output = Result<bool, ApiError>>>(
 }
 
 fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
+    metadata_text(object, "name")
 }

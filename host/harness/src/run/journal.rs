@@ -61,29 +61,16 @@ impl Observer for Journal {
         let pages = &mut *self.pages.lock();
 
         let succeeded = pass.outcome == Outcome::Succeeded;
-        let requeue_after = decision
-            .outcome
-            .as_ref()
-            .ok()
-            .filter(|_| succeeded)
-            .and_then(|plan| plan.requeue_after);
+        let plan = decision.outcome.as_ref().ok().filter(|_| succeeded);
+        let requeue_at =
+            plan.and_then(|plan| plan.requeue_after).map(|wait| now.saturating_add(wait));
         let stuck = pass.outcome == Outcome::Conflicted && !staged;
-        pages.last.insert(
-            key.clone(),
-            LastPass {
-                time: now,
-                requeue_at: requeue_after.map(|wait| now.saturating_add(wait)),
-                succeeded,
-                stuck,
-            },
-        );
+        pages.last.insert(key.clone(), LastPass { time: now, requeue_at, succeeded, stuck });
 
         for sent in &pass.sent {
             let verb = if sent.verb == "patch" { "update" } else { sent.verb };
-            pages
-                .step
-                .writes
-                .push(format!("{verb} {}", names.name(&sent.target.kind, &sent.target.key)));
+            let object = names.name(&sent.target.kind, &sent.target.key);
+            pages.step.writes.push(format!("{verb} {object}"));
         }
         if let Some(sent) = pass.sent.last() {
             let passes = pages.writing_passes.entry(key.clone()).or_default();
@@ -105,14 +92,11 @@ impl Observer for Journal {
         };
         pages.step.note(decision, false, error);
         if let Some(report) = &pass.report {
-            let error = report
-                .outcome
-                .as_ref()
-                .err()
-                .map(|error| guest_failure(error, &report.redactor()).message);
-            pages.step.failures.extend(
-                error.iter().map(|error| (key.clone(), format!("report-failure: {error}"))),
-            );
+            let error = report.outcome.as_ref().err();
+            let error = error.map(|error| guest_failure(error, &report.redactor()).message);
+            if let Some(error) = &error {
+                pages.step.failures.insert(key.clone(), format!("report-failure: {error}"));
+            }
             pages.step.note(report, true, error);
         }
     }
@@ -152,26 +136,18 @@ fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<St
         return Vec::new();
     };
     let writes = plan.writes.iter().map(|write| {
-        let mut lines = vec![format!(
-            "{} {}",
-            write.action.verb(),
-            names.name(&write.target.kind, &write.target.key)
-        )];
+        let object = names.name(&write.target.kind, &write.target.key);
+        let mut lines = vec![format!("{} {object}", write.action.verb())];
         let changes = changes(write, redactor);
         lines.extend(changes.iter().take(FIELDS_SHOWN).map(|change| format!("  {change}")));
-        lines.extend(
-            (changes.len() > FIELDS_SHOWN)
-                .then(|| format!("  and {} more", changes.len() - FIELDS_SHOWN)),
-        );
+        if changes.len() > FIELDS_SHOWN {
+            lines.push(format!("  and {} more", changes.len() - FIELDS_SHOWN));
+        }
         lines.join("\n")
     });
     let events = plan.events.iter().map(|event| {
-        one_line(&format!(
-            "event {:?} {}: {}",
-            event.severity,
-            event.reason,
-            redactor.text(&event.note)
-        ))
+        let note = redactor.text(&event.note);
+        one_line(&format!("event {:?} {}: {note}", event.severity, event.reason))
     });
     let requeue = plan.requeue_after.map(|wait| format!("requeue after {}", show_duration(wait)));
     writes.chain(events).chain(requeue).collect()

@@ -8,10 +8,10 @@ use std::time::Instant;
 use anyhow::Result;
 use async_trait::async_trait;
 use windlass_cluster::Cluster;
+use windlass_model::{Program, Setup};
 
 use super::fixture::Fixture;
 use super::steps::{Plugin, ScenarioRun, Variant};
-
 use crate::clock::VirtualClock;
 use crate::report::{Failure, Mode, Outcome};
 use crate::scenario::Scenario;
@@ -44,11 +44,9 @@ impl<'a> Live<'a> {
             // With no namespace controller a Namespace is never removed, so it must meet no other
             // scenario.
             let alone = scenario.involves_namespaces(plugin);
-            let (mut fixture, process) = match self
-                .running
-                .take()
-                .filter(|(fixture, _)| !alone && fixture.suits(&scenario.crds))
-            {
+            let suits = |fixture: &Fixture| !alone && fixture.suits(&scenario.crds);
+            let reusable = self.running.take().filter(|(fixture, _)| suits(fixture));
+            let (mut fixture, process) = match reusable {
                 Some(running) => running,
                 None => self.start(&scenarios[index..]).await?,
             };
@@ -98,18 +96,11 @@ async fn run_one(
 
 impl Scenario {
     fn involves_namespaces(&self, plugin: &Plugin) -> bool {
-        let setup = windlass_model::Setup {
-            settings: self.settings.clone(),
-            limits: self.limits,
-            ..Default::default()
-        };
-        let program = windlass_model::Program::describe(plugin.guest.clone(), setup);
-        let used = program
+        let setup =
+            Setup { settings: self.settings.clone(), limits: self.limits, ..Setup::default() };
+        let used = Program::describe(plugin.guest.clone(), setup)
             .is_ok_and(|program| program.manifest.kinds().any(|used| used.kind().is_namespace()));
-        used || self
-            .steps
-            .iter()
-            .flat_map(|step| &step.changes)
-            .any(|change| change.target.served.resource.kind.is_namespace())
+        let mut changes = self.steps.iter().flat_map(|step| &step.changes);
+        used || changes.any(|change| change.target.served.resource.kind.is_namespace())
     }
 }

@@ -14,6 +14,8 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Object, Resource, time};
 
+use crate::values::metadata_text;
+
 #[derive(Clone, Default)]
 struct Identity {
     uid: Option<String>,
@@ -89,11 +91,8 @@ impl Overlay {
         let now = || time::format(self.clock.now());
         let ledger = &mut *self.ledger.lock();
         let identity = ledger.by_real_uid.entry(real.to_owned()).or_insert_with(|| {
-            let text = |field: &str| metadata[field].as_str().unwrap_or_default();
-            let identity = ledger
-                .intended
-                .remove(&(kind, Key::new(text("namespace"), text("name"))))
-                .unwrap_or_default();
+            let key = Key::new(metadata_text(object, "namespace"), metadata_text(object, "name"));
+            let identity = ledger.intended.remove(&(kind, key)).unwrap_or_default();
             ledger.real_uids.extend(identity.uid.clone().map(|fixed| (fixed, real.to_owned())));
             identity
         });
@@ -102,11 +101,9 @@ impl Overlay {
         if metadata["deletionTimestamp"].is_string() {
             fields.push(("deletionTimestamp", json!(identity.deleted.get_or_insert_with(now))));
         }
-        fields.extend(
-            metadata["generation"]
-                .as_i64()
-                .map(|real| ("generation", json!(real.saturating_add(identity.generations)))),
-        );
+        if let Some(real) = metadata["generation"].as_i64() {
+            fields.push(("generation", json!(real.saturating_add(identity.generations))));
+        }
         let mut changed = false;
         for (field, value) in fields {
             changed |= std::mem::replace(&mut object["metadata"][field], value.clone()) != value;
@@ -157,11 +154,8 @@ fn swap_uids(value: &mut Value, other: &dyn Fn(&str) -> Option<String>) -> bool 
             let is_reference = ["name", "resourceVersion"].iter().any(|key| map.contains_key(*key))
                 || map.len() == 1;
             let field = if tests_uid { "value" } else { "uid" };
-            if let Some(swapped) = map
-                .get(field)
-                .filter(|_| tests_uid || is_reference)
-                .and_then(|uid| other(uid.as_str()?))
-            {
+            let uid = map.get(field).filter(|_| tests_uid || is_reference);
+            if let Some(swapped) = uid.and_then(|uid| other(uid.as_str()?)) {
                 map.insert(field.into(), swapped.into());
                 changed = true;
             }
@@ -174,10 +168,8 @@ fn swap_uids(value: &mut Value, other: &dyn Fn(&str) -> Option<String>) -> bool 
                 map.insert(format!("k:{}", json!({ "uid": swapped })), fields);
                 changed = true;
             }
-            let nested = map.iter_mut().filter(|(key, _)| {
-                !["labels", "annotations", "data", "selector", "matchLabels"]
-                    .contains(&key.as_str())
-            });
+            let free_form = ["labels", "annotations", "data", "selector", "matchLabels"];
+            let nested = map.iter_mut().filter(|(key, _)| !free_form.contains(&key.as_str()));
             nested.for_each(|(_, member)| changed |= swap_uids(member, other));
         }
         _ => {}
@@ -201,10 +193,8 @@ impl Cluster for Overlay {
 
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
         let listing = self.inner.list(collection).await?;
-        Ok(Listing {
-            objects: listing.objects.into_iter().map(|object| self.show(object)).collect(),
-            ..listing
-        })
+        let objects = listing.objects.into_iter().map(|object| self.show(object)).collect();
+        Ok(Listing { objects, ..listing })
     }
 
     async fn watch(

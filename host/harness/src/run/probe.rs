@@ -30,11 +30,8 @@ fn settled(reconciler: &Reconciler, journal: &Journal) -> Vec<Settled> {
     let pages = journal.pages.lock();
     let settled = reconciler.keys().into_iter().filter_map(|key| {
         let last = pages.last.get(&key).filter(|last| last.succeeded)?;
-        let due = last
-            .requeue_at
-            .into_iter()
-            .chain(resync.map(|period| last.time.saturating_add(period)))
-            .min();
+        let resync_at = resync.map(|period| last.time.saturating_add(period));
+        let due = last.requeue_at.into_iter().chain(resync_at).min();
         Some(Settled { key, called: last.time, due })
     });
     settled.collect()
@@ -43,13 +40,12 @@ fn settled(reconciler: &Reconciler, journal: &Journal) -> Vec<Settled> {
 /// Calling a key again, on the same objects at the same time, must write nothing.
 pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Result<(), String> {
     let reconciler = host.runner.reconciler();
-    let mut suspect = false;
+    let mut would_write = false;
     for Settled { key, called, .. } in settled(&reconciler, journal) {
-        suspect |= decide(&reconciler, &key, called)
-            .await
-            .is_some_and(|decision| !writes(&decision).is_empty());
+        let decision = decide(&reconciler, &key, called).await;
+        would_write |= decision.is_some_and(|decision| !writes(&decision).is_empty());
     }
-    if !suspect {
+    if !would_write {
         return Ok(());
     }
     // The engine may know that the server absorbs these writes, so it has the last word.
@@ -74,34 +70,26 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             |due| vec![due.saturating_sub(1).clamp(called, called + LATER[1])],
         );
         for time in times {
-            let Some(decision) = decide(&reconciler, &key, time)
-                .await
-                .filter(|decision| !writes(decision).is_empty())
-            else {
+            let Some(decision) = decide(&reconciler, &key, time).await else { continue };
+            if writes(&decision).is_empty() {
                 continue;
-            };
-            let absorbed = decide(&reconciler, &key, called)
-                .await
-                .map(|then| effects(&then))
-                .unwrap_or_default();
+            }
+            let then = decide(&reconciler, &key, called).await;
+            let absorbed = then.as_ref().map(effects).unwrap_or_default();
             let mut changed = effects(&decision);
             changed.retain(|field, value| absorbed.get(field) != Some(value));
             let Some((target, _)) = changed.keys().next() else { continue };
 
-            let again = decide_after(&reconciler, &decision)
-                .await
-                .map(|next| effects(&next))
-                .unwrap_or_default();
+            let next = decide_after(&reconciler, &decision).await;
+            let again = next.as_ref().map(effects).unwrap_or_default();
             let only_stamps = changed.keys().all(|field| again.contains_key(field));
             // A plugin with a timer may be polling: it will act on the change when the timer fires.
             if due.is_some() && !only_stamps {
                 continue;
             }
             let names = &journal.proxy.names;
-            let (name, object) = (
-                names.key_name(&reconciler.program.manifest, &key),
-                names.name(&target.kind, &target.key),
-            );
+            let name = names.key_name(&reconciler.program.manifest, &key);
+            let object = names.name(&target.kind, &target.key);
             let write = writes(&decision).iter().find(|write| write.target == *target);
             let what = write
                 .map(|write| changes(write, &decision.redactor()).join("; "))
@@ -140,10 +128,8 @@ async fn decide_after(reconciler: &Reconciler, first: &Decision) -> Option<Decis
             None => objects.remove(&write.target),
         };
     }
-    let view = Snapshot::of_objects(
-        &program,
-        objects.into_iter().map(|(target, object)| (target.kind, object)),
-    );
+    let objects = objects.into_iter().map(|(target, object)| (target.kind, object));
+    let view = Snapshot::of_objects(&program, objects);
     let moment = Moment { now: first.moment.now + 1001, ..first.moment };
     reconciler.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
 }

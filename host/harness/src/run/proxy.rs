@@ -22,7 +22,7 @@ use crate::scenario::{Names, Refusal};
 pub struct Refusals {
     pub pending: BTreeMap<String, Refusal>,
     /// Objects whose last write was refused.
-    pub standing: BTreeMap<String, ApiError>,
+    pub refused: BTreeMap<String, ApiError>,
 }
 
 #[derive(Default)]
@@ -90,13 +90,9 @@ impl Proxy {
 
     async fn forward(&self, object: &str, request: Request) -> Result<Written, ApiError> {
         let written = self.account().write(request).await?;
-        let dropped =
-            written.warnings.iter().filter(|warning| warning.starts_with("unknown field"));
-        self.0
-            .traffic
-            .lock()
-            .pruned
-            .extend(dropped.map(|warning| (object.to_owned(), warning.clone())));
+        for warning in written.warnings.iter().filter(|text| text.starts_with("unknown field")) {
+            self.0.traffic.lock().pruned.insert((object.to_owned(), warning.clone()));
+        }
         Ok(written)
     }
 }
@@ -104,20 +100,18 @@ impl Proxy {
 impl Traffic {
     /// Refuses a write, or logs it and says which fault it meets.
     fn admit(&mut self, object: &str, request: &Request) -> Result<Option<Fault>, ApiError> {
-        let pending =
-            self.refusals.pending.get_mut(object).filter(|refusal| refusal.times > 0).map(
-                |refusal| {
-                    refusal.times -= 1;
-                    refusal.error.clone()
-                },
-            );
+        let refusal = self.refusals.pending.get_mut(object).filter(|refusal| refusal.times > 0);
+        let pending = refusal.map(|refusal| {
+            refusal.times -= 1;
+            refusal.error.clone()
+        });
         if let Some(error) = pending.or_else(|| self.pinned.get(object).cloned()) {
-            self.refusals.standing.insert(object.to_owned(), error.clone());
+            self.refusals.refused.insert(object.to_owned(), error.clone());
             self.unused_refusals.remove(object);
             self.interfered = true;
             return Err(error);
         }
-        self.refusals.standing.remove(object);
+        self.refusals.refused.remove(object);
         self.requests.push(format!("{} {object}", verb_of(request)));
         let number = self.requests.len();
         let fault = self.fault.take_if(|at| at.write == number).map(|at| at.fault);

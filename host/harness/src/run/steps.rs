@@ -131,31 +131,22 @@ impl<'a> ScenarioRun<'a> {
     async fn steps(&mut self) -> Result<Trace, Box<Failure>> {
         let mut steps = Vec::new();
         for (index, step) in self.scenario.steps.iter().enumerate() {
-            let clean = if let Variant::Faulted(_, clean) = self.variant {
-                clean.steps.get(index)
-            } else {
-                None
+            let clean = match self.variant {
+                Variant::Faulted(_, clean) => clean.steps.get(index),
+                _ => None,
             };
             steps.push(self.step(step, clean).await.map_err(|problems| {
                 let (calls, earlier_calls) =
                     self.journal.pages.lock().step.calls(&self.scenario.names);
-                Failure {
-                    step: Some(step.title.clone()),
-                    fault: None,
-                    problems,
-                    calls,
-                    earlier_calls,
-                }
+                let step = Some(step.title.clone());
+                Failure { step, fault: None, problems, calls, earlier_calls }
             })?);
         }
         if matches!(self.variant, Variant::Clean(_) | Variant::Live) {
             self.check_refusals_were_used()?;
         }
-        Ok(Trace {
-            warnings: Vec::new(),
-            requests: std::mem::take(&mut self.journal.proxy.traffic.lock().requests),
-            steps,
-        })
+        let requests = std::mem::take(&mut self.journal.proxy.traffic.lock().requests);
+        Ok(Trace { requests, steps, warnings: Vec::new() })
     }
 
     /// A `fail` with a misspelt name would let a scenario about a failure pass without one.
@@ -178,12 +169,8 @@ impl<'a> ScenarioRun<'a> {
     ) -> Result<StepTrace, Vec<Problem>> {
         let place = Place { file: self.scenario.place.file.clone(), line: step.line };
         let here = |message: String| vec![place.problem(message)];
-        let was_failing = self
-            .host
-            .iter()
-            .flat_map(|host| host.runner.report().failing)
-            .map(|failing| failing.key)
-            .collect();
+        let failing = self.host.as_ref().map(|host| host.runner.report().failing);
+        let was_failing = failing.into_iter().flatten().map(|failing| failing.key).collect();
 
         self.begin(step, clean);
         self.world.make(&step.changes).await.map_err(|problem| vec![problem])?;
@@ -196,14 +183,11 @@ impl<'a> ScenarioRun<'a> {
         }
         self.run(step.advance).await.map_err(here)?;
 
+        let unlisted = |error| here(format!("cannot list the objects: {error}"));
         let objects = match self.variant {
             // Nothing reads a live run's trace, and the lists would cost it time.
             Variant::Live => Vec::new(),
-            _ => self
-                .world
-                .census()
-                .await
-                .map_err(|error| here(format!("cannot list the objects: {error}")))?,
+            _ => self.world.census().await.map_err(unlisted)?,
         };
         let checks = Checks {
             place: &place,
@@ -235,12 +219,8 @@ impl<'a> ScenarioRun<'a> {
             traffic.refusals = clean.refusals.clone();
         }
         let writes = std::mem::take(&mut self.journal.pages.lock().step.writes);
-        Ok(StepTrace {
-            objects,
-            writes,
-            failing: findings.failing,
-            refusals: traffic.refusals.clone(),
-        })
+        let refusals = traffic.refusals.clone();
+        Ok(StepTrace { objects, writes, failing: findings.failing, refusals })
     }
 
     fn begin(&self, step: &Step, clean: Option<&StepTrace>) {
@@ -254,7 +234,7 @@ impl<'a> ScenarioRun<'a> {
             }
             traffic.refusals.pending.insert(refusal.object.clone(), refusal.clone());
         }
-        traffic.pinned = clean.map(|clean| clean.refusals.standing.clone()).unwrap_or_default();
+        traffic.pinned = clean.map(|clean| clean.refusals.refused.clone()).unwrap_or_default();
     }
 
     /// Starts the plugin, or swaps it if the step says so. After an error the old version carries
@@ -287,12 +267,9 @@ impl<'a> ScenarioRun<'a> {
             ),
             other => other.to_string(),
         })?;
-        if let Some(kind) = program
-            .manifest
-            .kinds()
-            .map(|used| used.kind())
-            .find(|kind| self.scenario.names.served(kind).is_none())
-        {
+        let names = &self.scenario.names;
+        let unserved = program.manifest.kinds().find(|used| names.served(&used.kind()).is_none());
+        if let Some(kind) = unserved.map(|used| used.kind()) {
             return Err(format!(
                 "it uses {kind}, which no CRD of this scenario defines; put the CRD in the \
                  plugin's crds folder, or list it under `crds`"

@@ -1,7 +1,7 @@
 //! Everyone but the plugin: the people and controllers who change objects, and the garbage
 //! collector.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -12,6 +12,7 @@ use super::fixture::Fixture;
 use super::overlay::Overlay;
 use crate::report::Problem;
 use crate::scenario::{Change, Edit, Names, Target};
+use crate::values::items;
 
 const MANAGER: &str = "scenario";
 
@@ -29,15 +30,16 @@ impl<'a> World<'a> {
     }
 
     pub async fn make(&mut self, changes: &[Change]) -> Result<(), Problem> {
+        let refused = |verb: &str, change: &Change, error: ApiError| {
+            change.place.problem(format!("cannot {verb} {}: {error}", change.target.name))
+        };
         for change in changes {
             let (verb, made) = match &change.edit {
                 Edit::Apply(object) => ("apply", self.apply(&change.target, object.clone()).await),
                 Edit::Patch(patch) => ("patch", self.patch(&change.target, patch.clone()).await),
                 Edit::Delete => ("delete", self.send(&change.target, DELETE, false).await),
             };
-            made.map_err(|error| {
-                change.place.problem(format!("cannot {verb} {}: {error}", change.target.name))
-            })?;
+            made.map_err(|error| refused(verb, change, error))?;
         }
         // Last, so that what they own is in place first.
         for change in changes {
@@ -45,9 +47,7 @@ impl<'a> World<'a> {
                 && object["metadata"]["deletionTimestamp"].is_string()
             {
                 let deleted = self.send(&change.target, DELETE, false).await;
-                deleted.map_err(|error| {
-                    change.place.problem(format!("cannot delete {}: {error}", change.target.name))
-                })?;
+                deleted.map_err(|error| refused("delete", change, error))?;
             }
         }
         Ok(())
@@ -71,21 +71,16 @@ impl<'a> World<'a> {
         let earlier = self.applied.insert(target.name.clone(), object.clone());
         if let Some(live) = self.get(target).await? {
             if written["uid"].as_str().is_some_and(|uid| uid != &*live.uid) {
-                return Err(ApiError::new(
-                    409,
-                    "Conflict",
-                    "it exists with another uid; delete it in an earlier step",
-                ));
+                let message = "it exists with another uid; delete it in an earlier step";
+                return Err(ApiError::new(409, "Conflict", message));
             }
             return self.patch(target, with_removals(object, &earlier.unwrap_or_default())).await;
         }
         self.fill_owners(target, &mut object).await?;
         self.cluster.intend(&target.served.resource.kind, &target.key, &written);
         let status = take_status(target, &mut object);
-        let request = match object["metadata"]["labels"][marks::MANAGED_BY]
-            .as_str()
-            .map(marks::child_manager)
-        {
+        let plugin = object["metadata"]["labels"][marks::MANAGED_BY].as_str();
+        let request = match plugin.map(marks::child_manager) {
             // A child that a plugin applied earlier, so its fields are that plugin's.
             Some(manager) => Request { manager, ..request(target, Verb::Apply(object), false) },
             None => request(target, Verb::Create(object), false),
@@ -104,12 +99,8 @@ impl<'a> World<'a> {
     }
 
     async fn send_status(&self, target: &Target, status: Option<Value>) -> Result<(), ApiError> {
-        match status {
-            Some(status) => {
-                self.send(target, Verb::MergePatch(json!({ "status": status })), true).await
-            }
-            None => Ok(()),
-        }
+        let Some(status) = status else { return Ok(()) };
+        self.send(target, Verb::MergePatch(json!({ "status": status })), true).await
     }
 
     async fn send(&self, target: &Target, verb: Verb, status: bool) -> Result<(), ApiError> {
@@ -117,31 +108,25 @@ impl<'a> World<'a> {
     }
 
     async fn fill_owners(&self, target: &Target, object: &mut Value) -> Result<(), ApiError> {
-        let references =
-            object.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
-        for reference in references
-            .into_iter()
-            .flatten()
-            .filter(|reference| reference.is_object() && reference["uid"].is_null())
-        {
+        let Some(Value::Array(references)) = object.pointer_mut("/metadata/ownerReferences") else {
+            return Ok(());
+        };
+        let lacks_uid = |reference: &Value| reference.is_object() && reference["uid"].is_null();
+        for reference in references.iter_mut().filter(|reference| lacks_uid(reference)) {
             let name = reference["name"].as_str().unwrap_or_default();
             let mut owner = None;
-            if let Some(served) = Kind::of(reference)
-                .and_then(|kind| self.names.served(&kind))
-                .filter(|_| !name.is_empty())
-            {
+            let served = Kind::of(reference).and_then(|kind| self.names.served(&kind));
+            if let Some(served) = served.filter(|_| !name.is_empty()) {
                 let namespace =
                     if served.resource.cluster_scoped { "" } else { &target.key.namespace };
                 owner = self.cluster.get(&served.resource, &Key::new(namespace, name)).await?;
             }
-            let missing = || {
-                ApiError::new(
-                    404,
-                    "NotFound",
-                    format!("its owner {reference} does not exist; apply the owner first"),
-                )
+            let Some(owner) = owner else {
+                let message =
+                    format!("its owner {reference} does not exist; apply the owner first");
+                return Err(ApiError::new(404, "NotFound", message));
             };
-            reference["uid"] = owner.ok_or_else(missing)?.uid.to_string().into();
+            reference["uid"] = owner.uid.to_string().into();
         }
         Ok(())
     }
@@ -175,9 +160,8 @@ impl<'a> World<'a> {
             objects.iter().filter(|(_, object)| !object.terminating && !object.owners.is_empty())
         {
             let value = object.value();
-            let references =
-                value["metadata"]["ownerReferences"].as_array().map_or(&[][..], Vec::as_slice);
-            let stands = |reference: &&Value| {
+            let references = items(&value["metadata"]["ownerReferences"]);
+            let is_kept = |reference: &&Value| {
                 // The collector cannot look up an owner of a kind that is not served, and leaves
                 // it.
                 let served =
@@ -185,10 +169,10 @@ impl<'a> World<'a> {
                 let home = reference["uid"].as_str().and_then(|uid| homes.get(uid));
                 !served || home.is_some_and(|home| home.is_empty() || *home == object.key.namespace)
             };
-            let verb = match references.iter().filter(stands).collect::<Vec<_>>() {
-                standing if standing.len() == references.len() => continue,
-                standing if standing.is_empty() => DELETE,
-                standing => Verb::MergePatch(json!({"metadata": {"ownerReferences": standing}})),
+            let verb = match references.iter().filter(is_kept).collect::<Vec<_>>() {
+                kept if kept.len() == references.len() => continue,
+                kept if kept.is_empty() => DELETE,
+                kept => Verb::MergePatch(json!({"metadata": {"ownerReferences": kept}})),
             };
             self.force(resource, object, verb).await?;
             swept = true;
@@ -209,14 +193,11 @@ impl<'a> World<'a> {
             },
         );
         futures::future::try_join_all(removals).await?;
-        let left: BTreeSet<String> = self
-            .census()
-            .await?
-            .iter()
-            .map(|(resource, object)| self.names.name(&resource.kind, &object.key))
-            .collect();
-        left.first()
-            .map_or(Ok(()), |name| Err(ApiError::unreachable(format!("{name} cannot be removed"))))
+        let left = self.census().await?;
+        let names =
+            left.iter().map(|(resource, object)| self.names.name(&resource.kind, &object.key));
+        let Some(name) = names.min() else { return Ok(()) };
+        Err(ApiError::unreachable(format!("{name} cannot be removed")))
     }
 
     async fn force(

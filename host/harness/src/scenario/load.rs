@@ -1,11 +1,11 @@
 //! Reads a file of scenarios, and the files that they name.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 use windlass_cluster::ApiError;
-use windlass_input::{self as input, Document, Error, Node};
+use windlass_input::{self as input, Document, Error, Node, files};
 use windlass_model::PluginConfig;
 use windlass_model::time::{self, Millis};
 
@@ -17,7 +17,6 @@ use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
 };
 use crate::faults::Fault;
-use windlass_input::files;
 
 /// 2026-01-01T00:00:00Z.
 const DEFAULT_CLOCK: Millis = 1_767_225_600_000;
@@ -47,11 +46,7 @@ pub fn parse(file: &Path, bytes: &[u8]) -> Result<Vec<Scenario>, Error> {
     let name = files::name(file);
     let documents = input::documents(&name, bytes)?;
     if documents.is_empty() {
-        return Err(Error {
-            file: name,
-            line: None,
-            message: "this file has no scenario; one starts with `version: 1`".into(),
-        });
+        return Err(Error::new(name, "this file has no scenario; one starts with `version: 1`"));
     }
     let folder = file.parent().unwrap_or(Path::new(""));
     documents.iter().map(|document| scenario(document.root(), folder)).collect()
@@ -74,18 +69,11 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
         if let Some((_, empty)) = node.entries().find(|(_, entry)| entry.value().is_null()) {
             return Err(empty.error("this has no value; indent one below it, or remove the key"));
         }
-        let expect = node
-            .get("expect")
-            .map(|expect| load_expect::read(expect, &names, &mut captured))
-            .transpose()?;
-        steps.push(step(
-            steps.len() + 1,
-            written,
-            node,
-            expect.unwrap_or_default(),
-            &names,
-            folder,
-        )?);
+        let expect = match node.get("expect") {
+            Some(expect) => load_expect::read(expect, &names, &mut captured)?,
+            None => Expect::default(),
+        };
+        steps.push(step(steps.len() + 1, written, node, expect, &names, folder)?);
     }
     if steps.iter().all(|step| step.expect.is_empty()) {
         return Err(node.error(
@@ -154,14 +142,10 @@ fn step(
     names: &Names,
     folder: &Path,
 ) -> Result<Step, Error> {
-    if expect.rejected.is_some()
-        && written.swap.is_none()
-        && written.settings.is_none()
-        && number > 1
-    {
-        return Err(node
-            .closest("expect.rejected")
-            .error("this step has no `swap` or `settings` that could be rejected"));
+    let starts_version = number == 1 || written.swap.is_some() || written.settings.is_some();
+    if expect.rejected.is_some() && !starts_version {
+        let message = "this step has no `swap` or `settings` that could be rejected";
+        return Err(node.closest("expect.rejected").error(message));
     }
     let swap =
         written.swap.map(|path| existing(node.closest("swap"), folder, &path)).transpose()?;
@@ -182,21 +166,17 @@ fn step(
 }
 
 fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Error> {
-    let mut changes = Vec::new();
-    for document in
-        step.get("apply").map(|apply| objects(apply, folder)).transpose()?.unwrap_or_default()
-    {
+    let mut changes: Vec<Change> = Vec::new();
+    let applied = step.get("apply").map(|apply| objects(apply, folder)).transpose()?;
+    for document in applied.unwrap_or_default() {
         let node = document.root();
         for time in ["creationTimestamp", "deletionTimestamp"] {
             given(node.closest("metadata"), time).map(read_time).transpose()?;
         }
-        let target = names.of_object(node, node.value())?;
+        let target = names.of_object(node)?;
         fields::check(node, Written::Object, &target, names)?;
         let change = Change { place: place(node), target, edit: Edit::Apply(node.value().clone()) };
-        match changes
-            .iter_mut()
-            .find(|earlier: &&mut Change| earlier.target.name == change.target.name)
-        {
+        match changes.iter_mut().find(|earlier| earlier.target.name == change.target.name) {
             Some(earlier) => *earlier = change,
             None => changes.push(change),
         }
@@ -222,11 +202,8 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
         }
     }
     for node in each(step.get("delete")) {
-        changes.push(Change {
-            place: place(node),
-            target: names.resolve(node, &node.decode::<String>()?)?,
-            edit: Edit::Delete,
-        });
+        let target = names.resolve(node, &node.decode::<String>()?)?;
+        changes.push(Change { place: place(node), target, edit: Edit::Delete });
     }
     Ok(changes)
 }
@@ -239,9 +216,8 @@ fn refusal(fail: format::Fail, node: Node, names: &Names) -> Result<Refusal, Err
             || format!("use one of {}", known.join(", ")),
             |meant| format!("did you mean {meant}?"),
         );
-        return Err(node
-            .closest("reason")
-            .error(format!("an API server never gives the reason {reason:?}; {hint}")));
+        let message = format!("an API server never gives the reason {reason:?}; {hint}");
+        return Err(node.closest("reason").error(message));
     };
     let times = match fail.times {
         None => 1,
@@ -287,10 +263,7 @@ fn existing(node: Node, folder: &Path, path: &str) -> Result<PathBuf, Error> {
 fn tidy(path: &Path) -> PathBuf {
     let mut short = PathBuf::new();
     for part in path.components() {
-        if part == std::path::Component::ParentDir
-            && short.file_name().is_some()
-            && !short.is_symlink()
-        {
+        if part == Component::ParentDir && short.file_name().is_some() && !short.is_symlink() {
             short.pop();
         } else {
             short.push(part);

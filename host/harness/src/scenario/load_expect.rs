@@ -37,16 +37,8 @@ pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Resul
         absent: absent.collect::<Result<_, _>>()?,
         writes: node.get("writes").map(|node| writes(node, names)).transpose()?,
         events: node.get("events").map(|node| events(node, names)).transpose()?,
-        requeue: node
-            .get("requeue")
-            .map(|node| requeue(node, names))
-            .transpose()?
-            .unwrap_or_default(),
-        failing: node
-            .get("failing")
-            .map(|node| failing(node, names))
-            .transpose()?
-            .unwrap_or_default(),
+        requeue: node.get("requeue").map_or(Ok(Vec::new()), |node| requeue(node, names))?,
+        failing: node.get("failing").map_or(Ok(Vec::new()), |node| failing(node, names))?,
         rejected: node.get("rejected").map(Pattern::parse).transpose()?,
     };
     if let Some((name, line)) =
@@ -64,9 +56,8 @@ impl Expect {
     fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         let objects = self.objects.iter().map(|(_, pattern)| pattern);
         let messages = self.failing.iter().filter_map(|failing| failing.message.as_ref());
-        objects
-            .chain(messages)
-            .chain([&self.writes, &self.events, &self.rejected].into_iter().flatten())
+        let others = [&self.writes, &self.events, &self.rejected].into_iter().flatten();
+        objects.chain(messages).chain(others)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -138,10 +129,8 @@ fn requeue(node: Node, names: &Names) -> Result<Vec<Requeue>, Error> {
         Ok(Requeue { line: node.line(), key, after })
     };
     if node.value().is_object() {
-        return node
-            .entries()
-            .map(|(name, after)| one(Some(key(after, name, names)?), after))
-            .collect();
+        let entries = node.entries();
+        return entries.map(|(name, after)| one(Some(key(after, name, names)?), after)).collect();
     }
     Ok(vec![one(None, node)?])
 }
@@ -151,10 +140,8 @@ fn failing(node: Node, names: &Names) -> Result<Vec<Failing>, Error> {
         Ok(Failing { line: node.line(), key: key(node, name, names)?, message })
     };
     if node.value().is_object() {
-        return node
-            .entries()
-            .map(|(name, message)| one(message, name, Some(Pattern::parse(message)?)))
-            .collect();
+        let parse = |(name, message)| one(message, name, Some(Pattern::parse(message)?));
+        return node.entries().map(parse).collect();
     }
     each(Some(node)).into_iter().map(|item| one(item, &item.decode::<String>()?, None)).collect()
 }

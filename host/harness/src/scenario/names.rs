@@ -7,6 +7,7 @@ use windlass_model::names::{is_dns_label, is_path_segment};
 use windlass_model::{Key, Kind, Manifest};
 
 use crate::memory::{built_in_kinds, kind_of_version, served_versions};
+use crate::values::items;
 
 /// The name of the one key of a plugin that has no primary.
 pub const WHOLE_CLUSTER: &str = "cluster";
@@ -38,7 +39,7 @@ impl Names {
             let mut versions: Vec<_> = served_versions(crd).collect();
             versions.sort_by_key(|(_, version)| version["storage"] != true);
             kinds.extend(versions.into_iter().map(|(served, _)| served));
-            for version in crd["spec"]["versions"].as_array().into_iter().flatten() {
+            for version in items(&crd["spec"]["versions"]) {
                 let schema = version["schema"]["openAPIV3Schema"].clone();
                 schemas.push((kind_of_version(crd, version), schema));
             }
@@ -57,11 +58,8 @@ impl Names {
 
     /// The canonical name of an object.
     pub fn name(&self, kind: &Kind, key: &Key) -> String {
-        let first = self
-            .kinds
-            .iter()
-            .map(|served| &served.resource.kind)
-            .find(|other| other.kind == kind.kind);
+        let mut known = self.kinds.iter().map(|served| &served.resource.kind);
+        let first = known.find(|other| other.kind == kind.kind);
         let group = match (first.is_none_or(|first| first.group() == kind.group()), kind.group()) {
             (true, _) => String::new(),
             (false, "") => ".core".into(),
@@ -75,10 +73,8 @@ impl Names {
 
     /// The canonical name of one of a plugin's keys.
     pub fn key_name(&self, manifest: &Manifest, key: &Key) -> String {
-        manifest
-            .primary
-            .as_ref()
-            .map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind(), key))
+        let primary = manifest.primary.as_ref();
+        primary.map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind(), key))
     }
 
     /// The object that `text`, written at `node`, names.
@@ -111,7 +107,8 @@ impl Names {
     }
 
     /// The object that a whole document describes.
-    pub fn of_object(&self, node: Node, object: &Value) -> Result<Target, Error> {
+    pub fn of_object(&self, node: Node) -> Result<Target, Error> {
+        let object = node.value();
         let kind = Kind::of(object)
             .ok_or_else(|| node.error("an object needs `apiVersion` and `kind`"))?;
         let served = self
@@ -121,12 +118,8 @@ impl Names {
         let name = name.ok_or_else(|| {
             node.error("an object in a scenario needs `metadata.name`, so that steps can name it")
         })?;
-        self.target(
-            node,
-            served,
-            object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty()),
-            name,
-        )
+        let namespace = object["metadata"]["namespace"].as_str().filter(|text| !text.is_empty());
+        self.target(node, served, namespace, name)
     }
 
     fn target(
@@ -153,12 +146,9 @@ impl Names {
         let nearest = input::nearest(kind, known().map(|known| known.kind.as_str()));
         let hint = known()
             .find(|known| Some(known.kind.as_str()) == nearest)
-            .map(|meant| format!("did you mean {meant}? Otherwise "));
-        node.error(format!(
-            "unknown kind {}; {}list its CRD under `crds`",
-            written.escape_debug(),
-            hint.unwrap_or_default()
-        ))
+            .map_or_else(String::new, |meant| format!("did you mean {meant}? Otherwise "));
+        let shown = written.escape_debug();
+        node.error(format!("unknown kind {shown}; {hint}list its CRD under `crds`"))
     }
 }
 
