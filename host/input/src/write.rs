@@ -44,11 +44,21 @@ impl Serialize for Written<'_> {
                 }
                 out.end()
             }
-            // kubectl refuses a block that starts with a tab.
-            Value::String(text) if text.starts_with(char::is_whitespace) || hides_syntax(text) => {
-                DoubleQuoted(text).serialize(out)
-            }
+            Value::String(text) if wants_quotes(text) => DoubleQuoted(text).serialize(out),
             other => other.serialize(out),
         }
     }
+}
+
+/// More than the library quotes, so that punctuation never looks like syntax, in a diff either.
+fn wants_quotes(text: &str) -> bool {
+    if text.contains('\n') {
+        // kubectl refuses a block that starts with a tab.
+        return text.starts_with(char::is_whitespace) || hides_syntax(text);
+    }
+    let is_numeric = text.starts_with(|first: char| first.is_ascii_digit())
+        && (text.contains(':') || text.chars().all(|it| "0123456789-+._eE".contains(it)));
+    is_numeric
+        || !text.starts_with(|first: char| first.is_alphanumeric() || "/_".contains(first))
+        || !text.chars().all(|it| it.is_alphanumeric() || " -_./:=+@,;()'`".contains(it))
 }
