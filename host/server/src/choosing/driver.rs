@@ -64,8 +64,6 @@ impl Driver {
     pub fn new(leader: Arc<Leader>, context: Arc<Context>, config_map: &Object) -> Self {
         let Context { host, plugin, .. } = &*context;
         let (revision, now) = (revision::of(config_map), host.engine.clock.now());
-        // Only a record can vouch for these, and it may have gone since the last driver.
-        context.empty_namespaces.lock().clear();
         let failures = Arc::<ProbationFailures>::default();
         let mut driver = Self {
             rollout: Rollout::new(plugin, &host.options.namespace, revision, now),

@@ -53,6 +53,8 @@ struct Running {
 
 impl Follower {
     pub fn new(context: Arc<Context>, observer: Option<Arc<dyn Observer>>) -> Self {
+        // Only a record can vouch for these, and it may have gone since the last follower.
+        context.empty_namespaces.lock().clear();
         let observers = context.host.options.observer.iter().cloned().chain(observer).collect();
         let options = RunnerOptions { paused: false, observers };
         Self { context, options, chosen: None, starting: None, running: None }
