@@ -57,7 +57,9 @@ fn wants_quotes(text: &str) -> bool {
         return text.starts_with(char::is_whitespace) || hides_syntax(text);
     }
     let is_numeric = text.starts_with(|first: char| first.is_ascii_digit())
-        && (text.contains(':') || text.chars().all(|it| "0123456789-+._eE".contains(it)));
+        && (text.contains(':')
+            || text.starts_with("0x")
+            || text.chars().all(|it| "0123456789-+._eE".contains(it)));
     is_numeric
         || !text.starts_with(|first: char| first.is_alphanumeric() || "/_".contains(first))
         || !text.chars().all(|it| it.is_alphanumeric() || " -_./:=+@,;()'`".contains(it))

@@ -303,6 +303,13 @@ fn written_yaml_is_laid_out_as_kubectl_lays_it_out() {
 }
 
 #[test]
+fn text_that_another_reader_could_take_for_a_number_or_for_syntax_is_written_in_quotes() {
+    for text in ["0x1234567890abcdef1234", "2026-01-01", "12:30", "1.2.3", ".status", "Hi!"] {
+        assert_eq!(input::to_yaml(&json!({"a": text})), format!("a: \"{text}\"\n"));
+    }
+}
+
+#[test]
 fn any_text_survives_being_written_and_read_as_a_key_or_a_value() {
     let pieces = [
         "", "a", "y", "0", "1e3", " ", "\n", "\t", "\r", ":", "#", "-", "---", "<<", "'", "\"",
