@@ -2,8 +2,8 @@
 
 mod bad_input;
 mod explaining;
+mod fixture;
 mod granting;
 mod installing;
 mod privilege;
 mod removing;
-mod stage;

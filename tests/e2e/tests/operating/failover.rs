@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use windlass_e2e::*;
 
-use crate::{COPY, Stage};
+use crate::{COPY, Fixture};
 
 const LEASE: [&str; 2] = ["--lease-duration", "9"];
 const RENEW_DEADLINE: Duration = Duration::from_secs(6);
@@ -19,21 +19,21 @@ fn ticks_spent_compiling(host: &Host) -> u64 {
 
 #[test]
 fn a_standby_writes_nothing_and_takes_over_on_sigterm_without_waiting_for_expiry() {
-    let (stage, proxy) = (Stage::on(cluster(), "sigterm"), cluster().proxy());
+    let (fixture, proxy) = (Fixture::on(cluster(), "sigterm"), cluster().proxy());
     // A successor that waited for this Lease to expire would miss the test's deadline.
     let long_lease = ["--lease-duration", "600"];
-    let mut leader = stage.install.host().elect().args(long_lease).start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("first");
-    let standby = stage.install.host().elect().through(&proxy).start();
+    let mut leader = fixture.install.host().elect().args(long_lease).start();
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("first");
+    let standby = fixture.install.host().elect().through(&proxy).start();
     standby.wait_for_log("standing by");
-    stage.edit_and_wait("second");
+    fixture.edit_and_wait("second");
     assert!(leader.is_leader() && !standby.is_leader());
     assert!(proxy.requests().iter().all(|request| request.method == "GET"));
 
     let compiled = ticks_spent_compiling(&standby);
     assert!(leader.terminate().success());
-    stage.edit_and_wait("third");
+    fixture.edit_and_wait("third");
     assert!(compiled > 0 && ticks_spent_compiling(&standby) == compiled, "it compiles beforehand");
     assert!(standby.is_leader());
     assert_eq!(
@@ -45,18 +45,18 @@ fn a_standby_writes_nothing_and_takes_over_on_sigterm_without_waiting_for_expiry
 
 #[test]
 fn after_sigkill_the_standby_waits_out_the_lease_and_the_old_leaders_requests() {
-    let (stage, proxy) = (Stage::on(cluster(), "sigkill"), cluster().proxy());
-    let mut leader = stage.install.host().elect().args(LEASE).start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("first");
-    let _standby = stage.install.host().elect().args(LEASE).through(&proxy).start();
+    let (fixture, proxy) = (Fixture::on(cluster(), "sigkill"), cluster().proxy());
+    let mut leader = fixture.install.host().elect().args(LEASE).start();
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("first");
+    let _standby = fixture.install.host().elect().args(LEASE).through(&proxy).start();
 
     leader.kill();
     let last_renewal: jiff::Timestamp =
-        stage.lease()["renewTime"].as_str().unwrap().parse().unwrap();
+        fixture.lease()["renewTime"].as_str().unwrap().parse().unwrap();
     let mark = cluster().audit();
-    stage.edit_and_wait("second");
-    let first_list = mark.since().by(&stage.install.plugin_user("puppet")).lists()[0].received;
+    fixture.edit_and_wait("second");
+    let first_list = mark.since().by(&fixture.install.plugin_user("puppet")).lists()[0].received;
     assert!(
         first_list >= last_renewal + EXPIRY_AND_WAIT,
         "listed at {first_list}, after a renewal at {last_renewal}"
@@ -72,18 +72,18 @@ fn a_leader_that_cannot_renew_stops_mid_plan_and_its_successor_sees_all_that_it_
     - {if: "${it}", else: [{create: {kind: ConfigMap, metadata: {name: "made-${index}"}}}]}
   - status: {text: "${spec.text}"}"#;
     let uses = "manifest: {uses: [{apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [create]}]}";
-    let (stage, proxy) = (Stage::on(cluster(), "renewal"), cluster().proxy());
-    let mut leader = stage.install.host().elect().args(LEASE).through(&proxy).start();
-    stage.push(creates_what_it_misses, uses);
-    let mut standby = stage.install.host().elect().args(LEASE).start();
+    let (fixture, proxy) = (Fixture::on(cluster(), "renewal"), cluster().proxy());
+    let mut leader = fixture.install.host().elect().args(LEASE).through(&proxy).start();
+    fixture.push(creates_what_it_misses, uses);
+    let mut standby = fixture.install.host().elect().args(LEASE).start();
 
     let mark = cluster().audit();
     proxy.delay_writes(Duration::from_millis(250));
-    stage.set("a", "done");
+    fixture.set("a", "done");
     wait_until("the plan to begin", || !proxy.plugin_writes().is_empty());
     proxy.fail_leases(true);
     let failing_since = Instant::now();
-    stage.wait_copied("a", "done");
+    fixture.wait_copied("a", "done");
 
     let leaders_writes = proxy.plugin_writes();
     let way_to_the_proxy = Duration::from_secs(1);
@@ -93,28 +93,28 @@ fn a_leader_that_cannot_renew_stops_mid_plan_and_its_successor_sees_all_that_it_
             .iter()
             .all(|write| write.at < failing_since + RENEW_DEADLINE + way_to_the_proxy)
     );
-    let creates = mark.since().by(&stage.install.plugin_user("puppet")).on("configmaps").writes();
+    let creates = mark.since().by(&fixture.install.plugin_user("puppet")).on("configmaps").writes();
     assert_eq!(creates.iter().map(|create| create.code).collect::<Vec<_>>(), [201; 100]);
 
     assert!(leader.is_running() && !leader.is_leader());
     proxy.fail_leases(false);
     standby.terminate();
-    stage.edit_and_wait("the old leader leads again");
+    fixture.edit_and_wait("the old leader leads again");
 }
 
 #[test]
 fn two_installs_that_divide_a_plugins_namespaces_leave_each_other_alone() {
-    let stages = [Stage::on(cluster(), "east"), Stage::on(cluster(), "west")];
-    let hosts = stages.each_ref().map(|stage| stage.install.host().elect().start());
+    let fixtures = [Fixture::on(cluster(), "east"), Fixture::on(cluster(), "west")];
+    let hosts = fixtures.each_ref().map(|fixture| fixture.install.host().elect().start());
     let mark = cluster().audit();
-    for stage in &stages {
-        stage.push(COPY, "");
-        stage.edit_and_wait(&stage.team);
+    for fixture in &fixtures {
+        fixture.push(COPY, "");
+        fixture.edit_and_wait(&fixture.team);
     }
 
     assert!(hosts.iter().all(Host::is_leader));
     let log = mark.since();
-    for Stage { install, team } in &stages {
+    for Fixture { install, team } in &fixtures {
         for (user, home) in
             [(install.host_user(), &install.namespace), (install.plugin_user("puppet"), team)]
         {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use windlass_e2e::*;
 
-use crate::{COPY, Stage};
+use crate::{COPY, Fixture};
 
 fn server_address(kubeconfig: &std::path::Path) -> String {
     let config = parse_yaml(&std::fs::read_to_string(kubeconfig).unwrap()).remove(0);
@@ -19,12 +19,12 @@ fn a_host_carries_on_across_a_restart_of_the_api_server_and_the_cluster_leaves_n
         (cluster.kubeconfig().to_owned(), server_address(cluster.kubeconfig()));
     assert!(address.starts_with("127.0.0.1:"));
     {
-        let stage = Stage::on(&cluster, "restart");
-        let mut host = stage.install.host().elect().start();
-        stage.push(COPY, "");
-        stage.edit_and_wait("before");
+        let fixture = Fixture::on(&cluster, "restart");
+        let mut host = fixture.install.host().elect().start();
+        fixture.push(COPY, "");
+        fixture.edit_and_wait("before");
         cluster.restart_api_server();
-        stage.edit_and_wait("after");
+        fixture.edit_and_wait("after");
         assert!(host.is_running());
     }
 

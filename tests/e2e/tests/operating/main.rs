@@ -26,12 +26,12 @@ const COPY: &str = r#"
 "#;
 
 /// An install, and a namespace for its puppet plugin to work in.
-struct Stage<'a> {
+struct Fixture<'a> {
     install: Install<'a>,
     team: String,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Fixture<'a> {
     fn on(cluster: &'a TestCluster, name: &str) -> Self {
         cluster.apply_path("", repo("tests/guests/puppet/crds"));
         Self { install: cluster.install(name), team: cluster.namespace(name) }

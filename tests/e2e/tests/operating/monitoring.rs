@@ -6,7 +6,7 @@ use std::fs;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use windlass_e2e::*;
 
-use crate::{COPY, Stage};
+use crate::{COPY, Fixture};
 
 const ALERTS: &str = "deploy/chart/files/alerts.yaml";
 
@@ -63,10 +63,10 @@ fn the_charts_rules_are_valid_and_scoped_to_their_install() {
 
 #[test]
 fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
-    let stage = Stage::on(cluster(), "dashboard");
-    let host = stage.install.host().start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("text");
+    let fixture = Fixture::on(cluster(), "dashboard");
+    let host = fixture.install.host().start();
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("text");
     let prometheus = Prometheus::scraping(&host);
 
     let dashboard: Value =
@@ -105,7 +105,7 @@ fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
     let differing: Vec<_> = served.symmetric_difference(&documented).collect();
     assert!(differing.is_empty(), "in docs/metrics.md or served, but not both: {differing:?}");
     assert!(
-        !host.metrics().text.contains(&stage.team),
+        !host.metrics().text.contains(&fixture.team),
         "no label names an object or its namespace"
     );
 }

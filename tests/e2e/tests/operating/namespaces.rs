@@ -2,7 +2,7 @@
 
 use windlass_e2e::*;
 
-use crate::Stage;
+use crate::Fixture;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const KEPT: &str = "windlass.dev/needed-for-cleanup";
@@ -16,17 +16,18 @@ const SETTINGS: &str = r#"
 
 /// One install, with a Puppet that holds the finalizer in each of two namespaces.
 struct Teams {
-    stays: Stage<'static>,
-    other: Stage<'static>,
+    stays: Fixture<'static>,
+    other: Fixture<'static>,
     host: Host,
 }
 
 impl Teams {
     fn new(name: &str) -> Self {
-        let stays = Stage::on(cluster(), name);
+        let stays = Fixture::on(cluster(), name);
         let install = Install { cluster: cluster(), namespace: stays.install.namespace.clone() };
         let host = install.host().args(["--watch-timeout", "4"]).start();
-        let teams = Self { stays, other: Stage { install, team: cluster().namespace(name) }, host };
+        let teams =
+            Self { stays, other: Fixture { install, team: cluster().namespace(name) }, host };
         teams.push(&[&teams.stays, &teams.other], "").success();
         teams.stays.edit_and_wait("first");
         teams.other.edit_and_wait("first");
@@ -38,8 +39,8 @@ impl Teams {
         teams
     }
 
-    fn push(&self, listed: &[&Stage], more: &str) -> Output {
-        let listed: Vec<&str> = listed.iter().map(|stage| stage.team.as_str()).collect();
+    fn push(&self, listed: &[&Fixture], more: &str) -> Output {
+        let listed: Vec<&str> = listed.iter().map(|fixture| fixture.team.as_str()).collect();
         let config = format!(
             "namespaces: {listed:?}\nrollout: {{probationSeconds: 0}}\nsettings:{SETTINGS}\n  {more}"
         );
@@ -171,9 +172,9 @@ fn a_plugin_that_cannot_start_keeps_its_role_no_longer_than_its_finalizer_is_hel
 
 #[test]
 fn a_first_install_works_where_it_can_and_takes_up_a_namespace_that_comes_later() {
-    let stays = Stage::on(cluster(), "later");
+    let stays = Fixture::on(cluster(), "later");
     let install = Install { cluster: cluster(), namespace: stays.install.namespace.clone() };
-    let later = Stage { install, team: format!("{}-later", stays.team) };
+    let later = Fixture { install, team: format!("{}-later", stays.team) };
     let _host = stays.install.host().start();
     let config = scratch_dir().join("plugin.yaml");
     let script = r#"[{count: Puppet}, {status: {text: "${it} in all"}}]"#;

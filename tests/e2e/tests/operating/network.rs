@@ -2,64 +2,64 @@
 
 use windlass_e2e::*;
 
-use crate::{COPY, Stage};
+use crate::{COPY, Fixture};
 
 #[test]
 fn an_edit_behind_a_silent_watch_is_reconciled() {
-    let (stage, proxy) = (Stage::on(cluster(), "silent"), cluster().proxy());
-    let host = stage.install.host().through(&proxy).args(["--watch-timeout", "5"]).start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("before");
+    let (fixture, proxy) = (Fixture::on(cluster(), "silent"), cluster().proxy());
+    let host = fixture.install.host().through(&proxy).args(["--watch-timeout", "5"]).start();
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("before");
 
     proxy.stall_watches("puppets");
-    stage.edit_and_wait("after");
+    fixture.edit_and_wait("after");
     assert!(host.metrics().sum("windlass_silent_watches_total", &[]) >= 1.0);
 }
 
 #[test]
 fn a_deletion_that_an_expired_watch_missed_reaches_its_readers() {
-    let (stage, proxy) = (Stage::on(cluster(), "expired"), cluster().proxy());
-    let host = stage.install.host().through(&proxy).start();
+    let (fixture, proxy) = (Fixture::on(cluster(), "expired"), cluster().proxy());
+    let host = fixture.install.host().through(&proxy).start();
     for name in ["source", "stays"] {
-        stage.config_maps().create(json!({"metadata": {"name": name}, "data": {"text": "here"}}));
+        fixture.config_maps().create(json!({"metadata": {"name": name}, "data": {"text": "here"}}));
     }
     let notices_a_partial_list =
         "  - get: ConfigMap/stays\n  - {if: \"${it}\", else: [{panic: partial list}]}";
-    stage.push(&format!("{COPY}{notices_a_partial_list}"), "");
-    stage.edit_and_wait("one");
-    assert_eq!(stage.puppets().get("a")["status"]["source"], "here");
+    fixture.push(&format!("{COPY}{notices_a_partial_list}"), "");
+    fixture.edit_and_wait("one");
+    assert_eq!(fixture.puppets().get("a")["status"]["source"], "here");
 
     let mark = cluster().audit();
     proxy.hold_watches("configmaps");
     proxy.cut_watches("configmaps");
-    stage.config_maps().delete("source");
+    fixture.config_maps().delete("source");
     proxy.expire_watches("configmaps");
     proxy.release_watches("configmaps");
 
-    stage
+    fixture
         .puppets()
         .wait("a", "its source to read as absent", |puppet| puppet["status"]["source"].is_null());
-    assert!(!mark.since().on("configmaps").in_namespace(&stage.team).lists().is_empty());
+    assert!(!mark.since().on("configmaps").in_namespace(&fixture.team).lists().is_empty());
     assert_eq!(host.metrics().sum("controller_runtime_reconcile_panics_total", &[]), 0.0);
 }
 
 #[test]
 fn a_replaced_token_revives_watches_writes_and_the_lease() {
-    let (stage, proxy) = (Stage::on(cluster(), "token"), cluster().proxy());
-    let mut host = stage.install.host().through(&proxy).elect().start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("before");
+    let (fixture, proxy) = (Fixture::on(cluster(), "token"), cluster().proxy());
+    let mut host = fixture.install.host().through(&proxy).elect().start();
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("before");
 
     proxy.refuse_token(&std::fs::read_to_string(host.token_file()).unwrap());
     proxy.cut_watches("puppets");
-    stage.set("a", "while refused");
+    fixture.set("a", "while refused");
     host.wait_for_log("cannot renew the Lease");
-    let last_renewal = stage.lease()["renewTime"].take();
-    std::fs::write(host.token_file(), cluster().token(&stage.install.namespace, "windlass"))
+    let last_renewal = fixture.lease()["renewTime"].take();
+    std::fs::write(host.token_file(), cluster().token(&fixture.install.namespace, "windlass"))
         .unwrap();
 
-    stage.wait_copied("a", "while refused");
-    wait_until("the Lease to be renewed", || stage.lease()["renewTime"] != last_renewal);
+    fixture.wait_copied("a", "while refused");
+    wait_until("the Lease to be renewed", || fixture.lease()["renewTime"] != last_renewal);
     assert!(host.is_running());
 }
 
@@ -69,13 +69,13 @@ fn a_stop_after_any_write_of_a_plan_ends_as_an_undisturbed_run_does() {
   - finalizer: true
   - {repeat: 3, do: [{apply: {kind: ConfigMap, metadata: {name: "${name}-${index}"}, data: {text: "${spec.text}"}}}]}
   - status: {text: "${spec.text}"}"#;
-    let (stage, proxy) = (Stage::on(cluster(), "stops"), cluster().proxy());
-    let mut host = stage.install.host().through(&proxy).start();
-    stage.push(five_writes, "manifest: {finalizer: test.windlass.dev/hold}");
+    let (fixture, proxy) = (Fixture::on(cluster(), "stops"), cluster().proxy());
+    let mut host = fixture.install.host().through(&proxy).start();
+    fixture.push(five_writes, "manifest: {finalizer: test.windlass.dev/hold}");
     let end_state = |name: &str| {
-        stage.wait_copied(name, "text");
-        let puppet = stage.puppets().get(name);
-        let mut children = stage.config_maps().list();
+        fixture.wait_copied(name, "text");
+        let puppet = fixture.puppets().get(name);
+        let mut children = fixture.config_maps().list();
         children.retain(|child| {
             child["metadata"]["ownerReferences"][0]["uid"] == puppet["metadata"]["uid"]
         });
@@ -85,14 +85,14 @@ fn a_stop_after_any_write_of_a_plan_ends_as_an_undisturbed_run_does() {
             .collect();
         json!([puppet["metadata"]["finalizers"], puppet["status"], children])
     };
-    stage.set("undisturbed", "text");
+    fixture.set("undisturbed", "text");
     let expected = end_state("undisturbed");
     assert_eq!(proxy.plugin_writes().len(), 5);
 
     for (write, signal) in (1..=5).flat_map(|write| [(write, "term"), (write, "kill")]) {
         let name = format!("{signal}-after-{write}");
         proxy.pause_after_write(write);
-        stage.set(&name, "text");
+        fixture.set(&name, "text");
         proxy.wait_until_paused();
         match signal {
             "term" => assert!(host.terminate().success()),

@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use windlass_e2e::*;
 
-use crate::{COPY, Stage};
+use crate::{COPY, Fixture};
 
 const LOGS_ITS_TEXT: &str = "  - log: \"${spec.text}\"";
 const FORGERY: &str = "first line\n2030-01-01T00:00:00Z ERROR forged \u{1b}[31m";
 
 #[test]
 fn text_from_an_object_stays_on_its_own_log_line() {
-    let stage = Stage::on(cluster(), "text");
-    let host = stage.install.host().start();
-    stage.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
-    stage.edit_and_wait(FORGERY);
+    let fixture = Fixture::on(cluster(), "text");
+    let host = fixture.install.host().start();
+    fixture.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
+    fixture.edit_and_wait(FORGERY);
     host.wait_for_log("forged");
     let logs = host.logs();
     assert!(!logs.contains("\n2030") && !logs.contains('\u{1b}'), "{logs}");
@@ -24,17 +24,17 @@ fn text_from_an_object_stays_on_its_own_log_line() {
 
 #[test]
 fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
-    let (stage, collector) = (Stage::on(cluster(), "json"), Collector::start());
-    let mut host = stage
+    let (fixture, collector) = (Fixture::on(cluster(), "json"), Collector::start());
+    let mut host = fixture
         .install
         .host()
         .args(["--log-format", "json", "--otlp-endpoint", &collector.url])
         .start();
-    stage.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
-    stage.edit_and_wait(FORGERY);
+    fixture.push(&format!("{COPY}{LOGS_ITS_TEXT}"), "");
+    fixture.edit_and_wait(FORGERY);
     // In protobuf, names and string attributes are there as they are.
     let expected =
-        ["POST /v1/traces", "service.name", "reconcile", "puppet", &format!("{}/a", stage.team)];
+        ["POST /v1/traces", "service.name", "reconcile", "puppet", &format!("{}/a", fixture.team)];
     wait_until("a span for the reconcile", || {
         expected.iter().all(|text| collector.has_received(text))
     });
@@ -45,16 +45,16 @@ fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
     assert!(lines.iter().all(|line| line["level"].is_string() && line["timestamp"].is_string()));
     let logged =
         lines.iter().find(|line| line.to_string().contains("forged")).expect("the plugin's line");
-    assert!(logged.to_string().contains(&format!("{}/a", stage.team)), "{logged}");
+    assert!(logged.to_string().contains(&format!("{}/a", fixture.team)), "{logged}");
 }
 
 #[test]
 fn the_filter_windlass_engine_selects_the_lines_about_plugins_and_no_others() {
     let logs = |name, filter| {
-        let stage = Stage::on(cluster(), name);
-        let mut host = stage.install.host().args(["--log-level", filter]).start();
-        stage.push(COPY, "");
-        stage.edit_and_wait("logged");
+        let fixture = Fixture::on(cluster(), name);
+        let mut host = fixture.install.host().args(["--log-level", filter]).start();
+        fixture.push(COPY, "");
+        fixture.edit_and_wait("logged");
         assert!(host.terminate().success());
         ["wrote", "phase=", "stopping"].map(|text| host.logs().contains(text))
     };
@@ -64,8 +64,8 @@ fn the_filter_windlass_engine_selects_the_lines_about_plugins_and_no_others() {
 
 #[test]
 fn the_standard_variables_say_where_spans_go_and_whose_they_are() {
-    let (stage, collector) = (Stage::on(cluster(), "otel"), Collector::start());
-    let host = stage
+    let (fixture, collector) = (Fixture::on(cluster(), "otel"), Collector::start());
+    let host = fixture
         .install
         .host()
         .env("OTEL_EXPORTER_OTLP_ENDPOINT", &format!("{}/general", collector.url))
@@ -76,8 +76,8 @@ fn the_standard_variables_say_where_spans_go_and_whose_they_are() {
         .env("OTEL_SERVICE_NAME", "")
         .env("OTEL_BSP_SCHEDULE_DELAY", "100")
         .start();
-    stage.push(COPY, "");
-    stage.edit_and_wait("traced");
+    fixture.push(COPY, "");
+    fixture.edit_and_wait("traced");
     let expected = ["POST /as/given HTTP", "x-team: a b", "named-here", "north,west"];
     wait_until("a span", || expected.iter().all(|text| collector.has_received(text)));
     host.wait_for_log("asks for grpc");

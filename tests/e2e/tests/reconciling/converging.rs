@@ -1,7 +1,7 @@
 //! Children return to what the plugin applies after edits that a plain apply cannot undo, and rest
 //! when an admission webhook rewrites them.
 
-use crate::stage::*;
+use crate::fixture::*;
 use std::sync::atomic::{AtomicU32, Ordering};
 use windlass_e2e::*;
 
@@ -43,15 +43,15 @@ fn spec_with_theirs_last(deployment: &Value) -> Value {
 
 #[test]
 fn another_member_of_a_one_of_and_another_order_are_undone_in_place() {
-    let stage = Stage::new("one-of");
-    let mut host = stage.install.host().start();
-    stage.push(OWNS_A_DEPLOYMENT);
-    stage.puppet("a", "");
-    let deployments = stage.objects("apps/v1", "deployments");
+    let fixture = Fixture::new("one-of");
+    let mut host = fixture.install.host().start();
+    fixture.push(OWNS_A_DEPLOYMENT);
+    fixture.puppet("a", "");
+    let deployments = fixture.objects("apps/v1", "deployments");
     deployments.wait_exists("web");
     let path = |rest: &str| format!("{POD}/{rest}");
     edit(
-        &stage,
+        &fixture,
         "deployment/web",
         json!([
             {"op": "add", "path": "/metadata/labels/theirs", "value": "1"},
@@ -77,7 +77,7 @@ fn another_member_of_a_one_of_and_another_order_are_undone_in_place() {
         swap("containers/0/env"),
     ];
     for operations in edits.iter().map(|edit| json!([edit])).chain([json!(edits)]) {
-        edit(&stage, "deployment/web", operations.clone());
+        edit(&fixture, "deployment/web", operations.clone());
         let what = format!("{operations} to be undone");
         let now =
             deployments.wait("web", &what, |now| spec_with_theirs_last(now) == settled["spec"]);
@@ -87,17 +87,17 @@ fn another_member_of_a_one_of_and_another_order_are_undone_in_place() {
     }
 
     // The server's default for one member excludes the plugin's choice of the other.
-    stage.puppets().patch("a", json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    fixture.puppets().patch("a", json!({"spec": {"strategy": {"type": "Recreate"}}}));
     deployments
         .wait("web", "its strategy", |now| now["spec"]["strategy"] == json!({"type": "Recreate"}));
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }
 
 #[test]
 fn a_new_field_that_clashes_with_anothers_fails_and_removes_nothing() {
-    let stage = Stage::new("clash");
-    let _host = stage.install.host().start();
-    stage.push(
+    let fixture = Fixture::new("clash");
+    let _host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest: {uses: [{apiVersion: apps/v1, kind: Deployment, plural: deployments, access: [own]}]}
 script:
@@ -123,15 +123,16 @@ script:
             "{containers: [{name: app, image: app}, {name: new, image: app}], volumes: null}",
         ),
     ];
-    let deployments = stage.objects("apps/v1", "deployments");
+    let deployments = fixture.objects("apps/v1", "deployments");
     for (name, path, theirs, change) in cases {
-        stage.puppet(name, "pod: {containers: [{name: app, image: app}], volumes: [{name: logs}]}");
+        fixture
+            .puppet(name, "pod: {containers: [{name: app, image: app}], volumes: [{name: logs}]}");
         deployments.wait_exists(name);
         let add = json!({"op": "add", "path": format!("{POD}/{path}"), "value": yaml(theirs)});
-        edit(&stage, &format!("deployment/{name}"), json!([add]));
+        edit(&fixture, &format!("deployment/{name}"), json!([add]));
         let before = deployments.get(name);
-        stage.puppets().patch(name, json!({"spec": {"pod": yaml(change)}}));
-        assert_eq!(stage.listed(name)["reason"], "Invalid");
+        fixture.puppets().patch(name, json!({"spec": {"pod": yaml(change)}}));
+        assert_eq!(fixture.listed(name)["reason"], "Invalid");
         assert_eq!(deployments.get(name)["spec"], before["spec"]);
     }
 }
@@ -172,17 +173,17 @@ spec:
 
 #[test]
 fn a_custom_kinds_one_of_and_order_are_restored_too() {
-    let stage = Stage::new("either");
-    stage.apply(EITHER_CRD);
-    let mut host = stage.install.host().start();
-    stage.push(
+    let fixture = Fixture::new("either");
+    fixture.apply(EITHER_CRD);
+    let mut host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest: {uses: [{apiVersion: test.windlass.dev/v1, kind: Either, plural: eithers, access: [own]}]}
 script: [{apply: {kind: Either, metadata: {name: e}, spec: {bySchema: {git: a}, byRule: {git: a}, steps: [{name: a}, {name: b}]}}}]
 "#,
     );
-    stage.puppet("a", "");
-    let eithers = stage.objects(API, "eithers");
+    fixture.puppet("a", "");
+    let eithers = fixture.objects(API, "eithers");
     eithers.wait_exists("e");
     eithers.patch("e", json!({"spec": {"steps": [{"name": "b"}, {"name": "a"}]}}));
     eithers.wait("e", "its order", |now| now["spec"]["steps"][0]["name"] == "a");
@@ -190,15 +191,15 @@ script: [{apply: {kind: Either, metadata: {name: e}, spec: {bySchema: {git: a}, 
         eithers.patch("e", json!({"spec": {field: {"git": null, "oci": "b", "note": "theirs"}}}));
         eithers.wait("e", field, |now| now["spec"][field] == json!({"git": "a", "note": "theirs"}));
     }
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }
 
 #[test]
 fn children_that_a_webhook_rewrites_are_written_once_and_still_repaired() {
     static STAMP: AtomicU32 = AtomicU32::new(0);
-    let stage = Stage::new("mutated");
+    let fixture = Fixture::new("mutated");
     let _webhook =
-        cluster().webhook(&stage.namespace, &["deployments", "props"]).mutating(|object| {
+        cluster().webhook(&fixture.namespace, &["deployments", "props"]).mutating(|object| {
             let stamp = STAMP.fetch_add(1, Ordering::Relaxed);
             object["metadata"]["annotations"]["stamp"] = stamp.to_string().into();
             if object["kind"] == "Prop" {
@@ -213,44 +214,44 @@ fn children_that_a_webhook_rewrites_are_written_once_and_still_repaired() {
             containers[0]["env"].as_array_mut().unwrap().sort_by_key(|it| it["name"].to_string());
             containers.insert(0, json!({"name": "sidecar", "image": "proxy"}));
         });
-    let mut host = stage.install.host().start();
-    stage.push(OWNS_A_DEPLOYMENT);
+    let mut host = fixture.install.host().start();
+    fixture.push(OWNS_A_DEPLOYMENT);
     let mark = cluster().audit();
-    stage.puppet("a", "script: [{apply: {kind: Prop, metadata: {name: web}, spec: {size: 1, hosts: [a], unwelcome: [a]}}}]");
-    let deployments = stage.objects("apps/v1", "deployments");
+    fixture.puppet("a", "script: [{apply: {kind: Prop, metadata: {name: web}, spec: {size: 1, hosts: [a], unwelcome: [a]}}}]");
+    let deployments = fixture.objects("apps/v1", "deployments");
     deployments.wait_exists("web");
     wait_for_passes(&host, 0);
     deployments.patch_status("web", json!({"replicas": 1}));
-    stage.objects(API, "props").patch_status("web", json!({"seen": true}));
-    stage.assert_quiet(&mut host);
-    assert_eq!(stage.writes(&mark), ["create props/web", "patch deployments/web"]);
+    fixture.objects(API, "props").patch_status("web", json!({"seen": true}));
+    fixture.assert_quiet(&mut host);
+    assert_eq!(fixture.writes(&mark), ["create props/web", "patch deployments/web"]);
 
     edit(
-        &stage,
+        &fixture,
         "deployment/web",
         json!([{"op": "remove", "path": format!("{POD}/initContainers")}]),
     );
     deployments
         .wait("web", "its repair", |now| now.pointer(POD).unwrap()["initContainers"].is_array());
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }
 
 #[test]
 fn children_rest_though_a_webhook_replaces_their_annotations() {
-    let stage = Stage::new("unmarked");
+    let fixture = Fixture::new("unmarked");
     let _webhook = cluster()
-        .webhook(&stage.namespace, &["deployments", "props"])
+        .webhook(&fixture.namespace, &["deployments", "props"])
         .mutating(|object| object["metadata"]["annotations"] = json!({"only": "this"}));
-    let mut host = stage.install.host().start();
-    stage.push(OWNS_A_DEPLOYMENT);
-    stage.puppet("a", "{fields: {kept: 1, dropped: 1}, script: [{apply: {kind: Prop, metadata: {name: web}, spec: '${spec.fields}'}}]}");
-    stage.objects("apps/v1", "deployments").wait_exists("web");
-    stage.assert_quiet(&mut host);
+    let mut host = fixture.install.host().start();
+    fixture.push(OWNS_A_DEPLOYMENT);
+    fixture.puppet("a", "{fields: {kept: 1, dropped: 1}, script: [{apply: {kind: Prop, metadata: {name: web}, spec: '${spec.fields}'}}]}");
+    fixture.objects("apps/v1", "deployments").wait_exists("web");
+    fixture.assert_quiet(&mut host);
 
     assert!(host.terminate().success());
-    stage.puppets().patch("a", json!({"spec": {"fields": {"dropped": null}}}));
+    fixture.puppets().patch("a", json!({"spec": {"fields": {"dropped": null}}}));
     host.restart();
-    let props = stage.objects(API, "props");
+    let props = fixture.objects(API, "props");
     props.wait("web", "the dropped field to go", |prop| prop["spec"] == json!({"kept": 1}));
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }

@@ -1,6 +1,6 @@
 //! Each way of deleting a primary does what the user asked.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 /// Its clean-up goes after its children in every way that a plugin can.
@@ -35,9 +35,9 @@ script:
 "#;
 
 /// The collector learns of a new kind only every 30 s.
-fn wait_for_the_collector(stage: &Stage) {
-    stage.puppet("probe", "release: true");
-    stage.kubectl(&["delete", "puppet/probe", "--cascade=foreground"]);
+fn wait_for_the_collector(fixture: &Fixture) {
+    fixture.puppet("probe", "release: true");
+    fixture.kubectl(&["delete", "puppet/probe", "--cascade=foreground"]);
 }
 
 fn has_owner(object: &Value) -> bool {
@@ -46,88 +46,88 @@ fn has_owner(object: &Value) -> bool {
 
 #[test]
 fn orphaning_keeps_every_child_and_an_ordinary_delete_none() {
-    let stage = Stage::new("orphan");
-    wait_for_the_collector(&stage);
-    let _host = stage.install.host().start();
-    stage.push(THOROUGH_CLEAN_UP);
+    let fixture = Fixture::new("orphan");
+    wait_for_the_collector(&fixture);
+    let _host = fixture.install.host().start();
+    fixture.push(THOROUGH_CLEAN_UP);
     for index in 0..20 {
-        stage.puppet(&format!("p{index}"), "");
+        fixture.puppet(&format!("p{index}"), "");
     }
-    wait_until("every child", || stage.maps().list().len() == 100);
+    wait_until("every child", || fixture.maps().list().len() == 100);
     let mark = cluster().audit();
-    stage.kubectl(&["delete", "puppets", "--all", "--cascade=orphan", "--wait=false"]);
-    wait_until("the primaries to go", || stage.puppets().list().is_empty());
-    let orphans = stage.maps().list();
+    fixture.kubectl(&["delete", "puppets", "--all", "--cascade=orphan", "--wait=false"]);
+    wait_until("the primaries to go", || fixture.puppets().list().is_empty());
+    let orphans = fixture.maps().list();
     assert_eq!((orphans.len(), orphans.iter().any(has_owner)), (100, false));
-    assert!(stage.writes(&mark).iter().all(|write| write.starts_with("patch puppets/")));
+    assert!(fixture.writes(&mark).iter().all(|write| write.starts_with("patch puppets/")));
 
-    stage.puppet("p0", "");
-    assert_eq!(stage.listed("p0")["reason"], "NameConflict");
-    stage.puppet("ordinary", "");
-    stage.maps().wait_exists("ordinary-created");
-    stage.puppets().delete("ordinary");
-    stage.puppets().wait_gone("ordinary");
-    assert_eq!(stage.maps().list(), orphans);
+    fixture.puppet("p0", "");
+    assert_eq!(fixture.listed("p0")["reason"], "NameConflict");
+    fixture.puppet("ordinary", "");
+    fixture.maps().wait_exists("ordinary-created");
+    fixture.puppets().delete("ordinary");
+    fixture.puppets().wait_gone("ordinary");
+    assert_eq!(fixture.maps().list(), orphans);
 }
 
 #[test]
 fn orphaning_keeps_a_dependent_that_has_none_of_the_hosts_marks() {
-    let stage = Stage::new("orphan-unmarked");
-    wait_for_the_collector(&stage);
-    let uid = &stage.puppet("a", "")["metadata"]["uid"];
+    let fixture = Fixture::new("orphan-unmarked");
+    wait_for_the_collector(&fixture);
+    let uid = &fixture.puppet("a", "")["metadata"]["uid"];
     let owner = json!({"apiVersion": API, "kind": "Puppet", "name": "a", "uid": uid});
     let metadata = json!({"name": "a-created", "labels": {"for": "a"}, "ownerReferences": [owner]});
-    stage.maps().create(json!({"metadata": metadata}));
-    let _host = stage.install.host().start();
-    stage.push(THOROUGH_CLEAN_UP);
-    stage.maps().wait_exists("a-3");
-    stage.kubectl(&["delete", "puppet/a", "--cascade=orphan"]);
-    assert_eq!(stage.maps().names(), ["a-0", "a-1", "a-2", "a-3", "a-created"]);
+    fixture.maps().create(json!({"metadata": metadata}));
+    let _host = fixture.install.host().start();
+    fixture.push(THOROUGH_CLEAN_UP);
+    fixture.maps().wait_exists("a-3");
+    fixture.kubectl(&["delete", "puppet/a", "--cascade=orphan"]);
+    assert_eq!(fixture.maps().names(), ["a-0", "a-1", "a-2", "a-3", "a-created"]);
 }
 
 #[test]
 fn foreground_deletion_ends_though_the_plugin_goes_on_applying() {
-    let stage = Stage::new("foreground");
-    wait_for_the_collector(&stage);
-    let _host = stage.install.host().start();
-    stage.push(ALWAYS_APPLIES);
-    stage.puppet("a", "");
-    stage.maps().wait_exists("a");
+    let fixture = Fixture::new("foreground");
+    wait_for_the_collector(&fixture);
+    let _host = fixture.install.host().start();
+    fixture.push(ALWAYS_APPLIES);
+    fixture.puppet("a", "");
+    fixture.maps().wait_exists("a");
     let mark = cluster().audit();
-    stage.kubectl(&["delete", "puppet/a", "--cascade=foreground", "--wait=false"]);
-    stage.puppets().wait("a", "the collector to finish", |puppet| {
+    fixture.kubectl(&["delete", "puppet/a", "--cascade=foreground", "--wait=false"]);
+    fixture.puppets().wait("a", "the collector to finish", |puppet| {
         puppet["metadata"]["finalizers"] == json!(["test.windlass.dev/hold"])
     });
-    stage.puppets().patch("a", json!({"spec": {"release": true}}));
-    stage.puppets().wait_gone("a");
-    stage.maps().wait_gone("a");
+    fixture.puppets().patch("a", json!({"spec": {"release": true}}));
+    fixture.puppets().wait_gone("a");
+    fixture.maps().wait_gone("a");
     assert!(
-        mark.since().by(&stage.install.plugin_user(PLUGIN)).on("configmaps").writes().len() <= 2
+        mark.since().by(&fixture.install.plugin_user(PLUGIN)).on("configmaps").writes().len() <= 2
     );
 }
 
 #[test]
 fn the_collectors_work_is_not_undone_while_the_primarys_watch_lags() {
-    let stage = Stage::new("lagging");
-    wait_for_the_collector(&stage);
+    let fixture = Fixture::new("lagging");
+    wait_for_the_collector(&fixture);
     let proxy = cluster().proxy();
-    let host = stage.install.host().through(&proxy).start();
-    stage.push("script: [{apply: {kind: ConfigMap, metadata: {name: '${name}', annotations: {windlass.dev/adopt: 'true'}}}}]");
+    let host = fixture.install.host().through(&proxy).start();
+    fixture.push("script: [{apply: {kind: ConfigMap, metadata: {name: '${name}', annotations: {windlass.dev/adopt: 'true'}}}}]");
     let ways = ["background", "foreground", "orphan"];
     for way in ways {
-        stage.puppet(way, "");
-        stage.maps().wait_exists(way);
+        fixture.puppet(way, "");
+        fixture.maps().wait_exists(way);
     }
     wait_for_passes(&host, 0);
     proxy.stall_watches("puppets");
     let mark = cluster().audit();
     for way in ways {
         let passes = reconciles(&host);
-        stage.kubectl(&["delete", "puppet", way, &format!("--cascade={way}")]);
+        fixture.kubectl(&["delete", "puppet", way, &format!("--cascade={way}")]);
         wait_until("the host to see the child change", || reconciles(&host) > passes);
         wait_for_passes(&host, 0);
     }
-    assert_eq!(stage.writes(&mark), NONE);
-    assert_eq!(stage.maps().names(), ["orphan"]);
-    assert!(!has_owner(&stage.maps().get("orphan")));
+    assert_eq!(fixture.writes(&mark), NONE);
+    assert_eq!(fixture.maps().names(), ["orphan"]);
+    assert!(!has_owner(&fixture.maps().get("orphan")));
 }

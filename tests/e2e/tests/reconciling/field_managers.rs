@@ -1,6 +1,6 @@
 //! Children follow their plugin whatever has become of their `managedFields`.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 fn widget_crd(versions: &[&str]) -> Value {
@@ -37,18 +37,18 @@ script:
 
 #[test]
 fn children_follow_the_plugin_after_their_api_version_is_removed() {
-    let stage = Stage::new("moved");
+    let fixture = Fixture::new("moved");
     cluster().apply_value("", &widget_crd(&["v1beta1"]));
-    let mut host = stage.install.host().start();
-    stage.push(&widgets_at("v1beta1"));
-    stage.puppet("a", "{list: [a], fields: {kept: x, dropped: x}}");
-    let old = stage.objects("moved.example/v1beta1", "widgets");
+    let mut host = fixture.install.host().start();
+    fixture.push(&widgets_at("v1beta1"));
+    fixture.puppet("a", "{list: [a], fields: {kept: x, dropped: x}}");
+    let old = fixture.objects("moved.example/v1beta1", "widgets");
     old.wait_exists("wiped");
-    stage.puppets().patch("a", json!({"spec": {"list": ["b"]}}));
+    fixture.puppets().patch("a", json!({"spec": {"list": ["b"]}}));
     old.wait("applied", "its list", |widget| widget["spec"]["list"] == json!(["b"]));
 
     cluster().apply_value("", &widget_crd(&["v1beta1", "v1"]));
-    let widgets = stage.objects("moved.example/v1", "widgets");
+    let widgets = fixture.objects("moved.example/v1", "widgets");
     let label = |value| json!({"metadata": {"labels": {"theirs": value}}});
     let names = ["applied", "created", "wiped"];
     let before = names.map(|name| widgets.patch(name, label("0")));
@@ -64,23 +64,23 @@ fn children_follow_the_plugin_after_their_api_version_is_removed() {
         widgets.patch("wiped", touch)["metadata"]["managedFields"].is_null()
     });
 
-    stage.push(&widgets_at("v1"));
-    stage.puppets().patch("a", json!({"spec": {"list": ["c"], "fields": {"dropped": null}}}));
+    fixture.push(&widgets_at("v1"));
+    fixture.puppets().patch("a", json!({"spec": {"list": ["c"], "fields": {"dropped": null}}}));
     for (name, before) in names.into_iter().zip(before) {
         let spec = if name == "applied" { json!({"list": ["c"]}) } else { json!({"kept": "x"}) };
         let now = widgets.wait(name, "the plugin's spec", |widget| widget["spec"] == spec);
         assert_eq!(now["metadata"]["uid"], before["metadata"]["uid"]);
         assert_eq!(now["metadata"]["labels"]["theirs"], "1");
     }
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }
 
 #[test]
 fn a_dropped_field_goes_from_a_child_that_had_no_managed_fields() {
-    let stage = Stage::new("unmanaged");
-    let puppet = stage.puppet("a", "fields: {kept: '1', first: '1', second: '1'}");
+    let fixture = Fixture::new("unmanaged");
+    let puppet = fixture.puppet("a", "fields: {kept: '1', first: '1', second: '1'}");
     let owner = json!([{"apiVersion": API, "kind": "Puppet", "name": "a", "uid": puppet["metadata"]["uid"], "controller": true}]);
-    let (maps, wipe) = (stage.maps(), json!({"metadata": {"managedFields": [{}]}}));
+    let (maps, wipe) = (fixture.maps(), json!({"metadata": {"managedFields": [{}]}}));
     let fields = &puppet["spec"]["fields"];
     maps.create(
         json!({"metadata": {"name": "inherited", "ownerReferences": owner}, "data": fields}),
@@ -89,8 +89,8 @@ fn a_dropped_field_goes_from_a_child_that_had_no_managed_fields() {
     for name in ["inherited", "adopted"] {
         assert!(maps.patch(name, wipe.clone())["metadata"]["managedFields"].is_null());
     }
-    let mut host = stage.install.host().start();
-    stage.push("script: [{each: [inherited, adopted, own], do: [{apply: {kind: ConfigMap, metadata: {name: '${item}'}, data: '${spec.fields}'}}]}]");
+    let mut host = fixture.install.host().start();
+    fixture.push("script: [{each: [inherited, adopted, own], do: [{apply: {kind: ConfigMap, metadata: {name: '${item}'}, data: '${spec.fields}'}}]}]");
     maps.wait_exists("own");
     maps.patch("own", wipe);
     let names = ["inherited", "adopted", "own"];
@@ -98,11 +98,11 @@ fn a_dropped_field_goes_from_a_child_that_had_no_managed_fields() {
 
     let mut data = json!({"kept": "1", "first": "1", "second": "1", "theirs": "1"});
     for field in ["first", "second"] {
-        stage.puppets().patch("a", json!({"spec": {"fields": {field: null}}}));
+        fixture.puppets().patch("a", json!({"spec": {"fields": {field: null}}}));
         data.as_object_mut().unwrap().remove(field);
         for name in names {
             maps.wait(name, &format!("{field} to go"), |map| map["data"] == data);
         }
     }
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }

@@ -1,6 +1,6 @@
 //! Settled objects get no writes.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 const REWRITTEN_BY_THE_SERVER: &str = r#"
@@ -36,13 +36,13 @@ script:
 
 #[test]
 fn what_the_server_rewrites_is_written_once_through_resync_and_restart() {
-    let stage = Stage::new("rewritten");
-    let mut host = stage.install.host().start();
-    stage.push(REWRITTEN_BY_THE_SERVER);
+    let fixture = Fixture::new("rewritten");
+    let mut host = fixture.install.host().start();
+    fixture.push(REWRITTEN_BY_THE_SERVER);
     let mark = cluster().audit();
-    stage.puppet("a", "");
-    stage.puppets().wait("a", "its status", |puppet| puppet["status"]["done"] == true);
-    stage.objects("apps/v1", "deployments").patch_status("web", json!({"replicas": 1}));
+    fixture.puppet("a", "");
+    fixture.puppets().wait("a", "its status", |puppet| puppet["status"]["done"] == true);
+    fixture.objects("apps/v1", "deployments").patch_status("web", json!({"replicas": 1}));
     wait_for_passes(&host, 2);
     host.restart();
     wait_for_passes(&host, 2);
@@ -54,8 +54,8 @@ fn what_the_server_rewrites_is_written_once_through_resync_and_restart() {
         "create props/web",
         "patch puppets/a",
     ];
-    assert_eq!(stage.writes(&mark), once);
-    assert_eq!(mark.since().by(&stage.install.plugin_user(PLUGIN)).dry_runs().len(), 0);
+    assert_eq!(fixture.writes(&mark), once);
+    assert_eq!(mark.since().by(&fixture.install.plugin_user(PLUGIN)).dry_runs().len(), 0);
 }
 
 const DEFAULTED_CRD: &str = r#"
@@ -80,14 +80,14 @@ spec:
 
 #[test]
 fn a_status_that_the_server_defaults_and_prunes_is_written_once() {
-    let stage = Stage::new("defaulted");
-    stage.apply(DEFAULTED_CRD);
-    let mut host = stage.install.host().start();
-    stage.push(
+    let fixture = Fixture::new("defaulted");
+    fixture.apply(DEFAULTED_CRD);
+    let mut host = fixture.install.host().start();
+    fixture.push(
         "manifest: {resyncSeconds: 1, primary: {apiVersion: test.windlass.dev/v1, kind: Gauge, plural: gauges, access: [status]}}\n\
          script: [{status: {reading: 1, pruned: true}}]",
     );
-    let gauges = stage.objects(API, "gauges");
+    let gauges = fixture.objects(API, "gauges");
     gauges.create(json!({"apiVersion": API, "kind": "Gauge", "metadata": {"name": "a"}}));
     gauges.wait("a", "its status", |gauge| gauge["status"] == json!({"reading": 1, "unit": "bar"}));
     let mark = cluster().audit();
@@ -95,7 +95,7 @@ fn a_status_that_the_server_defaults_and_prunes_is_written_once() {
     wait_for_passes(&host, 2);
     host.restart();
     wait_for_passes(&host, 2);
-    assert_eq!(stage.writes(&mark), NONE);
+    assert_eq!(fixture.writes(&mark), NONE);
 
     gauges.patch_status("a", json!({"reading": null}));
     gauges.wait("a", "its status to be repaired", |gauge| gauge["status"]["reading"] == 1);
@@ -103,13 +103,13 @@ fn a_status_that_the_server_defaults_and_prunes_is_written_once() {
 
 #[test]
 fn settled_workloads_and_their_targets_get_no_write_across_a_restart() {
-    let stage = Stage::new("restart");
+    let fixture = Fixture::new("restart");
     cluster().apply_path("", repo("plugins/workload-fanout/crds"));
-    let mut host = stage.install.host().start();
-    stage.install.push(plugin("workload-fanout"), PLUGIN, &stage.config("", json!({})));
-    let workloads = stage.objects("scheduler.kalypso.io/v1alpha1", "workloads");
+    let mut host = fixture.install.host().start();
+    fixture.install.push(plugin("workload-fanout"), PLUGIN, &fixture.config("", json!({})));
+    let workloads = fixture.objects("scheduler.kalypso.io/v1alpha1", "workloads");
     let entry =
-        |name| json!({"name": name, "environment": stage.namespace, "manifests": {"path": name}});
+        |name| json!({"name": name, "environment": fixture.namespace, "manifests": {"path": name}});
     let mark = cluster().audit();
     for index in 0..10 {
         let spec = json!({"deploymentTargets": [entry("a"), entry("b"), entry("c")]});
@@ -118,30 +118,31 @@ fn settled_workloads_and_their_targets_get_no_write_across_a_restart() {
     wait_until("every Workload to be ready", || {
         workloads.list().iter().all(|workload| condition(workload, "Ready")["status"] == "True")
     });
-    assert_eq!(stage.writes(&mark).len(), 40, "one request per child and one per status");
+    assert_eq!(fixture.writes(&mark).len(), 40, "one request per child and one per status");
 
     let mark = cluster().audit();
     host.restart();
     wait_until("every Workload to be reconciled", || reconciles(&host) >= 10.0);
     wait_for_passes(&host, 0);
-    let log = mark.since().by(&stage.install.plugin_user(PLUGIN)).in_namespace(&stage.namespace);
+    let log =
+        mark.since().by(&fixture.install.plugin_user(PLUGIN)).in_namespace(&fixture.namespace);
     assert!(!log.lists().is_empty());
     assert_eq!(log.all().len(), log.lists().len() + log.watches().len(), "{log:?}");
 }
 
 #[test]
 fn children_with_only_the_first_releases_marks_get_no_write() {
-    let stage = Stage::new("upgrade");
-    let mut host = stage.install.host().start();
-    stage.push(REWRITTEN_BY_THE_SERVER);
-    stage.puppet("a", "");
-    stage.puppets().wait("a", "its status", |puppet| puppet["status"]["done"] == true);
+    let fixture = Fixture::new("upgrade");
+    let mut host = fixture.install.host().start();
+    fixture.push(REWRITTEN_BY_THE_SERVER);
+    fixture.puppet("a", "");
+    fixture.puppets().wait("a", "its status", |puppet| puppet["status"]["done"] == true);
     assert!(host.terminate().success());
     let later_marks = ["windlass.dev/primary-", "windlass.dev/fields-"];
     let kinds = "deployments,secrets,services,networkpolicies,props";
-    stage.kubectl(&["annotate", kinds, "--all", later_marks[0], later_marks[1]]);
+    fixture.kubectl(&["annotate", kinds, "--all", later_marks[0], later_marks[1]]);
     let mark = cluster().audit();
     host.restart();
-    stage.assert_quiet(&mut host);
-    assert_eq!(stage.writes(&mark), NONE);
+    fixture.assert_quiet(&mut host);
+    assert_eq!(fixture.writes(&mark), NONE);
 }

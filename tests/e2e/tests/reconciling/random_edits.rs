@@ -1,6 +1,6 @@
 //! Built-in children that are edited, reordered and cut at random are restored, and then rest.
 
-use crate::stage::*;
+use crate::fixture::*;
 use rand::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use windlass_e2e::*;
@@ -153,15 +153,16 @@ fn contains(live: &Value, wanted: &Value) -> bool {
 fn children_edited_at_random_are_restored_and_then_quiet() {
     let seed = std::env::var("WINDLASS_TEST_SEED").map_or(SEED, |seed| seed.parse().unwrap());
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let stage = Stage::new("random");
-    let mut host = stage.install.host().start();
+    let fixture = Fixture::new("random");
+    let mut host = fixture.install.host().start();
     let all = yaml(CHILDREN);
     let kinds = Vec::from_iter(all.as_array().unwrap().iter().zip(PLURALS));
     let uses = kinds.iter().map(|(child, plural)| {
         json!({"apiVersion": child["apiVersion"], "kind": child["kind"], "plural": plural, "access": ["own"]})
     });
     let manifest = json!({"uses": Vec::from_iter(uses)});
-    stage.push(&json!({"manifest": manifest, "script": [{"apply": "${spec.child}"}]}).to_string());
+    fixture
+        .push(&json!({"manifest": manifest, "script": [{"apply": "${spec.child}"}]}).to_string());
 
     // Fresh primaries, since one that is fought over for long is throttled.
     for round in 0..ROUNDS {
@@ -169,10 +170,10 @@ fn children_edited_at_random_are_restored_and_then_quiet() {
         let mut edited = Vec::new();
         for (child, plural) in &kinds {
             let (mut wanted, objects) =
-                ((*child).clone(), stage.objects(text(&child["apiVersion"]), plural));
+                ((*child).clone(), fixture.objects(text(&child["apiVersion"]), plural));
             wanted["metadata"]["name"] = name.as_str().into();
             if objects.try_get(&name).is_none() {
-                stage.puppet(&format!("{name}-{plural}"), &json!({"child": wanted}).to_string());
+                fixture.puppet(&format!("{name}-{plural}"), &json!({"child": wanted}).to_string());
                 objects.wait_exists(&name);
             }
             let theirs = json!({"metadata": {"labels": {"theirs": "1"}}});
@@ -200,5 +201,5 @@ fn children_edited_at_random_are_restored_and_then_quiet() {
         }
         wait_for_passes(&host, 0);
     }
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }

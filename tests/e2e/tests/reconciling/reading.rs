@@ -1,6 +1,6 @@
 //! What calls see, and what brings them.
 
-use crate::stage::*;
+use crate::fixture::*;
 use std::time::Duration;
 use windlass_e2e::*;
 
@@ -15,22 +15,22 @@ script:
 
 #[test]
 fn a_generated_child_is_created_once_though_its_watch_lags_or_its_reply_is_lost() {
-    let stage = Stage::new("lag");
+    let fixture = Fixture::new("lag");
     let proxy = cluster().proxy();
-    let _host = stage.install.host().through(&proxy).start();
-    stage.push(CREATES_ONE_IF_IT_SEES_NONE);
+    let _host = fixture.install.host().through(&proxy).start();
+    fixture.push(CREATES_ONE_IF_IT_SEES_NONE);
     proxy.delay_watches("configmaps", Duration::from_secs(5));
     for name in ["lagging", "lost"] {
         if name == "lost" {
             proxy.lose_next_reply("configmaps");
         }
-        stage.puppet(name, "touch: 0");
+        fixture.puppet(name, "touch: 0");
         for touch in 1..=5 {
-            stage.puppets().patch(name, json!({"spec": {"touch": touch}}));
-            stage.puppets().wait(name, "the touch", |puppet| puppet["status"]["touch"] == touch);
+            fixture.puppets().patch(name, json!({"spec": {"touch": touch}}));
+            fixture.puppets().wait(name, "the touch", |puppet| puppet["status"]["touch"] == touch);
         }
         assert_eq!(
-            stage.maps().names().iter().filter(|child| child.starts_with(name)).count(),
+            fixture.maps().names().iter().filter(|child| child.starts_with(name)).count(),
             1,
             "{name}"
         );
@@ -39,17 +39,17 @@ fn a_generated_child_is_created_once_though_its_watch_lags_or_its_reply_is_lost(
 
 #[test]
 fn a_cluster_scoped_primary_owns_children_in_namespaces_and_is_told_of_their_loss() {
-    let stage = Stage::new("scoped");
-    let _host = stage.install.host().start();
-    stage.push("manifest: {primary: {apiVersion: test.windlass.dev/v1, kind: ClusterPuppet, plural: clusterpuppets, clusterScoped: true, access: [status]}}");
+    let fixture = Fixture::new("scoped");
+    let _host = fixture.install.host().start();
+    fixture.push("manifest: {primary: {apiVersion: test.windlass.dev/v1, kind: ClusterPuppet, plural: clusterpuppets, clusterScoped: true, access: [status]}}");
     let script = json!([
-        {"apply": {"kind": "ConfigMap", "metadata": {"namespace": stage.namespace, "name": "child"}}},
-        {"event": {"reason": "Placed", "note": stage.namespace}},
+        {"apply": {"kind": "ConfigMap", "metadata": {"namespace": fixture.namespace, "name": "child"}}},
+        {"event": {"reason": "Placed", "note": fixture.namespace}},
     ]);
     cluster().objects(API, "clusterpuppets", "").create(json!({"apiVersion": API, "kind": "ClusterPuppet", "metadata": {"name": "a"}, "spec": {"script": script}}));
-    let first = stage.maps().wait_exists("child");
-    stage.maps().delete("child");
-    stage.maps().wait("child", "its successor", |child| {
+    let first = fixture.maps().wait_exists("child");
+    fixture.maps().delete("child");
+    fixture.maps().wait("child", "its successor", |child| {
         child["metadata"]["uid"] != first["metadata"]["uid"]
     });
     let events = || {
@@ -57,7 +57,7 @@ fn a_cluster_scoped_primary_owns_children_in_namespaces_and_is_told_of_their_los
             .objects("events.k8s.io/v1", "events", "default")
             .list()
             .into_iter()
-            .filter(|event| event["note"] == *stage.namespace)
+            .filter(|event| event["note"] == *fixture.namespace)
             .count()
     };
     wait_until("the Event", || events() > 0);
@@ -66,16 +66,16 @@ fn a_cluster_scoped_primary_owns_children_in_namespaces_and_is_told_of_their_los
 
 #[test]
 fn a_plugin_with_no_primary_follows_its_query_and_sees_no_other_namespace() {
-    let stage = Stage::new("whole");
+    let fixture = Fixture::new("whole");
     let map = |name: &str| {
         format!(
             "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, labels: {{counted: 'yes'}}}}}}"
         )
     };
     cluster().apply(&cluster().namespace("elsewhere"), &map("hidden"));
-    stage.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: tally}}");
-    let _host = stage.install.host().start();
-    stage.push(&format!(
+    fixture.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: tally}}");
+    let _host = fixture.install.host().start();
+    fixture.push(&format!(
         r#"
 manifest: {{primary: null, uses: [{{apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [patch]}}]}}
 script:
@@ -83,21 +83,21 @@ script:
 - {{get: ConfigMap/{}/tally, as: tally}}
 - {{patch: "${{tally}}", with: {{data: {{count: "${{found.$text}}"}}}}}}
 "#,
-        stage.namespace
+        fixture.namespace
     ));
     let wait_for_count = |count: &str| {
-        stage.maps().wait("tally", "the count", |tally| tally["data"]["count"] == count)
+        fixture.maps().wait("tally", "the count", |tally| tally["data"]["count"] == count)
     };
     wait_for_count("0");
-    stage.apply(&map("seen"));
+    fixture.apply(&map("seen"));
     wait_for_count("1");
-    stage.maps().patch("seen", json!({"metadata": {"labels": null}}));
+    fixture.maps().patch("seen", json!({"metadata": {"labels": null}}));
     wait_for_count("0");
 }
 
 #[test]
 fn a_plugin_waits_while_a_kind_is_missing_and_resumes_by_itself() {
-    let stage = Stage::new("missing");
+    let fixture = Fixture::new("missing");
     let crd = r#"
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -108,17 +108,17 @@ spec:
   names: {kind: Guest, plural: guests}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
 "#;
-    stage.apply(crd);
-    let host = stage.install.host().start();
-    stage.push("manifest: {uses: [{apiVersion: test.windlass.dev/v1, kind: Guest, plural: guests, access: [read]}]}\nscript: [{count: Guest}, {status: {guests: '${it}'}}]");
+    fixture.apply(crd);
+    let host = fixture.install.host().start();
+    fixture.push("manifest: {uses: [{apiVersion: test.windlass.dev/v1, kind: Guest, plural: guests, access: [read]}]}\nscript: [{count: Guest}, {status: {guests: '${it}'}}]");
     cluster()
         .objects("apiextensions.k8s.io/v1", "customresourcedefinitions", "")
         .delete("guests.test.windlass.dev");
-    let ready = stage.install.wait_condition(PLUGIN, "Ready", false);
+    let ready = fixture.install.wait_condition(PLUGIN, "Ready", false);
     assert!(text(&ready["message"]).contains("Guest"), "{ready}");
-    stage.puppet("a", "");
+    fixture.puppet("a", "");
     wait_until("the key to be queued", || host.metrics().sum("workqueue_depth", &[]) == 1.0);
     assert_eq!(reconciles(&host), 0.0);
-    stage.apply(crd);
-    stage.puppets().wait("a", "its status", |puppet| puppet["status"]["guests"] == 0);
+    fixture.apply(crd);
+    fixture.puppets().wait("a", "its status", |puppet| puppet["status"]["guests"] == 0);
 }

@@ -1,13 +1,13 @@
 //! A step that cannot take effect fails, and says why.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 #[test]
 fn the_cause_outlasts_a_long_quotation_in_the_status_and_the_event() {
-    let stage = Stage::new("immutable");
-    let _host = stage.install.host().start();
-    stage.push(
+    let fixture = Fixture::new("immutable");
+    let _host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest: {uses: [{apiVersion: batch/v1, kind: Job, plural: jobs, access: [own]}]}
 script:
@@ -19,36 +19,35 @@ script:
     );
     let variable = |index| json!({"name": format!("VARIABLE_{index}"), "value": "a \"long\": {value".repeat(20)});
     let env = Vec::from_iter((0..12).map(variable));
-    stage.puppet("a", &json!({"image": "app:1", "env": env}).to_string());
-    let jobs = stage.objects("batch/v1", "jobs");
+    fixture.puppet("a", &json!({"image": "app:1", "env": env}).to_string());
+    let jobs = fixture.objects("batch/v1", "jobs");
     let job = jobs.wait_exists("once");
-    stage.puppets().patch("a", json!({"spec": {"image": "app:2"}}));
+    fixture.puppets().patch("a", json!({"spec": {"image": "app:2"}}));
 
     let gives_cause = |message: &Value| {
         ["spec.template", "field is immutable"].iter().all(|part| text(message).contains(part))
     };
-    let entry = stage.listed("a");
+    let entry = fixture.listed("a");
     assert!(gives_cause(&entry["message"]), "{entry}");
     wait_until("a Warning with the cause", || {
-        stage.objects("v1", "events").list().iter().any(|event| gives_cause(&event["message"]))
+        fixture.objects("v1", "events").list().iter().any(|event| gives_cause(&event["message"]))
     });
     assert_eq!(jobs.get("once"), job);
 }
 
 #[test]
 fn a_write_that_the_server_would_ignore_fails_and_stops_the_plan() {
-    let stage = Stage::new("no-effect");
-    let _webhook =
-        cluster().webhook(&stage.namespace, &["configmaps", "puppets/status"]).mutating(|object| {
-            match text(&object["metadata"]["name"]) {
-                "guarded" => object["data"] = Value::Null,
-                "unlabelled" => object["metadata"]["labels"] = Value::Null,
-                "own-status" => object["status"] = Value::Null,
-                _ => {}
-            }
+    let fixture = Fixture::new("no-effect");
+    let _webhook = cluster()
+        .webhook(&fixture.namespace, &["configmaps", "puppets/status"])
+        .mutating(|object| match text(&object["metadata"]["name"]) {
+            "guarded" => object["data"] = Value::Null,
+            "unlabelled" => object["metadata"]["labels"] = Value::Null,
+            "own-status" => object["status"] = Value::Null,
+            _ => {}
         });
-    let _host = stage.install.host().start();
-    stage.push(
+    let _host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest:
   uses:
@@ -57,8 +56,8 @@ manifest:
 script: [{status: {done: true}}]
 "#,
     );
-    stage.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: p}}");
-    stage.apply(
+    fixture.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: p}}");
+    fixture.apply(
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: guarded, labels: {watched: 'yes'}}}",
     );
     let cases = [
@@ -95,24 +94,24 @@ script: [{status: {done: true}}]
         ("own-status", "[]", "did not store status.done"),
     ];
     for (name, script, _) in cases {
-        stage.puppet(name, &format!("script: {script}"));
+        fixture.puppet(name, &format!("script: {script}"));
     }
     for (name, _, cause) in cases {
         wait_until(&format!("{name} to be listed with {cause:?}"), || {
-            text(&stage.listed(name)["message"]).contains(cause)
+            text(&fixture.listed(name)["message"]).contains(cause)
         });
-        assert_eq!(stage.puppets().get(name)["status"], Value::Null, "{name}");
+        assert_eq!(fixture.puppets().get(name)["status"], Value::Null, "{name}");
     }
 }
 
 #[test]
 fn a_status_that_comes_along_with_a_copied_object_is_no_failure() {
-    let stage = Stage::new("copied");
-    let props = stage.objects(API, "props");
-    stage.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: source}}");
+    let fixture = Fixture::new("copied");
+    let props = fixture.objects(API, "props");
+    fixture.apply("{apiVersion: test.windlass.dev/v1, kind: Prop, metadata: {name: source}}");
     props.patch_status("source", json!({"phase": "Bound", "retries": 0}));
-    let mut host = stage.install.host().start();
-    stage.push(
+    let mut host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest: {uses: [{apiVersion: test.windlass.dev/v1, kind: Prop, plural: props, access: [own, create]}]}
 script:
@@ -122,31 +121,31 @@ script:
 - apply: "${spec.pasted}"
 "#,
     );
-    stage.puppet(
+    fixture.puppet(
         "a",
         "pasted: {kind: Prop, metadata: {name: pasted, uid: u}, status: {phase: Lost}}",
     );
     props.wait_exists("pasted");
     assert_eq!(props.names(), ["applied", "created", "pasted", "source"]);
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }
 
 #[test]
 fn a_version_whose_write_has_no_effect_is_rolled_back() {
-    let stage = Stage::new("no-effect-swap");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("no-effect-swap");
+    let _host = fixture.install.host().start();
     let settings = |status| {
         format!(
             "manifest: {{uses: [{{apiVersion: {API}, kind: Prop, plural: props, access: [own]}}]}}\n\
              script: [{{apply: {{kind: Prop, metadata: {{name: p}}, status: {status}}}}}]"
         )
     };
-    stage.push(&settings("null"));
-    stage.puppet("a", "");
-    stage.objects(API, "props").wait_exists("p");
-    let mut config = yaml(&stage.config(&settings("{phase: Bound}"), json!({})));
+    fixture.push(&settings("null"));
+    fixture.puppet("a", "");
+    fixture.objects(API, "props").wait_exists("p");
+    let mut config = yaml(&fixture.config(&settings("{phase: Bound}"), json!({})));
     config["rollout"]["probationSeconds"] = 600.into();
-    stage.install.push_command(guest("puppet"), PLUGIN, &config.to_string()).run();
-    let statuses = stage.install.statuses();
+    fixture.install.push_command(guest("puppet"), PLUGIN, &config.to_string()).run();
+    let statuses = fixture.install.statuses();
     statuses.wait(PLUGIN, "a rollback", |status| status["status"]["phase"] == "RolledBack");
 }

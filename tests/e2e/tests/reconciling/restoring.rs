@@ -1,6 +1,6 @@
 //! Primaries and children that come back from a backup are joined again, and nothing else is.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 const MIRROR: &str = r#"
@@ -31,15 +31,15 @@ fn saved(object: &Value, metadata: &[&str]) -> Value {
 
 #[test]
 fn restored_children_are_taken_back_in_place_and_follow_later_edits() {
-    let stage = Stage::new("restore");
-    let mut host = stage.install.host().start();
-    stage.push(MIRROR);
+    let fixture = Fixture::new("restore");
+    let mut host = fixture.install.host().start();
+    fixture.push(MIRROR);
     let names = ["created", "applied", "with-managers", "surplus"];
-    stage.puppet("a", &spec(&names.join(", ")));
-    stage.maps().wait_exists("surplus");
+    fixture.puppet("a", &spec(&names.join(", ")));
+    fixture.maps().wait_exists("surplus");
     assert!(host.terminate().success());
 
-    let kinds = [(stage.maps(), "data"), (stage.objects(API, "props"), "spec")];
+    let kinds = [(fixture.maps(), "data"), (fixture.objects(API, "props"), "spec")];
     let mut restored = Vec::new();
     for ((children, field), name) in kinds.iter().flat_map(|kind| names.map(|name| (kind, name))) {
         let old = children.get(name);
@@ -51,19 +51,19 @@ fn restored_children_are_taken_back_in_place_and_follow_later_edits() {
         };
         restored.push((children, *field, name, new["metadata"]["uid"].clone()));
     }
-    stage.puppets().delete("a");
+    fixture.puppets().delete("a");
     host.restart();
-    let puppet = stage.puppet("a", &spec(&names.join(", ")));
+    let puppet = fixture.puppet("a", &spec(&names.join(", ")));
     for (children, field, name, _) in &restored {
         children.wait(name, "its owner", |child| {
             child["metadata"]["ownerReferences"][0]["uid"] == puppet["metadata"]["uid"]
         });
         children.patch(name, json!({*field: {"theirs": "1"}}));
     }
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 
     let change = json!({"children": names[..3], "fields": {"kept": "2", "dropped": null}});
-    stage.puppets().patch("a", json!({"spec": change}));
+    fixture.puppets().patch("a", json!({"spec": change}));
     for (children, field, name, uid) in &restored {
         if *name == "surplus" {
             children.wait_gone(name);
@@ -79,53 +79,53 @@ fn restored_children_are_taken_back_in_place_and_follow_later_edits() {
     for name in &names[..3] {
         props.patch(name, json!({"metadata": {"ownerReferences": null}}));
     }
-    assert_eq!(stage.listed("a")["reason"], "NameConflict");
+    assert_eq!(fixture.listed("a")["reason"], "NameConflict");
     wait_for_passes(&host, 0);
     assert!(props.list().iter().all(|prop| prop["metadata"]["ownerReferences"].is_null()));
 }
 
 #[test]
 fn no_other_primary_gets_a_restored_child_and_no_primary_gets_a_copy() {
-    let (stage, elsewhere) = (Stage::new("not-restored"), cluster().namespace("not-restored"));
-    let mut host = stage.install.host().start();
-    let mut config = yaml(&stage.config(MIRROR, json!({})));
-    config["namespaces"] = json!([stage.namespace, elsewhere]);
-    stage.install.push(guest("puppet"), PLUGIN, &config.to_string());
-    let puppet = stage.puppet("a", &spec("child"));
-    let child = saved(&stage.maps().wait_exists("child"), &[]);
+    let (fixture, elsewhere) = (Fixture::new("not-restored"), cluster().namespace("not-restored"));
+    let mut host = fixture.install.host().start();
+    let mut config = yaml(&fixture.config(MIRROR, json!({})));
+    config["namespaces"] = json!([fixture.namespace, elsewhere]);
+    fixture.install.push(guest("puppet"), PLUGIN, &config.to_string());
+    let puppet = fixture.puppet("a", &spec("child"));
+    let child = saved(&fixture.maps().wait_exists("child"), &[]);
     assert!(host.terminate().success());
-    stage.maps().delete("child");
-    stage.objects(API, "props").delete("child");
-    stage.puppets().delete("a");
+    fixture.maps().delete("child");
+    fixture.objects(API, "props").delete("child");
+    fixture.puppets().delete("a");
 
     let (mut copy, mut labelled) = (child.clone(), child.clone());
     copy["metadata"]["name"] = "copy".into();
     labelled["metadata"] = json!({"name": "labelled", "labels": child["metadata"]["labels"]});
     let other_maps = cluster().objects("v1", "configmaps", &elsewhere);
     let moved = other_maps.create(child.clone());
-    let strangers = [child, copy, labelled].map(|object| stage.maps().create(object));
+    let strangers = [child, copy, labelled].map(|object| fixture.maps().create(object));
     cluster().objects(API, "puppets", &elsewhere).create(saved(&puppet, &[]));
-    stage.puppet("b", &spec("child"));
-    stage.puppet("c", &spec("labelled"));
+    fixture.puppet("b", &spec("child"));
+    fixture.puppet("c", &spec("labelled"));
     host.restart();
     for name in ["a", "b", "c"] {
-        assert_eq!(stage.listed(name)["reason"], "NameConflict");
+        assert_eq!(fixture.listed(name)["reason"], "NameConflict");
     }
-    assert_eq!(["child", "copy", "labelled"].map(|name| stage.maps().get(name)), strangers);
+    assert_eq!(["child", "copy", "labelled"].map(|name| fixture.maps().get(name)), strangers);
     assert_eq!(other_maps.get("child"), moved);
 
     // Its own primary takes the child, which it no longer lists, and leaves the copy.
-    stage.puppets().delete("b");
-    stage.puppet("a", &spec(""));
-    stage.maps().wait_gone("child");
-    assert_eq!(["copy", "labelled"].map(|name| stage.maps().get(name)), strangers[1..]);
+    fixture.puppets().delete("b");
+    fixture.puppet("a", &spec(""));
+    fixture.maps().wait_gone("child");
+    assert_eq!(["copy", "labelled"].map(|name| fixture.maps().get(name)), strangers[1..]);
 }
 
 #[test]
 fn a_restored_child_loses_the_list_items_that_its_plugin_has_dropped() {
-    let stage = Stage::new("restored-lists");
-    let mut host = stage.install.host().start();
-    stage.push(
+    let fixture = Fixture::new("restored-lists");
+    let mut host = fixture.install.host().start();
+    fixture.push(
         r#"
 manifest: {uses: [{apiVersion: apps/v1, kind: Deployment, plural: deployments, access: [own]}]}
 script:
@@ -139,25 +139,25 @@ script:
     );
     let containers = |text| json!({"containers": yaml(text)});
     let app = "{name: app, image: app, ports: [{containerPort: 80}], env: [{name: A, value: a}]}";
-    stage.puppet("a", &format!("containers: [{app}, {{name: sidecar, image: proxy}}]"));
-    let deployments = stage.objects("apps/v1", "deployments");
+    fixture.puppet("a", &format!("containers: [{app}, {{name: sidecar, image: proxy}}]"));
+    let deployments = fixture.objects("apps/v1", "deployments");
     deployments.wait_exists("web");
     let theirs = json!({"name": "theirs", "image": "theirs"});
     let add = json!({"op": "add", "path": "/spec/template/spec/containers/-", "value": theirs});
-    edit(&stage, "deployment/web", json!([add]));
+    edit(&fixture, "deployment/web", json!([add]));
     let backup = saved(&deployments.get("web"), &[]);
     assert!(host.terminate().success());
     deployments.delete("web");
-    stage.puppets().delete("a");
+    fixture.puppets().delete("a");
 
     deployments.create(backup);
     host.restart();
-    stage.puppet("a", &format!("containers: [{app}]"));
+    fixture.puppet("a", &format!("containers: [{app}]"));
     let live = |deployment: &Value| deployment["spec"]["template"]["spec"]["containers"].clone();
     deployments.wait("web", "the sidecar to go", |now| live(now)[1]["name"] == "theirs");
-    stage.puppets().patch("a", json!({"spec": containers("[{name: app, image: app}]")}));
+    fixture.puppets().patch("a", json!({"spec": containers("[{name: app, image: app}]")}));
     deployments.wait("web", "its port and variable to go", |now| {
         live(now)[0]["ports"].is_null() && live(now)[0]["env"].is_null()
     });
-    stage.assert_quiet(&mut host);
+    fixture.assert_quiet(&mut host);
 }

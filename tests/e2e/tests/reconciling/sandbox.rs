@@ -1,22 +1,22 @@
 //! A misbehaving call fails alone.
 
-use crate::stage::*;
+use crate::fixture::*;
 use windlass_e2e::*;
 
 const HEALTHY: &str = "script: [{status: {touch: '${spec.touch}'}}]";
 
-fn assert_prompt(stage: &Stage, touch: u32) {
-    stage.puppets().patch("healthy", json!({"spec": {"touch": touch}}));
-    stage.puppets().wait("healthy", "the touch", |puppet| puppet["status"]["touch"] == touch);
+fn assert_prompt(fixture: &Fixture, touch: u32) {
+    fixture.puppets().patch("healthy", json!({"spec": {"touch": touch}}));
+    fixture.puppets().wait("healthy", "the touch", |puppet| puppet["status"]["touch"] == touch);
 }
 
 #[test]
 fn each_misbehaviour_fails_its_own_key_and_writes_nothing() {
-    let stage = Stage::new("misbehave");
-    let host = stage.install.host().start();
+    let fixture = Fixture::new("misbehave");
+    let host = fixture.install.host().start();
     let limits = json!({"limits": {"timeMillis": 1500, "memoryMiB": 16, "planSteps": 100}});
-    stage.install.push(guest("puppet"), PLUGIN, &stage.config("", limits));
-    stage.puppet("healthy", HEALTHY);
+    fixture.install.push(guest("puppet"), PLUGIN, &fixture.config("", limits));
+    fixture.puppet("healthy", HEALTHY);
     let cases = [
         ("spin", "{spin: true}", "limits.timeMillis"),
         ("allocate", "{allocate: true}", "limits.memoryMiB"),
@@ -32,31 +32,31 @@ fn each_misbehaviour_fails_its_own_key_and_writes_nothing() {
         ),
     ];
     for (touch, (name, step, cause)) in (1..).zip(cases) {
-        stage.puppet(
+        fixture.puppet(
             name,
             &format!(
                 "script: [{{apply: {{kind: ConfigMap, metadata: {{name: {name}}}}}}}, {step}]"
             ),
         );
-        let entry = stage.listed(name);
+        let entry = fixture.listed(name);
         assert!(text(&entry["message"]).contains(cause), "{entry}");
-        assert_prompt(&stage, touch);
-        assert!(stage.maps().try_get(name).is_none(), "{name}");
-        stage.puppets().delete(name);
+        assert_prompt(&fixture, touch);
+        assert!(fixture.maps().try_get(name).is_none(), "{name}");
+        fixture.puppets().delete(name);
     }
-    stage.wait_until_nothing_is_listed();
+    fixture.wait_until_nothing_is_listed();
     assert!(host.logs().len() < 1 << 20, "the flood reached the log");
 }
 
 #[test]
 fn guests_that_sleep_or_spin_in_describe_or_reconcile_leave_other_plugins_working() {
-    let stage = Stage::new("stall");
-    let _host = stage.install.host().start();
-    stage.push("");
-    stage.puppet("healthy", HEALTHY);
+    let fixture = Fixture::new("stall");
+    let _host = fixture.install.host().start();
+    fixture.push("");
+    fixture.puppet("healthy", HEALTHY);
     let sleeper = scratch_dir().join("sleeper.wasm");
     std::fs::write(&sleeper, wat::parse_file(repo("tests/guests/sleeper.wat")).unwrap()).unwrap();
-    let config = |settings| stage.config(settings, json!({"limits": {"timeMillis": 500}}));
+    let config = |settings| fixture.config(settings, json!({"limits": {"timeMillis": 500}}));
 
     // `push` would stop these before they reach the host, as it calls describe too.
     for (name, component, settings) in [
@@ -69,24 +69,24 @@ fn guests_that_sleep_or_spin_in_describe_or_reconcile_leave_other_plugins_workin
         );
         cluster()
             .tool("kubectl")
-            .args(["create", "configmap", name, "-n", &stage.install.namespace, &wasm, &yaml])
+            .args(["create", "configmap", name, "-n", &fixture.install.namespace, &wasm, &yaml])
             .run()
             .success();
-        stage
+        fixture
             .install
             .config_maps()
             .patch(name, json!({"metadata": {"labels": {"windlass.dev/plugin": "true"}}}));
-        let status = stage
+        let status = fixture
             .install
             .statuses()
             .wait(name, "its rejection", |status| status["status"]["phase"] == "Rejected");
         assert!(text(&status["status"]["message"]).contains("limits.timeMillis"), "{status}");
     }
-    assert_prompt(&stage, 1);
+    assert_prompt(&fixture, 1);
 
-    stage.install.push_command(&sleeper, "sleeper", &config("")).arg("--no-wait").run().success();
-    stage.install.statuses().wait("sleeper", "the time limit", |status| {
+    fixture.install.push_command(&sleeper, "sleeper", &config("")).arg("--no-wait").run().success();
+    fixture.install.statuses().wait("sleeper", "the time limit", |status| {
         status["status"].to_string().contains("limits.timeMillis")
     });
-    assert_prompt(&stage, 2);
+    assert_prompt(&fixture, 2);
 }

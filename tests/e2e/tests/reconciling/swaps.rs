@@ -2,8 +2,8 @@
 
 mod chunks;
 mod endurance;
+mod fixture;
 mod lost_records;
 mod probation;
 mod registry;
 mod shadow;
-mod stage;

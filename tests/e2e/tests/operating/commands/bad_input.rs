@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use flate2::{Compression, write::GzEncoder};
 use windlass_e2e::{Run, TestCluster, cluster, condition, guest, json, windlass};
 
-use super::stage::{Stage, file, kubectl, painter, puppet_bytes};
+use super::fixture::{Fixture, file, kubectl, painter, puppet_bytes};
 
 struct Case {
     name: &'static str,
@@ -82,9 +82,9 @@ fn pack_without_a_config_says_in_its_help_and_its_run_that_it_reaches_every_name
 
 #[test]
 fn push_refuses_each_bad_input_and_writes_nothing() {
-    let stage = Stage::new("refuse");
+    let fixture = Fixture::new("refuse");
     for Case { name, component, config, cause, fix } in cases() {
-        let refused = stage
+        let refused = fixture
             .install
             .push_command(file("plugin.wasm", component), name, &config)
             .run()
@@ -95,34 +95,34 @@ fn push_refuses_each_bad_input_and_writes_nothing() {
     }
     let oversized = file("oversized.wasm", puppet_bytes());
     std::fs::File::options().write(true).open(&oversized).unwrap().set_len(129 << 20).unwrap();
-    stage
+    fixture
         .install
         .push_command(oversized, "oversized", "")
         .run()
         .failure()
         .says("oversized.wasm")
         .says("128 MiB");
-    stage.install.push_command("absent.wasm", "absent", "").run().failure().says("absent.wasm");
-    stage
+    fixture.install.push_command("absent.wasm", "absent", "").run().failure().says("absent.wasm");
+    fixture
         .install
         .push_command(guest("puppet"), "Not_A_Name", "")
         .run()
         .failure()
         .says("cannot name a plugin");
-    assert_eq!(stage.install.config_maps().names(), [""; 0]);
+    assert_eq!(fixture.install.config_maps().names(), [""; 0]);
 }
 
 #[test]
 fn the_host_rejects_each_bad_input_while_the_old_version_and_other_plugins_carry_on() {
-    let stage = Stage::new("reject");
-    let mut host = stage.install.host().start();
+    let fixture = Fixture::new("reject");
+    let mut host = fixture.install.host().start();
     let watcher = json!({
         "manifest": {"primary": {"apiVersion": "test.windlass.dev/v1", "kind": "Puppet", "plural": "puppets"}},
         "script": [{"apply": {"kind": "ConfigMap", "metadata": {"name": "${name}-seen"}}}],
     });
-    stage.push("bystander", watcher);
-    stage.push("paint", painter("red"));
-    let active = stage.wait_phase("paint", &["Active"])["active"].clone();
+    fixture.push("bystander", watcher);
+    fixture.push("paint", painter("red"));
+    let active = fixture.wait_phase("paint", &["Active"])["active"].clone();
 
     for Case { name, component, config, cause, fix } in cases() {
         let key = if component.starts_with(b"\x1f\x8b") { "plugin.wasm.gz" } else { "plugin.wasm" };
@@ -137,18 +137,18 @@ fn the_host_rejects_each_bad_input_while_the_old_version_and_other_plugins_carry
         config_map["metadata"]["labels"] = json!({"windlass.dev/plugin": "true"});
         assert!(
             cluster()
-                .request("PUT", &stage.install.config_maps().path("paint"), Some(&config_map))
+                .request("PUT", &fixture.install.config_maps().path("paint"), Some(&config_map))
                 .is_success()
         );
 
-        stage
+        fixture
             .install
             .windlass(["wait", "paint"])
             .failure()
             .says("is Rejected")
             .says(cause)
             .says(fix);
-        let object = stage.install.status("paint");
+        let object = fixture.install.status("paint");
         assert!(
             condition(&object, "UpToDate")["message"].as_str().unwrap().contains(cause),
             "{name}: {object}"
@@ -158,25 +158,25 @@ fn the_host_rejects_each_bad_input_while_the_old_version_and_other_plugins_carry
             (&json!("True"), &active),
             "{name}"
         );
-        stage.add_puppet(name, json!({}));
-        stage.wait_colour(name, "red");
-        stage.objects("configmaps").wait_exists(&format!("{name}-seen"));
+        fixture.add_puppet(name, json!({}));
+        fixture.wait_colour(name, "red");
+        fixture.objects("configmaps").wait_exists(&format!("{name}-seen"));
     }
     assert!(host.is_running());
 
-    stage.install.windlass(["rollback", "paint"]).success();
-    assert_eq!(stage.wait_phase("paint", &["Active"])["active"]["digest"], active["digest"]);
+    fixture.install.windlass(["rollback", "paint"]).success();
+    assert_eq!(fixture.wait_phase("paint", &["Active"])["active"]["digest"], active["digest"]);
 }
 
 #[test]
 fn a_missing_crd_blocks_the_plugin_until_it_is_installed() {
-    let stage = Stage::new("no-crd");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("no-crd");
+    let _host = fixture.install.host().start();
     let late = json!({"apiVersion": "late.windlass.dev/v1", "kind": "Latecomer", "plural": "latecomers", "access": ["read"]});
-    let config = stage.config(json!({"manifest": {"uses": [late]}}));
-    stage.command("push", "early", &config).arg("--no-wait").run().success();
-    stage.wait_phase("early", &["Blocked"]);
-    stage
+    let config = fixture.config(json!({"manifest": {"uses": [late]}}));
+    fixture.command("push", "early", &config).arg("--no-wait").run().success();
+    fixture.wait_phase("early", &["Blocked"]);
+    fixture
         .install
         .windlass(["wait", "early", "--timeout", "1s"])
         .failure()
@@ -191,31 +191,31 @@ fn a_missing_crd_blocks_the_plugin_until_it_is_installed() {
         },
     });
     cluster().apply_value("", &crd);
-    stage.install.windlass(["wait", "early"]).success();
+    fixture.install.windlass(["wait", "early"]).success();
 }
 
 #[test]
 fn a_second_status_writer_is_refused_and_the_first_stays_first_across_a_restart() {
-    let stage = Stage::new("rivals");
-    let mut host = stage.install.host().start();
-    stage.push("zebra", painter("red"));
-    stage
-        .command("push", "aardvark", &stage.config(painter("blue")))
+    let fixture = Fixture::new("rivals");
+    let mut host = fixture.install.host().start();
+    fixture.push("zebra", painter("red"));
+    fixture
+        .command("push", "aardvark", &fixture.config(painter("blue")))
         .arg("--no-wait")
         .run()
         .success();
-    stage.wait_phase("aardvark", &["Blocked", "Rejected"]);
-    stage.install.windlass(["wait", "aardvark", "--timeout", "1s"]).failure().says("zebra");
+    fixture.wait_phase("aardvark", &["Blocked", "Rejected"]);
+    fixture.install.windlass(["wait", "aardvark", "--timeout", "1s"]).failure().says("zebra");
 
     let mark = cluster().audit();
     host.restart();
-    stage.add_puppet("a", json!({}));
-    stage.wait_colour("a", "red");
-    stage.install.wait_condition("aardvark", "Ready", false);
+    fixture.add_puppet("a", json!({}));
+    fixture.wait_colour("a", "red");
+    fixture.install.wait_condition("aardvark", "Ready", false);
     assert!(
         mark.since()
-            .by(&stage.install.plugin_user("aardvark"))
-            .in_namespace(&stage.team)
+            .by(&fixture.install.plugin_user("aardvark"))
+            .in_namespace(&fixture.team)
             .writes()
             .is_empty()
     );
@@ -223,29 +223,29 @@ fn a_second_status_writer_is_refused_and_the_first_stays_first_across_a_restart(
 
 #[test]
 fn push_says_what_is_missing_around_the_plugin() {
-    let stage = Stage::new("missing");
-    let config = stage.config(painter("red"));
-    stage
+    let fixture = Fixture::new("missing");
+    let config = fixture.config(painter("red"));
+    fixture
         .command("push", "paint", &config)
         .args(["--timeout", "200ms"])
         .run()
         .failure()
         .says("windlass run --namespace");
-    stage
+    fixture
         .command("push", "paint", &config)
         .args(["--namespace", "nowhere"])
         .run()
         .failure()
         .says("namespace nowhere does not exist");
-    stage
+    fixture
         .command("push", "paint", &json!({"namespaces": ["nowhere"]}))
         .run()
         .failure()
         .says("take it out of `namespaces`");
-    stage.install.config_maps().create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs"}, "data": {"a": "b"}}));
-    stage.command("push", "theirs", &config).run().failure().says("is no plugin");
-    stage.install.windlass(["remove", "theirs"]).failure().says("there is no plugin theirs");
-    assert_eq!(stage.install.config_maps().get("theirs")["data"], json!({"a": "b"}));
+    fixture.install.config_maps().create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "theirs"}, "data": {"a": "b"}}));
+    fixture.command("push", "theirs", &config).run().failure().says("is no plugin");
+    fixture.install.windlass(["remove", "theirs"]).failure().says("there is no plugin theirs");
+    assert_eq!(fixture.install.config_maps().get("theirs")["data"], json!({"a": "b"}));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use windlass_e2e::{Process, Run, Value, cluster, guest, json, wait_until};
 
-use super::stage::{RBAC, Stage, also_using, painter};
+use super::fixture::{Fixture, RBAC, also_using, painter};
 
 fn reading(resource: &str) -> Value {
     json!({"apiGroups": [""], "resources": [resource], "verbs": ["get"]})
@@ -10,40 +10,44 @@ fn reading(resource: &str) -> Value {
 
 #[test]
 fn an_account_and_a_role_that_someone_else_made_stay_theirs() {
-    let stage = Stage::new("theirs");
-    let _host = stage.install.host().start();
-    let accounts = cluster().objects("v1", "serviceaccounts", &stage.install.namespace);
+    let fixture = Fixture::new("theirs");
+    let _host = fixture.install.host().start();
+    let accounts = cluster().objects("v1", "serviceaccounts", &fixture.install.namespace);
     let account = accounts.create(json!({"metadata": {"name": "plugin-paint"}}));
-    let (roles, name) = (cluster().objects(RBAC, "roles", &stage.team), stage.role_name("paint"));
+    let (roles, name) =
+        (cluster().objects(RBAC, "roles", &fixture.team), fixture.role_name("paint"));
     let role = roles.create(json!({"metadata": {"name": name}, "rules": [reading("secrets")]}));
 
-    let mut push = stage.command("push", "paint", &stage.config(painter("red")));
+    let mut push = fixture.command("push", "paint", &fixture.config(painter("red")));
     push.run().failure().says("will not take it over");
     assert_eq!(roles.get(&name), role);
-    assert_eq!(cluster().objects(RBAC, "rolebindings", &stage.team).names(), [""; 0]);
+    assert_eq!(cluster().objects(RBAC, "rolebindings", &fixture.team).names(), [""; 0]);
 
     roles.delete(&name);
-    stage.push("paint", painter("red"));
-    stage.install.windlass(["remove", "paint"]).success();
+    fixture.push("paint", painter("red"));
+    fixture.install.windlass(["remove", "paint"]).success();
     assert_eq!(accounts.get("plugin-paint"), account);
 }
 
 #[test]
 fn push_drops_no_right_if_someone_has_added_one_while_it_waited() {
-    let stage = Stage::new("meanwhile");
-    let mut host = stage.install.host().start();
-    stage.push("paint", also_using(painter("red"), "Service", &["read"]));
+    let fixture = Fixture::new("meanwhile");
+    let mut host = fixture.install.host().start();
+    fixture.push("paint", also_using(painter("red"), "Service", &["read"]));
     host.terminate();
     // While a host seems to be alive, `push` goes on waiting.
-    cluster().objects("coordination.k8s.io/v1", "leases", &stage.install.namespace).create(json!({
-        "metadata": {"name": "windlass"},
-        "spec": {"holderIdentity": "busy", "renewTime": "2999-01-01T00:00:00.000000Z"},
-    }));
+    cluster().objects("coordination.k8s.io/v1", "leases", &fixture.install.namespace).create(
+        json!({
+            "metadata": {"name": "windlass"},
+            "spec": {"holderIdentity": "busy", "renewTime": "2999-01-01T00:00:00.000000Z"},
+        }),
+    );
     let mut push =
-        Process::spawn(&mut stage.command("push", "paint", &stage.config(painter("blue"))));
+        Process::spawn(&mut fixture.command("push", "paint", &fixture.config(painter("blue"))));
     wait_until("push to write", || push.logs().contains("wrote version"));
 
-    let (roles, name) = (cluster().objects(RBAC, "roles", &stage.team), stage.role_name("paint"));
+    let (roles, name) =
+        (cluster().objects(RBAC, "roles", &fixture.team), fixture.role_name("paint"));
     let mut rules = roles.get(&name)["rules"].take();
     rules.as_array_mut().unwrap().push(reading("pods"));
     roles.patch(&name, json!({"rules": rules}));
@@ -56,27 +60,27 @@ fn push_drops_no_right_if_someone_has_added_one_while_it_waited() {
 
 #[test]
 fn what_a_tenant_wrote_gains_no_right_from_an_administrators_rollback_or_push() {
-    let stage = Stage::new("deputy");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("deputy");
+    let _host = fixture.install.host().start();
     let as_tenant = |config: &Value, flags: &[&str]| {
-        stage.command("push", "paint", config).arg("--code-only").args(flags).run().success();
+        fixture.command("push", "paint", config).arg("--code-only").args(flags).run().success();
     };
-    stage.push("paint", painter("red"));
-    let granted = stage.granted("paint");
+    fixture.push("paint", painter("red"));
+    let granted = fixture.granted("paint");
 
     let mut greedy = painter("blue");
     greedy["manifest"] = json!({"extraRules": [reading("secrets")]});
-    as_tenant(&stage.config(greedy), &[]);
-    as_tenant(&stage.config(painter("green")), &[]);
-    stage.install.windlass(["rollback", "paint"]).failure().says("get secrets");
-    stage.install.windlass(["rollback", "paint", "--code-only"]).success();
+    as_tenant(&fixture.config(greedy), &[]);
+    as_tenant(&fixture.config(painter("green")), &[]);
+    fixture.install.windlass(["rollback", "paint"]).failure().says("get secrets");
+    fixture.install.windlass(["rollback", "paint", "--code-only"]).success();
 
     as_tenant(&json!({"settings": painter("green")}), &["--no-wait"]);
-    let mut push = stage.install.command();
+    let mut push = fixture.install.command();
     push.arg("push").arg(guest("puppet")).args(["--name", "paint"]);
     push.run().failure().says("in the whole cluster").says("--config");
 
-    assert_eq!(stage.granted("paint"), granted);
+    assert_eq!(fixture.granted("paint"), granted);
     let cluster_roles = cluster().objects(RBAC, "clusterroles", "");
-    assert_eq!(cluster_roles.try_get(&stage.role_name("paint")), None);
+    assert_eq!(cluster_roles.try_get(&fixture.role_name("paint")), None);
 }

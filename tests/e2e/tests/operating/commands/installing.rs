@@ -7,11 +7,11 @@ use windlass_e2e::{
     Process, Run, Value, cluster, guest, json, parse_yaml, plugin, repo, wait_until, windlass,
 };
 
-use super::stage::{Stage, also_using, file, kubectl, painter, puppet_bytes};
+use super::fixture::{Fixture, also_using, file, kubectl, painter, puppet_bytes};
 
 #[test]
 fn kubectl_alone_loads_a_plugin_and_swaps_it_in_the_same_process() {
-    let Stage { install, team } = Stage::new("kubectl");
+    let Fixture { install, team } = Fixture::new("kubectl");
     let (host_namespace, mut host) = (&install.namespace, install.host().start());
     let run = |line: String| kubectl().args(line.split(' ')).run().success();
     cluster().apply_path("", repo("plugins/workload-fanout/crds"));
@@ -64,17 +64,17 @@ fn kubectl_alone_loads_a_plugin_and_swaps_it_in_the_same_process() {
 
 #[test]
 fn push_swaps_status_reports_and_rollback_goes_back() {
-    let stage = Stage::new("push");
-    let _host = stage.install.host().start();
-    stage.install.windlass(["status"]).success().says("no plugins");
-    stage.add_puppet("a", json!({}));
-    stage.add_puppet("bad", json!({"script": [{"retry": "out of paint"}]}));
-    stage.push("paint", also_using(painter("red"), "Service", &["read"])).says("is Active");
-    stage.wait_colour("a", "red");
-    stage.install.windlass(["rollback", "paint"]).failure().says("no earlier version");
+    let fixture = Fixture::new("push");
+    let _host = fixture.install.host().start();
+    fixture.install.windlass(["status"]).success().says("no plugins");
+    fixture.add_puppet("a", json!({}));
+    fixture.add_puppet("bad", json!({"script": [{"retry": "out of paint"}]}));
+    fixture.push("paint", also_using(painter("red"), "Service", &["read"])).says("is Active");
+    fixture.wait_colour("a", "red");
+    fixture.install.windlass(["rollback", "paint"]).failure().says("no earlier version");
 
-    let pushed = stage
-        .command("push", "paint", &stage.config(painter("blue")))
+    let pushed = fixture
+        .command("push", "paint", &fixture.config(painter("blue")))
         .args(["-o", "json"])
         .run()
         .success()
@@ -82,33 +82,33 @@ fn push_swaps_status_reports_and_rollback_goes_back() {
     assert_eq!(pushed["status"]["active"]["digest"], pushed["version"]);
     assert_eq!(
         pushed["rightsDropped"],
-        json!([format!("get, list, watch services in {}", stage.team)])
+        json!([format!("get, list, watch services in {}", fixture.team)])
     );
-    stage.wait_colour("a", "blue");
-    stage
+    fixture.wait_colour("a", "blue");
+    fixture
         .install
         .statuses()
         .wait("paint", "the failure", |object| object["status"]["counts"]["failing"] == 1);
-    stage.install.windlass(["status"]).success().says("UP-TO-DATE").says("out of paint");
-    let status = stage.install.windlass(["status", "paint", "-o", "json"]).success().json();
-    assert_eq!(status["status"]["failures"][0]["object"], format!("Puppet {}/bad", stage.team));
-    stage.install.windlass(["status", "pant"]).failure().says("did you mean paint?");
+    fixture.install.windlass(["status"]).success().says("UP-TO-DATE").says("out of paint");
+    let status = fixture.install.windlass(["status", "paint", "-o", "json"]).success().json();
+    assert_eq!(status["status"]["failures"][0]["object"], format!("Puppet {}/bad", fixture.team));
+    fixture.install.windlass(["status", "pant"]).failure().says("did you mean paint?");
 
-    stage
+    fixture
         .install
         .windlass(["rollback", "paint"])
         .success()
         .says("granted get, list, watch services");
-    stage.wait_colour("a", "red");
+    fixture.wait_colour("a", "red");
 }
 
 #[test]
 fn pushing_the_same_again_writes_nothing_and_keeps_the_config_without_the_flag() {
-    let stage = Stage::new("again");
-    let _host = stage.install.host().start();
-    stage.push("puppet", painter("red"));
+    let fixture = Fixture::new("again");
+    let _host = fixture.install.host().start();
+    fixture.push("puppet", painter("red"));
     let mark = cluster().audit();
-    stage
+    fixture
         .install
         .command()
         .arg("push")
@@ -117,91 +117,95 @@ fn pushing_the_same_again_writes_nothing_and_keeps_the_config_without_the_flag()
         .success()
         .says("keeping the plugin.yaml");
     let log = mark.since();
-    let ours = log.writes().into_iter().filter(|write| write.user != stage.install.host_user());
+    let ours = log.writes().into_iter().filter(|write| write.user != fixture.install.host_user());
     let ours: Vec<_> = ours
-        .filter(|write| [&stage.team, &stage.install.namespace].contains(&&write.namespace))
+        .filter(|write| [&fixture.team, &fixture.install.namespace].contains(&&write.namespace))
         .collect();
     assert!(ours.is_empty(), "{ours:?}");
     assert_eq!(
-        stage.install.status("puppet")["status"]["active"]["namespaces"],
-        json!([stage.team])
+        fixture.install.status("puppet")["status"]["active"]["namespaces"],
+        json!([fixture.team])
     );
 }
 
 #[test]
 fn a_held_push_fails_with_the_count_and_passes_with_approve() {
-    let stage = Stage::new("held");
-    let _host = stage.install.host().start();
-    stage.add_puppet("a", json!({}));
-    stage.push("paint", painter("red"));
-    stage.wait_colour("a", "red");
+    let fixture = Fixture::new("held");
+    let _host = fixture.install.host().start();
+    fixture.add_puppet("a", json!({}));
+    fixture.push("paint", painter("red"));
+    fixture.wait_colour("a", "red");
 
-    let config = stage.config(json!({"script": [{"prune": true}]}));
-    stage
+    let config = fixture.config(json!({"script": [{"prune": true}]}));
+    fixture
         .command("push", "paint", &config)
         .run()
         .failure()
         .says("is Held")
         .says("delete 1 object")
         .says("a-paint");
-    let status = stage.wait_phase("paint", &["Held"]);
+    let status = fixture.wait_phase("paint", &["Held"]);
     let approve = |digest: &Value| {
-        stage.command("push", "paint", &config).args(["--approve", digest.as_str().unwrap()]).run()
+        fixture
+            .command("push", "paint", &config)
+            .args(["--approve", digest.as_str().unwrap()])
+            .run()
     };
     approve(&status["active"]["digest"]).failure().says("but this version is");
-    assert!(stage.objects("configmaps").try_get("a-paint").is_some());
+    assert!(fixture.objects("configmaps").try_get("a-paint").is_some());
     approve(&status["candidate"]).success();
-    stage.objects("configmaps").wait_gone("a-paint");
+    fixture.objects("configmaps").wait_gone("a-paint");
 }
 
 #[test]
 fn a_rollback_that_would_delete_is_held_and_approving_it_goes_on_with_it() {
-    let stage = Stage::new("back");
-    let _host = stage.install.host().start();
-    stage.add_puppet("a", json!({}));
-    let first = stage
-        .command("push", "paint", &stage.config(json!({"script": [{"prune": true}]})))
+    let fixture = Fixture::new("back");
+    let _host = fixture.install.host().start();
+    fixture.add_puppet("a", json!({}));
+    let first = fixture
+        .command("push", "paint", &fixture.config(json!({"script": [{"prune": true}]})))
         .args(["-o", "json"])
         .run()
         .success()
         .json();
-    stage.push("paint", painter("red"));
-    stage.wait_colour("a", "red");
-    stage.install.windlass(["rollback", "paint"]).failure().says("is Held");
-    stage
+    fixture.push("paint", painter("red"));
+    fixture.wait_colour("a", "red");
+    fixture.install.windlass(["rollback", "paint"]).failure().says("is Held");
+    fixture
         .install
         .windlass(["rollback", "paint", "--approve", first["version"].as_str().unwrap()])
         .success();
-    stage.objects("configmaps").wait_gone("a-paint");
+    fixture.objects("configmaps").wait_gone("a-paint");
 }
 
 #[test]
 fn wait_is_never_satisfied_by_an_earlier_versions_verdict() {
-    let stage = Stage::new("wait");
-    let mut host = stage.install.host().start();
-    let pack = |settings| stage.command("pack", "paint", &stage.config(settings)).run().success();
+    let fixture = Fixture::new("wait");
+    let mut host = fixture.install.host().start();
+    let pack =
+        |settings| fixture.command("pack", "paint", &fixture.config(settings)).run().success();
     let (red, blue) = (pack(painter("red")), pack(painter("blue")));
     assert_eq!(red.stdout, pack(painter("red")).stdout, "packing twice must show no drift");
-    stage.apply(&red);
-    stage.install.windlass(["wait", "paint"]).success().says("is Active");
+    fixture.apply(&red);
+    fixture.install.windlass(["wait", "paint"]).success().says("is Active");
 
     let digest = blue.stderr.split_whitespace().find(|word| word.starts_with("sha256:")).unwrap();
-    stage
+    fixture
         .install
         .windlass(["wait", "paint", "--digest", digest, "--timeout", "200ms"])
         .failure()
         .says("does not hold that version");
     host.terminate();
-    stage.apply(&blue);
-    stage
+    fixture.apply(&blue);
+    fixture
         .install
         .windlass(["wait", "paint", "--timeout", "200ms"])
         .failure()
         .says("no host seems to be running");
-    stage.install.windlass(["status"]).success().says("Pending");
+    fixture.install.windlass(["status"]).success().says("Pending");
 
     host.restart();
-    let waited = stage
+    let waited = fixture
         .install
         .windlass(["wait", "paint", "--digest", digest, "-o", "json"])
         .success()
@@ -211,11 +215,15 @@ fn wait_is_never_satisfied_by_an_earlier_versions_verdict() {
 
 #[test]
 fn a_push_that_another_overtakes_does_not_take_its_verdict() {
-    let stage = Stage::new("overtaken");
+    let fixture = Fixture::new("overtaken");
     let mut first =
-        Process::spawn(&mut stage.command("push", "paint", &stage.config(painter("red"))));
-    stage.install.config_maps().wait_exists("paint");
-    stage.command("push", "paint", &stage.config(painter("blue"))).arg("--no-wait").run().success();
+        Process::spawn(&mut fixture.command("push", "paint", &fixture.config(painter("red"))));
+    fixture.install.config_maps().wait_exists("paint");
+    fixture
+        .command("push", "paint", &fixture.config(painter("blue")))
+        .arg("--no-wait")
+        .run()
+        .success();
     assert_eq!(first.wait_for_exit().code(), Some(1));
     assert!(first.logs().contains("superseded"), "{}", first.logs());
 }
@@ -231,10 +239,10 @@ fn bulky_puppet(seed: u64) -> PathBuf {
 
 #[test]
 fn a_large_component_goes_in_chunks_that_later_versions_clear_away() {
-    let stage = Stage::new("chunks");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("chunks");
+    let _host = fixture.install.host().start();
     let chunks = || {
-        stage
+        fixture
             .install
             .config_maps()
             .names()
@@ -242,10 +250,10 @@ fn a_large_component_goes_in_chunks_that_later_versions_clear_away() {
             .filter(|name| name.starts_with("big.chunk."))
             .collect::<Vec<_>>()
     };
-    let config = |colour| stage.config(painter(colour)).to_string();
-    stage.add_puppet("a", json!({}));
+    let config = |colour| fixture.config(painter(colour)).to_string();
+    fixture.add_puppet("a", json!({}));
 
-    let packed = stage
+    let packed = fixture
         .install
         .command()
         .arg("pack")
@@ -253,17 +261,17 @@ fn a_large_component_goes_in_chunks_that_later_versions_clear_away() {
         .args(["--name", "big", "--config"])
         .arg(file("c", config("red")))
         .run();
-    stage.apply(&packed.success().says("--server-side"));
-    stage.wait_colour("a", "red");
+    fixture.apply(&packed.success().says("--server-side"));
+    fixture.wait_colour("a", "red");
     let first = chunks();
     assert_eq!(first.len(), 2);
 
-    stage.install.push(bulky_puppet(2), "big", &config("green")).says("chunk 2 of 2");
+    fixture.install.push(bulky_puppet(2), "big", &config("green")).says("chunk 2 of 2");
     assert!(chunks().len() == 2 && chunks().iter().all(|chunk| !first.contains(chunk)));
-    stage.push("big", painter("blue"));
+    fixture.push("big", painter("blue"));
     assert_eq!(chunks(), [""; 0]);
-    stage.install.windlass(["rollback", "big"]).success();
-    stage.wait_colour("a", "green");
+    fixture.install.windlass(["rollback", "big"]).success();
+    fixture.wait_colour("a", "green");
 }
 
 #[test]

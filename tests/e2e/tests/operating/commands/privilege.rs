@@ -2,7 +2,7 @@
 
 use windlass_e2e::{Process, Run, Value, cluster, guest, json, parse_yaml, wait_until};
 
-use super::stage::{RBAC, Stage, add_puppet, also_using, file, painter, puppets};
+use super::fixture::{Fixture, RBAC, add_puppet, also_using, file, painter, puppets};
 
 /// A plugin that leaves the status alone, and counts Secrets in a child of this name.
 fn secret_counter(child: &str) -> Value {
@@ -18,23 +18,27 @@ fn secret_counter(child: &str) -> Value {
 
 #[test]
 fn a_plugin_without_a_right_gets_nothing_from_anothers_cache_and_a_grant_revives_it() {
-    let stage = Stage::new("cache");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("cache");
+    let _host = fixture.install.host().start();
     let add_secret = |name| {
-        stage
+        fixture
             .objects("secrets")
             .create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}))
     };
     let wait_count = |child, count: &str| {
-        stage.objects("configmaps").wait(child, "the count", |map| map["data"]["secrets"] == count)
+        fixture
+            .objects("configmaps")
+            .wait(child, "the count", |map| map["data"]["secrets"] == count)
     };
     add_secret("one");
-    stage.add_puppet("a", json!({}));
-    stage.push("trusted", secret_counter("trusted")).says("can reach the data of every Secret");
+    fixture.add_puppet("a", json!({}));
+    fixture.push("trusted", secret_counter("trusted")).says("can reach the data of every Secret");
     wait_count("trusted", "1");
 
-    let packed =
-        stage.command("pack", "denied", &stage.config(secret_counter("denied"))).run().success();
+    let packed = fixture
+        .command("pack", "denied", &fixture.config(secret_counter("denied")))
+        .run()
+        .success();
     let mark = cluster().audit();
     for mut object in parse_yaml(&packed.stdout) {
         if let Some(Value::Array(rules)) = object.get_mut("rules") {
@@ -42,78 +46,78 @@ fn a_plugin_without_a_right_gets_nothing_from_anothers_cache_and_a_grant_revives
         }
         cluster().apply_value(object["metadata"]["namespace"].as_str().unwrap(), &object);
     }
-    let names_the_right = format!("may not get secrets in {0}, list secrets in {0}", stage.team);
-    stage.install.statuses().wait("denied", "the missing right", |object| {
+    let names_the_right = format!("may not get secrets in {0}, list secrets in {0}", fixture.team);
+    fixture.install.statuses().wait("denied", "the missing right", |object| {
         object["status"]["message"].as_str().unwrap().contains(&names_the_right)
     });
     add_secret("two");
     wait_count("trusted", "2");
-    stage.install.wait_condition("denied", "Ready", false);
+    fixture.install.wait_condition("denied", "Ready", false);
     assert!(
         mark.since()
-            .by(&stage.install.plugin_user("denied"))
-            .in_namespace(&stage.team)
+            .by(&fixture.install.plugin_user("denied"))
+            .in_namespace(&fixture.team)
             .writes()
             .is_empty()
     );
 
     let role =
         parse_yaml(&packed.stdout).into_iter().find(|object| object["kind"] == "Role").unwrap();
-    cluster().apply_value(&stage.team, &role);
+    cluster().apply_value(&fixture.team, &role);
     wait_count("denied", "2");
 }
 
 /// Idles for up to a minute, until the host checks the rights again.
 #[test]
 fn a_plugin_that_loses_a_right_is_cut_off_from_the_watch_that_it_shares() {
-    let stage = Stage::new("revoke");
-    let _host = stage.install.host().start();
-    let count = |child: &str| stage.objects("configmaps").get(child)["data"]["secrets"].take();
-    stage.add_puppet("a", json!({}));
+    let fixture = Fixture::new("revoke");
+    let _host = fixture.install.host().start();
+    let count = |child: &str| fixture.objects("configmaps").get(child)["data"]["secrets"].take();
+    fixture.add_puppet("a", json!({}));
     for plugin in ["trusted", "revoked"] {
-        stage.push(plugin, secret_counter(plugin));
-        stage.objects("configmaps").wait_exists(plugin);
+        fixture.push(plugin, secret_counter(plugin));
+        fixture.objects("configmaps").wait_exists(plugin);
     }
 
-    let roles = cluster().objects(RBAC, "roles", &stage.team);
-    let mut rules = roles.get(&stage.role_name("revoked"))["rules"].take();
+    let roles = cluster().objects(RBAC, "roles", &fixture.team);
+    let mut rules = roles.get(&fixture.role_name("revoked"))["rules"].take();
     rules.as_array_mut().unwrap().retain(|rule| rule["resources"][0] != "secrets");
-    roles.patch(&stage.role_name("revoked"), json!({"rules": rules}));
-    stage.install.wait_condition("revoked", "Ready", false);
+    roles.patch(&fixture.role_name("revoked"), json!({"rules": rules}));
+    fixture.install.wait_condition("revoked", "Ready", false);
 
-    stage.objects("secrets").create(json!({"metadata": {"name": "later"}}));
+    fixture.objects("secrets").create(json!({"metadata": {"name": "later"}}));
     wait_until("the other plugin to count it", || count("trusted") == "1");
     assert_eq!(count("revoked"), "0");
-    stage.install.windlass(["status", "revoked"]).says("secrets");
+    fixture.install.windlass(["status", "revoked"]).says("secrets");
 }
 
 #[test]
 fn a_plugin_with_namespaces_has_roles_and_watches_only_there() {
-    let stage = Stage::new("scoped");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("scoped");
+    let _host = fixture.install.host().start();
     let elsewhere = cluster().namespace("elsewhere");
     add_puppet(&elsewhere, "theirs", json!({}));
-    stage.add_puppet("ours", json!({}));
+    fixture.add_puppet("ours", json!({}));
     let mark = cluster().audit();
-    stage.push(
+    fixture.push(
         "scoped",
         json!({"script": [{"find": "Puppet"}, {"status": {"sees": "${it.*.metadata.name}"}}]}),
     );
-    stage
+    fixture
         .puppets()
         .wait("ours", "what it sees", |puppet| puppet["status"]["sees"] == json!(["ours"]));
 
-    let requests = mark.since().by(&stage.install.plugin_user("scoped"));
+    let requests = mark.since().by(&fixture.install.plugin_user("scoped"));
     assert!(!requests.lists().is_empty());
     assert!(
         requests
             .lists()
             .iter()
             .chain(&requests.watches())
-            .all(|request| request.namespace == stage.team)
+            .all(|request| request.namespace == fixture.team)
     );
     assert_eq!(
-        cluster().objects(RBAC, "clusterroles", "").try_get(&stage.role_name("scoped")),
+        cluster().objects(RBAC, "clusterroles", "").try_get(&fixture.role_name("scoped")),
         None
     );
     assert_eq!(puppets(&elsewhere).get("theirs")["status"], Value::Null);
@@ -121,23 +125,23 @@ fn a_plugin_with_namespaces_has_roles_and_watches_only_there() {
 
 #[test]
 fn a_cluster_scoped_primary_gets_a_cluster_role_for_itself_and_events_in_default() {
-    let stage = Stage::new("wide");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("wide");
+    let _host = fixture.install.host().start();
     let kind = "ClusterPuppet";
     let primary = json!({"apiVersion": "test.windlass.dev/v1", "kind": kind, "plural": "clusterpuppets", "clusterScoped": true, "access": ["status"]});
-    let object = json!({"apiVersion": "test.windlass.dev/v1", "kind": kind, "metadata": {"name": stage.team}});
+    let object = json!({"apiVersion": "test.windlass.dev/v1", "kind": kind, "metadata": {"name": fixture.team}});
     cluster().apply_value("", &object);
-    stage.push("wide", json!({"manifest": {"primary": primary}, "script": [{"event": {"reason": "Greeted", "note": "hello"}}]}));
+    fixture.push("wide", json!({"manifest": {"primary": primary}, "script": [{"event": {"reason": "Greeted", "note": "hello"}}]}));
     let events = cluster().objects("events.k8s.io/v1", "events", "default");
     wait_until("the Event", || {
         events
             .list()
             .iter()
-            .any(|event| event["reason"] == "Greeted" && event["regarding"]["name"] == stage.team)
+            .any(|event| event["reason"] == "Greeted" && event["regarding"]["name"] == fixture.team)
     });
 
     let cluster_roles = cluster().objects(RBAC, "clusterroles", "");
-    let rules = cluster_roles.get(&stage.role_name("wide"))["rules"].clone();
+    let rules = cluster_roles.get(&fixture.role_name("wide"))["rules"].clone();
     assert!(
         rules
             .as_array()
@@ -146,53 +150,60 @@ fn a_cluster_scoped_primary_gets_a_cluster_role_for_itself_and_events_in_default
             .all(|rule| rule["resources"][0].as_str().unwrap().starts_with("clusterpuppets")),
         "{rules}"
     );
-    stage
+    fixture
         .install
-        .windlass(["why", &format!("clusterpuppet/{}", stage.team)])
+        .windlass(["why", &format!("clusterpuppet/{}", fixture.team)])
         .success()
         .says("Greeted");
 
-    stage.install.windlass(["remove", "wide"]).success();
-    assert_eq!(cluster_roles.try_get(&stage.role_name("wide")), None);
-    assert_eq!(cluster().objects(RBAC, "roles", "default").try_get(&stage.role_name("wide")), None);
+    fixture.install.windlass(["remove", "wide"]).success();
+    assert_eq!(cluster_roles.try_get(&fixture.role_name("wide")), None);
+    assert_eq!(
+        cluster().objects(RBAC, "roles", "default").try_get(&fixture.role_name("wide")),
+        None
+    );
 }
 
 #[test]
 fn push_grants_before_the_swap_and_drops_only_after_the_probation() {
-    let stage = Stage::new("order");
-    let _host = stage.install.host().start();
-    let has = |resource: &str| stage.granted("paint").contains(&json!(resource));
-    stage.add_puppet("a", json!({}));
-    stage.push("paint", also_using(painter("red"), "Service", &["read"]));
+    let fixture = Fixture::new("order");
+    let _host = fixture.install.host().start();
+    let has = |resource: &str| fixture.granted("paint").contains(&json!(resource));
+    fixture.add_puppet("a", json!({}));
+    fixture.push("paint", also_using(painter("red"), "Service", &["read"]));
 
     let broken = also_using(json!({"script": [{"panic": "on purpose"}]}), "Pod", &["read"]);
-    stage
-        .command("push", "paint", &stage.config(broken))
+    fixture
+        .command("push", "paint", &fixture.config(broken))
         .run()
         .failure()
         .says("is Rejected")
         .says("on purpose");
     assert!(has("services"), "the version that still runs keeps its rights");
 
-    let mut config = stage.config(also_using(painter("blue"), "Pod", &["read"]));
+    let mut config = fixture.config(also_using(painter("blue"), "Pod", &["read"]));
     config["rollout"]["probationSeconds"] = 3600.into();
-    let mut push = Process::spawn(&mut stage.command("push", "paint", &config));
+    let mut push = Process::spawn(&mut fixture.command("push", "paint", &config));
     wait_until("push to see the probation", || push.logs().contains("Probation"));
     assert!(has("services") && has("pods") && push.is_running());
     push.kill();
 
-    stage.push("paint", also_using(painter("green"), "Pod", &["read"]));
+    fixture.push("paint", also_using(painter("green"), "Pod", &["read"]));
     assert!(!has("services") && has("pods"));
 }
 
 #[test]
 fn pack_keeps_the_rights_of_an_old_component_or_of_its_yaml() {
-    let stage = Stage::new("keep");
-    let old = stage.config(also_using(painter("red"), "Service", &["read"]));
+    let fixture = Fixture::new("keep");
+    let old = fixture.config(also_using(painter("red"), "Service", &["read"]));
     let pack = || {
-        stage.command("pack", "paint", &stage.config(also_using(painter("red"), "Pod", &["read"])))
+        fixture.command(
+            "pack",
+            "paint",
+            &fixture.config(also_using(painter("red"), "Pod", &["read"])),
+        )
     };
-    let old_yaml = file("old", stage.command("pack", "paint", &old).run().success().stdout);
+    let old_yaml = file("old", fixture.command("pack", "paint", &old).run().success().stdout);
 
     let from_yaml = pack()
         .arg("--keep-rights-of")
@@ -208,15 +219,15 @@ fn pack_keeps_the_rights_of_an_old_component_or_of_its_yaml() {
         .run()
         .success();
     assert_eq!(from_yaml.stdout, from_component.stdout);
-    stage.apply(&from_yaml);
+    fixture.apply(&from_yaml);
     assert!(
         [json!("services"), json!("pods")]
             .iter()
-            .all(|resource| stage.granted("paint").contains(resource))
+            .all(|resource| fixture.granted("paint").contains(resource))
     );
-    stage.apply(&pack().run().success());
-    assert!(!stage.granted("paint").contains(&json!("services")));
-    stage
+    fixture.apply(&pack().run().success());
+    assert!(!fixture.granted("paint").contains(&json!("services")));
+    fixture
         .command("pack", "other", &old)
         .arg("--keep-rights-of")
         .arg(&old_yaml)
@@ -227,17 +238,17 @@ fn pack_keeps_the_rights_of_an_old_component_or_of_its_yaml() {
 
 #[test]
 fn a_tenant_of_one_config_map_can_swap_the_code_but_gain_no_right() {
-    let stage = Stage::new("tenant");
-    let _host = stage.install.host().start();
-    stage.add_puppet("a", json!({}));
-    stage.push("paint", painter("red"));
+    let fixture = Fixture::new("tenant");
+    let _host = fixture.install.host().start();
+    fixture.add_puppet("a", json!({}));
+    fixture.push("paint", painter("red"));
     let edit = json!({"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["paint"], "verbs": ["get", "patch"]});
     let see = json!({"apiGroups": ["windlass.dev"], "resources": ["pluginstatuses"], "resourceNames": ["paint"], "verbs": ["get"]});
     let (blind, sighted) =
-        (stage.tenant("blind", json!([edit])), stage.tenant("sighted", json!([edit, see])));
+        (fixture.tenant("blind", json!([edit])), fixture.tenant("sighted", json!([edit, see])));
     let push = |tenant, settings, flags: &[&str]| {
-        stage
-            .command("push", "paint", &stage.config(settings))
+        fixture
+            .command("push", "paint", &fixture.config(settings))
             .arg("--kubeconfig")
             .arg(tenant)
             .args(flags)
@@ -247,7 +258,7 @@ fn a_tenant_of_one_config_map_can_swap_the_code_but_gain_no_right() {
     push(&sighted, painter("blue"), &[]).failure().says("--code-only");
     push(&sighted, painter("blue"), &["--code-only"]).success().says("is Active");
     push(&blind, painter("green"), &["--code-only"]).success().says("verdict is unknown");
-    stage.wait_colour("a", "green");
+    fixture.wait_colour("a", "green");
 
     push(
         &sighted,
@@ -255,72 +266,72 @@ fn a_tenant_of_one_config_map_can_swap_the_code_but_gain_no_right() {
         &["--code-only", "--no-wait"],
     )
     .success();
-    let status = stage.wait_phase("paint", &["Blocked"]);
+    let status = fixture.wait_phase("paint", &["Blocked"]);
     assert!(status["message"].as_str().unwrap().contains("list secrets"), "{status}");
-    stage.add_puppet("b", json!({}));
-    stage.wait_colour("b", "green");
+    fixture.add_puppet("b", json!({}));
+    fixture.wait_colour("b", "green");
 }
 
 #[test]
 fn an_administrator_of_two_namespaces_needs_no_cluster_wide_right_and_hears_of_roles_beyond_reach()
 {
-    let stage = Stage::new("local");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("local");
+    let _host = fixture.install.host().start();
     let mut with_nodes = also_using(painter("red"), "Node", &["read"]);
     with_nodes["manifest"]["uses"][1]["clusterScoped"] = true.into();
-    stage.push("paint", with_nodes);
-    cluster().apply_value(&stage.team, &json!({
+    fixture.push("paint", with_nodes);
+    cluster().apply_value(&fixture.team, &json!({
         "apiVersion": RBAC, "kind": "RoleBinding", "metadata": {"name": "local"},
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": "local", "namespace": stage.install.namespace}],
+        "subjects": [{"kind": "ServiceAccount", "name": "local", "namespace": fixture.install.namespace}],
     }));
     let rules = json!([
         {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["paint"], "verbs": ["get"]},
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
     ]);
-    let kubeconfig = stage.tenant("local", rules);
+    let kubeconfig = fixture.tenant("local", rules);
 
-    let mut push = stage.command(
+    let mut push = fixture.command(
         "push",
         "paint",
-        &stage.config(also_using(painter("blue"), "Pod", &["read"])),
+        &fixture.config(also_using(painter("blue"), "Pod", &["read"])),
     );
     push.arg("--kubeconfig").arg(&kubeconfig).run().success().says("you may not read ClusterRole");
-    assert!(stage.granted("paint").contains(&json!("pods")));
-    stage
+    assert!(fixture.granted("paint").contains(&json!("pods")));
+    fixture
         .install
         .command()
         .args(["remove", "paint", "--kubeconfig"])
         .arg(&kubeconfig)
         .run()
         .success();
-    assert_eq!(stage.granted("paint"), [""; 0]);
+    assert_eq!(fixture.granted("paint"), [""; 0]);
 }
 
 #[test]
 fn a_plugins_limits_cannot_pass_the_hosts_ceilings() {
-    let stage = Stage::new("ceiling");
-    let _host = stage
+    let fixture = Fixture::new("ceiling");
+    let _host = fixture
         .install
         .host()
         .args(["--ceiling", "planSteps=3", "--allow-registry", "127.0.0.1:1/approved"])
         .start();
     let steps =
         |count| json!({"script": [{"repeat": count, "do": [{"status": {"colour": "red"}}]}]});
-    stage.add_puppet("within", steps(3));
-    stage.add_puppet("beyond", steps(4));
-    let mut config = stage.config(json!({}));
+    fixture.add_puppet("within", steps(3));
+    fixture.add_puppet("beyond", steps(4));
+    let mut config = fixture.config(json!({}));
     config["limits"] = json!({"planSteps": 1000});
-    stage.command("push", "greedy", &config).run().success();
-    stage.wait_colour("within", "red");
-    stage.install.statuses().wait("greedy", "the refusal", |object| {
+    fixture.command("push", "greedy", &config).run().success();
+    fixture.wait_colour("within", "red");
+    fixture.install.statuses().wait("greedy", "the refusal", |object| {
         object["status"]["failures"].to_string().contains("more than 3 steps")
     });
 
     config["source"] = json!({"oci": "127.0.0.1:1/elsewhere/puppet:1"});
     config["source"]["sha256"] =
-        stage.install.status("greedy")["status"]["active"]["component"].clone();
-    stage
+        fixture.install.status("greedy")["status"]["active"]["component"].clone();
+    fixture
         .command("push", "outsider", &config)
         .run()
         .failure()
@@ -330,14 +341,14 @@ fn a_plugins_limits_cannot_pass_the_hosts_ceilings() {
 
 #[test]
 fn two_installs_of_one_plugin_leave_each_other_alone() {
-    let (east, west) = (Stage::new("east"), Stage::new("west"));
-    let _hosts = [&east, &west].map(|stage| stage.install.host().elect().start());
+    let (east, west) = (Fixture::new("east"), Fixture::new("west"));
+    let _hosts = [&east, &west].map(|fixture| fixture.install.host().elect().start());
     let mark = cluster().audit();
-    for (stage, colour) in [(&east, "red"), (&west, "blue")] {
-        stage.add_puppet("a", json!({}));
+    for (fixture, colour) in [(&east, "red"), (&west, "blue")] {
+        fixture.add_puppet("a", json!({}));
         let mut settings = also_using(painter(colour), "Node", &["read"]);
         settings["manifest"]["uses"][1]["clusterScoped"] = true.into();
-        stage.push("paint", settings);
+        fixture.push("paint", settings);
     }
     east.wait_colour("a", "red");
     west.wait_colour("a", "blue");

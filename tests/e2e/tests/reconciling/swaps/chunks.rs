@@ -3,19 +3,19 @@
 use rand::{Rng, SeedableRng};
 use windlass_e2e::*;
 
-use super::stage::*;
+use super::fixture::*;
 
 #[test]
 fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
-    let stage = Stage::new("chunks");
-    let mut host = stage.install.host().start();
-    stage.push(&stage.config(painting("blue"), json!({})));
+    let fixture = Fixture::new("chunks");
+    let mut host = fixture.install.host().start();
+    fixture.push(&fixture.config(painting("blue"), json!({})));
 
     let mut noise = vec![0; 2_200_000];
     rand::rngs::StdRng::seed_from_u64(1).fill_bytes(&mut noise);
     let config = scratch_dir().join("plugin.yaml");
-    std::fs::write(&config, stage.config(painting("red"), no_probation())).unwrap();
-    let packed = stage
+    std::fs::write(&config, fixture.config(painting("red"), no_probation())).unwrap();
+    let packed = fixture
         .install
         .command()
         .arg("pack")
@@ -32,47 +32,50 @@ fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
     let (chunks, plugin): (Vec<_>, Vec<_>) =
         objects.partition(|object| object["immutable"] == true);
     assert_eq!(chunks.len(), 3);
-    let (config_maps, last) = (stage.install.config_maps(), text(&chunks[2]["metadata"]["name"]));
+    let (config_maps, last) = (fixture.install.config_maps(), text(&chunks[2]["metadata"]["name"]));
 
     // A GitOps tool may write them in any order.
     chunks[..2].iter().for_each(|chunk| drop(config_maps.apply(chunk)));
-    let blocked = stage.patch(json!({"data": plugin[0]["data"], "binaryData": null}), "Blocked");
+    let blocked = fixture.patch(json!({"data": plugin[0]["data"], "binaryData": null}), "Blocked");
     assert!(text(&blocked["message"]).contains(last), "{blocked:#}");
 
     let mut impostor = chunks[2].clone();
     impostor["binaryData"] = chunks[0]["binaryData"].clone();
     config_maps.apply(&impostor);
-    stage.status_when("the mismatch", |status| {
+    fixture.status_when("the mismatch", |status| {
         text(&status["message"]).contains("do not make the component")
     });
-    stage.add_puppet("a", json!({"text": "t"}));
-    stage.wait_colour("a", "blue");
+    fixture.add_puppet("a", json!({"text": "t"}));
+    fixture.wait_colour("a", "blue");
 
     config_maps.delete(last);
     config_maps.apply(chunks[2]);
-    stage.phase("Active");
-    stage.wait_colour("a", "red");
+    fixture.phase("Active");
+    fixture.wait_colour("a", "red");
 
     chunks.iter().for_each(|chunk| config_maps.delete(text(&chunk["metadata"]["name"])));
     host.restart();
-    stage.add_puppet("b", json!({"text": "t"}));
-    stage.wait_colour("b", "red");
+    fixture.add_puppet("b", json!({"text": "t"}));
+    fixture.wait_colour("b", "red");
 }
 
 #[test]
 fn a_large_component_waits_and_says_so_while_others_fill_the_room_for_them() {
-    let stage = Stage::new("large");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("large");
+    let _host = fixture.install.host().start();
     let large = puppet_with(&vec![0; 100 << 20]);
     let absent = json!({"apiVersion": "absent.example/v1", "kind": "Absent", "plural": "absents"});
     for (name, settings, reason) in [
         ("blocked", json!({"manifest": {"primary": absent}}), "KindMissing"),
         (PLUGIN, painting("red"), "WaitingForMemory"),
     ] {
-        let config = stage.config(settings, no_probation());
-        stage.install.push_command(&large, name, &config).arg("--no-wait").run().success();
-        stage.install.statuses().wait(name, reason, |status| status["status"]["reason"] == reason);
+        let config = fixture.config(settings, no_probation());
+        fixture.install.push_command(&large, name, &config).arg("--no-wait").run().success();
+        fixture
+            .install
+            .statuses()
+            .wait(name, reason, |status| status["status"]["reason"] == reason);
     }
-    stage.install.config_maps().delete("blocked");
-    stage.phase("Active");
+    fixture.install.config_maps().delete("blocked");
+    fixture.phase("Active");
 }

@@ -6,7 +6,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use windlass_e2e::*;
 
-use super::stage::*;
+use super::fixture::*;
 
 /// A component that compiles at once. Every fifth traps, and every seventh is cut short.
 fn component(number: u32) -> (Vec<u8>, &'static str) {
@@ -46,18 +46,18 @@ impl Usage {
 
 #[test]
 fn memory_files_tasks_and_watches_level_off_over_two_hundred_components() {
-    let stage = Stage::new("endurance");
-    let host = stage.install.host().start();
+    let fixture = Fixture::new("endurance");
+    let host = fixture.install.host().start();
     let first = scratch_dir().join("plugin.wasm");
     fs::write(&first, component(0).0).unwrap();
     // Without `namespaces`, so that it gets the right to read in any.
-    stage.install.push(first, PLUGIN, "{}");
+    fixture.install.push(first, PLUGIN, "{}");
     let swap = |number| {
         let (bytes, phase) = component(number);
         let binary = json!({"plugin.wasm": BASE64_STANDARD.encode(bytes), "plugin.wasm.gz": null});
         // Each version has a watch of its own.
         let config = format!("namespaces: [n{number}]\nrollout: {{probationSeconds: 0}}");
-        stage.patch(json!({"binaryData": binary, "data": {"plugin.yaml": config}}), phase);
+        fixture.patch(json!({"binaryData": binary, "data": {"plugin.yaml": config}}), phase);
     };
 
     (1..=50).for_each(swap);
@@ -65,7 +65,7 @@ fn memory_files_tasks_and_watches_level_off_over_two_hundred_components() {
     (51..=200).for_each(swap);
 
     wait_until("one record, and two saved components", || {
-        stage
+        fixture
             .install
             .config_maps()
             .names()

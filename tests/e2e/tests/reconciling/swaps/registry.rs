@@ -7,7 +7,7 @@ use std::process::Command;
 use windlass_e2e::*;
 use windlass_model::Digest;
 
-use super::stage::*;
+use super::fixture::*;
 
 const USER: &str = "builder";
 const PASSWORD: &str = "open-sesame";
@@ -87,9 +87,16 @@ impl Registry {
         reference
     }
 
-    fn create_pull_secret(&self, stage: &Stage, name: &str, password: &str) {
+    fn create_pull_secret(&self, fixture: &Fixture, name: &str, password: &str) {
         let mut kubectl = cluster().tool("kubectl");
-        kubectl.args(["-n", &stage.install.namespace, "create", "secret", "docker-registry", name]);
+        kubectl.args([
+            "-n",
+            &fixture.install.namespace,
+            "create",
+            "secret",
+            "docker-registry",
+            name,
+        ]);
         kubectl
             .args([
                 "--docker-server",
@@ -106,15 +113,15 @@ impl Registry {
 
 #[test]
 fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_down() {
-    let (stage, mut registry) = (Stage::new("publish"), Registry::start());
-    let mut host = stage.install.host().start();
-    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    let (fixture, mut registry) = (Fixture::new("publish"), Registry::start());
+    let mut host = fixture.install.host().start();
+    registry.create_pull_secret(&fixture, "pull", PASSWORD);
     let tagged = format!("{}/team/puppet:1", registry.address);
     let push = |docker_config: &Path| {
-        let mut push = stage.install.push_command(
+        let mut push = fixture.install.push_command(
             guest("puppet"),
             PLUGIN,
-            &stage.config(painting("blue"), json!({})),
+            &fixture.config(painting("blue"), json!({})),
         );
         push.args(["--oci", &tagged, "--pull-secret", "pull"])
             .env("DOCKER_CONFIG", docker_config)
@@ -123,7 +130,7 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
 
     push(&scratch_dir()).failure().says("docker login");
     push(&registry.docker_config).success();
-    let config_map = stage.install.config_maps().get(PLUGIN);
+    let config_map = fixture.install.config_maps().get(PLUGIN);
     assert!(config_map["binaryData"].is_null());
 
     let fetch = |what: &str| {
@@ -142,29 +149,29 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
 
     push(&registry.docker_config).success();
     assert_eq!(
-        stage.install.config_maps().get(PLUGIN)["metadata"]["resourceVersion"],
+        fixture.install.config_maps().get(PLUGIN)["metadata"]["resourceVersion"],
         config_map["metadata"]["resourceVersion"]
     );
 
     registry.process.kill();
     host.restart();
-    stage.add_puppet("a", json!({"text": "t"}));
-    stage.wait_colour("a", "blue");
-    stage.edit(&text(&config_map["data"]["plugin.yaml"]).replace("blue", "red"), "Probation");
-    stage.wait_colour("a", "red");
+    fixture.add_puppet("a", json!({"text": "t"}));
+    fixture.wait_colour("a", "blue");
+    fixture.edit(&text(&config_map["data"]["plugin.yaml"]).replace("blue", "red"), "Probation");
+    fixture.wait_colour("a", "red");
 }
 
 #[test]
 fn what_pack_published_runs_and_can_be_rolled_back_to_with_the_registry_down() {
-    let (stage, mut registry) = (Stage::new("pack"), Registry::start());
-    let _host = stage.install.host().start();
-    registry.create_pull_secret(&stage, "pull", PASSWORD);
+    let (fixture, mut registry) = (Fixture::new("pack"), Registry::start());
+    let _host = fixture.install.host().start();
+    registry.create_pull_secret(&fixture, "pull", PASSWORD);
     let (dir, tagged) = (scratch_dir(), format!("{}/team/puppet:1", registry.address));
-    fs::write(dir.join("plugin.yaml"), stage.config(painting("blue"), json!({}))).unwrap();
+    fs::write(dir.join("plugin.yaml"), fixture.config(painting("blue"), json!({}))).unwrap();
     let packed = windlass()
         .arg("pack")
         .arg(puppet_with(b"packed"))
-        .args(["--name", PLUGIN, "--namespace", &stage.install.namespace])
+        .args(["--name", PLUGIN, "--namespace", &fixture.install.namespace])
         .args(["--config", "plugin.yaml", "--oci", &tagged, "--pull-secret", "pull"])
         .current_dir(&dir)
         .env("DOCKER_CONFIG", &registry.docker_config)
@@ -174,41 +181,41 @@ fn what_pack_published_runs_and_can_be_rolled_back_to_with_the_registry_down() {
     fs::write(dir.join("packed.yaml"), packed.stdout).unwrap();
     let mut kubectl = cluster().tool("kubectl");
     kubectl.args(["apply", "--server-side", "-f"]).arg(dir.join("packed.yaml")).run().success();
-    let first = stage.phase("Active")["active"]["digest"].take();
-    stage.add_puppet("a", json!({"text": "t"}));
-    stage.push(&stage.config(painting("red"), json!({})));
-    stage.wait_colour("a", "red");
+    let first = fixture.phase("Active")["active"]["digest"].take();
+    fixture.add_puppet("a", json!({"text": "t"}));
+    fixture.push(&fixture.config(painting("red"), json!({})));
+    fixture.wait_colour("a", "red");
 
     registry.process.kill();
-    stage.install.windlass(["rollback", PLUGIN]).success();
-    stage.wait_colour("a", "blue");
-    assert_eq!(stage.phase("Probation")["active"]["digest"], first);
-    let config_map = stage.install.config_maps().get(PLUGIN);
+    fixture.install.windlass(["rollback", PLUGIN]).success();
+    fixture.wait_colour("a", "blue");
+    assert_eq!(fixture.phase("Probation")["active"]["digest"], first);
+    let config_map = fixture.install.config_maps().get(PLUGIN);
     assert!(text(&config_map["data"]["plugin.yaml"]).contains(&tagged), "{config_map:#}");
 }
 
 #[test]
 fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
-    let (stage, registry) = (Stage::new("pull"), Registry::start());
-    let host = stage
+    let (fixture, registry) = (Fixture::new("pull"), Registry::start());
+    let host = fixture
         .install
         .host()
         .args(["--allow-registry", &format!("{}/team", registry.address)])
         .start();
-    stage.push(&stage.config(painting("blue"), json!({})));
+    fixture.push(&fixture.config(painting("blue"), json!({})));
     let component = puppet_with(b"published");
     let pinned = registry.publish("team/puppet", &component, "application/wasm");
     let point_at = |source: Value, phase: &str, says: &str| {
-        let config = stage.config(painting("red"), json!({"source": source}));
+        let config = fixture.config(painting("red"), json!({"source": source}));
         let status =
-            stage.patch(json!({"data": {"plugin.yaml": config}, "binaryData": null}), phase);
+            fixture.patch(json!({"data": {"plugin.yaml": config}, "binaryData": null}), phase);
         assert!(text(&status["message"]).contains(says), "{status:#}");
         status
     };
     let (tagged, wrong_password) =
         (format!("{}/team/puppet:1", registry.address), "not-the-password");
-    registry.create_pull_secret(&stage, "pull", PASSWORD);
-    registry.create_pull_secret(&stage, "stale", wrong_password);
+    registry.create_pull_secret(&fixture, "pull", PASSWORD);
+    registry.create_pull_secret(&fixture, "stale", wrong_password);
 
     point_at(json!({"oci": tagged}), "Rejected", "a tag can move");
     point_at(json!({"oci": pinned.replace("/team/", "/teammate/")}), "Rejected", "may not pull");
@@ -231,7 +238,7 @@ fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
         "Blocked",
         "the pull secret later does not exist",
     );
-    registry.create_pull_secret(&stage, "later", PASSWORD);
-    let active = stage.phase("Probation");
+    registry.create_pull_secret(&fixture, "later", PASSWORD);
+    let active = fixture.phase("Probation");
     assert_eq!(active["active"]["component"], Digest::of(fs::read(component).unwrap()).to_string());
 }

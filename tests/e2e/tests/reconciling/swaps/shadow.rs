@@ -4,62 +4,62 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use windlass_e2e::*;
 
-use super::stage::*;
+use super::fixture::*;
 
 #[test]
 fn among_a_thousand_objects_one_trap_rejects_a_version_and_equivalent_logic_writes_nothing() {
-    let stage = Stage::new("thousand");
+    let fixture = Fixture::new("thousand");
     std::thread::scope(|scope| {
         for part in 0..4 {
-            let stage = &stage;
+            let fixture = &fixture;
             scope.spawn(move || {
                 for i in part * 250..(part + 1) * 250 {
-                    stage.add_puppet(&format!("p{i}"), json!({"text": "t", "busy": i % 20 == 0}));
+                    fixture.add_puppet(&format!("p{i}"), json!({"text": "t", "busy": i % 20 == 0}));
                 }
             });
         }
     });
-    let host = stage.install.host().start();
+    let host = fixture.install.host().start();
     let with_status = |colour| {
         let mut settings = painting(colour);
         settings["script"].as_array_mut().unwrap().push(json!({"status": {"colour": colour}}));
         // Only one in twenty has a child and a status, which keeps the set-up short.
         json!({"script": [{"if": "${spec.busy}", "then": settings["script"]}]})
     };
-    stage.push(&stage.config(with_status("blue"), json!({})));
+    fixture.push(&fixture.config(with_status("blue"), json!({})));
     // A pass that writes is followed by one that finds nothing to do.
     let settled = wait_reconciles(&host, 1050.0);
     let mark = cluster().audit();
 
     let mut trapping = with_status("red");
     trapping["scriptFor"] = json!({"p737": [{"panic": "an odd object"}]});
-    let refused = stage
+    let refused = fixture
         .install
-        .push_command(guest("puppet"), PLUGIN, &stage.config(trapping, json!({})))
+        .push_command(guest("puppet"), PLUGIN, &fixture.config(trapping, json!({})))
         .run();
-    let culprit = format!("Puppet {}/p737", stage.team);
+    let culprit = format!("Puppet {}/p737", fixture.team);
     refused.failure().says(&culprit).says("an odd object");
-    let status = stage.phase("Rejected");
+    let status = fixture.phase("Rejected");
     assert_eq!(status["shadow"]["failures"][0]["object"], culprit);
     assert_eq!(status["shadow"]["broken"], 1);
     assert_ne!(status["rejected"], status["active"]["digest"]);
-    assert!(stage.event("Rejected").contains(&culprit));
-    stage.install.wait_condition(PLUGIN, "Ready", true);
-    stage.install.wait_condition(PLUGIN, "UpToDate", false);
+    assert!(fixture.event("Rejected").contains(&culprit));
+    fixture.install.wait_condition(PLUGIN, "Ready", true);
+    fixture.install.wait_condition(PLUGIN, "UpToDate", false);
 
-    stage.install.push(
+    fixture.install.push(
         puppet_with(b"rebuilt"),
         PLUGIN,
-        &stage.config(with_status("blue"), no_probation()),
+        &fixture.config(with_status("blue"), no_probation()),
     );
-    let status = stage.phase("Active");
+    let status = fixture.phase("Active");
     assert_eq!(
         (&status["shadow"]["compared"], &status["shadow"]["changed"]),
         (&json!(1000), &json!(0))
     );
     wait_reconciles(&host, settled + 1000.0);
 
-    let requests = stage.requests(&mark);
+    let requests = fixture.requests(&mark);
     assert_eq!(requests.writes().len() + requests.dry_runs().len(), 0, "{requests:#?}");
     assert_eq!(requests.lists().len() + requests.watches().len(), 0, "{requests:#?}");
     assert_eq!((swaps(&host, "rejected"), swaps(&host, "activated")), (1.0, 2.0));
@@ -67,75 +67,75 @@ fn among_a_thousand_objects_one_trap_rejects_a_version_and_equivalent_logic_writ
 
 #[test]
 fn a_version_that_would_prune_every_child_is_held_with_the_count_until_it_is_approved() {
-    let stage = Stage::new("prune");
-    let mut host = stage.install.host().start();
-    stage.push(&stage.config(painting("blue"), json!({})));
+    let fixture = Fixture::new("prune");
+    let mut host = fixture.install.host().start();
+    fixture.push(&fixture.config(painting("blue"), json!({})));
     for name in ["a", "b", "c"] {
-        stage.add_puppet(name, json!({"text": "t"}));
-        stage.wait_colour(name, "blue");
+        fixture.add_puppet(name, json!({"text": "t"}));
+        fixture.wait_colour(name, "blue");
     }
     let mark = cluster().audit();
 
     let pruning = json!({"script": [{"prune": true}]});
-    let held = stage.edit(&stage.config(pruning.clone(), json!({})), "Held");
+    let held = fixture.edit(&fixture.config(pruning.clone(), json!({})), "Held");
     let digest = text(&held["candidate"]);
     assert!(text(&held["message"]).contains("delete 3 objects"), "{held:#}");
     assert!(text(&held["nextStep"]).contains(digest), "{held:#}");
     assert_eq!(
         held["shadow"]["changes"][0],
-        json!({"object": format!("ConfigMap {}/a", stage.team), "reason": "delete"})
+        json!({"object": format!("ConfigMap {}/a", fixture.team), "reason": "delete"})
     );
-    let event = stage.event("Held");
+    let event = fixture.event("Held");
     assert!(event.contains("delete 3 objects") && event.contains(digest), "{event}");
 
     // Neither a restart, nor another version's approval, nor a limit that is too low lets it by.
     host.restart();
-    stage.edit(
-        &stage.config(pruning.clone(), json!({"rollout": {"approve": held["active"]["digest"]}})),
+    fixture.edit(
+        &fixture.config(pruning.clone(), json!({"rollout": {"approve": held["active"]["digest"]}})),
         "Held",
     );
-    stage.edit(&stage.config(pruning.clone(), json!({"rollout": {"maxDeleted": 2}})), "Held");
-    assert_eq!(stage.requests(&mark).writes().len(), 0);
-    stage.add_puppet("d", json!({"text": "t"}));
-    stage.wait_colour("d", "blue");
+    fixture.edit(&fixture.config(pruning.clone(), json!({"rollout": {"maxDeleted": 2}})), "Held");
+    assert_eq!(fixture.requests(&mark).writes().len(), 0);
+    fixture.add_puppet("d", json!({"text": "t"}));
+    fixture.wait_colour("d", "blue");
 
-    let active =
-        stage.edit(&stage.config(pruning, json!({"rollout": {"approve": digest}})), "Probation");
+    let active = fixture
+        .edit(&fixture.config(pruning, json!({"rollout": {"approve": digest}})), "Probation");
     assert_eq!(active["active"]["digest"], digest);
-    ["a", "b", "c", "d"].iter().for_each(|name| stage.children().wait_gone(name));
+    ["a", "b", "c", "d"].iter().for_each(|name| fixture.children().wait_gone(name));
 }
 
 #[test]
 fn a_limit_on_changes_holds_a_first_install_and_a_swap_and_the_status_names_the_field() {
-    let stage = Stage::new("limit");
-    let _host = stage.install.host().start();
-    ["a", "b"].iter().for_each(|name| stage.add_puppet(name, json!({"text": "t"})));
+    let fixture = Fixture::new("limit");
+    let _host = fixture.install.host().start();
+    ["a", "b"].iter().for_each(|name| fixture.add_puppet(name, json!({"text": "t"})));
     let limited = |colour, limit: u32| {
-        stage.config(painting(colour), json!({"rollout": {"maxChanged": limit}}))
+        fixture.config(painting(colour), json!({"rollout": {"maxChanged": limit}}))
     };
 
-    stage
+    fixture
         .install
         .push_command(guest("puppet"), PLUGIN, &limited("blue", 1))
         .run()
         .failure()
         .says("change 2 objects");
-    stage.install.wait_condition(PLUGIN, "Ready", false);
-    assert!(stage.children().try_get("a").is_none());
+    fixture.install.wait_condition(PLUGIN, "Ready", false);
+    assert!(fixture.children().try_get("a").is_none());
 
-    stage.edit(&limited("blue", 2), "Active");
-    ["a", "b"].iter().for_each(|name| stage.wait_colour(name, "blue"));
-    let held = stage.edit(&limited("red", 1), "Held");
+    fixture.edit(&limited("blue", 2), "Active");
+    ["a", "b"].iter().for_each(|name| fixture.wait_colour(name, "blue"));
+    let held = fixture.edit(&limited("red", 1), "Held");
     assert_eq!(held["shadow"]["changes"][0]["message"], "data.colour");
 }
 
 #[test]
 fn swaps_during_continuous_edits_lose_none_and_list_nothing_again() {
-    let stage = Stage::new("edits");
-    let _host = stage.install.host().start();
-    stage.push(&stage.config(painting("v0"), json!({})));
-    stage.add_puppet("edited", json!({"text": "0"}));
-    stage.wait_colour("edited", "v0");
+    let fixture = Fixture::new("edits");
+    let _host = fixture.install.host().start();
+    fixture.push(&fixture.config(painting("v0"), json!({})));
+    fixture.add_puppet("edited", json!({"text": "0"}));
+    fixture.wait_colour("edited", "v0");
     let (mark, done) = (cluster().audit(), AtomicBool::new(false));
 
     let edits = std::thread::scope(|scope| {
@@ -143,50 +143,50 @@ fn swaps_during_continuous_edits_lose_none_and_list_nothing_again() {
             let mut edits = 0;
             while !done.load(Ordering::Relaxed) && edits < 2000 {
                 edits += 1;
-                stage.puppets().patch("edited", json!({"spec": {"text": edits.to_string()}}));
+                fixture.puppets().patch("edited", json!({"spec": {"text": edits.to_string()}}));
                 // Each edit must arrive by itself, so a later one cannot cover for a lost event.
-                stage.children().wait("edited", "the edit", |child| {
+                fixture.children().wait("edited", "the edit", |child| {
                     child["data"]["text"] == edits.to_string().as_str()
                 });
-                stage.add_puppet(&format!("new-{edits}"), json!({"text": "t"}));
+                fixture.add_puppet(&format!("new-{edits}"), json!({"text": "t"}));
             }
             edits
         });
         for version in 1..=6 {
             let colour = format!("v{version}");
-            stage.edit(&stage.config(painting(&colour), no_probation()), "Active");
-            stage.wait_colour("edited", &colour);
+            fixture.edit(&fixture.config(painting(&colour), no_probation()), "Active");
+            fixture.wait_colour("edited", &colour);
         }
         done.store(true, Ordering::Relaxed);
         editor.join().unwrap()
     });
 
-    (1..=edits).for_each(|edit| stage.wait_colour(&format!("new-{edit}"), "v6"));
-    let requests = stage.requests(&mark);
+    (1..=edits).for_each(|edit| fixture.wait_colour(&format!("new-{edit}"), "v6"));
+    let requests = fixture.requests(&mark);
     assert_eq!(requests.lists().len() + requests.watches().len(), 0, "{requests:#?}");
 }
 
 #[test]
 fn a_swap_that_would_strand_a_finalizer_is_rejected_until_the_holders_have_gone() {
-    let stage = Stage::new("strand");
-    let _host = stage.install.host().start();
+    let fixture = Fixture::new("strand");
+    let _host = fixture.install.host().start();
     let holding = json!({
         "manifest": {"finalizer": "test.windlass.dev/hold"},
         "script": [{"if": "${terminating}", "then": [{"finalizer": false}], "else": [{"finalizer": true}]}],
     });
-    stage.push(&stage.config(holding, json!({})));
-    stage.add_puppet("a", json!({"text": "t"}));
-    stage
+    fixture.push(&fixture.config(holding, json!({})));
+    fixture.add_puppet("a", json!({"text": "t"}));
+    fixture
         .puppets()
         .wait("a", "the finalizer", |puppet| puppet["metadata"]["finalizers"].is_array());
 
-    let rejected = stage.edit(&stage.config(painting("blue"), no_probation()), "Rejected");
+    let rejected = fixture.edit(&fixture.config(painting("blue"), no_probation()), "Rejected");
     assert_eq!(rejected["reason"], "StrandsFinalizer");
     assert!(
         text(&rejected["message"]).contains("test.windlass.dev/hold from 1 object"),
         "{rejected:#}"
     );
 
-    stage.puppets().delete("a");
-    stage.phase("Active");
+    fixture.puppets().delete("a");
+    fixture.phase("Active");
 }

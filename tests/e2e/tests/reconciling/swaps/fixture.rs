@@ -7,12 +7,12 @@ use windlass_e2e::*;
 
 pub const PLUGIN: &str = "puppet";
 
-pub struct Stage {
+pub struct Fixture {
     pub install: Install<'static>,
     pub team: String,
 }
 
-impl Stage {
+impl Fixture {
     pub fn new(name: &str) -> Self {
         static CRDS: Once = Once::new();
         CRDS.call_once(|| cluster().apply_path("default", repo("tests/guests/puppet/crds")));

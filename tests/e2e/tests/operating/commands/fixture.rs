@@ -10,12 +10,12 @@ use windlass_e2e::{
 
 pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-pub struct Stage {
+pub struct Fixture {
     pub install: Install<'static>,
     pub team: String,
 }
 
-impl Stage {
+impl Fixture {
     pub fn new(prefix: &str) -> Self {
         static CRDS: Once = Once::new();
         CRDS.call_once(|| cluster().apply_path("", repo("tests/guests/puppet/crds")));

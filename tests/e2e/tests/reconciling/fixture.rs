@@ -7,12 +7,12 @@ pub const API: &str = "test.windlass.dev/v1";
 pub const PLUGIN: &str = "puppet";
 pub const NONE: [&str; 0] = [];
 
-pub struct Stage {
+pub struct Fixture {
     pub namespace: String,
     pub install: Install<'static>,
 }
 
-impl Stage {
+impl Fixture {
     pub fn new(prefix: &str) -> Self {
         static CRDS: Once = Once::new();
         CRDS.call_once(|| cluster().apply_path("", repo("tests/guests/puppet/crds")));
@@ -125,8 +125,8 @@ pub fn yaml(text: &str) -> Value {
 
 /// Sends a JSON patch as a person would.
 #[track_caller]
-pub fn edit(stage: &Stage, object: &str, operations: Value) {
-    stage.kubectl(&["patch", object, "--type=json", "-p", &operations.to_string()]);
+pub fn edit(fixture: &Fixture, object: &str, operations: Value) {
+    fixture.kubectl(&["patch", object, "--type=json", "-p", &operations.to_string()]);
 }
 
 pub fn text(value: &Value) -> &str {
