@@ -10,6 +10,7 @@ mod inspect;
 mod new;
 mod pack;
 mod plan;
+mod promote;
 mod push;
 mod record;
 mod reference;
@@ -47,6 +48,7 @@ enum Command {
     Push(push::Args),
     Wait(wait::Args),
     Status(status::Args),
+    Promote(promote::Args),
     Rollback(rollback::Args),
     Remove(remove::Args),
     Inspect(inspect::Args),
@@ -95,6 +97,7 @@ impl Cli {
             Command::Push(args) => return push::run(args).await,
             Command::Wait(args) => return wait::run(args).await,
             Command::Status(args) => status::run(args).await?,
+            Command::Promote(args) => return promote::run(args).await,
             Command::Rollback(args) => return rollback::run(args).await,
             Command::Remove(args) => remove::run(args).await?,
             Command::Inspect(args) => inspect::run(args).await?,

@@ -13,7 +13,7 @@ use windlass_model::{
     Reach, Skip,
 };
 use windlass_reconcile::{Engine, Reconciler};
-use windlass_source::SavedVersion;
+use windlass_source::{Saved, SavedVersion};
 
 use crate::connect::ConnectArgs;
 use crate::install::{
@@ -229,12 +229,13 @@ impl Subject {
         })
     }
 
-    /// The active version, on what the cluster holds now.
+    /// The version that has this key, on what the cluster holds now.
     pub async fn reconciler(
         &self,
         installation: &Installation,
     ) -> Result<(SavedVersion, Arc<Reconciler>)> {
-        let active = active_program(installation, &self.plugin).await?;
+        let active =
+            saved_program(installation, &self.plugin, |saved| saved.version_for(&self.key)).await?;
         let (version, program) =
             active.with_context(|| format!("plugin {} has no active version", self.plugin))?;
         Ok((version, reconciler(&engine(installation), program).await?))
@@ -246,12 +247,20 @@ pub async fn active_program(
     installation: &Installation,
     plugin: &str,
 ) -> Result<Option<(SavedVersion, Arc<Program>)>> {
+    saved_program(installation, plugin, |saved| &saved.active).await
+}
+
+async fn saved_program(
+    installation: &Installation,
+    plugin: &str,
+    pick: impl Fn(&Saved) -> &SavedVersion,
+) -> Result<Option<(SavedVersion, Arc<Program>)>> {
     let store = installation.store();
     let Some(saved) = store.saved(plugin).await?.filter(|saved| !saved.removed) else {
         return Ok(None);
     };
-    let stored = store.open(plugin, &saved.active).await?;
-    Ok(Some((saved.active, open_stored(stored, plugin, &installation.namespace).await?)))
+    let stored = store.open(plugin, pick(&saved)).await?;
+    Ok(Some((pick(&saved).clone(), open_stored(stored, plugin, &installation.namespace).await?)))
 }
 
 pub fn engine(installation: &Installation) -> Arc<Engine> {

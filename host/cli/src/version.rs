@@ -201,7 +201,13 @@ impl Version {
         let payload = source.as_ref().map_or(Payload::Bytes(&self.component.bytes), Payload::Oci);
         let package = package(&reach.host_namespace, name, payload, Some(&self.config.text))?;
         let rights = Rights::of(manifest, reach);
-        Ok(Release { plugin: name.to_string(), version: self.digest(), package, rights })
+        Ok(Release {
+            plugin: name.to_string(),
+            version: self.digest(),
+            package,
+            rights,
+            undoes: None,
+        })
     }
 
     async fn registry_source(&self, registry: &RegistryArgs) -> Result<Option<Source>> {

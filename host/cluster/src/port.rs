@@ -274,7 +274,19 @@ impl ApiError {
     pub fn is_outage(&self) -> bool {
         // An apply that does not fit the schema is answered with 500 too.
         let misfit = self.message.contains("failed to create typed patch object");
-        matches!(self.code, 0 | 401 | 408 | 429) || (self.code >= 500 && !misfit)
+        matches!(self.code, 0 | 401 | 408 | 429)
+            || (self.code >= 500 && !misfit && !self.is_too_large())
+    }
+
+    /// etcd's own limits are passed on as 500, and no dry run meets them.
+    pub fn is_too_large(&self) -> bool {
+        let by_etcd = ["etcdserver: request is too large", "message larger than max"];
+        self.code == 413 || (self.code == 500 && by_etcd.iter().any(|it| self.message.contains(it)))
+    }
+
+    /// Whether an admission webhook gave no verdict.
+    pub fn is_from_webhook_call(&self) -> bool {
+        self.message.contains("failed calling webhook")
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::names::{is_dns_label, is_dns_subdomain};
-use crate::{Digest, Limits, Reach, Setup};
+use crate::{Digest, Limits, Promotion, Reach, Setup, Stage};
 
 /// The configuration of one Windlass plugin.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,7 +27,7 @@ pub struct PluginConfig {
     pub source: Option<Source>,
 }
 
-/// When a new version is held, and for how long it is watched after it takes over.
+/// When a new version is held, how it takes over, and for how long it is watched afterwards.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Rollout {
@@ -47,6 +47,13 @@ pub struct Rollout {
     /// turns automatic rollback off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probation_seconds: Option<u32>,
+    /// A new version takes over these shares of the primaries in turn, before it takes the rest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<Stage>,
+    /// `DIGEST/N` lets that version past its manual stages up to the Nth, and `DIGEST` past all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub promote: Option<Promotion>,
 }
 
 impl Rollout {
@@ -106,6 +113,9 @@ impl PluginConfig {
         if let Some((name, _)) = limits.find(|(_, limit)| **limit == 0) {
             let message = "a limit must be at least 1; leave the key out for the default";
             return Some((format!("limits.{name}"), message.into()));
+        }
+        if let Some((path, message)) = Stage::fault(&self.rollout.stages) {
+            return Some((format!("rollout.stages{path}"), message));
         }
         let (path, message) = self.source.as_ref()?.fault()?;
         Some((path.into(), message))

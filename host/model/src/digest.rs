@@ -19,6 +19,12 @@ impl Digest {
         hex::encode(self.0)
     }
 
+    /// A short hash that may be stored.
+    pub fn leading_u32(&self) -> u32 {
+        let [a, b, c, d, ..] = self.0;
+        u32::from_be_bytes([a, b, c, d])
+    }
+
     /// The first twelve hex digits, for people.
     pub fn short(&self) -> String {
         self.hex()[..12].to_owned()

@@ -6,6 +6,9 @@ use crate::{GuestError, Redactor};
 /// Room for a traceback or a long list of invalid fields.
 pub const MAX_MESSAGE: usize = 4096;
 
+/// The reason for an object that the server or etcd has no room for.
+pub const TOO_LARGE: &str = "RequestEntityTooLarge";
+
 /// Why a key is failing. It holds no Secret data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -15,7 +18,7 @@ pub struct Failure {
     /// `PlanRefused`, `Trap` or `HostError`.
     pub reason: String,
     pub message: String,
-    /// False if any version would have failed, as in an outage.
+    /// False if any version might have failed so, as in an outage. Only a comparison can tell.
     pub in_version: bool,
     /// It is not retried until something changes.
     pub permanent: bool,

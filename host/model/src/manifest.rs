@@ -22,8 +22,8 @@ impl fmt::Display for Access {
     }
 }
 
-/// Which reconciles, writes included, must not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Which reconciles, writes included, must not overlap. The greater is the coarser.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Serialization {
     #[default]

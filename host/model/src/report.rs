@@ -64,11 +64,22 @@ pub struct Throttled {
 pub struct Report {
     /// Keys waiting for a worker or running.
     pub pending: usize,
+    /// Keys that have had no pass since their version took them over.
+    pub unreconciled: usize,
     pub failing: Vec<Failing>,
     pub throttled: Vec<Throttled>,
     /// Why nothing is being called.
     pub problem: Option<Problem>,
-    /// Why some of its listed namespaces are left out.
+    /// Why some of its listed namespaces, or one of its two versions' keys, are left out.
     pub partial: Option<Problem>,
     pub paused: bool,
+    pub stage: Option<StageReport>,
+}
+
+/// The part of a report that is about a staged version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StageReport {
+    /// Both versions are being called.
+    pub reconciling: bool,
+    pub unreconciled: usize,
 }

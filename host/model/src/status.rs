@@ -1,7 +1,13 @@
 //! `PluginStatus`: what the host says about the plugin ConfigMap of the same name.
 
 mod crd;
+mod note;
+mod shadow;
+mod stage;
 mod types;
 
 pub use crd::crd;
+pub use note::ObjectNote;
+pub use shadow::ShadowSummary;
+pub use stage::{GroupHealth, StageStatus};
 pub use types::*;

@@ -79,6 +79,7 @@ impl Engine {
             empty_before: Mutex::default(),
             // Even on one core, a brief call must not wait for one that spins.
             calls: Calls::new(cores.max(2)),
+            trials: Calls::new(1),
             _reviews: Task::spawn(keep_reviewing(
                 relay.clone(),
                 program.clone(),

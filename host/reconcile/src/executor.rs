@@ -1,25 +1,20 @@
 //! How each kind of write is sent: what guards it, its request, and what the reply means.
 
+mod dry_run;
 mod managers;
 mod recovery;
 mod repair;
+mod requests;
 mod writer;
 
+pub use dry_run::{DryRun, dry_run};
 pub(crate) use writer::{WriteLog, Writer};
 
-use crate::Reconciler;
 use crate::failure::WriteError;
-use serde_json::{Value, json};
+use requests::{for_write, marked, status_is_ignored, update_request};
 use std::sync::Arc;
-use windlass_cluster::{ApiError, Cluster, Request, Verb};
-use windlass_model::{
-    Action, Body, Object, Program, Write, fields, finalizers_with, marks, primary_named_by,
-    with_origin,
-};
-use writer::{about_child, provided};
-
-/// An apply with this resourceVersion creates, and conflicts if the object exists.
-const CREATE_ONLY: &str = "1";
+use windlass_cluster::Request;
+use windlass_model::{Action, Body, Object};
 
 /// After a conflict, the cache has been brought up to date.
 pub(crate) async fn send(mut writer: Writer<'_>) -> Result<(), WriteError> {
@@ -106,79 +101,6 @@ fn request(writer: &Writer) -> Result<Request, WriteError> {
     for_write(writer.program, writer.write, writer.current.as_deref()).ok_or(WriteError::Conflict)
 }
 
-/// `current` is the target as the call saw it, or as the plan's last write to it left it. There is
-/// no request for a write whose target is gone.
-fn for_write(program: &Program, write: &Write, current: Option<&Object>) -> Option<Request> {
-    let child = |verb| about_child(program, write, verb);
-    let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
-    Some(match (&write.action, current) {
-        // A create costs the server less than an apply, but it records a built-in object's fields
-        // only after defaulting them and dropping zero values, which would hide what was set.
-        (Action::CreateChild(object), _) if write.target.kind.may_be_built_in() => {
-            let mut object = marked(program, write, object);
-            object["metadata"]["resourceVersion"] = CREATE_ONLY.into();
-            child(Verb::Apply(object))
-        }
-        // An apply refuses unknown fields too, so the first version of a child gets no grace.
-        (Action::CreateChild(object), _) => {
-            Request { strict: true, ..child(Verb::Create(marked(program, write, object))) }
-        }
-        (Action::Create(object), _) => match object.value() {
-            object if primary_named_by(&object, program).is_some() => Request {
-                manager: marks::dependent_manager(&program.name),
-                ..child(Verb::Create(object))
-            },
-            object => direct(Verb::Create(object)),
-        },
-        (Action::UpdateChild(object), Some(current)) => {
-            update_request(program, write, marked(program, write, object), current)
-        }
-        (Action::Rejoin(_), Some(current)) => {
-            let owners = write.after()?["metadata"]["ownerReferences"].take();
-            let patch = json!({"metadata": {"ownerReferences": owners}});
-            child(Verb::MergePatch(provided(patch, current)))
-        }
-        // The server would drop a field that the schema lacks, and report success.
-        (Action::Patch(patch), Some(current)) => {
-            Request { strict: true, ..direct(Verb::MergePatch(provided(patch.value(), current))) }
-        }
-        (Action::Delete, Some(current)) => direct(Verb::Delete {
-            uid: Some(current.uid.to_string()),
-            resource_version: Some(current.resource_version),
-        }),
-        (Action::Status(status), Some(current)) => {
-            let version = current.resource_version.to_string();
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
-                {"op": "add", "path": "/status", "value": status.value()},
-            ]);
-            Request {
-                status: program.manifest.kind_at(write.kind).has_status_subresource(),
-                ..direct(Verb::JsonPatch(patch))
-            }
-        }
-        (Action::Finalizer { name, held }, Some(current)) => {
-            let finalizers = finalizers_with(&current.finalizers, name, *held);
-            let patch = json!({"metadata": {"finalizers": finalizers}});
-            direct(Verb::MergePatch(provided(patch, current)))
-        }
-        (Action::NameConflict(_), _) | (_, None) => return None,
-    })
-}
-
-fn marked(program: &Program, write: &Write, child: &Body) -> Value {
-    with_origin(child.value(), program, &write.target.key)
-}
-
-fn update_request(program: &Program, write: &Write, mut child: Value, live: &Object) -> Request {
-    if let Some(patch) = fields::changed_scalars(&program.name, live, &child) {
-        return about_child(program, write, Verb::MergePatch(provided(patch, live)));
-    }
-    // Without the uid, an apply would bring back an object that has been deleted.
-    child["metadata"]["uid"] = json!(live.uid);
-    about_child(program, write, Verb::Apply(provided(child, live)))
-}
-
 /// Stops a write that would be wrong had the primary been deleted since the call saw it, which no
 /// precondition covers. Its children's watch may be ahead of its own, so the garbage collector's
 /// work can pass for drift.
@@ -206,21 +128,11 @@ async fn guard_primary(writer: &mut Writer<'_>) -> Result<(), WriteError> {
     writer.confirm_primary(primary).await
 }
 
-/// Whether the write sets a status that the server would ignore.
-async fn status_is_ignored(account: &dyn Cluster, write: &Write) -> Result<bool, ApiError> {
-    Ok(write.sets_status_inline()
-        && account.discover(&write.target.kind).await?.is_some_and(|it| it.status_subresource))
-}
-
 async fn guard_status(writer: &Writer<'_>) -> Result<(), WriteError> {
     if !status_is_ignored(writer.account, writer.write).await? {
         return Ok(());
     }
-    Err(WriteError::NoEffect(format!(
-        "it sets the status, which the server would ignore, as {} has the status subresource; \
-         leave the status out, or use set-status if it is the primary's",
-        writer.write.target.kind.kind
-    )))
+    Err(WriteError::status_ignored(writer.write))
 }
 
 /// Whether the server would turn the write into what it has already. That is remembered from the
@@ -235,35 +147,4 @@ async fn is_needless(writer: &Writer<'_>, live: &Object) -> bool {
     let Some(Ok(request)) = worth_asking.then(|| request(writer)) else { return false };
     let tried = writer.account.write(Request { dry_run: true, ..request }).await;
     tried.is_ok_and(|tried| tried.object.is_some_and(|it| write.leaves_unchanged(live, &it)))
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum DryRun {
-    Accepted,
-    Refused,
-    Unclear,
-}
-
-/// What would become of these writes, going by dry runs of the first `most`.
-pub async fn dry_run(version: &Reconciler, writes: Vec<&Write>, most: usize) -> DryRun {
-    if writes.iter().any(|write| matches!(write.action, Action::NameConflict(_))) {
-        return DryRun::Refused;
-    }
-    for write in writes.into_iter().take(most) {
-        let Some(request) = for_write(&version.program, write, write.before.as_deref()) else {
-            continue;
-        };
-        if status_is_ignored(&*version.account, write).await == Ok(true) {
-            return DryRun::Refused;
-        }
-        let tried = version.account.write(Request { dry_run: true, ..request }).await;
-        match tried.map(|tried| tried.object.and_then(|it| write.discarded_field(&it))) {
-            Ok(None) => {}
-            // The object is another's: the host does not see those of a kind that it only owns.
-            Err(error) if error.is_conflict() && write.before.is_none() => return DryRun::Refused,
-            Err(error) if error.is_outage() || error.is_conflict() => return DryRun::Unclear,
-            Ok(Some(_)) | Err(_) => return DryRun::Refused,
-        }
-    }
-    DryRun::Accepted
 }

@@ -3,7 +3,7 @@
 use windlass_cluster::ApiError;
 use windlass_model::text::{clip, clip_quoted_values};
 use windlass_model::{
-    Decision, Event, Failure, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, Write,
+    Decision, Event, Failure, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, TOO_LARGE, Write,
 };
 
 const LONGEST_FIELD: usize = 200;
@@ -33,6 +33,14 @@ impl WriteError {
         )
     }
 
+    pub fn status_ignored(write: &Write) -> Self {
+        Self::NoEffect(format!(
+            "it sets the status, which the server would ignore, as {} has the status subresource; \
+             leave the status out, or use set-status if it is the primary's",
+            write.target.kind.kind
+        ))
+    }
+
     pub fn not_stored(field: &str, redactor: &Redactor) -> Self {
         Self::NoEffect(format!(
             "the server accepted it but did not store {}; check the kind's schema, and any \
@@ -59,7 +67,11 @@ impl WriteError {
 }
 
 fn refusal(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
-    let reason = if error.reason.is_empty() { "Rejected" } else { &error.reason };
+    let reason = match &*error.reason {
+        _ if error.is_too_large() => TOO_LARGE,
+        "" => "Rejected",
+        reason => reason,
+    };
     let message = if write.target.kind.is_secret() && may_quote(error) {
         let fields: Vec<&str> = error
             .causes
@@ -79,16 +91,20 @@ fn refusal(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
     } else {
         error.message.clone()
     };
-    // A namespace that is going or full refuses any version's objects.
-    let circumstance =
-        error.has_cause("NamespaceTerminating") || error.message.contains("exceeded quota");
     Failure {
         step: write.to_string(),
         reason: clip(reason, 128),
         message: clip(&clip_quoted_values(&redactor.text(&message)), MAX_MESSAGE),
-        in_version: !error.is_outage() && !circumstance,
+        in_version: !could_be_any_writes(error),
         permanent: false,
     }
+}
+
+/// Whether an outage, or a namespace that is going or full, gives this error whatever is written.
+pub(crate) fn could_be_any_writes(error: &ApiError) -> bool {
+    error.is_outage()
+        || error.has_cause("NamespaceTerminating")
+        || error.message.contains("exceeded quota")
 }
 
 /// Whether the message may come from something that looked at the content. A quotation may be cut

@@ -1,4 +1,4 @@
-//! Runs one version of a plugin.
+//! Runs one version of a plugin, or two during a staged rollout.
 //!
 //! ```text
 //! Engine ──reconciler(Program)──► Reconciler ──► Runner: Scheduler ──► pass ──► executor
@@ -7,6 +7,7 @@
 //!                           └◄──────────────────────── replies ◄───────────────────┘
 //! ```
 
+mod assignment;
 mod availability;
 mod calls;
 mod churn;
@@ -27,6 +28,7 @@ mod runner;
 pub mod scheduler;
 mod snapshot;
 
+pub use assignment::Stage;
 pub use availability::Availability;
 pub use calls::Calls;
 pub use churn::Trigger;

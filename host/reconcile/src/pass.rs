@@ -13,11 +13,13 @@ use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
+use tokio::sync::watch;
 use tracing::Instrument;
 use windlass_cluster::Recorder;
 use windlass_model::text::one_line;
 use windlass_model::{
-    Decision, GuestError, Key, Level, TrapCause, WriteFailure, decide, decide_report, guest_failure,
+    Decision, GuestError, Key, Level, Read, TrapCause, WriteFailure, decide, decide_report,
+    guest_failure,
 };
 
 /// How often `report-failure` is called for one failure, if its status write keeps conflicting.
@@ -42,28 +44,42 @@ impl Version {
     pub fn new(reconciler: Arc<Reconciler>, services: Arc<Services>) -> Arc<Self> {
         Arc::new(Self { reconciler, readers: Mutex::default(), services })
     }
+
+    /// An interrupted call runs on to its end, by when the key's next pass may have subscribed.
+    fn set_reads(&self, key: &Key, reads: &[Read], interrupt: &Interrupt) {
+        let mut readers = self.readers.lock();
+        if interrupt.has_changed().is_ok_and(|changed| !changed) {
+            readers.set(key, reads);
+        }
+    }
 }
 
-pub(crate) async fn run(version: &Arc<Version>, job: &Job) -> PassResult {
+/// Changes when the key may no longer be this version's, or the plugin is paused. A plan that is
+/// being written goes on, and anything short of that is dropped.
+pub(crate) type Interrupt = watch::Receiver<()>;
+
+pub(crate) async fn run(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> PassResult {
     let plugin = &version.reconciler.program.name;
     let span = tracing::info_span!("reconcile", %plugin, object = %job.key);
     // A bug in the host must not leave a key running for ever.
-    let result = AssertUnwindSafe(reconcile(version, job).instrument(span)).catch_unwind().await;
+    let result =
+        AssertUnwindSafe(reconcile(version, job, interrupt).instrument(span)).catch_unwind().await;
     result.unwrap_or_else(|_| {
         PassResult::Called(Outcome::Failed(failure::host_panic()), Box::default())
     })
 }
 
-async fn reconcile(version: &Arc<Version>, job: &Job) -> PassResult {
+async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> PassResult {
     let (started, services) = (Instant::now(), &version.services);
-    let Decided { decision, missed_change, _memory } = match call(version, job, None).await {
-        Ok(decided) => decided,
-        Err(result) => return result,
-    };
+    let Decided { decision, missed_change, _memory } =
+        match call(version, job, interrupt, None).await {
+            Ok(decided) => decided,
+            Err(result) => return result,
+        };
 
     let mut log = WriteLog::default();
     let (outcome, failures) = execute(version, job, &decision, &mut log).await;
-    let report = report(version, job, &failures, &mut log).await;
+    let report = report(version, job, interrupt, &failures, &mut log).await;
     if let Outcome::Failed(failure) = &outcome {
         tracing::warn!(
             step = failure.step,
@@ -101,22 +117,32 @@ enum Undecided {
 async fn call(
     version: &Arc<Version>,
     job: &Job,
+    interrupt: &Interrupt,
     failures: Option<&[WriteFailure]>,
 ) -> Result<Decided, PassResult> {
     // A pass that has written something must not start again for want of time.
     let priority = if failures.is_some() { Priority::Slow } else { job.priority };
-    let mut memory = version.services.memory.empty();
-    loop {
-        let (shared, key, span) = (version.clone(), job.key.clone(), tracing::Span::current());
-        let failures = failures.map(<[_]>::to_vec);
-        let work = move |limit| {
-            span.in_scope(|| call_on_thread(&shared, &key, failures.as_deref(), limit, memory))
-        };
-        memory = match version.reconciler.calls.run(&job.key, priority, work).await {
-            Ok(decided) => return Ok(decided),
-            Err(Undecided::Ended(result)) => return Err(result),
-            Err(Undecided::NeedsMemory(bytes)) => version.services.memory.wait_for(bytes).await,
-        };
+    let decided = async {
+        let mut memory = version.services.memory.empty();
+        loop {
+            let (shared, key, span) = (version.clone(), job.key.clone(), tracing::Span::current());
+            let (failures, interrupt) = (failures.map(<[_]>::to_vec), interrupt.clone());
+            let work = move |limit| {
+                let _entered = span.enter();
+                call_on_thread(&shared, &key, &interrupt, failures.as_deref(), limit, memory)
+            };
+            memory = match version.reconciler.calls.run(&job.key, priority, work).await {
+                Ok(decided) => return Ok(decided),
+                Err(Undecided::Ended(result)) => return Err(result),
+                Err(Undecided::NeedsMemory(bytes)) => version.services.memory.wait_for(bytes).await,
+            };
+        }
+    };
+    let mut interrupt = interrupt.clone();
+    tokio::select! {
+        biased;
+        _ = interrupt.changed() => Err(PassResult::Interrupted),
+        decided = decided => decided,
     }
 }
 
@@ -125,11 +151,12 @@ async fn call(
 fn call_on_thread(
     version: &Version,
     key: &Key,
+    interrupt: &Interrupt,
     failures: Option<&[WriteFailure]>,
     limit: TimeLimit,
     mut memory: Reservation,
 ) -> Result<Decided, Undecided> {
-    let Version { reconciler, readers, services } = version;
+    let Version { reconciler, services, .. } = version;
     let (started, seen, moment) =
         (Instant::now(), reconciler.snapshot(), reconciler.engine.moment());
     let program = match limit {
@@ -138,9 +165,8 @@ fn call_on_thread(
     };
     let decision = match failures {
         Some(failures) => decide_report(program, seen.clone(), key, moment, failures),
-        None => {
-            decide(program, seen.clone(), key, moment).inspect_err(|_| readers.lock().forget(key))
-        }
+        None => decide(program, seen.clone(), key, moment)
+            .inspect_err(|_| version.set_reads(key, &[], interrupt)),
     };
     let mut decision = decision.map_err(|_| Undecided::Ended(PassResult::Absent))?;
     let took = started.elapsed();
@@ -158,7 +184,7 @@ fn call_on_thread(
     }
     services.metrics.called(&decision, took);
     print_log(&decision);
-    let missed_change = failures.is_none() && subscribe(version, &seen, &decision);
+    let missed_change = failures.is_none() && subscribe(version, &seen, &decision, interrupt);
     if !decision.outcome.as_ref().is_ok_and(|plan| plan.writes.is_empty()) {
         // Any failure needs it, and by then the pass is back on the async thread.
         decision.redactor();
@@ -168,11 +194,16 @@ fn call_on_thread(
 
 /// Subscribes the key to its reads, and only then looks for changes since the snapshot, so that none
 /// falls in between. Returns whether there is one.
-fn subscribe(version: &Version, seen: &Snapshot, decision: &Decision) -> bool {
+fn subscribe(
+    version: &Version,
+    seen: &Snapshot,
+    decision: &Decision,
+    interrupt: &Interrupt,
+) -> bool {
     let primary = decision.primary.as_deref();
     let reads = decision.reads.iter().filter(|read| read.needs_subscription(seen, primary));
     let reads = coarsen(reads.cloned().collect());
-    version.readers.lock().set(&decision.key, &reads);
+    version.set_reads(&decision.key, &reads, interrupt);
     if reads.is_empty() {
         return false;
     }
@@ -254,6 +285,7 @@ async fn execute(
 async fn report(
     version: &Arc<Version>,
     job: &Job,
+    interrupt: &Interrupt,
     failures: &[WriteFailure],
     log: &mut WriteLog,
 ) -> Option<Decision> {
@@ -262,7 +294,8 @@ async fn report(
     }
     let mut last = None;
     for _ in 0..REPORT_ATTEMPTS {
-        let decision = last.insert(call(version, job, Some(failures)).await.ok()?.decision);
+        let decision =
+            last.insert(call(version, job, interrupt, Some(failures)).await.ok()?.decision);
         match execute(version, job, decision, log).await.0 {
             Outcome::Conflicted => continue,
             Outcome::Failed(failure) => {

@@ -71,6 +71,8 @@ pub struct Reconciler {
     /// Stands in for the caches of namespaces that it has never been able to list.
     pub(crate) empty_before: Mutex<BTreeSet<SmolStr>>,
     pub(crate) calls: Calls,
+    /// For calls that write nothing, which must not wait behind those of a version that spins.
+    pub(crate) trials: Calls,
     pub(crate) _reviews: Task,
 }
 
@@ -175,10 +177,9 @@ impl Reconciler {
         self.call(move || decide(&program, snapshot, &key, moment)).await
     }
 
-    /// Runs work that calls this version's guest, off the async workers and within its share of
-    /// threads.
+    /// Runs work that calls this version's guest, on a thread apart from its reconciles.
     pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.calls.run(&Key::default(), Priority::Slow, |_| work()).await
+        self.trials.run(&Key::default(), Priority::Slow, |_| work()).await
     }
 
     /// Has the caches index the labels that these reads search by.

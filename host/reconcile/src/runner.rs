@@ -1,11 +1,12 @@
 //! Drives one plugin's scheduler: feeds it changes and the time, and carries out what it asks for.
 
+use crate::assignment::{Assignment, Side, Stage};
 use crate::metrics::{KindSample, PluginMetrics, Sample, Sampled};
 use crate::pass::{self, Services, Version};
 use crate::plan_memory::PlanMemory;
 use crate::reconciler::Sink;
-use crate::scheduler::{Command, Event, Policy, Scheduler};
-use crate::{Availability, Observer, Reconciler};
+use crate::scheduler::{Command, Event, PassResult, Scheduler};
+use crate::{Observer, Reconciler};
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -13,17 +14,18 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use windlass_cluster::{Change, Clock, Health, Recorder, Task};
 use windlass_model::time::Millis;
-use windlass_model::{KindIndex, Report};
+use windlass_model::{KindIndex, Report, StageReport};
 
 const LAST_EVENTS_WITHIN: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
 pub struct RunnerOptions {
     pub paused: bool,
+    pub stage: Option<Stage>,
     pub observers: Vec<Arc<dyn Observer>>,
 }
 
-/// Reconciles one plugin's keys with whichever version is active. Dropping it stops all its work at
+/// Reconciles one plugin's keys with whichever version has them. Dropping it stops all its work at
 /// once; [`Runner::stop`] lets plans finish first.
 pub struct Runner {
     driver: Arc<Driver>,
@@ -39,25 +41,26 @@ struct Driver {
     /// A pass has ended, or the runner has come to a halt.
     progress: Notify,
     report_changed: watch::Sender<()>,
+    interrupt: watch::Sender<()>,
 }
 
 struct State {
     scheduler: Scheduler,
-    version: Arc<Version>,
-    availability: Availability,
+    assignment: Assignment,
 }
 
 impl Driver {
     fn step(&self, state: &mut State, event: Event) {
-        let reconciler = &state.version.reconciler;
         let may_end_wait = !matches!(event, Event::Changed(..));
         for command in state.scheduler.step(event, self.clock.now(), || self.clock.seed()[0]) {
             match command {
                 Command::Poll => self.poll.notify_one(),
-                Command::Promote(key) => reconciler.calls.promote(&key),
+                Command::Promote(key) => {
+                    state.assignment.callable(&key).inspect(|it| it.reconciler.calls.promote(&key));
+                }
                 Command::PublishReport => self.report_changed.send_replace(()),
                 Command::WarnOfThrottle(key, target) => tracing::warn!(
-                    plugin = %reconciler.program.name,
+                    plugin = %state.assignment.active.version.reconciler.program.name,
                     object = %key,
                     %target,
                     "throttled: it keeps writing and does not settle"
@@ -74,13 +77,59 @@ impl Driver {
     }
 
     fn check_availability(&self, state: &mut State) {
-        let reconciler = state.version.reconciler.clone();
-        let before = std::mem::replace(&mut state.availability, reconciler.availability());
-        self.step(state, Event::Blocked(state.availability.problem.is_some()));
-        // Keys in other namespaces may have read from one that is back.
-        if before.lost_since(&state.availability).is_some() {
-            self.step(state, Event::Requeue(reconciler.keys()));
+        let before = state.assignment.clone();
+        let Assignment { active, stage } = &mut state.assignment;
+        for side in [active].into_iter().chain(stage.iter_mut().flat_map(|(_, side)| side)) {
+            side.availability = side.version.reconciler.availability();
         }
+        let now = state.assignment.clone();
+        self.step(state, Event::Blocked(now.problem().is_some()));
+        for (was, side) in before.sides().zip(now.sides()) {
+            let is_back = was.availability.problem.is_some() && side.availability.problem.is_none();
+            if is_back && now.stage.is_some() {
+                // Its keys were dropped while the other version went on.
+                self.step(state, Event::Moved(now.policy(), now.keys_of(side)));
+            } else if was.availability.lost_since(&side.availability).is_some() {
+                // Keys in other namespaces may have read from one that is back.
+                self.step(state, Event::Requeue(now.keys_of(side)));
+            }
+        }
+    }
+
+    fn side(self: &Arc<Self>, reconciler: Arc<Reconciler>) -> Side {
+        let version = Version::new(reconciler.clone(), self.services.clone());
+        let inbox = Inbox { driver: Arc::downgrade(self), version: Arc::downgrade(&version) };
+        reconciler.send_to(Arc::new(inbox));
+        Side { version, availability: reconciler.availability() }
+    }
+
+    /// Without `active`, that version stays.
+    fn assign(self: &Arc<Self>, active: Option<Arc<Reconciler>>, stage: Option<Stage>) {
+        let state = &mut *self.state.lock();
+        let before = state.assignment.clone();
+        let staged = |reconciler: Arc<Reconciler>| {
+            let same =
+                before.staged().filter(|it| Arc::ptr_eq(&it.version.reconciler, &reconciler));
+            same.cloned().unwrap_or_else(|| self.side(reconciler))
+        };
+        // The keys of a version that cannot be called may have been dropped.
+        let starts_over = active.is_some() || before.active.availability.problem.is_some();
+        let now = Assignment {
+            active: active.map_or_else(|| before.active.clone(), |it| self.side(it)),
+            stage: stage.map(|stage| (stage.keys, stage.reconciler.map(staged))),
+        };
+        self.interrupt.send_replace(());
+        let event = if starts_over {
+            Event::Switched(now.policy(), now.keys())
+        } else {
+            let moved = now.moved_since(&before);
+            let mut readers = now.active.version.readers.lock();
+            moved.iter().for_each(|key| readers.forget(key));
+            Event::Moved(now.policy(), moved)
+        };
+        state.assignment = now;
+        self.check_availability(state);
+        self.step(state, event);
     }
 
     async fn until_idle(&self) {
@@ -100,9 +149,13 @@ impl Driver {
             let next_timer = {
                 let mut state = self.state.lock();
                 while let Some(job) = state.scheduler.next_job(self.clock.now()) {
-                    let (driver, version) = (self.clone(), state.version.clone());
+                    let version = state.assignment.callable(&job.key).cloned();
+                    let (driver, interrupt) = (self.clone(), self.interrupt.subscribe());
                     passes.spawn(async move {
-                        let result = pass::run(&version, &job).await;
+                        let result = match version {
+                            Some(version) => pass::run(&version, &job, &interrupt).await,
+                            None => PassResult::Absent,
+                        };
                         driver.send(Event::Finished(job.key, result));
                     });
                 }
@@ -120,7 +173,7 @@ impl Driver {
     }
 }
 
-/// Carries one version's changes to the driver, which ignores them once that version is replaced.
+/// Carries one version's changes to the driver, which takes those for that version's keys.
 struct Inbox {
     driver: Weak<Driver>,
     version: Weak<Version>,
@@ -130,11 +183,13 @@ impl Sink for Inbox {
     fn changed(&self, kind: KindIndex, change: &Change) {
         let Some(driver) = self.driver.upgrade() else { return };
         let mut state = driver.state.lock();
-        if Arc::as_ptr(&state.version) == self.version.as_ptr() {
-            let Version { reconciler, readers, .. } = &*state.version;
-            let keys = readers.lock().to_wake(&reconciler.program, kind, change);
-            driver.step(&mut state, Event::Changed(change.id(), keys));
-        }
+        let is_ours = |side: &&Side| Arc::as_ptr(&side.version) == self.version.as_ptr();
+        let Some(Side { version, .. }) = state.assignment.sides().find(is_ours) else {
+            return;
+        };
+        let mut keys = version.readers.lock().to_wake(&version.reconciler.program, kind, change);
+        keys.retain(|(key, _)| state.assignment.gives(key, version));
+        driver.step(&mut state, Event::Changed(change.id(), keys));
     }
 
     fn availability_changed(&self) {
@@ -145,7 +200,8 @@ impl Sink for Inbox {
 impl Sampled for Driver {
     fn sample(&self) -> Sample {
         let (state, now) = (self.state.lock(), self.clock.now());
-        let (reconciler, queue) = (&state.version.reconciler, state.scheduler.queue());
+        let (reconciler, queue) =
+            (&state.assignment.active.version.reconciler, state.scheduler.queue());
         let kinds = reconciler.program.manifest.kinds().enumerate().map(|(index, used)| {
             let watches = reconciler.watches_of(index);
             KindSample {
@@ -167,7 +223,7 @@ impl Sampled for Driver {
             running_seconds: queue.running_since().map(seconds).collect(),
             failing,
             throttled,
-            blocked: state.availability.problem.is_some(),
+            blocked: state.assignment.problem().is_some(),
             kinds: kinds.collect(),
         }
     }
@@ -184,56 +240,72 @@ impl Runner {
             metrics: PluginMetrics::default(),
             memory: PlanMemory::new(engine.memory.clone()),
         });
+        let version = Version::new(reconciler.clone(), services.clone());
+        let active = Side { version, availability: Default::default() };
         let driver = Arc::new(Driver {
             state: Mutex::new(State {
                 scheduler: Scheduler::default(),
-                version: Version::new(reconciler.clone(), services.clone()),
-                availability: Availability::default(),
+                assignment: Assignment { active, stage: None },
             }),
             clock: engine.clock.clone(),
             services,
             poll: Notify::new(),
             progress: Notify::new(),
             report_changed: watch::Sender::new(()),
+            interrupt: watch::Sender::new(()),
         });
         engine.metrics.sample(Arc::downgrade(&driver) as Weak<dyn Sampled>);
         let runner = Self { _dispatcher: Task::spawn(driver.clone().dispatch()), driver };
         runner.pause(options.paused);
-        runner.switch(reconciler);
+        runner.switch(reconciler, options.stage);
         runner
     }
 
-    /// Makes this the version of every call from now on, and puts every key in the backlog. Plans
-    /// under way finish first, each before its key's next call.
-    pub fn switch(&self, reconciler: Arc<Reconciler>) {
-        let (manifest, limits) = (&reconciler.program.manifest, reconciler.program.limits);
-        let policy = Policy {
-            concurrency: limits.concurrency,
-            serialization: manifest.serialize,
-            resync_seconds: manifest.resync_seconds,
-            plan_steps: limits.plan_steps,
-        };
-        let mut state = self.driver.state.lock();
-        state.version = Version::new(reconciler.clone(), self.driver.services.clone());
-        let (driver, version) = (Arc::downgrade(&self.driver), Arc::downgrade(&state.version));
-        reconciler.send_to(Arc::new(Inbox { driver, version }));
-        self.driver.check_availability(&mut state);
-        self.driver.step(&mut state, Event::Switched(policy, reconciler.keys()));
+    /// Makes this the active version, and puts every key in the backlog. Plans that are being
+    /// written finish first, each before its key's next call; calls under way are dropped.
+    pub fn switch(&self, reconciler: Arc<Reconciler>, stage: Option<Stage>) {
+        self.driver.assign(Some(reconciler), stage);
     }
 
+    /// The same for just the keys that move to a staged version, or back from one.
+    pub fn stage(&self, stage: Option<Stage>) {
+        self.driver.assign(None, stage);
+    }
+
+    /// The active version.
     pub fn reconciler(&self) -> Arc<Reconciler> {
-        self.driver.state.lock().version.reconciler.clone()
+        self.driver.state.lock().assignment.active.version.reconciler.clone()
     }
 
-    /// While paused it starts no call, and keeps queueing changes.
+    /// The active version, and then a staged one.
+    pub fn reconcilers(&self) -> Vec<Arc<Reconciler>> {
+        let state = self.driver.state.lock();
+        state.assignment.sides().map(|side| side.version.reconciler.clone()).collect()
+    }
+
+    /// While paused it writes only the plans that it has begun, and keeps queueing changes.
     pub fn pause(&self, paused: bool) {
         self.driver.send(Event::Paused(paused));
+        if paused {
+            self.driver.interrupt.send_replace(());
+        }
     }
 
     pub fn report(&self) -> Report {
-        let State { scheduler, availability, .. } = &*self.driver.state.lock();
-        let (problem, partial) = (availability.problem.clone(), availability.partial());
-        Report { problem, partial, ..scheduler.report() }
+        let State { scheduler, assignment } = &*self.driver.state.lock();
+        let report = scheduler.report();
+        let stage = assignment.stage.as_ref().map(|(keys, staged)| StageReport {
+            reconciling: !report.paused
+                && staged.is_some()
+                && assignment.sides().all(|side| side.availability.problem.is_none()),
+            unreconciled: scheduler.unreconciled().filter(|key| keys.contains(key)).count(),
+        });
+        Report {
+            problem: assignment.problem().cloned(),
+            partial: assignment.partial(),
+            stage,
+            ..report
+        }
     }
 
     /// Marked as changed whenever the report does, its `pending` count apart.
@@ -243,7 +315,8 @@ impl Runner {
 
     /// Queues every key that is neither in backoff nor throttled.
     pub fn resync(&self) {
-        self.driver.send(Event::Resync(self.reconciler().keys()));
+        let keys = self.driver.state.lock().assignment.keys();
+        self.driver.send(Event::Resync(keys));
     }
 
     /// Ends every key's backoff.

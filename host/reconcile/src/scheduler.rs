@@ -3,7 +3,7 @@
 
 use crate::churn::{Churn, Trigger};
 use crate::{Outcome, Priority, Queue, Sent, Wait};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 use windlass_cluster::{Backoff, ChangeId, jitter};
 use windlass_model::time::Millis;
@@ -32,6 +32,9 @@ pub struct Policy {
 pub enum Event {
     /// Another version takes over, and sees these keys.
     Switched(Policy, Vec<Key>),
+    /// Another version takes over just these keys. They go ahead of the backlog, which may be
+    /// stuck on the version that they leave.
+    Moved(Policy, Vec<Key>),
     /// An object has changed, which concerns these keys.
     Changed(ChangeId, Vec<(Key, Trigger)>),
     /// Queues those that are neither in backoff nor throttled.
@@ -78,6 +81,8 @@ pub enum PassResult {
     Absent,
     /// Its call needed more than the brief time that it was given, and counts for nothing.
     NeedsTime,
+    /// It was ended before its first write, and counts for nothing.
+    Interrupted,
     Called(Outcome, Box<Effects>),
 }
 
@@ -124,6 +129,7 @@ pub struct Scheduler {
     runs: HashMap<Key, Run>,
     failing: BTreeMap<Key, Failing>,
     throttled: BTreeMap<Key, ObjectRef>,
+    unreconciled: HashSet<Key>,
     commands: Vec<Command>,
 }
 
@@ -139,14 +145,21 @@ impl Scheduler {
             self.commands.extend([Command::Poll, Command::PublishReport]);
         }
         match event {
-            Event::Switched(policy, keys) => self.switch(policy, keys, now),
+            Event::Switched(policy, mut keys) => {
+                // Keys that the new version does not see get a pass too, in which they are forgotten.
+                keys.extend(self.histories.keys().cloned());
+                self.hand_over(policy, keys, Priority::Backlog, now)
+            }
+            Event::Moved(policy, keys) => self.hand_over(policy, keys, Priority::Slow, now),
             Event::Changed(change, keys) => {
                 keys.iter().for_each(|(key, trigger)| self.changed(key, *trigger, change, now));
             }
             Event::Resync(keys) => {
                 keys.iter().for_each(|key| self.queue.add(key, Priority::Backlog, now));
             }
-            Event::Requeue(keys) => self.requeue(&keys, now),
+            Event::Requeue(keys) => {
+                keys.iter().for_each(|key| self.queue.force(key, Priority::Backlog, now));
+            }
             Event::RetryNow => self.queue.retry_now(now),
             Event::Paused(paused) => self.paused = paused,
             Event::Blocked(blocked) => self.blocked = blocked,
@@ -192,6 +205,7 @@ impl Scheduler {
         let throttled = self.throttled.clone().into_iter();
         Report {
             pending: self.queue.depth() + self.queue.running(),
+            unreconciled: self.unreconciled.len(),
             failing: self.failing.values().cloned().collect(),
             throttled: throttled.map(|(key, target)| Throttled { key, target }).collect(),
             paused: self.paused,
@@ -203,21 +217,26 @@ impl Scheduler {
         (self.failing.len(), self.throttled.len())
     }
 
-    fn switch(&mut self, policy: Policy, mut keys: Vec<Key>, now: Millis) {
-        self.policy = policy;
-        self.queue.configure(policy.concurrency as usize, policy.serialization);
-        self.throttled.clear();
-        self.runs.values_mut().for_each(|run| run.superseded = true);
-        // Keys that the new version does not see get a pass too, in which they are forgotten.
-        for (key, history) in &mut self.histories {
-            *history = History { settled: history.settled.take(), ..History::default() };
-            keys.push(key.clone());
-        }
-        self.requeue(&keys, now);
+    /// The keys that have had no pass since their version took them over.
+    pub fn unreconciled(&self) -> impl Iterator<Item = &Key> {
+        self.unreconciled.iter()
     }
 
-    fn requeue(&mut self, keys: &[Key], now: Millis) {
-        keys.iter().for_each(|key| self.queue.force(key, Priority::Backlog, now));
+    /// The next version starts with a clean slate.
+    fn hand_over(&mut self, policy: Policy, keys: Vec<Key>, priority: Priority, now: Millis) {
+        self.policy = policy;
+        self.queue.configure(policy.concurrency as usize, policy.serialization);
+        for key in keys {
+            self.throttled.remove(&key);
+            if let Some(run) = self.runs.get_mut(&key) {
+                run.superseded = true;
+            }
+            if let Some(history) = self.histories.get_mut(&key) {
+                *history = History { settled: history.settled.take(), ..History::default() };
+            }
+            self.queue.force(&key, priority, now);
+            self.unreconciled.insert(key);
+        }
     }
 
     fn changed(&mut self, key: &Key, trigger: Trigger, change: ChangeId, now: Millis) {
@@ -253,17 +272,23 @@ impl Scheduler {
         let Some(run) = self.runs.remove(key) else { return };
         let reported = |it: &Self| (it.failing.get(key).cloned(), it.throttled.get(key).cloned());
         let before = reported(self);
-        if !matches!(result, PassResult::NeedsTime) {
+        let counts = !matches!(result, PassResult::NeedsTime | PassResult::Interrupted);
+        if counts {
             self.throttled.remove(key);
+        }
+        let conflicted = matches!(result, PassResult::Called(Outcome::Conflicted, _));
+        let is_first = counts && !conflicted && !run.superseded && self.unreconciled.remove(key);
+        if is_first && self.unreconciled.is_empty() {
+            self.unreconciled.shrink_to_fit();
         }
         let (own, missed) = match &result {
             PassResult::Called(_, effects) => (&effects.own[..], effects.missed_change),
-            PassResult::Absent | PassResult::NeedsTime => (&[][..], false),
+            _ => (&[][..], false),
         };
         let others = run.changes.iter().filter(|(change, _)| own.binary_search(change).is_err());
         let mut changed = others.map(|it| it.1).max().max(missed.then_some(Trigger::Change));
         let then = match result {
-            // The switch has queued it for the new version, which starts with a clean slate.
+            // It has been queued for the new version.
             _ if run.superseded => None,
             PassResult::Called(outcome, effects) => {
                 let throttle = self.throttle(key, &run, &outcome, &effects.sent, now, random);
@@ -277,6 +302,10 @@ impl Scheduler {
                     run.trigger.max(changed.take().unwrap_or_default());
                 Some((now, Wait::Timer(if is_backlog { run.priority } else { Priority::Slow })))
             }
+            PassResult::Interrupted => {
+                self.histories.entry(key.clone()).or_default().trigger = run.trigger;
+                Some((now, Wait::Timer(run.priority)))
+            }
             PassResult::Absent => {
                 self.histories.remove(key);
                 self.failing.remove(key);
@@ -287,7 +316,7 @@ impl Scheduler {
             self.enqueue(key, trigger, now);
         }
         self.queue.finish(key, then, now);
-        if reported(self) != before {
+        if is_first || reported(self) != before {
             self.commands.push(Command::PublishReport);
         }
         self.poll();

@@ -1,9 +1,10 @@
 //! What a version must meet before it takes over, given what the leader has found out.
 
 use windlass_model::status::Phase;
-use windlass_model::{Digest, PluginConfig};
+use windlass_model::{Digest, Manifest, PluginConfig, Serialization};
 
-use crate::{Baseline, Retry, Saved, Verdict, VersionError};
+use crate::claim::same_objects;
+use crate::{Baseline, ROLLBACK_ANNOTATION, Retry, Revision, Saved, Verdict, VersionError};
 
 pub fn check_host_namespace(config: &PluginConfig, host: &str) -> Result<(), VersionError> {
     if config.namespaces.iter().flatten().all(|namespace| namespace != host) {
@@ -13,6 +14,57 @@ pub fn check_host_namespace(config: &PluginConfig, host: &str) -> Result<(), Ver
         "plugin.yaml: no plugin may use the host's own namespace {host}; take it out of `namespaces`"
     );
     Err(VersionError::rejected("InvalidConfig", message))
+}
+
+/// The scope by which the stages divide the keys, or None if `version` is to take them all at once.
+pub fn check_stages(
+    version: Digest,
+    manifest: &Manifest,
+    revision: &Revision,
+    record: Option<&Saved>,
+    active_is_callable: bool,
+) -> Result<Option<Serialization>, VersionError> {
+    let Some(rollout) = revision.rollout().filter(|rollout| !rollout.stages.is_empty()) else {
+        return Ok(None);
+    };
+    let record = record.filter(|record| !record.removed);
+    if let Some(Saved { active, previous: Some(previous), .. }) = record
+        && previous.digest == version
+        && revision.is_marked(ROLLBACK_ANNOTATION, active.since)
+    {
+        return Ok(None);
+    }
+    let active = record.map_or(manifest, |record| &record.active.manifest);
+    let serialize = manifest.serialize.max(active.serialize);
+    let obstacle = match (&manifest.primary, &active.primary, serialize) {
+        (None, ..) | (_, None, _) => Some("a version with no primary has just one key"),
+        (Some(new), Some(old), _) if !same_objects(new, old) => {
+            Some("the two versions have different primaries")
+        }
+        (_, _, Serialization::Plugin) => Some("`serialize: plugin` keeps all primaries together"),
+        (Some(primary), _, Serialization::Namespace) if primary.cluster_scoped => {
+            Some("`serialize: namespace` keeps all cluster-scoped primaries together")
+        }
+        _ => None,
+    };
+    if let Some(obstacle) = obstacle {
+        return Err(VersionError::rejected(
+            "CannotStage",
+            format!("it cannot be staged: {obstacle}"),
+        )
+        .then("take `stages` out of `rollout` in plugin.yaml"));
+    }
+    match record {
+        Some(_) if active_is_callable => Ok(Some(serialize)),
+        Some(record) if record.active.digest != version && rollout.approve != Some(version) => {
+            Err(held(
+                version,
+                "it would take all primaries at once, as the active version cannot be called \
+                 for those outside a stage",
+            ))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// What the shadow compares `version` with, or None if it needs no shadow. `has_left_marks` is
@@ -43,13 +95,13 @@ pub fn check_shadow(version: Digest, verdict: Verdict) -> Result<(), VersionErro
             "correct the plugin and push it again; `windlass record` and `windlass replay` \
              reproduce the failure on your machine",
         )),
-        Verdict::Hold(message) => {
-            let held = VersionError::new(Phase::Held, Retry::AfterEdit, "NeedsApproval", message);
-            Err(held.then(format!(
-                "review the changes with `windlass diff`; to let them through, push again with \
-                 `--approve {version}`, or give that digest as `approve` under `rollout` in \
-                 plugin.yaml"
-            )))
-        }
+        Verdict::Hold(message) => Err(held(version, &message)),
     }
+}
+
+fn held(version: Digest, message: &str) -> VersionError {
+    VersionError::new(Phase::Held, Retry::AfterEdit, "NeedsApproval", message).then(format!(
+        "review the changes with `windlass diff`; to let them through, push again with \
+         `--approve {version}`, or give that digest as `approve` under `rollout` in plugin.yaml"
+    ))
 }

@@ -19,11 +19,11 @@ impl Claim {
         Some(Self { primary, namespaces })
     }
 
-    /// The active version's claim and, while there may be a way back to them, the earlier ones'.
+    /// The running versions' claims and, while there may be a way back to them, the earlier ones'.
     pub fn all_of(saved: &Saved) -> Vec<Self> {
         saved
             .versions()
-            .take(if saved.probation.is_some() { usize::MAX } else { 1 })
+            .take(if saved.probation.is_some() { usize::MAX } else { saved.running().count() })
             .filter(|_| !saved.removed)
             .filter_map(|version| Self::of(&version.manifest, version.namespaces.as_deref()))
             .collect()

@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, Key, Manifest, PluginConfig};
+use windlass_model::{Digest, Key, Manifest, PluginConfig, StageKeys};
 
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
 const SAVED_EXCUSES: usize = 500;
+
+pub(crate) fn saved_excuses(excused: impl IntoIterator<Item = Key>) -> Vec<Key> {
+    excused.into_iter().take(SAVED_EXCUSES).collect()
+}
 
 /// All that the host must remember about a plugin across a restart. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +25,9 @@ pub struct Saved {
     /// During a probation, the last version that was past its own, if `previous` was not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proven: Option<SavedVersion>,
+    /// A newer version that has some of the keys. A host that knows no stages runs `active` on all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staged: Option<Staged>,
     /// The last readable `paused`, so that a broken `plugin.yaml` does not resume the plugin.
     #[serde(default)]
     pub paused: bool,
@@ -30,7 +37,7 @@ pub struct Saved {
     /// Present until the active version has passed its probation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probation: Option<Probation>,
-    /// The last failed probation, until the ConfigMap changes.
+    /// The last failed probation or stage, until the ConfigMap changes.
     #[serde(rename = "setback", default, skip_serializing_if = "Option::is_none")]
     pub failed_probation: Option<FailedProbation>,
     /// Listed namespaces that held nothing when the plugin lost its rights in them. A later host
@@ -45,6 +52,7 @@ impl Saved {
             active,
             previous: None,
             proven: None,
+            staged: None,
             paused: false,
             removed: false,
             probation: None,
@@ -55,7 +63,31 @@ impl Saved {
 
     /// Every version that the record names, newest first.
     pub fn versions(&self) -> impl Iterator<Item = &SavedVersion> {
-        [&self.active].into_iter().chain(&self.previous).chain(&self.proven)
+        self.running().chain(&self.previous).chain(&self.proven)
+    }
+
+    /// The versions that have keys, newest first.
+    pub fn running(&self) -> impl Iterator<Item = &SavedVersion> {
+        self.staged.iter().map(|staged| &staged.version).chain([&self.active])
+    }
+
+    pub fn newest_mut(&mut self) -> &mut SavedVersion {
+        self.staged.as_mut().map_or(&mut self.active, |staged| &mut staged.version)
+    }
+
+    pub fn version_for(&self, key: &Key) -> &SavedVersion {
+        let staged = self.staged.as_ref().filter(|staged| staged.keys.contains(key));
+        staged.map_or(&self.active, |staged| &staged.version)
+    }
+
+    /// The version whose finalizer objects may hold. A staged one may only change the finalizer
+    /// once no object holds the active one's.
+    pub fn finalizing(&self) -> &SavedVersion {
+        let is_new = |version: &&SavedVersion| {
+            let finalizer = &version.manifest.finalizer;
+            finalizer.is_some() && *finalizer != self.active.manifest.finalizer
+        };
+        self.running().find(is_new).unwrap_or(&self.active)
     }
 
     pub(crate) fn last_proven(&self) -> Option<&SavedVersion> {
@@ -72,8 +104,7 @@ impl Saved {
     ) {
         self.previous = Some(before.active.clone());
         if seconds > 0 {
-            let excused = excused.into_iter().take(SAVED_EXCUSES).collect();
-            self.probation = Some(Probation { seconds, contents, excused });
+            self.probation = Some(Probation { seconds, contents, excused: saved_excuses(excused) });
             self.proven = before.probation.as_ref().and(before.last_proven()).cloned();
         }
     }
@@ -87,7 +118,8 @@ impl Saved {
     ) -> Option<FailedProbation> {
         let (version, contents) = (self.active.digest, self.probation.take()?.contents);
         let kept_because = way_back.as_ref().err().cloned();
-        self.failed_probation = Some(FailedProbation { version, contents, cause, kept_because });
+        self.failed_probation =
+            Some(FailedProbation { version, contents, cause, kept_because, stage: None });
         if let Ok(version) = way_back {
             self.previous = self.proven.take().filter(|proven| *proven != *version);
             self.active = SavedVersion { since: now, ..*version };
@@ -122,6 +154,27 @@ impl SavedVersion {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Staged {
+    pub version: SavedVersion,
+    /// The fingerprint of the ConfigMap contents that brought the version.
+    pub contents: Digest,
+    /// The stage under way, counted from 1, and when it began.
+    pub stage: usize,
+    pub since: Millis,
+    pub keys: StageKeys,
+    /// What was healthy when the stage began, as [`crate::Survey`] names it.
+    pub healthy: BTreeSet<u32>,
+    /// Primaries that were failing before the first stage.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<Key>,
+    /// It has failed or been superseded, and stays only while objects hold a finalizer that the
+    /// active version would not release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Probation {
@@ -144,4 +197,7 @@ pub struct FailedProbation {
     /// Why the version was left running, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_because: Option<String>,
+    /// The stage that failed, if it never got as far as its probation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<usize>,
 }

@@ -13,8 +13,9 @@ pub fn record_from_status(status: &PluginStatus, revision: &Revision) -> Option<
     let failed_probation = failed.map(|version| FailedProbation {
         version,
         contents: revision.contents,
-        cause: "it failed its probation".into(),
+        cause: "it failed a stage or its probation".into(),
         kept_because: None,
+        stage: None,
     });
     Some(Saved { failed_probation, ..Saved::of(active_version_in(status)?) })
 }

@@ -2,10 +2,16 @@
 
 use serde_json::Value;
 use windlass_model::status::Observed;
-use windlass_model::{Digest, PluginConfig};
+use windlass_model::time::{self, Millis};
+use windlass_model::{Digest, PluginConfig, Rollout};
 
 /// Changing this annotation of a plugin ConfigMap has the host try its version again.
 pub const RETRY_ANNOTATION: &str = "windlass.dev/retry";
+
+/// Ends the stage that began at the time in it. So it means nothing to any later stage or rollout.
+pub const PROMOTE_ANNOTATION: &str = "windlass.dev/promote";
+/// Lets the previous version replace the one that took over at the time in it, with no stages.
+pub const ROLLBACK_ANNOTATION: &str = "windlass.dev/rollback";
 
 #[derive(Debug)]
 pub struct Revision {
@@ -16,4 +22,16 @@ pub struct Revision {
     /// Differs whenever the version deserves another try. Labels and annotations that tools churn
     /// do not count, and neither does pausing: nobody pauses a plugin to bring a bad version back.
     pub contents: Digest,
+}
+
+impl Revision {
+    pub fn rollout(&self) -> Option<&Rollout> {
+        self.config.as_ref().ok().map(|(config, _)| &config.rollout)
+    }
+
+    /// Whether this annotation holds this time.
+    pub fn is_marked(&self, annotation: &str, since: Millis) -> bool {
+        let text = self.config_map["metadata"]["annotations"][annotation].as_str();
+        text.and_then(time::parse) == Some(since)
+    }
 }

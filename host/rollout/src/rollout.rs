@@ -7,10 +7,12 @@ use windlass_model::Digest;
 use windlass_model::status::{Phase, PluginStatus, ShadowSummary};
 use windlass_model::time::Millis;
 
+use crate::choice::Choice;
+use crate::stage::StageEnd;
 use crate::status::{Summary, probation_error, probation_outcome};
 use crate::{
-    Activity, Candidate, Command, Event, Retry, Revision, Saved, SavedVersion, State, SwapResult,
-    VersionError, Wait,
+    Activity, Candidate, Command, Event, FailedProbation, Retry, Revision, Saved, SavedVersion,
+    StageObservation, State, SwapResult, VersionError, Wait,
 };
 
 #[derive(Clone, Debug)]
@@ -28,11 +30,9 @@ pub struct Rollout {
     /// In a row, across attempts.
     failed_saves: u32,
 
-    record: Option<Saved>,
-    /// Whether the record's active version can be loaded, and so be a way back.
-    active_loads: bool,
-    /// None also while the plugin is paused or blocked, since that proves nothing.
-    probation_ends: Option<Millis>,
+    choice: Choice,
+    /// This leader has started the plugin's first version.
+    installed: bool,
 }
 
 /// What has been learned of the ConfigMap's version.
@@ -40,6 +40,7 @@ pub struct Rollout {
 struct Attempt {
     version: Option<Digest>,
     shadow: Option<ShadowSummary>,
+    staged_shadow: Option<ShadowSummary>,
     /// It stands while the step is tried again.
     error: Option<VersionError>,
     /// Of the present step, in a row.
@@ -58,9 +59,8 @@ impl Rollout {
             state: State::Recovering,
             attempt: Attempt::default(),
             failed_saves: 0,
-            record: None,
-            active_loads: false,
-            probation_ends: None,
+            choice: Choice::default(),
+            installed: false,
         }
     }
 
@@ -74,11 +74,7 @@ impl Rollout {
 
     /// The choice so far. It may be a removed plugin's.
     pub fn record(&self) -> Option<&Saved> {
-        self.record.as_ref()
-    }
-
-    fn live_record(&self) -> Option<&Saved> {
-        self.record().filter(|record| !record.removed)
+        self.choice.record.as_ref()
     }
 
     /// Returns the commands to carry out, in order. An event that does not fit the state is ignored.
@@ -87,15 +83,18 @@ impl Rollout {
         let out = &mut Vec::new();
         match (self.state, event) {
             (Recovering, Event::RecordRead(record)) => {
-                (self.record, self.attempt) = (record.map(|it| *it), Attempt::default());
-                self.paused = self.live_record().is_some_and(|record| record.paused);
+                (self.choice.record, self.attempt) = (record.map(|it| *it), Attempt::default());
+                self.paused = self.choice.live().is_some_and(|record| record.paused);
                 self.apply_paused(out);
-                if self.live_record().is_none() {
+                if self.choice.live().is_none() {
                     self.begin(out);
                 }
             }
             (Recovering, Event::ActiveLoaded(loads)) => {
-                self.active_loads = loads;
+                self.choice.active_loads = loads;
+                if !loads {
+                    self.choice.drop_stage(out);
+                }
                 self.begin(out);
             }
             (Recovering, Event::Failed(error)) => {
@@ -104,9 +103,16 @@ impl Rollout {
             }
             (_, Event::Edited(revision)) => self.revise(revision, now, out),
 
-            (Loading, Event::Fetched(version)) => self.attempt.version = Some(version),
+            (Loading, Event::Fetched(version)) => {
+                self.attempt.version = Some(version);
+                if self.choice.staging().is_some_and(|staged| staged.version.digest != version) {
+                    self.choice.stop_stage(out);
+                }
+            }
             (Loading, Event::Unchanged) => self.confirm(out),
+            (Loading, Event::AlreadyStaged) => self.resume_stage(out),
             (Loading, Event::Loaded) => {
+                self.choice.stop_stage(out);
                 (self.state, self.attempt.failures) = (Checking, 0);
                 out.push(Command::Check(Wait::None));
             }
@@ -116,28 +122,30 @@ impl Rollout {
             }
             (Shadowing, Event::ShadowEnded(summary)) => self.attempt.shadow = Some(summary),
             (Loading | Checking | Shadowing, Event::Failed(error)) => self.fail(error, out),
-            (Checking | Shadowing, Event::Passed(candidate)) => {
-                self.state = Saving;
-                out.push(Command::SaveCandidate(Box::new(self.record_with(*candidate, now))));
-            }
-            (Saving, Event::Saved(record)) => {
-                (self.record, self.failed_saves) = (Some(*record), 0);
-                let took = Duration::from_millis(now.saturating_sub(self.edited_at));
-                self.switch(SwapResult::Activated(took), out);
-                self.end(Accepted, None, out);
-            }
+            (Checking | Shadowing, Event::Passed(candidate)) => self.accept(*candidate, now, out),
+            (Saving, Event::Saved(record)) => self.saved(*record, now, out),
             (Saving, Event::Failed(error)) => {
                 (self.state, self.attempt.error, self.attempt.failures) = (Loading, Some(error), 0);
                 out.push(Command::Begin(Wait::Short(count(&mut self.failed_saves))));
             }
 
             (_, Event::Running { reconciling, checking_failure }) => {
-                self.time_probation(reconciling, checking_failure, now, out)
+                self.choice.time_probation(reconciling, checking_failure, now, out)
             }
             (_, Event::EmptyNamespaces(empty)) => {
-                self.amend(out, |record| record.empty_namespaces = empty)
+                self.choice.amend(out, |record| record.empty_namespaces = empty)
             }
             (_, Event::Regressed { cause, way_back }) => self.go_back(cause, way_back, now, out),
+
+            (_, Event::StageRunning { reconciling, stranded }) => {
+                self.stage_runs(reconciling, stranded, out)
+            }
+            (Staging, Event::StageObserved(seen)) => self.judge_stage(&seen, now, out),
+            (_, Event::StageRegressed(cause)) => self.fail_stage(cause, out),
+            (_, Event::StagedLost) => {
+                self.choice.drop_stage(out);
+                self.begin_again(out);
+            }
             _ => {}
         }
         std::mem::take(out)
@@ -146,13 +154,14 @@ impl Rollout {
     /// None while the last leader's status should stand, since nothing is known to differ.
     pub fn status(&self, activity: Activity) -> Option<PluginStatus> {
         let summary = Summary {
-            observed: &self.revision.observed,
+            plugin: &self.plugin,
+            revision: &self.revision,
             state: self.state,
             version: self.attempt.version,
             error: self.attempt.error.as_ref(),
             shadow: self.attempt.shadow.as_ref(),
-            record: self.live_record(),
-            probation_ends: self.probation_ends,
+            choice: &self.choice,
+            installed: self.installed,
             activity,
         };
         summary.status()
@@ -164,9 +173,7 @@ impl Rollout {
         self.apply_paused(out);
         if (before.contents, &before.config) != (self.revision.contents, &self.revision.config) {
             self.edited_at = now;
-            if self.state != State::Recovering {
-                self.begin(out);
-            }
+            self.begin_again(out);
         }
     }
 
@@ -174,12 +181,20 @@ impl Rollout {
     fn apply_paused(&mut self, out: &mut Vec<Command>) {
         let paused = self.revision.config.as_ref().map_or(self.paused, |(config, _)| config.paused);
         self.paused = paused;
-        self.amend(out, |record| record.paused = paused);
+        self.choice.amend(out, |record| record.paused = paused);
+    }
+
+    fn begin_again(&mut self, out: &mut Vec<Command>) {
+        if self.state != State::Recovering {
+            self.begin(out);
+        }
     }
 
     fn begin(&mut self, out: &mut Vec<Command>) {
-        self.attempt = Attempt::default();
-        let failed = self.live_record().and_then(|record| record.failed_probation.clone());
+        // The staged version is not shadowed again if the edit turns out to leave it as it is.
+        let shadow = self.attempt.shadow.take().filter(|_| self.choice.staging().is_some());
+        self.attempt = Attempt { staged_shadow: shadow, ..Attempt::default() };
+        let failed = self.choice.live().and_then(|record| record.failed_probation.clone());
         match failed.filter(|failed| failed.contents == self.revision.contents) {
             Some(failed) => {
                 self.attempt.version = Some(failed.version);
@@ -188,7 +203,7 @@ impl Rollout {
             }
             None => {
                 self.state = State::Loading;
-                self.amend(out, |record| record.failed_probation = None);
+                self.choice.amend(out, |record| record.failed_probation = None);
                 out.push(Command::Begin(Wait::None));
             }
         }
@@ -201,6 +216,9 @@ impl Rollout {
     }
 
     fn fail(&mut self, error: VersionError, out: &mut Vec<Command>) {
+        if !error.is_outage() {
+            self.choice.stop_stage(out);
+        }
         if error.retry == Retry::AfterEdit {
             let held = error.phase == Phase::Held;
             out.push(Command::Count(if held { SwapResult::Held } else { SwapResult::Rejected }));
@@ -217,70 +235,39 @@ impl Rollout {
     }
 
     fn confirm(&mut self, out: &mut Vec<Command>) {
-        let revision = self.revision.clone();
-        if let Ok((config, text)) = &revision.config {
+        self.choice.stop_stage(out);
+        if let Ok((config, text)) = &self.revision.config {
             let seconds = config.rollout.probation_seconds();
-            if self.probation_seconds() != Some(seconds) {
-                self.probation_ends = None;
-            }
-            self.amend(out, |record| {
-                record.active.config_text.clone_from(text);
-                if let Some(probation) = &mut record.probation {
-                    (probation.seconds, probation.contents) = (seconds, revision.contents);
-                }
-            });
+            self.choice.confirm(text, seconds, self.revision.contents, out);
         }
         self.end(State::Accepted, None, out);
     }
 
-    fn record_with(&self, candidate: Candidate, now: Millis) -> Saved {
-        let Candidate { version, probation_seconds, excused, empty_namespaces } = candidate;
-        let version = SavedVersion { since: now, ..version };
-        let mut record = Saved { paused: self.paused, empty_namespaces, ..Saved::of(version) };
-        match self.live_record() {
-            Some(before) if self.active_loads => {
-                record.succeed(before, probation_seconds, self.revision.contents, excused)
-            }
-            // A version that cannot be loaded is no way back.
-            before => record.previous = before.and_then(Saved::last_proven).cloned(),
+    fn accept(&mut self, candidate: Candidate, now: Millis, out: &mut Vec<Command>) {
+        self.save(self.choice.with(candidate, &self.revision, now), out);
+    }
+
+    fn save(&mut self, record: Saved, out: &mut Vec<Command>) {
+        self.state = State::Saving;
+        out.push(Command::SaveCandidate(Box::new(Saved { paused: self.paused, ..record })));
+    }
+
+    fn saved(&mut self, record: Saved, now: Millis, out: &mut Vec<Command>) {
+        self.installed = self.choice.live().is_none();
+        (self.choice.record, self.failed_saves) = (Some(record), 0);
+        self.choice.stage = Default::default();
+        if self.choice.staging().is_some() {
+            out.push(Command::Stage);
+            return self.end(State::Staging, None, out);
         }
-        record
+        let took = Duration::from_millis(now.saturating_sub(self.edited_at));
+        self.switch(SwapResult::Activated(took), out);
+        self.end(State::Accepted, None, out);
     }
 
     fn switch(&mut self, result: SwapResult, out: &mut Vec<Command>) {
-        (self.active_loads, self.probation_ends) = (true, None);
+        (self.choice.active_loads, self.choice.probation_ends) = (true, None);
         out.extend([Command::Switch, Command::Count(result)]);
-    }
-
-    fn probation_seconds(&self) -> Option<u32> {
-        Some(self.live_record()?.probation.as_ref()?.seconds)
-    }
-
-    /// The probation's clock starts afresh after a pause or an outage.
-    fn time_probation(
-        &mut self,
-        reconciling: bool,
-        checking_failure: bool,
-        now: Millis,
-        out: &mut Vec<Command>,
-    ) {
-        match self.probation_seconds() {
-            None => {}
-            Some(0) => self.end_probation(out),
-            Some(_) if !reconciling => self.probation_ends = None,
-            Some(seconds) => {
-                let ends = *self.probation_ends.get_or_insert(now + Millis::from(seconds) * 1000);
-                if now >= ends && !checking_failure {
-                    self.end_probation(out);
-                }
-            }
-        }
-    }
-
-    fn end_probation(&mut self, out: &mut Vec<Command>) {
-        self.probation_ends = None;
-        out.push(Command::EndProbation);
-        self.amend(out, |record| (record.probation, record.proven) = (None, None));
     }
 
     fn go_back(
@@ -290,43 +277,95 @@ impl Rollout {
         now: Millis,
         out: &mut Vec<Command>,
     ) {
-        let record = self.record.as_mut().filter(|record| !record.removed);
-        let Some(failed) = record.and_then(|record| record.fail_probation(cause, way_back, now))
+        // The switch comes before the save, as the harm must stop even if saving fails.
+        let (mut failed, mut saves) = (None, Vec::new());
+        self.choice
+            .amend(&mut saves, |record| failed = record.fail_probation(cause, way_back, now));
+        let Some(failed) = failed else { return };
+        match failed.kept_because {
+            None => {
+                self.switch(SwapResult::RolledBack, out);
+                // A staged version has been judged against the one that now goes.
+                self.choice.stop_stage(&mut saves);
+            }
+            Some(_) => self.choice.end_probation(out),
+        }
+        out.retain(|command| *command != Command::SaveRecord);
+        out.extend(saves);
+        self.after_failure(&failed, out);
+    }
+
+    fn after_failure(&mut self, failed: &FailedProbation, out: &mut Vec<Command>) {
+        self.begin_again(out);
+        // The status is about the ConfigMap, so it would never tell of a version that has left it.
+        if failed.contents != self.revision.contents {
+            let (phase, message) = probation_outcome(failed);
+            let version = failed.version.short();
+            out.push(Command::Warn(phase, format!("version {version}: {message}")));
+        }
+    }
+
+    /// An edit of `rollout` alone, or a restart, leaves the stage where it was.
+    fn resume_stage(&mut self, out: &mut Vec<Command>) {
+        let (Some(_), Ok((_, text))) = (self.choice.staging(), &self.revision.config) else {
+            return self.begin(out);
+        };
+        self.choice.amend(out, |record| {
+            if let Some(staged) = &mut record.staged {
+                staged.contents = self.revision.contents;
+                staged.version.config_text.clone_from(text);
+            }
+        });
+        self.attempt.shadow = self.attempt.staged_shadow.take();
+        self.end(State::Staging, None, out);
+    }
+
+    fn stage_runs(&mut self, reconciling: bool, stranded: Option<String>, out: &mut Vec<Command>) {
+        (self.choice.stage_is_reconciling, self.choice.stranded) = (reconciling, stranded);
+        if !reconciling {
+            self.choice.stage.stop_clock();
+        }
+        let staged = self.choice.live().and_then(|record| record.staged.as_ref());
+        if staged.is_some_and(|staged| staged.stopped) && self.choice.stranded.is_none() {
+            self.choice.stop_stage(out);
+            self.begin_again(out);
+        }
+    }
+
+    fn judge_stage(&mut self, seen: &StageObservation, now: Millis, out: &mut Vec<Command>) {
+        let Choice { record: Some(record), stage, stage_is_reconciling, .. } = &mut self.choice
         else {
             return;
         };
-        // The switch comes before the save, as the harm must stop even if saving fails.
-        match failed.kept_because {
-            None => self.switch(SwapResult::RolledBack, out),
-            Some(_) => self.end_probation(out),
-        }
-        save(out);
-        self.begin(out);
-        // The status is about the ConfigMap, so it would never tell of a version that has left it.
-        if failed.contents != self.revision.contents {
-            let (phase, message) = probation_outcome(&failed);
-            out.push(Command::Warn(
-                phase,
-                format!("version {}: {message}", failed.version.short()),
-            ));
-        }
-    }
-
-    fn amend(&mut self, out: &mut Vec<Command>, change: impl FnOnce(&mut Saved)) {
-        if let Some(record) = self.record.as_mut().filter(|record| !record.removed) {
-            let before = record.clone();
-            change(record);
-            if *record != before {
-                save(out);
+        let Some(staged) = &record.staged else { return };
+        match stage.observe(staged, &self.revision, seen, *stage_is_reconciling, now) {
+            None => {}
+            Some(StageEnd::Failed(cause)) => self.fail_stage(cause, out),
+            Some(StageEnd::Next(staged)) => {
+                let record = Saved { staged: Some(*staged), ..record.clone() };
+                self.save(record, out)
+            }
+            Some(StageEnd::Through) => {
+                let rollout = self.revision.rollout().cloned().unwrap_or_default();
+                let candidate = Candidate {
+                    version: staged.version.clone(),
+                    probation_seconds: rollout.probation_seconds(),
+                    excused: staged.excused.iter().cloned().collect(),
+                    empty_namespaces: record.empty_namespaces.clone(),
+                    staging: None,
+                };
+                self.accept(candidate, now, out)
             }
         }
     }
-}
 
-/// Commands are carried out after the step, so one save stores all its changes.
-fn save(out: &mut Vec<Command>) {
-    if !out.contains(&Command::SaveRecord) {
-        out.push(Command::SaveRecord);
+    fn fail_stage(&mut self, cause: String, out: &mut Vec<Command>) {
+        if let Some(failed) = self.choice.fail_stage(cause, out) {
+            out.extend(
+                failed.kept_because.is_none().then_some(Command::Count(SwapResult::RolledBack)),
+            );
+            self.after_failure(&failed, out);
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 use windlass_model::status::{Phase, ShadowSummary};
-use windlass_model::{Digest, Key};
+use windlass_model::{Digest, Key, Serialization};
 
-use crate::{Revision, Saved, SavedVersion, VersionError};
+use crate::{Revision, Saved, SavedVersion, StageObservation, Survey, VersionError};
 
 /// How far the version in the ConfigMap has got. A probation belongs to the record instead, since
 /// it goes on while the next version is tried.
@@ -23,9 +23,11 @@ pub enum State {
     Shadowing,
     /// A version is saved before its first call, so that a restart can never undo a swap.
     Saving,
+    /// It is the record's staged version.
+    Staging,
     /// It is the record's active version.
     Accepted,
-    /// Rejected, held, or failed on probation. Only an edit moves it.
+    /// Rejected, held, or failed in a stage or on probation. Only an edit moves it.
     Refused,
 }
 
@@ -41,6 +43,8 @@ pub enum Event {
     Fetched(Digest),
     /// It is the active version, though perhaps with another `rollout` or `source`.
     Unchanged,
+    /// The same, for the staged version.
+    AlreadyStaged,
     Loaded,
     /// The step under way waits for this, or no longer waits.
     Waiting(Option<VersionError>),
@@ -66,6 +70,19 @@ pub enum Event {
         /// That version, or why there is no going back to it.
         way_back: Result<Box<SavedVersion>, String>,
     },
+
+    /// How the staged version stands. While there is one, this comes before every other event.
+    StageRunning {
+        /// Neither version is paused or blocked.
+        reconciling: bool,
+        /// Why the active version cannot have its keys back.
+        stranded: Option<String>,
+    },
+    StageObserved(Box<StageObservation>),
+    /// The staged version fails where the active one does not.
+    StageRegressed(String),
+    /// The staged version can no longer be compiled and described.
+    StagedLost,
 }
 
 /// A version that has passed its checks.
@@ -76,6 +93,8 @@ pub struct Candidate {
     /// Primaries that were failing before the swap.
     pub excused: BTreeSet<Key>,
     pub empty_namespaces: BTreeSet<SmolStr>,
+    /// If it is to be staged: how keys are divided, and how their objects are doing now.
+    pub staging: Option<(Serialization, Survey)>,
 }
 
 /// `ReadRecord`, `Begin`, `Load` and `Check` are steps: one runs at a time, and replaces the last.
@@ -98,6 +117,8 @@ pub enum Command {
     SaveRecord,
     /// Run the record's active version, which has just been checked.
     Switch,
+    /// Give the record's staged version its keys.
+    Stage,
     EndProbation,
     Count(SwapResult),
     /// Record a Warning that no status will show.

@@ -1,14 +1,15 @@
 //! How a `PluginStatus` tells where a rollout stands.
 
 use windlass_model::status::{
-    ActiveVersion, Condition, Counts, Leftover, ObjectNote, Observed, PAUSED, Phase, PluginStatus,
-    READY, ShadowSummary, UP_TO_DATE,
+    ActiveVersion, Condition, Counts, Leftover, ObjectNote, PAUSED, Phase, PluginStatus, READY,
+    ShadowSummary, StageStatus, UP_TO_DATE,
 };
-use windlass_model::time::{self, Millis};
+use windlass_model::time;
 use windlass_model::{Digest, Program, Report, text};
 
+use crate::choice::Choice;
 use crate::messages::{LISTED, note, objects, primary_name};
-use crate::{FailedProbation, RETRY_ANNOTATION, Retry, Saved, State, VersionError};
+use crate::{FailedProbation, RETRY_ANNOTATION, Retry, Revision, Saved, State, VersionError};
 
 /// Room for a traceback.
 const MESSAGE_BYTES: usize = 4096;
@@ -29,73 +30,102 @@ pub enum Activity<'a> {
 
 /// All that a loaded plugin's status depends on.
 pub(crate) struct Summary<'a> {
-    pub observed: &'a Observed,
+    pub plugin: &'a str,
+    pub revision: &'a Revision,
     pub state: State,
     pub version: Option<Digest>,
     pub error: Option<&'a VersionError>,
     pub shadow: Option<&'a ShadowSummary>,
-    pub record: Option<&'a Saved>,
-    pub probation_ends: Option<Millis>,
+    pub choice: &'a Choice,
+    pub installed: bool,
     pub activity: Activity<'a>,
 }
 
 impl Summary<'_> {
     pub fn status(&self) -> Option<PluginStatus> {
-        let (phase, reason, message, next_step) = self.verdict()?;
-        let message = text::clip(message, MESSAGE_BYTES);
+        let staged = self.choice.staging().filter(|_| self.state == State::Staging);
+        let stage = staged.and_then(|staged| self.choice.stage.status(staged, self.revision));
+        let (phase, reason, message, next_step) = self.verdict(stage.as_ref())?;
+        let message = text::clip(&message, MESSAGE_BYTES);
+        let is_split = self.choice.live().is_some_and(|record| record.staged.is_some());
+        let is_active = phase.is_running() && !is_split;
         let version = self.version.map(String::from);
-        let refused = matches!(phase, Phase::Rejected | Phase::RolledBack);
+        let refused =
+            matches!(phase, Phase::Rejected | Phase::RolledBack | Phase::Failing) && !is_active;
         let (counts, failures) = match self.activity {
             Activity::Running { program, report, primaries } => {
                 let (failing, throttled) = (report.failing.len(), report.throttled.len());
-                (Counts { primaries, failing, throttled }, failures(program, report))
+                let unreconciled = Some(report.unreconciled).filter(|n| self.installed && *n > 0);
+                (Counts { primaries, failing, throttled, unreconciled }, failures(program, report))
             }
             _ => Default::default(),
         };
         Some(PluginStatus {
-            observed: Some(self.observed.clone()),
+            observed: Some(self.revision.observed.clone()),
             conditions: vec![
                 self.ready(reason, &message),
-                condition(UP_TO_DATE, phase.is_running(), reason, &message),
+                condition(UP_TO_DATE, is_active, reason, &message),
             ],
             phase,
             reason: reason.to_owned(),
             message,
             next_step,
-            active: self.record.map(active_version),
-            candidate: version.clone().filter(|_| !refused && !phase.is_running()),
+            active: self.choice.live().map(active_version),
+            candidate: version.clone().filter(|_| !refused && !is_active),
             rejected: version.filter(|_| refused),
             shadow: self.shadow.cloned(),
-            probation_ends: self.probation_ends.map(time::format),
+            stage,
+            probation_ends: self.choice.probation_ends.map(time::format),
             counts,
             failures,
             leftover: None,
         })
     }
 
-    fn verdict(&self) -> Option<(Phase, &'static str, &str, Option<String>)> {
-        let on_probation = self.record.is_some_and(|record| record.probation.is_some());
-        Some(match (self.state, self.error, self.activity) {
+    fn verdict(
+        &self,
+        stage: Option<&StageStatus>,
+    ) -> Option<(Phase, &'static str, String, Option<String>)> {
+        let record = self.choice.live();
+        let staged = record.and_then(|record| record.staged.as_ref());
+        let (phase, reason, message) = match (self.state, self.error, self.activity) {
             (_, _, Activity::Starting) => return None,
             (_, Some(error), _)
-            | (State::Recovering | State::Accepted, _, Activity::Stopped(error)) => {
-                (error.phase, error.reason, &error.message, error.next_step.clone())
+            | (State::Recovering | State::Staging | State::Accepted, _, Activity::Stopped(error)) =>
+            {
+                let VersionError { phase, reason, message, next_step, .. } = error.clone();
+                return Some((phase, reason, message, next_step));
             }
             (State::Recovering, ..) => return None,
-            (State::Shadowing, ..) => {
-                let message = "trying the version on live objects, without writing";
-                (Phase::Shadowing, "Shadowing", message, None)
+            (State::Shadowing, ..) => (
+                Phase::Shadowing,
+                "Shadowing",
+                "trying the version on live objects, without writing",
+            ),
+            (State::Staging, ..) => {
+                let (reason, message, step) =
+                    self.choice.stage.verdict(stage?, self.plugin, staged?);
+                return Some((Phase::Staging, reason, message, step));
             }
-            (State::Accepted, _, Activity::Running { .. }) if on_probation => {
-                let message =
-                    "the version is active, and is rolled back if healthy objects start to fail";
-                (Phase::Probation, "Probation", message, None)
+            (State::Accepted, ..) if staged.is_some() => {
+                let (version, why) =
+                    (staged?.version.digest.short(), self.choice.stranded.as_ref()?);
+                let message = format!("version {version} keeps its stage's primaries, as {why}");
+                let step =
+                    "push a version that keeps the finalizer in its manifest and releases it";
+                return Some((Phase::Blocked, "StrandsFinalizer", message, Some(step.into())));
             }
+            (State::Accepted, _, Activity::Running { .. }) if record?.probation.is_some() => (
+                Phase::Probation,
+                "Probation",
+                "the version is active, and is rolled back if healthy objects start to fail",
+            ),
             (State::Accepted, _, Activity::Running { .. }) => {
-                (Phase::Active, "Active", "the version in the ConfigMap is active", None)
+                (Phase::Active, "Active", "the version in the ConfigMap is active")
             }
-            _ => (Phase::Loading, "Loading", "loading the version in the ConfigMap", None),
-        })
+            _ => (Phase::Loading, "Loading", "loading the version in the ConfigMap"),
+        };
+        Some((phase, reason, message.to_owned(), None))
     }
 
     /// With no version at all, the verdict on the ConfigMap's is also why the plugin is not ready.
@@ -134,12 +164,15 @@ fn failures(program: &Program, report: &Report) -> Vec<ObjectNote> {
     failing.take(LISTED).chain(throttled.take(LISTED)).collect()
 }
 
-/// What became of a version that failed its probation, and why.
+/// What became of a version that failed a stage or its probation, and why.
 pub(crate) fn probation_outcome(failed: &FailedProbation) -> (Phase, String) {
     let cause = &failed.cause;
+    let stage = failed.stage.map(|stage| format!(" in stage {stage}")).unwrap_or_default();
     match &failed.kept_because {
-        None => (Phase::RolledBack, format!("rolled back, because {cause}")),
-        Some(why) => (Phase::Failing, format!("{cause}; it was not rolled back, because {why}")),
+        None => (Phase::RolledBack, format!("rolled back{stage}, because {cause}")),
+        Some(why) => {
+            (Phase::Failing, format!("{cause}; it was not rolled back{stage}, because {why}"))
+        }
     }
 }
 
@@ -149,7 +182,8 @@ pub(crate) fn probation_error(
     namespace: &str,
 ) -> VersionError {
     let (phase, message) = probation_outcome(failed);
-    let error = VersionError::new(phase, Retry::AfterEdit, "ProbationFailed", message);
+    let reason = if failed.stage.is_some() { "StageFailed" } else { "ProbationFailed" };
+    let error = VersionError::new(phase, Retry::AfterEdit, reason, message);
     match phase {
         Phase::RolledBack => error.then(format!(
             "push a corrected version, or undo the edit with `windlass rollback {plugin}`; to try \

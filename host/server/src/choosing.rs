@@ -1,8 +1,11 @@
 //! The leader's work: the I/O around each plugin's `Rollout`, whose result is a stored record.
 
+mod attempt;
 mod claims;
 mod driver;
+mod failures;
 mod leader;
+mod loading;
 mod preflight;
 mod probation;
 mod publisher;
@@ -10,6 +13,7 @@ mod records;
 mod removal;
 mod revision;
 mod shadow;
+mod stage;
 
 pub(crate) use driver::Driver;
 pub(crate) use leader::{Leader, Wake};

@@ -26,5 +26,5 @@ pub use host::{Host, Options};
 pub use loader::Loader;
 pub use metrics::SwapMetrics;
 pub use replica::Replica;
-pub use running::{Follower, Progress};
+pub use running::{Follower, Progress, Role};
 pub use supervisor::Supervisor;

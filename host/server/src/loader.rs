@@ -1,6 +1,6 @@
 //! Turns components into guests, and keeps the saved versions compiled on a standby.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,7 +28,7 @@ struct Shared {
     compiler: Arc<dyn Compiler>,
     sources: Arc<Store>,
     /// By plugin: what the standby compiled, until the plugin's own task takes it over.
-    warm: Mutex<HashMap<String, Arc<dyn Guest>>>,
+    warm: Mutex<HashMap<String, Vec<Arc<dyn Guest>>>>,
     ready: AtomicBool,
     held_mib: Arc<Semaphore>,
     reading_saved: Semaphore,
@@ -51,10 +51,10 @@ impl Loader {
         self.0.ready.load(Ordering::Relaxed)
     }
 
-    /// Keeps every plugin's active version compiled, and writes nothing. Drop it to stop.
+    /// Keeps every plugin's running versions compiled, and writes nothing. Drop it to stop.
     pub async fn standby(&self) -> Infallible {
         let loader = self.for_plugin();
-        let mut hopeless = HashMap::new();
+        let mut hopeless = HashSet::new();
         loop {
             match self.warm_up(&loader, &mut hopeless).await {
                 Ok(()) => self.set_ready(),
@@ -64,37 +64,36 @@ impl Loader {
         }
     }
 
-    /// `hopeless` has, by plugin, a component that is not worth compiling again.
+    /// `hopeless` has the components that are not worth compiling again, each with its plugin.
     async fn warm_up(
         &self,
         loader: &PluginLoader,
-        hopeless: &mut HashMap<String, Digest>,
+        hopeless: &mut HashSet<(String, Digest)>,
     ) -> Result<(), SourceError> {
         let all = self.sources().all_saved().await?.into_iter();
-        let active: HashMap<_, _> = all
-            .filter_map(|(plugin, saved)| {
-                Some((plugin, saved.filter(|saved| !saved.removed)?.active))
-            })
+        let live: HashMap<_, _> = all
+            .filter_map(|(plugin, saved)| Some((plugin, saved.filter(|saved| !saved.removed)?)))
             .collect();
-        self.keep_warm(|plugin| active.contains_key(plugin));
-        hopeless.retain(|plugin, component| {
-            active.get(plugin).is_some_and(|version| version.component == *component)
-        });
-        for (plugin, version) in active {
-            if hopeless.contains_key(&plugin) {
-                continue;
-            }
-            match loader.saved_guest(&plugin, &version).await {
-                Ok(guest) => drop(self.0.warm.lock().insert(plugin, guest)),
-                Err(error) => {
-                    tracing::warn!(
-                        plugin,
-                        error = error.message,
-                        "cannot compile the saved version"
-                    );
-                    hopeless.extend((!error.is_outage()).then_some((plugin, version.component)));
+        self.keep_warm(|plugin| live.contains_key(plugin));
+        let known = std::mem::take(hopeless);
+        for (plugin, saved) in live {
+            let mut guests = Vec::new();
+            for version in saved.running() {
+                let id = (plugin.clone(), version.component);
+                if known.contains(&id) {
+                    hopeless.insert(id);
+                    continue;
+                }
+                match loader.saved_guest(&plugin, version).await {
+                    Ok(guest) => guests.push(guest),
+                    Err(error) => {
+                        let cause = &error.message;
+                        tracing::warn!(plugin, error = cause, "cannot compile the saved version");
+                        hopeless.extend((!error.is_outage()).then_some(id));
+                    }
                 }
             }
+            self.0.warm.lock().insert(plugin, guests);
         }
         Ok(())
     }

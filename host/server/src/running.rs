@@ -2,5 +2,7 @@
 
 mod follower;
 pub(crate) mod roles;
+mod starting;
 
-pub use follower::{Follower, Progress};
+pub use follower::{Follower, Role};
+pub use starting::Progress;

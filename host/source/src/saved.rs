@@ -16,6 +16,7 @@ const RECORD_KEY: &str = "record.json";
 const ACTIVE_KEY: &str = "active.yaml";
 const PREVIOUS_KEY: &str = "previous.yaml";
 const PROVEN_KEY: &str = "proven.yaml";
+const STAGED_KEY: &str = "staged.yaml";
 
 /// The number of a plugin's record. Anyone who may edit one ConfigMap can give it the label, so
 /// only the name counts.
@@ -31,6 +32,9 @@ pub(crate) fn to_config_map(namespace: &str, plugin: &str, number: u64, saved: &
         if let Some(version) = version {
             data[key] = version.config_text.as_str().into();
         }
+    }
+    if let Some(staged) = &saved.staged {
+        data[STAGED_KEY] = staged.version.config_text.as_str().into();
     }
     json!({
         "apiVersion": "v1",
@@ -69,6 +73,9 @@ pub(crate) fn from_config_map(config_map: &Value) -> Result<Saved, Error> {
         if let Some(version) = version {
             version.config_text = text(key).to_owned();
         }
+    }
+    if let Some(staged) = &mut saved.staged {
+        staged.version.config_text = text(STAGED_KEY).to_owned();
     }
     Ok(saved)
 }

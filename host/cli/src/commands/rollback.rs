@@ -17,8 +17,8 @@ use crate::version::{ApproveArgs, Config};
 /// Write a plugin's previous version back into its ConfigMap, and wait for the verdict
 ///
 /// If the ConfigMap's version never became active, the one that still runs is written back. Either
-/// way it gets its own plugin.yaml and rights, and is shadowed like any other. Under GitOps, revert
-/// the commit instead, or the next sync will undo this.
+/// way it gets its own plugin.yaml and rights, and is shadowed like any other, but not staged. Under
+/// GitOps, revert the commit instead, or the next sync will undo this.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass rollback workload-fanout")]
 pub struct Args {
@@ -49,7 +49,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         return Err(installation.unknown_plugin(&plugin).await);
     };
     // A rollback that was held is in the ConfigMap already, and approving must not undo it.
-    let previous = store.saved(&plugin).await?.and_then(|saved| saved.previous);
+    let saved = store.saved(&plugin).await?;
+    let undoes = saved.as_ref().map(|saved| saved.active.since);
+    let previous = saved.and_then(|saved| saved.previous);
     let approved = previous.filter(|previous| args.approve.approve == Some(previous.digest));
     let Some(target) = approved.or(store.rollback_target(&plugin, &config_map).await?) else {
         bail!(
@@ -77,7 +79,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
     }
     let rights = Rights::of(&target.manifest, &reach);
-    let release = Release { plugin, version: target.digest, package, rights };
+    let release = Release {
+        plugin,
+        version: target.digest,
+        package,
+        rights,
+        undoes: undoes.filter(|since| *since != target.since),
+    };
     deploy(&installation, &release, &args.deploy).await?.conclude(args.output)
 }
 

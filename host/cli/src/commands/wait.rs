@@ -45,5 +45,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let awaited = args.digest.map_or(Awaited::Current, Awaited::Version);
     let status = verdict::wait(&installation, &args.name, awaited, &args.wait).await?;
-    Report { plugin: args.name, status: Some(status), ..Report::default() }.conclude(args.output)
+    let mut report = Report { plugin: args.name, ..Report::default() };
+    report.take_verdict(&installation, status).await;
+    report.conclude(args.output)
 }

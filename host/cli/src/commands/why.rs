@@ -36,7 +36,7 @@ pub struct Args {
 #[serde(rename_all = "camelCase")]
 struct Story {
     plugin: String,
-    /// The active version's digest, and the version that its manifest states.
+    /// The digest of the version that has the object, and the version that its manifest states.
     digest: String,
     version: String,
     primary: Option<ObjectRef>,
@@ -80,7 +80,7 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
         version: active.version,
         primary: subject.primary(),
         through: subject.through.clone(),
-        out_of_date: (!status.is_up_to_date())
+        out_of_date: (!status.is_up_to_date() && status.stage.is_none())
             .then(|| format!("{}: {}", status.phase, status.message)),
         failure: status.failures.iter().find(is_about_it).cloned(),
         ..Story::default()
@@ -98,7 +98,9 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
                 story.warnings = warnings(installation, primary).await;
             }
             match subject.reconciler(installation).await {
-                Ok((_, reconciler)) => {
+                Ok((version, reconciler)) => {
+                    (story.digest, story.version) =
+                        (version.digest.into(), version.manifest.version);
                     match reconciler.decide(&subject.key, reconciler.engine.moment()).await {
                         Ok(decision) => story.decision = Some(Report::of(&decision)),
                         Err(skip) => story.not_called.push(skip.to_string()),

@@ -4,10 +4,11 @@
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Map, Value, json};
 use windlass_cluster::{Clock, SystemClock, Verb};
+use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
-use windlass_model::{Digest, time};
-use windlass_rollout::RETRY_ANNOTATION;
+use windlass_model::time::{self, Millis};
+use windlass_rollout::{RETRY_ANNOTATION, ROLLBACK_ANNOTATION};
 use windlass_source::{Package, config_maps, is_plugin};
 
 use super::roles::Roles;
@@ -40,6 +41,8 @@ pub struct Release {
     pub version: Digest,
     pub package: Package,
     pub rights: Rights,
+    /// For a rollback, when the version that it undoes took over.
+    pub undoes: Option<Millis>,
 }
 
 pub async fn deploy(
@@ -87,7 +90,7 @@ pub async fn deploy(
         ));
     }
     let written = Awaited::Written(&release.package.config_map);
-    report.status = match verdict::wait(installation, plugin, written, &wait).await {
+    let status = match verdict::wait(installation, plugin, written, &wait).await {
         Err(error) if args.code_only && is_forbidden(&error) && !args.wait.through_probation => {
             warn(format!(
                 "the verdict is unknown, as you may not read PluginStatus {}; ask for `get` on it",
@@ -95,8 +98,9 @@ pub async fn deploy(
             ));
             return Ok(report);
         }
-        verdict => Some(verdict?),
+        verdict => verdict?,
     };
+    report.take_verdict(installation, status).await;
 
     if let Some(roles) = roles.as_mut().filter(|_| report.succeeded() && !surplus.is_empty()) {
         let granted = roles.rights();
@@ -146,7 +150,12 @@ async fn write(
     let verb = match &existing {
         None => Some(Verb::Create(config_map.clone())),
         Some(existing) if !same_contents(existing, config_map) => {
-            Some(Verb::MergePatch(replacement(existing, config_map)))
+            let mut patch = replacement(existing, config_map);
+            if let Some(since) = release.undoes {
+                patch["metadata"]["annotations"][ROLLBACK_ANNOTATION] =
+                    time::format_micro(since).into();
+            }
+            Some(Verb::MergePatch(patch))
         }
         Some(_) => {
             let status = installation.status(plugin).await.ok().flatten();

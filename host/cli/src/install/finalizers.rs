@@ -33,7 +33,8 @@ pub async fn finalizer_of(
     plugin: &str,
 ) -> Result<Option<PluginFinalizer>> {
     let saved = installation.store().saved(plugin).await?;
-    Ok(saved.and_then(|saved| PluginFinalizer::of_saved(&saved.active, &installation.namespace)))
+    Ok(saved
+        .and_then(|saved| PluginFinalizer::of_saved(saved.finalizing(), &installation.namespace)))
 }
 
 /// The holders, less those that another running plugin looks after under the same finalizer, as it

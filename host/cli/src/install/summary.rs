@@ -10,7 +10,8 @@ use windlass_model::status::{
 };
 use windlass_model::text::one_line;
 
-use super::verdict::is_success;
+use super::Installation;
+use super::verdict::{is_success, stage_line};
 use crate::output::{self, OutputArgs};
 
 /// What a command has to say about one plugin. With `-o json`, it is printed as it is.
@@ -27,16 +28,35 @@ pub struct Report {
     pub rights_dropped: Vec<String>,
     /// None if the command did not wait for the host.
     pub status: Option<PluginStatus>,
+    /// It is the plugin's first version, and fails on every object.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub all_failing: bool,
 }
 
 impl Report {
-    /// False if the host's verdict is anything but that the version is active.
+    /// A first version has had no other to be compared with, so its objects are the only evidence.
+    pub async fn take_verdict(&mut self, installation: &Installation, status: PluginStatus) {
+        let Counts { primaries, failing, .. } = status.counts;
+        if is_success(&status) && failing >= primaries.max(1) {
+            let saved = installation.store().saved(&self.plugin).await.ok().flatten();
+            let compared = status.shadow.as_ref().is_some_and(|shadow| shadow.against.is_some());
+            self.all_failing = saved.map_or(!compared, |saved| saved.previous.is_none());
+        }
+        self.status = Some(status);
+    }
+
+    /// False if the host's verdict is anything but that the version is active and of use.
     pub fn succeeded(&self) -> bool {
-        self.status.as_ref().is_none_or(is_success)
+        self.status.as_ref().is_none_or(is_success) && !self.all_failing
     }
 
     pub fn text(&self) -> String {
         match &self.status {
+            Some(status) if self.all_failing => format!(
+                "{}plugin {} fails on every object; push a corrected version\n",
+                describe(&self.plugin, status),
+                self.plugin
+            ),
             Some(status) => describe(&self.plugin, status),
             None => format!(
                 "plugin {0} is written; `windlass wait {0}` gives the host's verdict\n",
@@ -91,6 +111,16 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
         field("Shadow:", shadow_line(shadow));
         notes(&mut field, "Changes:", &shadow.changes, shadow.changed);
         notes(&mut field, "Breaks:", &shadow.failures, shadow.broken);
+    }
+    if let Some(stage) = &status.stage {
+        let (staged, control) = (stage.staged, stage.control);
+        field("Progress:", stage_line(stage));
+        let health = format!(
+            "{} of {} have got worse, and {} of the other {}",
+            staged.worse, staged.watched, control.worse, control.watched
+        );
+        field("Health:", health);
+        notes(&mut field, "Unhealthy:", &stage.unhealthy, staged.worse);
     }
     if let Some(ends) = status.probation_ends.as_ref().filter(|_| status.phase == Phase::Probation)
     {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use windlass_cluster::{Clock, SystemClock};
 use windlass_model::status::{
-    Condition, NAMESPACE_UNAVAILABLE, PAUSED, Phase, PluginStatus, READY,
+    Condition, Counts, NAMESPACE_UNAVAILABLE, PAUSED, Phase, PluginStatus, READY, StageStatus,
 };
 use windlass_model::{Digest, time};
 
@@ -24,7 +24,8 @@ const BLOCKED_FINAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct WaitArgs {
-    /// How long to wait for the host's verdict, such as 90s or 10m; a probation comes on top
+    /// How long to wait for the host's verdict, such as 90s or 10m; timed stages and a probation
+    /// come on top
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     pub timeout: Duration,
 
@@ -53,6 +54,8 @@ pub enum Awaited<'a> {
     Current,
     /// This version, which may have yet to reach the ConfigMap.
     Version(Digest),
+    /// Whatever follows the stage that began at this time.
+    After(&'a str),
 }
 
 /// Whether two revisions of a ConfigMap hold the same.
@@ -66,7 +69,7 @@ pub fn is_success(status: &PluginStatus) -> bool {
 
 /// Why an accepted version reconciles nothing, unless that is on purpose.
 fn stoppage(status: &PluginStatus) -> Option<&Condition> {
-    let accepted = matches!(status.phase, Phase::Probation | Phase::Active);
+    let accepted = matches!(status.phase, Phase::Staging | Phase::Probation | Phase::Active);
     status.condition(READY).filter(|ready| {
         accepted && !ready.is_true() && ![PAUSED, NAMESPACE_UNAVAILABLE].contains(&&*ready.reason)
     })
@@ -77,11 +80,41 @@ fn waiting_phase(status: &PluginStatus) -> Phase {
     if stoppage(status).is_some() { Phase::Blocked } else { status.phase }
 }
 
-/// The digest of the version that the status's phase is about.
-fn subject(status: &PluginStatus) -> Option<Digest> {
-    let active =
-        status.active.as_ref().filter(|_| status.phase.is_running()).map(|active| &active.digest);
-    active.or(status.candidate.as_ref()).or(status.rejected.as_ref())?.parse().ok()
+/// Whether a first version has yet to show that it can reconcile anything.
+fn is_untried(status: &PluginStatus) -> bool {
+    let Counts { primaries, failing, unreconciled, .. } = status.counts;
+    status.is_ready() && unreconciled.is_some_and(|left| left + failing >= primaries)
+}
+
+/// When the stage or the probation that is being waited for ends.
+fn clock_ends(status: &PluginStatus) -> Option<&str> {
+    match status.phase {
+        Phase::Staging => status.stage.as_ref()?.ends.as_deref(),
+        Phase::Probation => status.probation_ends.as_deref(),
+        _ => None,
+    }
+}
+
+fn progress_line(status: &PluginStatus) -> String {
+    let PluginStatus { phase, message, next_step, .. } = status;
+    match (&status.stage, next_step) {
+        (Some(_), Some(step)) => format!("{phase}: {message}; {step}"),
+        (Some(stage), None) if stage.staged.primaries > 0 => {
+            format!("{phase}: {}", stage_line(stage))
+        }
+        _ => format!("{phase}: {message}"),
+    }
+}
+
+pub fn stage_line(stage: &StageStatus) -> String {
+    let StageStatus { number, of, staged, control, .. } = stage;
+    let end = match (&stage.ends, stage.manual) {
+        (_, true) => ", until it is promoted".to_owned(),
+        (Some(ends), false) => format!(", until {ends}"),
+        (None, false) => String::new(),
+    };
+    let all = staged.primaries + control.primaries;
+    format!("stage {number} of {of}, on {} of {all} primaries{end}", staged.primaries)
 }
 
 enum Observation {
@@ -101,7 +134,9 @@ async fn look(
     let status = installation.status(plugin).await?;
     let config_map = match (installation.config_map(plugin).await?, awaited) {
         (None, Awaited::Version(_)) => return Ok(Observation::Early),
-        (None, Awaited::Current) => return Err(installation.unknown_plugin(plugin).await),
+        (None, Awaited::Current | Awaited::After(_)) => {
+            return Err(installation.unknown_plugin(plugin).await);
+        }
         (None, Awaited::Written(_)) => {
             bail!("plugin {plugin} was removed while waiting for its verdict")
         }
@@ -113,7 +148,9 @@ async fn look(
     };
     Ok(match (status.filter(|status| status.is_about(&config_map)), awaited) {
         (None, _) => Observation::Silence,
-        (Some(status), Awaited::Version(digest)) if subject(&status) != Some(digest) => {
+        (Some(status), Awaited::Version(digest))
+            if status.subject() != Some(&digest.to_string()) =>
+        {
             Observation::Early
         }
         (Some(status), _) => Observation::Report(Box::new(status)),
@@ -142,8 +179,7 @@ pub async fn wait(
         if seen != phase || observed.is_err() {
             (phase, since) = (seen, Instant::now());
         }
-        if let Some(status) = report.filter(|status| status.phase == Phase::Probation) {
-            let ends = status.probation_ends.as_deref().and_then(time::parse).unwrap_or(0);
+        if let Some(ends) = report.and_then(clock_ends).and_then(time::parse) {
             let left = Duration::from_millis(ends.saturating_sub(SystemClock.now()));
             if !left.is_zero() {
                 allowed = (started.elapsed() + left).saturating_add(args.timeout);
@@ -170,7 +206,12 @@ pub async fn wait(
             Ok(Observation::Report(status)) => {
                 let settled = match waiting_phase(&status) {
                     Phase::Blocked => late || (just_written && since.elapsed() >= BLOCKED_FINAL),
+                    Phase::Staging => {
+                        let since = status.stage.as_ref().map(|stage| &*stage.since);
+                        matches!(awaited, Awaited::After(promoted) if since != Some(promoted))
+                    }
                     Phase::Probation => !args.through_probation,
+                    Phase::Active if is_untried(&status) => late,
                     phase => !phase.is_in_progress(),
                 };
                 if settled {
@@ -178,7 +219,8 @@ pub async fn wait(
                 }
                 match stoppage(&status) {
                     Some(ready) => format!("not ready: {}", ready.message),
-                    None => format!("{}: {}", status.phase, status.message),
+                    None if is_untried(&status) => "no object is reconciled yet".to_owned(),
+                    None => progress_line(&status),
                 }
             }
         };

@@ -35,7 +35,7 @@ impl Host {
         journal: Arc<Journal>,
     ) -> Result<Self, String> {
         let engine = Engine::new(Arc::new(Proxy(journal.proxy.clone())), clock.clone());
-        let options = RunnerOptions { paused: true, observers: vec![journal.clone()] };
+        let options = RunnerOptions { paused: true, observers: vec![journal.clone()], stage: None };
         let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
         Ok(Self { runner, clock, journal, current_at: None })
@@ -49,7 +49,7 @@ impl Host {
     }
 
     pub async fn switch(&self, program: Arc<Program>) -> Result<(), String> {
-        self.runner.switch(reconciler(&self.runner.reconciler().engine, program).await?);
+        self.runner.switch(reconciler(&self.runner.reconciler().engine, program).await?, None);
         Ok(())
     }
 

@@ -48,6 +48,7 @@ fn printer_columns() -> Value {
         {"name": "Objects", "type": "integer", "jsonPath": ".status.counts.primaries"},
         {"name": "Failing", "type": "integer", "jsonPath": ".status.counts.failing"},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        {"name": "Stage", "type": "integer", "jsonPath": ".status.stage.number", "priority": 1},
         {"name": "Digest", "type": "string", "jsonPath": ".status.active.digest", "priority": 1},
         {"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1},
     ])

@@ -4,6 +4,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{ObjectNote, ShadowSummary, StageStatus};
+
 pub const GROUP: &str = "windlass.dev";
 pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "windlass.dev/v1alpha1";
@@ -27,7 +29,7 @@ pub struct PluginStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<Observed>,
     /// How far the ConfigMap's version has got: Loading, Shadowing, Blocked, Held, Rejected,
-    /// Probation, Active, RolledBack, Failing or Removed.
+    /// Staging, Probation, Active, RolledBack, Failing or Removed.
     #[schemars(with = "String")]
     pub phase: Phase,
     /// The cause of `phase` in one word, such as `InvalidComponent`.
@@ -42,7 +44,7 @@ pub struct PluginStatus {
     /// The version that reconciles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub active: Option<ActiveVersion>,
-    /// The digest of the ConfigMap's version while it is being tried, blocked or held.
+    /// The digest of the ConfigMap's version while it is being tried, blocked, held or staged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub candidate: Option<String>,
     /// The digest of the ConfigMap's version if it was rejected or rolled back.
@@ -51,6 +53,9 @@ pub struct PluginStatus {
     /// What the ConfigMap's version did when it was tried on live objects without writing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shadow: Option<ShadowSummary>,
+    /// How far the ConfigMap's version has got through `rollout.stages`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<StageStatus>,
     /// When the active version's probation ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probation_ends: Option<String>,
@@ -85,13 +90,15 @@ pub enum Phase {
     Held,
     /// Will not run.
     Rejected,
+    /// Reconciling some of the primaries, beside the active version.
+    Staging,
     /// Reconciling, and rolled back if healthy objects start to fail.
     Probation,
     /// Reconciling.
     Active,
-    /// Failed its probation; the version before it is back.
+    /// Failed a stage or its probation; the version before it is back.
     RolledBack,
-    /// Failed its probation but still reconciles, because going back is not safe.
+    /// Failed one of those but still reconciles, because going back is not safe.
     Failing,
     /// The ConfigMap is gone, and objects may still hold the plugin's finalizer.
     Removed,
@@ -154,28 +161,6 @@ pub struct ActiveVersion {
     pub manifest: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ShadowSummary {
-    /// The digest of the version that it was compared with. Absent on a first install.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub against: Option<String>,
-    /// How many primaries it was called on.
-    pub compared: usize,
-    /// How many objects it would create, change or delete beyond what the old version would.
-    pub changed: usize,
-    /// How many of those it would delete.
-    pub deleted: usize,
-    /// How many primaries it fails on although the old version does not.
-    pub broken: usize,
-    /// The first of the changes, deletions first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub changes: Vec<ObjectNote>,
-    /// The first of the broken primaries.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub failures: Vec<ObjectNote>,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Counts {
@@ -185,17 +170,9 @@ pub struct Counts {
     pub failing: usize,
     /// Those that are slowed down because they never settle.
     pub throttled: usize,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ObjectNote {
-    /// Kind, namespace and name.
-    pub object: String,
-    /// What happens to it, in one word.
-    pub reason: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub message: String,
+    /// After a first install, those that it has yet to be called on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreconciled: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -233,6 +210,13 @@ impl PluginStatus {
             metadata["uid"] == observed.uid
                 && metadata["resourceVersion"] == observed.resource_version
         })
+    }
+
+    /// The digest of the version that `phase` is about.
+    pub fn subject(&self) -> Option<&str> {
+        let active = self.active.as_ref().filter(|_| self.phase.is_running());
+        let other = self.rejected.as_deref().or(self.candidate.as_deref());
+        other.or(active.map(|active| active.digest.as_str()))
     }
 
     pub fn condition(&self, r#type: &str) -> Option<&Condition> {

@@ -46,6 +46,7 @@ pub fn passed(word: &str) -> Event {
         probation_seconds: PROBATION_SECONDS,
         excused: Default::default(),
         empty_namespaces: Default::default(),
+        staging: None,
     }))
 }
 

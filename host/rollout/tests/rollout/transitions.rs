@@ -37,6 +37,7 @@ fn at(state: State) -> Rollout {
         Checking => after(at(Loading), [Event::Fetched(Digest::of("b")), Event::Loaded]),
         Shadowing => after(at(Checking), [Event::ShadowStarted]),
         Saving => after(at(Shadowing), [passed("b")]),
+        Staging => unreachable!("stages have tests of their own"),
         Accepted => swapped(at(Loading), "b"),
         Refused => after(at(Shadowing), [Event::Failed(rejection())]),
     }

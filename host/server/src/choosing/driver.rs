@@ -14,15 +14,19 @@ use windlass_rollout::{
     Candidate, Claim, Command, Event, Rollout, Saved, State, VersionError, Wait,
 };
 
+use super::attempt::Preflight;
+use super::failures::Failures;
 use super::leader::Leader;
-use super::preflight::{Checked, Loaded, Preflight, unhealthy};
-use super::probation::{ProbationFailures, Regression, find_regression};
+use super::loading::{Found, Loaded};
+use super::preflight::{Checked, unhealthy};
+use super::probation::{Predecessor, Regression, find_regression};
 use super::publisher::{self, Publisher};
 use super::records::{self, Records, Upkeep};
 use super::revision;
+use super::stage::{self, StageWatch};
 use crate::metrics::PluginSeries;
 use crate::pending::{Pending, finished};
-use crate::{Context, Follower, Progress};
+use crate::{Context, Follower, Progress, Role};
 
 /// How often the counts are read, the probation's end is checked, and a failed save is retried.
 const TICK: Duration = Duration::from_secs(1);
@@ -39,8 +43,9 @@ pub(crate) struct Driver {
     /// Keeps a held version compiled for its approval.
     held: Option<Arc<Program>>,
 
-    failures: Arc<ProbationFailures>,
+    failures: Arc<Failures>,
     regression: Pending<Regression>,
+    stage: StageWatch,
 
     publisher: Publisher,
     series: PluginSeries,
@@ -55,8 +60,7 @@ struct Attempt {
 /// The result of a step.
 enum Done {
     Read(Box<(Option<Saved>, Upkeep)>),
-    /// None if it is the active version.
-    Loaded(Option<Arc<Loaded>>),
+    Loaded(Found),
     Checked(Arc<Loaded>, Checked),
 }
 
@@ -64,16 +68,20 @@ impl Driver {
     pub fn new(leader: Arc<Leader>, context: Arc<Context>, config_map: &Object) -> Self {
         let Context { host, plugin, .. } = &*context;
         let (revision, now) = (revision::of(config_map), host.engine.clock.now());
-        let failures = Arc::<ProbationFailures>::default();
+        let (failures, stage) = (Arc::<Failures>::default(), StageWatch::default());
         let mut driver = Self {
             rollout: Rollout::new(plugin, &host.options.namespace, revision, now),
-            follower: Follower::new(context.clone(), Some(failures.clone())),
+            follower: Follower::new(
+                context.clone(),
+                vec![failures.clone(), stage.failures.clone()],
+            ),
             records: Records::new(leader.clone(), plugin),
             step: None,
             attempt: None,
             held: None,
             failures,
             regression: None,
+            stage,
             publisher: Publisher::start(leader.clone(), plugin),
             series: host.options.metrics.of(plugin),
             leader,
@@ -97,7 +105,11 @@ impl Driver {
                     self.handle(Event::Edited(revision::of(&config_map)), None).await;
                 }
                 regression = finished(&mut self.regression) => self.regressed(regression).await,
-                progress = self.follower.progress() => self.active_progressed(progress).await,
+                event = self.stage.next() => self.handle(event, None).await,
+                (role, progress) = self.follower.progress() => match role {
+                    Role::Active => self.active_progressed(progress).await,
+                    Role::Staged => self.staged_progressed(progress).await,
+                },
                 Some(event) = async { self.attempt.as_mut()?.progress.next().await } => {
                     self.handle(event, None).await
                 }
@@ -110,13 +122,17 @@ impl Driver {
 
     /// Lets the plans under way finish.
     pub async fn stop(self) {
-        drop((self.step, self.attempt, self.regression));
+        drop((self.step, self.attempt, self.regression, self.stage));
         self.follower.stop().await;
     }
 
     /// `checked` is the version that the event may make active.
     async fn handle(&mut self, event: Event, mut checked: Option<Checked>) {
-        let (context, mut events) = (self.context.clone(), VecDeque::from([event]));
+        let context = self.context.clone();
+        let host = &context.host.options.namespace;
+        let standing =
+            self.rollout.record().and_then(|it| stage::standing(it, host, &mut self.follower));
+        let mut events: VecDeque<_> = standing.into_iter().chain([event]).collect();
         while let Some(event) = events.pop_front() {
             for command in self.rollout.step(event, context.host.engine.clock.now()) {
                 match command {
@@ -138,7 +154,8 @@ impl Driver {
                         self.records.needs(Upkeep::Save);
                         self.records.keep(self.rollout.record()).await;
                     }
-                    Command::Switch => checked.take().into_iter().for_each(|it| self.switch(it)),
+                    Command::Switch => self.switch(checked.take()),
+                    Command::Stage => self.stage(checked.take()),
                     Command::EndProbation => self.end_probation(),
                     Command::Count(result) => self.series.count(result),
                     Command::Warn(phase, note) => {
@@ -148,10 +165,11 @@ impl Driver {
             }
         }
         self.follow(None);
+        self.stage.tend(&context, self.rollout.record(), &mut self.follower);
     }
 
     /// Has this replica run what the record says, and claims what that writes.
-    fn follow(&mut self, prepared: Option<Arc<Reconciler>>) {
+    fn follow(&mut self, prepared: Option<(Role, Arc<Reconciler>)>) {
         let record = self.rollout.record();
         record.inspect(|record| self.follower.follow(record, prepared));
         // Until then, the claims stand that were won before.
@@ -197,10 +215,7 @@ impl Driver {
 
     fn load(&mut self, wait: Wait) {
         let Some(preflight) = self.attempt.as_ref().map(|it| it.preflight.clone()) else { return };
-        self.start_step(
-            wait,
-            async move { Ok(Done::Loaded(preflight.load().await?.map(Arc::new))) },
-        );
+        self.start_step(wait, async move { Ok(Done::Loaded(preflight.load().await?)) });
     }
 
     fn check(&mut self, wait: Wait) {
@@ -221,9 +236,10 @@ impl Driver {
                 self.records.needs(read.1);
                 self.handle(Event::RecordRead(read.0.map(Box::new)), None).await
             }
-            Ok(Done::Loaded(None)) => self.handle(Event::Unchanged, None).await,
-            Ok(Done::Loaded(loaded)) => {
-                self.attempt.iter_mut().for_each(|attempt| attempt.loaded.clone_from(&loaded));
+            Ok(Done::Loaded(Found::Active)) => self.handle(Event::Unchanged, None).await,
+            Ok(Done::Loaded(Found::Staged)) => self.handle(Event::AlreadyStaged, None).await,
+            Ok(Done::Loaded(Found::New(loaded))) => {
+                self.attempt.iter_mut().for_each(|attempt| attempt.loaded = Some(loaded.clone()));
                 self.handle(Event::Loaded, None).await
             }
             Ok(Done::Checked(loaded, mut checked)) => {
@@ -234,14 +250,15 @@ impl Driver {
                     probation_seconds: loaded.config.rollout.probation_seconds(),
                     excused: checked.excused.clone(),
                     empty_namespaces: new.empty_namespaces(&new.availability()),
+                    staging: checked.staging.take(),
                 };
                 self.handle(Event::Passed(Box::new(candidate)), Some(checked)).await
             }
         }
     }
 
-    async fn save_candidate(&mut self, record: Box<Saved>) -> Result<Box<Saved>, VersionError> {
-        let version = &record.active;
+    async fn save_candidate(&mut self, mut record: Box<Saved>) -> Result<Box<Saved>, VersionError> {
+        let version = record.newest_mut();
         if let Some(claim) = Claim::of(&version.manifest, version.namespaces.as_deref()) {
             let taken = self.leader.claims.take(&self.context.plugin, &claim);
             taken.map_err(|rival| claim.refused(&rival))?;
@@ -250,11 +267,38 @@ impl Driver {
         self.records.save_new(record, component, self.rollout.record().is_some()).await
     }
 
-    fn switch(&mut self, Checked { reconciler, excused }: Checked) {
+    /// Without `checked`, it is the staged version that takes over.
+    fn switch(&mut self, checked: Option<Checked>) {
+        let failing = self.follower.report().into_iter().flat_map(unhealthy).collect();
+        let staged = self.follower.staged().map(|staged| (staged.clone(), failing));
+        let Some((new, excused)) = checked.map(|it| (it.reconciler, it.excused)).or(staged) else {
+            return;
+        };
         let replaced = self.follower.reconciler().cloned();
-        self.collect_failures(&reconciler.program, excused);
-        self.follow(Some(reconciler.clone()));
-        self.check_failures(reconciler, replaced);
+        self.collect_failures(&new.program, excused);
+        self.follow(Some((Role::Active, new.clone())));
+        self.check_failures(new, replaced);
+    }
+
+    /// Without `checked`, the staged version goes on to its next stage.
+    fn stage(&mut self, checked: Option<Checked>) {
+        self.stage.start_over();
+        let prepared = checked.map(|Checked { reconciler, excused, .. }| {
+            self.stage.open(&reconciler.program, excused, true);
+            (Role::Staged, reconciler)
+        });
+        self.follow(prepared);
+    }
+
+    async fn staged_progressed(&mut self, progress: Progress) {
+        let staged = self.rollout.record().and_then(|record| record.staged.as_ref());
+        match (progress, staged) {
+            (Progress::Loaded(None), _) => self.handle(Event::StagedLost, None).await,
+            (Progress::Loaded(Some(program)), Some(staged)) => {
+                self.stage.open(&program, staged.excused.clone(), false)
+            }
+            _ => {}
+        }
     }
 
     async fn active_progressed(&mut self, progress: Progress) {
@@ -283,8 +327,9 @@ impl Driver {
     fn check_failures(&mut self, new: Arc<Reconciler>, replaced: Option<Arc<Reconciler>>) {
         let (context, failures) = (self.context.clone(), self.failures.clone());
         let record = self.rollout.record().filter(|record| record.probation.is_some());
+        let predecessors = record.map(|record| Predecessor::all_of(record, replaced));
         self.regression =
-            record.map(|record| find_regression(context, failures, record, new, replaced).boxed());
+            predecessors.map(|all| find_regression(context, failures, new, all).boxed());
     }
 
     fn end_probation(&mut self) {
@@ -299,7 +344,11 @@ impl Driver {
             "the version failed its probation"
         );
         let old = way_back.as_ref().ok().map(|(_, old)| old.clone());
-        let checked = old.map(|reconciler| Checked { reconciler, excused: Default::default() });
+        let checked = old.map(|reconciler| Checked {
+            reconciler,
+            excused: Default::default(),
+            staging: None,
+        });
         let way_back = way_back.map(|(version, _)| version);
         self.handle(Event::Regressed { cause, way_back }, checked).await;
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use windlass_cluster::{ApiError, Request, Task, Verb};
-use windlass_model::status::{self, Phase, PluginStatus, READY};
+use windlass_model::status::{self, Phase, PluginStatus, READY, StageStatus};
 use windlass_model::{Event, Key, Object, ObjectRef, Resource, Severity, text, time};
 use windlass_rollout::objects;
 
@@ -46,7 +46,7 @@ impl Publisher {
         let verdict = headline(&status);
         if !status.phase.is_in_progress() && verdict != self.logged {
             match status.phase {
-                Phase::Probation | Phase::Active => {
+                phase if is_good(phase) => {
                     tracing::info!(phase = %status.phase, "{verdict}")
                 }
                 _ => tracing::warn!(phase = %status.phase, reason = status.reason, "{verdict}"),
@@ -125,6 +125,10 @@ fn same_verdict(a: &PluginStatus, b: &PluginStatus) -> bool {
     let verdict = |status: &PluginStatus| PluginStatus {
         counts: Default::default(),
         failures: Vec::new(),
+        stage: status
+            .stage
+            .clone()
+            .map(|stage| StageStatus { since: stage.since, ..Default::default() }),
         ..status.clone()
     };
     verdict(a) == verdict(b)
@@ -187,10 +191,12 @@ fn carry_over(before: &PluginStatus, status: &mut PluginStatus, now: &str) {
         condition.last_transition_time =
             unchanged.map_or(now, |old| &old.last_transition_time).to_owned();
     }
+    let has_passed = |status: &PluginStatus| status.phase.is_running() || is_good(status.phase);
     if status.shadow.is_none()
-        && status.phase.is_running()
-        && before.phase.is_running()
-        && before.active == status.active
+        && has_passed(status)
+        && has_passed(before)
+        && before.subject() == status.subject()
+        && (before.active == status.active || before.phase == Phase::Staging)
     {
         status.shadow = before.shadow.clone();
     }
@@ -199,14 +205,12 @@ fn carry_over(before: &PluginStatus, status: &mut PluginStatus, now: &str) {
 /// The Events that a change of status deserves.
 fn news(before: &PluginStatus, now: &PluginStatus) -> Vec<(Severity, String, String)> {
     let mut news = Vec::new();
-    if !now.phase.is_in_progress()
-        && (before.phase, &before.reason, subject(before)) != (now.phase, &now.reason, subject(now))
-    {
-        let severity = if matches!(now.phase, Phase::Probation | Phase::Active) {
-            Severity::Normal
-        } else {
-            Severity::Warning
-        };
+    let verdict = |status: &PluginStatus| {
+        let stage = status.stage.as_ref().map(|stage| stage.number);
+        (status.phase, status.reason.clone(), status.subject().map(str::to_owned), stage)
+    };
+    if !now.phase.is_in_progress() && verdict(before) != verdict(now) {
+        let severity = if is_good(now.phase) { Severity::Normal } else { Severity::Warning };
         news.push((severity, now.phase.to_string(), headline(now)));
     }
     // Without a version, the verdict has said why the plugin is not ready.
@@ -225,17 +229,14 @@ fn news(before: &PluginStatus, now: &PluginStatus) -> Vec<(Severity, String, Str
     news
 }
 
-/// The digest of the version that the phase is about.
-fn subject(status: &PluginStatus) -> Option<&str> {
-    let active =
-        status.active.as_ref().filter(|_| status.phase.is_running()).map(|active| &active.digest);
-    status.rejected.as_ref().or(status.candidate.as_ref()).or(active).map(String::as_str)
+fn is_good(phase: Phase) -> bool {
+    matches!(phase, Phase::Staging | Phase::Probation | Phase::Active)
 }
 
 /// The verdict in one line. The way forward comes whole even if the cause is long.
 fn headline(status: &PluginStatus) -> String {
     let version =
-        subject(status).map(|digest| format!("version {}: ", digest.get(7..19).unwrap_or(digest)));
+        status.subject().map(|digest| format!("version {}: ", digest.get(7..19).unwrap_or(digest)));
     let shadow = status.shadow.as_ref().map(|shadow| {
         format!(
             " [tried on {}; would change {}, delete {}]",

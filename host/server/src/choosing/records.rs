@@ -59,7 +59,7 @@ impl Records {
         self.upkeep = if replaces_another { Upkeep::Save } else { Upkeep::Tidy };
         let sources = self.leader.host.loader.sources();
         if let Some(component) = component {
-            record.active.chunks =
+            record.newest_mut().chunks =
                 sources.keep(&self.plugin, component).await.map_err(cannot_save)?;
         }
         sources.save(&self.plugin, &record).await.map_err(cannot_save)?;
@@ -150,7 +150,7 @@ pub(super) async fn read(
 /// The active version, from the plugin's record or failing that from its status.
 pub(super) async fn last_active(context: &Context) -> Result<Option<SavedVersion>, SourceError> {
     match context.host.loader.sources().saved(&context.plugin).await {
-        Ok(Some(saved)) => Ok((!saved.removed).then_some(saved.active)),
+        Ok(Some(saved)) => Ok((!saved.removed).then(|| saved.finalizing().clone())),
         Ok(None) | Err(SourceError::Invalid(_)) => {
             Ok(status(context).await?.as_ref().and_then(active_version_in))
         }

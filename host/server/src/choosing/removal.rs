@@ -86,7 +86,7 @@ async fn report_holders(
     saved: Saved,
 ) -> Result<bool, Error> {
     let Context { host, plugin, .. } = context;
-    let Some(finalizer) = PluginFinalizer::of_saved(&saved.active, &key.namespace) else {
+    let Some(finalizer) = PluginFinalizer::of_saved(saved.finalizing(), &key.namespace) else {
         return Ok(false);
     };
     // Deleting the status is how a person says that the holders no longer matter.
@@ -103,7 +103,8 @@ async fn report_holders(
     let holders = holders.as_ref().copied().map_err(String::as_str);
     publisher::publish(leader, key, removed_status(plugin, &finalizer.name, holders)).await?;
     if !saved.removed {
-        let Saved { active, paused, empty_namespaces, .. } = saved;
+        let active = saved.finalizing().clone();
+        let Saved { paused, empty_namespaces, .. } = saved;
         let removed = Saved { removed: true, paused, empty_namespaces, ..Saved::of(active) };
         host.loader.sources().save(plugin, &removed).await?;
         host.loader.sources().tidy(plugin).await?;

@@ -1,44 +1,54 @@
-//! Runs the version that a plugin's record names. It chooses nothing, and stores nothing.
+//! Runs the versions that a plugin's record names. It chooses nothing, and stores nothing.
 
 use std::sync::Arc;
 
-use futures::FutureExt;
 use tokio::sync::watch;
 use windlass_cluster::Task;
 use windlass_model::time::Millis;
 use windlass_model::{Digest, PRIMARY, Program, Report, Selector};
-use windlass_reconcile::{Observer, Reconciler, Runner, RunnerOptions};
-use windlass_rollout::{Activity, Saved, SavedVersion, VersionError, Wait};
+use windlass_reconcile::{Observer, Reconciler, Runner, RunnerOptions, Stage};
+use windlass_rollout::{Activity, Saved, SavedVersion};
 
 use super::roles;
+use super::starting::{Progress, Starting};
 use crate::Context;
-use crate::pending::{Pending, finished};
+use crate::pending::finished;
 
 pub struct Follower {
     context: Arc<Context>,
     options: RunnerOptions,
-    /// The record's active version, and when it was chosen.
-    chosen: Option<(Digest, Millis)>,
-    /// That version, until it runs.
-    starting: Option<Starting>,
+    active: Slot,
+    staged: Slot,
     running: Option<Running>,
 }
 
-pub enum Progress {
-    /// The version has been compiled and described, or never can be.
-    Loaded(Option<Arc<Program>>),
-    Started(Arc<Reconciler>),
-    /// [`Follower::activity`] says why.
-    Retrying,
+/// Which of a record's versions something is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Active,
+    Staged,
 }
 
-struct Starting {
-    version: SavedVersion,
-    program: Option<Arc<Program>>,
-    step: Pending<Result<Progress, VersionError>>,
-    error: Option<VersionError>,
-    failures: u32,
-    _roles: Task,
+#[derive(Default)]
+struct Slot {
+    /// The record's version, and when it was chosen.
+    chosen: Option<(Digest, Millis)>,
+    /// That version, until it runs.
+    starting: Option<Starting>,
+}
+
+impl Slot {
+    /// Returns whether that is news.
+    fn choose(&mut self, version: Option<&SavedVersion>) -> bool {
+        let chosen = version.map(|version| (version.digest, version.since));
+        std::mem::replace(&mut self.chosen, chosen) != chosen
+    }
+
+    async fn progress(&mut self, context: &Arc<Context>) -> Progress {
+        let Some(starting) = &mut self.starting else { return std::future::pending().await };
+        let stepped = finished(&mut starting.step).await;
+        starting.advance(context, stepped)
+    }
 }
 
 struct Running {
@@ -52,59 +62,96 @@ struct Running {
 }
 
 impl Follower {
-    pub fn new(context: Arc<Context>, observer: Option<Arc<dyn Observer>>) -> Self {
+    pub fn new(context: Arc<Context>, observers: Vec<Arc<dyn Observer>>) -> Self {
         // Only a record can vouch for these, and it may have gone since the last follower.
         context.empty_namespaces.lock().clear();
-        let observers = context.host.options.observer.iter().cloned().chain(observer).collect();
-        let options = RunnerOptions { paused: false, observers };
-        Self { context, options, chosen: None, starting: None, running: None }
+        let observers = context.host.options.observer.iter().cloned().chain(observers).collect();
+        let options = RunnerOptions { observers, ..RunnerOptions::default() };
+        Self { context, options, active: Slot::default(), staged: Slot::default(), running: None }
     }
 
-    /// Sets about running what the record says. `prepared` is its active version, if the caller has
-    /// that ready; otherwise whatever runs goes on until [`Self::progress`] has started it.
-    pub fn follow(&mut self, record: &Saved, prepared: Option<Arc<Reconciler>>) {
+    /// Sets about running what the record says. `prepared` is one of its versions, if the caller
+    /// has that ready; otherwise whatever runs goes on until [`Self::progress`] has started it.
+    pub fn follow(&mut self, record: &Saved, prepared: Option<(Role, Arc<Reconciler>)>) {
         self.context.empty_namespaces.lock().clone_from(&record.empty_namespaces);
         if std::mem::replace(&mut self.options.paused, record.paused) != record.paused {
             self.runner().inspect(|runner| runner.pause(record.paused));
         }
-        let chosen = (!record.removed).then_some((record.active.digest, record.active.since));
-        let changed = std::mem::replace(&mut self.chosen, chosen) != chosen;
-        match prepared {
-            Some(reconciler) => self.switch(reconciler),
+        let prepared = |role| prepared.clone().filter(|it| it.0 == role).map(|it| it.1);
+        let stage_changed = self.follow_stage(record, prepared(Role::Staged));
+        let changed = self.active.choose(Some(&record.active).filter(|_| !record.removed));
+        match prepared(Role::Active) {
+            Some(reconciler) => return self.switch(reconciler),
             None if !changed => {}
-            None if record.removed => (self.starting, self.running) = (None, None),
-            None => self.starting = Some(Starting::new(&self.context, record.active.clone())),
+            None if record.removed => (self.active.starting, self.running) = (None, None),
+            None => {
+                self.active.starting = Some(Starting::new(&self.context, record.active.clone()))
+            }
         }
+        if stage_changed {
+            self.restage();
+        }
+    }
+
+    /// Returns whether the runner needs to be told.
+    fn follow_stage(&mut self, record: &Saved, prepared: Option<Arc<Reconciler>>) -> bool {
+        let (staged, before) = (record.staged.as_ref(), self.options.stage.take());
+        let is_new = self.staged.choose(staged.map(|staged| &staged.version));
+        if is_new {
+            let unprepared = staged.filter(|_| prepared.is_none());
+            self.staged.starting =
+                unprepared.map(|staged| Starting::new(&self.context, staged.version.clone()));
+        }
+        let changed = is_new || before.as_ref().map(|it| &it.keys) != staged.map(|it| &it.keys);
+        let reconciler = if is_new { prepared } else { before.and_then(|it| it.reconciler) };
+        self.options.stage = staged.map(|staged| Stage { keys: staged.keys.clone(), reconciler });
+        changed
     }
 
     /// Takes a version that is starting one step further. It is safe to cancel.
-    pub async fn progress(&mut self) -> Progress {
-        let Some(starting) = &mut self.starting else { return std::future::pending().await };
-        let stepped = finished(&mut starting.step).await;
-        let progress = starting.advance(&self.context, stepped);
-        if let Progress::Started(reconciler) = &progress {
-            self.switch(reconciler.clone());
+    pub async fn progress(&mut self) -> (Role, Progress) {
+        let (role, progress) = tokio::select! {
+            biased;
+            progress = self.active.progress(&self.context) => (Role::Active, progress),
+            progress = self.staged.progress(&self.context) => (Role::Staged, progress),
+        };
+        match (role, &progress, &mut self.options.stage) {
+            (Role::Active, Progress::Started(reconciler), _) => self.switch(reconciler.clone()),
+            (Role::Staged, Progress::Started(reconciler), Some(stage)) => {
+                (self.staged.starting, stage.reconciler) = (None, Some(reconciler.clone()));
+                self.restage();
+            }
+            _ => {}
         }
-        progress
+        (role, progress)
     }
 
     fn switch(&mut self, reconciler: Arc<Reconciler>) {
-        self.starting = None;
+        self.active.starting = None;
         match &mut self.running {
             Some(running) => {
-                running.runner.switch(reconciler.clone());
+                running.runner.switch(reconciler.clone(), self.options.stage.clone());
                 running.reconciler = reconciler;
             }
             None => self.running = Some(Running::start(reconciler, self.options.clone())),
         }
     }
 
+    fn restage(&self) {
+        self.runner().inspect(|runner| runner.stage(self.options.stage.clone()));
+    }
+
     /// The record's active version, if it could be loaded.
     pub(crate) fn program(&self) -> Option<&Arc<Program>> {
-        match &self.starting {
+        match &self.active.starting {
             Some(starting) => starting.program.as_ref(),
             None => self.reconciler().map(|reconciler| &reconciler.program),
         }
+    }
+
+    /// The record's staged version, once it has started.
+    pub(crate) fn staged(&self) -> Option<&Arc<Reconciler>> {
+        self.options.stage.as_ref()?.reconciler.as_ref()
     }
 
     pub(crate) fn runner(&self) -> Option<&Arc<Runner>> {
@@ -126,7 +173,7 @@ impl Follower {
 
     pub fn activity(&mut self) -> Activity<'_> {
         self.report();
-        match (&self.starting, &self.running) {
+        match (self.active.starting.as_ref().or(self.staged.starting.as_ref()), &self.running) {
             (Some(Starting { error: Some(error), .. }), _) => Activity::Stopped(error),
             (Some(_), _) => Activity::Starting,
             (None, Some(running)) => Activity::Running {
@@ -140,54 +187,9 @@ impl Follower {
 
     /// Lets the plans under way finish.
     pub async fn stop(self) {
-        drop(self.starting);
+        drop((self.active, self.staged));
         if let Some(runner) = self.running.and_then(|running| Arc::into_inner(running.runner)) {
             runner.stop().await;
-        }
-    }
-}
-
-impl Starting {
-    fn new(context: &Arc<Context>, version: SavedVersion) -> Self {
-        let _roles = Task::spawn(roles::keep_while_stopped(context.clone(), version.clone()));
-        let mut starting =
-            Self { version, program: None, step: None, error: None, failures: 0, _roles };
-        starting.try_step(context, Wait::None);
-        starting
-    }
-
-    fn try_step(&mut self, context: &Arc<Context>, wait: Wait) {
-        let (context, version, program) =
-            (context.clone(), self.version.clone(), self.program.clone());
-        let step = async move {
-            context.host.wait(wait).await;
-            Ok(match program {
-                None => Progress::Loaded(Some(context.load_saved(&version).await?)),
-                Some(program) => Progress::Started(context.reconciler(&program).await?),
-            })
-        };
-        self.step = Some(step.boxed());
-    }
-
-    fn advance(
-        &mut self,
-        context: &Arc<Context>,
-        step: Result<Progress, VersionError>,
-    ) -> Progress {
-        self.error = step.as_ref().err().cloned();
-        match step {
-            Ok(Progress::Loaded(program)) => {
-                (self.program, self.failures) = (program.clone(), 0);
-                self.try_step(context, Wait::None);
-                Progress::Loaded(program)
-            }
-            Ok(started) => started,
-            Err(error) if self.program.is_none() && !error.is_outage() => Progress::Loaded(None),
-            Err(_) => {
-                self.try_step(context, Wait::Short(self.failures));
-                self.failures = self.failures.saturating_add(1);
-                Progress::Retrying
-            }
         }
     }
 }

@@ -31,13 +31,19 @@ const CHECK_EVERY_PER_NAMESPACE: Duration = Duration::from_millis(500);
 pub(super) async fn keep(runner: Weak<Runner>) {
     // Whether each namespace's were last to be kept, and when to check on that.
     let mut last: BTreeMap<SmolStr, (bool, Option<Instant>)> = BTreeMap::new();
-    while let Some(reconciler) = runner.upgrade().map(|runner| runner.reconciler()) {
-        let mut needs = needs(&reconciler);
-        for namespace in last.keys() {
-            needs.entry(namespace.clone()).or_default();
+    while let Some(versions) = runner.upgrade().map(|runner| runner.reconcilers()) {
+        // By namespace, the version that needs them if any does.
+        let mut all = BTreeMap::new();
+        for reconciler in &versions {
+            let idle = last.keys().map(|namespace| (namespace.clone(), false));
+            for (namespace, needed) in idle.chain(needs(reconciler)) {
+                if needed || !all.contains_key(&namespace) {
+                    all.insert(namespace, (reconciler, needed));
+                }
+            }
         }
-        let every = check_interval(needs.len());
-        for (namespace, needed) in needs {
+        let every = check_interval(all.len());
+        for (namespace, (reconciler, needed)) in all {
             let is_settled = |(was, due): &(bool, Option<Instant>)| {
                 *was == needed && due.is_none_or(|due| Instant::now() < due)
             };
@@ -68,7 +74,7 @@ pub(super) async fn keep(runner: Weak<Runner>) {
             };
             last.insert(namespace, (needed, again.map(|wait| Instant::now() + wait)));
         }
-        drop(reconciler);
+        drop(versions);
         tokio::time::sleep(LOOK_EVERY).await;
     }
 }

@@ -18,7 +18,10 @@ async fn follow(follower: &mut Follower, record: &Saved) -> (String, bool) {
         if let Activity::Running { program, report, .. } = follower.activity() {
             return (program.manifest.version.clone(), report.paused);
         }
-        assert!(!matches!(follower.progress().await, Progress::Loaded(None) | Progress::Retrying));
+        assert!(!matches!(
+            follower.progress().await.1,
+            Progress::Loaded(None) | Progress::Retrying
+        ));
     }
 }
 
@@ -36,7 +39,7 @@ async fn a_replica_that_does_not_lead_runs_what_the_record_says_and_stores_nothi
     let engine = Engine::new(rig.fuse.clone(), Arc::new(SystemClock));
     let options = Options { namespace: HOST.into(), ..Options::default() };
     let host = Arc::new(Host { engine, loader: rig.loader(), options });
-    let follower = &mut Follower::new(Context::new(host, PLUGIN.into()), None);
+    let follower = &mut Follower::new(Context::new(host, PLUGIN.into()), Vec::new());
     assert_eq!(follow(follower, &first).await, ("first".into(), false));
     assert_eq!(follow(follower, &second).await, ("second".into(), false));
     let paused = Saved { paused: true, ..second };

@@ -130,14 +130,14 @@ impl World {
             self.reconciler(&Engine::new(Arc::new(self.network.clone()), self.clock.clone())).await;
         self.runner = Some(Runner::start(
             reconciler,
-            RunnerOptions { paused: false, observers: vec![self.witness.clone()] },
+            RunnerOptions { observers: vec![self.witness.clone()], ..Default::default() },
         ));
     }
 
     pub async fn swap(&mut self, edition: u8) {
         self.edition = edition;
         let reconciler = self.reconciler(&self.runner().reconciler().engine).await;
-        self.runner().switch(reconciler);
+        self.runner().switch(reconciler, None);
     }
 
     pub fn advance(&self, millis: u64) {

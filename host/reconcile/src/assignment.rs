@@ -1,0 +1,103 @@
+//! Which version reconciles which key: the active one, or one that is being rolled out in stages.
+
+use crate::pass::Version;
+use crate::scheduler::Policy;
+use crate::{Availability, Reconciler};
+use std::sync::Arc;
+use windlass_model::{Key, Problem, StageKeys};
+
+/// A second version, and the keys that it takes from the active one.
+#[derive(Clone)]
+pub struct Stage {
+    pub keys: StageKeys,
+    /// While there is none, its keys wait.
+    pub reconciler: Option<Arc<Reconciler>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Side {
+    pub version: Arc<Version>,
+    pub availability: Availability,
+}
+
+#[derive(Clone)]
+pub(crate) struct Assignment {
+    pub active: Side,
+    pub stage: Option<(StageKeys, Option<Side>)>,
+}
+
+impl Assignment {
+    pub fn staged(&self) -> Option<&Side> {
+        self.stage.as_ref()?.1.as_ref()
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = &Side> {
+        [&self.active].into_iter().chain(self.staged())
+    }
+
+    pub fn is_staged(&self, key: &Key) -> bool {
+        self.stage.as_ref().is_some_and(|(keys, _)| keys.contains(key))
+    }
+
+    fn side_of(&self, key: &Key) -> Option<&Side> {
+        if self.is_staged(key) { self.staged() } else { Some(&self.active) }
+    }
+
+    pub fn gives(&self, key: &Key, version: &Arc<Version>) -> bool {
+        self.side_of(key).is_some_and(|side| Arc::ptr_eq(&side.version, version))
+    }
+
+    /// The key's version, unless that cannot be called now.
+    pub fn callable(&self, key: &Key) -> Option<&Arc<Version>> {
+        let side = self.side_of(key).filter(|side| side.availability.problem.is_none())?;
+        Some(&side.version)
+    }
+
+    pub fn keys_of(&self, side: &Side) -> Vec<Key> {
+        let mut keys = side.version.reconciler.keys();
+        keys.retain(|key| self.gives(key, &side.version));
+        keys
+    }
+
+    pub fn keys(&self) -> Vec<Key> {
+        self.sides().flat_map(|side| self.keys_of(side)).collect()
+    }
+
+    /// The keys that have left a version since `before`, or come to one.
+    pub fn moved_since(&self, before: &Self) -> Vec<Key> {
+        let only_in = |one: &Self, other: &Self| -> Vec<Key> {
+            let of_side = |side: &Side| {
+                let mut keys = one.keys_of(side);
+                keys.retain(|key| !other.gives(key, &side.version));
+                keys
+            };
+            one.sides().flat_map(of_side).collect()
+        };
+        [only_in(self, before), only_in(before, self)].concat()
+    }
+
+    pub fn policy(&self) -> Policy {
+        let programs = || self.sides().map(|side| &side.version.reconciler.program);
+        let agreed = self.stage.as_ref().map(|(keys, _)| keys.serialize);
+        let serializations = programs().map(|it| it.manifest.serialize).chain(agreed);
+        Policy {
+            concurrency: programs().map(|it| it.limits.concurrency).min().unwrap_or_default(),
+            serialization: serializations.max().unwrap_or_default(),
+            resync_seconds: programs().filter_map(|it| it.manifest.resync_seconds).min(),
+            plan_steps: programs().map(|it| it.limits.plan_steps).max().unwrap_or_default(),
+        }
+    }
+
+    /// Why no version can be called.
+    pub fn problem(&self) -> Option<&Problem> {
+        let all_blocked = self.sides().all(|side| side.availability.problem.is_some());
+        self.active.availability.problem.as_ref().filter(|_| all_blocked)
+    }
+
+    /// Why some keys are left out, if others are not.
+    pub fn partial(&self) -> Option<Problem> {
+        let of_side =
+            |side: &Side| side.availability.problem.clone().or_else(|| side.availability.partial());
+        self.sides().find_map(of_side).filter(|_| self.problem().is_none())
+    }
+}

@@ -1,0 +1,134 @@
+//! Whether a staged version has made objects unhealthy, with the other keys as the control group.
+
+use std::collections::{BTreeSet, HashSet};
+
+use windlass_model::status::{GroupHealth, ObjectNote};
+use windlass_model::{
+    Access, Digest, Key, Kind, Object, ObjectRef, PRIMARY, Program, Selector, StageKeys, View,
+    health,
+};
+
+use crate::Staged;
+use crate::messages::{LISTED, note};
+
+/// How many healthy objects a record names on each side, at 11 bytes each.
+const WATCHED_OBJECTS: usize = 3000;
+/// A stage is blamed if, at the control group's rate, it would fare so badly less often than this.
+const BY_CHANCE: f64 = 0.01;
+
+/// The health of every primary and its children at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Survey(pub Vec<(Key, Vec<ObjectHealth>)>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ObjectHealth {
+    /// Records store it. It changes with the primary's spec, since an edit may well make children
+    /// unhealthy for a while.
+    pub id: u32,
+    pub trouble: Option<Box<ObjectNote>>,
+}
+
+impl Survey {
+    /// `throttled` keys never settle, which counts against their primaries.
+    pub fn of(program: &Program, view: &dyn View, throttled: &BTreeSet<Key>) -> Self {
+        let Some(primary_kind) = &program.manifest.primary else { return Self::default() };
+        let of_primary = |primary: &Object| {
+            // Otherwise a version could hide what it breaks by editing the primary itself.
+            let edit = if primary_kind.grants(Access::Patch) { 0 } else { primary.generation };
+            let judge = |kind: Kind, object: &Object, known: Option<String>| {
+                let name = format!("{}/{edit}/{}/{}", primary.uid, kind.kind, object.key);
+                let trouble = known.or_else(|| health::trouble(&kind, &object.value()));
+                let object = || ObjectRef::new(kind, object.key.clone()).to_string();
+                ObjectHealth {
+                    id: Digest::of(name).leading_u32(),
+                    trouble: trouble.map(|why| Box::new(note(object(), "Unhealthy", &why))),
+                }
+            };
+            let churn = throttled.contains(&primary.key).then(|| "it never settles".to_owned());
+            let mut objects = vec![judge(primary_kind.kind(), primary, churn)];
+            for (index, used) in program.manifest.kinds().enumerate() {
+                if used.api_version != "v1" || !["ConfigMap", "Secret"].contains(&&*used.kind) {
+                    let children = view.owned(index, primary);
+                    let staying = children.iter().filter(|child| !child.terminating);
+                    objects.extend(staying.map(|child| judge(used.kind(), child, None)));
+                }
+            }
+            (primary.key.clone(), if primary.terminating { Vec::new() } else { objects })
+        };
+        let primaries = view.find(PRIMARY, None, &Selector::default());
+        Self(primaries.iter().map(|primary| of_primary(primary)).collect())
+    }
+
+    /// What to remember as a stage with these keys begins. Of too many, it is a random sample.
+    pub fn healthy(&self, keys: &StageKeys) -> BTreeSet<u32> {
+        let (staged, control): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|(key, _)| keys.contains(key));
+        let sample = |mut side: Vec<&(Key, Vec<ObjectHealth>)>| -> Vec<u32> {
+            side.sort_by_key(|(_, objects)| objects.first().map(|primary| primary.id));
+            let objects = side.into_iter().flat_map(|(_, objects)| objects);
+            let healthy = objects.filter(|object| object.trouble.is_none());
+            healthy.map(|object| object.id).take(WATCHED_OBJECTS).collect()
+        };
+        [staged, control].into_iter().flat_map(sample).collect()
+    }
+
+    /// `written` are the keys for which the staged version has written anything, if that is known.
+    pub fn compare(&self, staged: &Staged, written: Option<&HashSet<Key>>) -> HealthComparison {
+        let mut comparison = HealthComparison::default();
+        for (key, objects) in &self.0 {
+            let watched = || objects.iter().filter(|object| staged.healthy.contains(&object.id));
+            let mut trouble = watched().find_map(|object| object.trouble.as_deref());
+            let group = if staged.keys.contains(key) {
+                trouble = trouble.filter(|_| written.is_none_or(|written| written.contains(key)));
+                if comparison.unhealthy.len() < LISTED {
+                    comparison.unhealthy.extend(trouble.cloned());
+                }
+                &mut comparison.staged
+            } else {
+                &mut comparison.control
+            };
+            group.primaries += 1;
+            group.watched += usize::from(watched().next().is_some());
+            group.worse += usize::from(trouble.is_some());
+        }
+        comparison
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HealthComparison {
+    pub staged: GroupHealth,
+    pub control: GroupHealth,
+    /// The first of the staged keys' objects that have got worse.
+    pub unhealthy: Vec<ObjectNote>,
+}
+
+impl HealthComparison {
+    /// What the staged version has done, unless the control group shows that it was not its doing.
+    pub fn blame(&self) -> Option<String> {
+        let (ObjectNote { object, message, .. }, Self { staged, control, .. }) =
+            (self.unhealthy.first()?, self);
+        let rate = control.worse as f64 / control.watched.max(1) as f64;
+        (chance_of_at_least(staged.worse, staged.watched, rate) < BY_CHANCE).then(|| {
+            format!(
+                "{object} was healthy and now is not: {message}; {} of the stage's {} primaries \
+                 got worse, and {} of the other {}",
+                staged.worse, staged.watched, control.worse, control.watched
+            )
+        })
+    }
+}
+
+/// The upper tail of the binomial distribution.
+fn chance_of_at_least(hits: usize, tries: usize, rate: f64) -> f64 {
+    if rate <= 0.0 || rate >= 1.0 {
+        return rate;
+    }
+    // In logarithms, since the first terms are too small for a float.
+    let (mut term, mut chance) = (tries as f64 * (1.0 - rate).ln(), 0.0);
+    for count in 1..=tries {
+        term += ((tries - count + 1) as f64 / count as f64 * rate / (1.0 - rate)).ln();
+        chance += if count >= hits { term.exp() } else { 0.0 };
+    }
+    chance
+}

@@ -1,0 +1,102 @@
+//! Fetches, compiles and describes the ConfigMap's version.
+
+use std::sync::Arc;
+
+use tokio::sync::OwnedSemaphorePermit;
+use windlass_model::{Digest, PluginConfig, Program, Source};
+use windlass_rollout::{Event, Saved, SavedVersion, VersionError, check_host_namespace};
+use windlass_source::Error as SourceError;
+
+use super::attempt::Preflight;
+use crate::Context;
+
+pub(super) enum Found {
+    Active,
+    Staged,
+    New(Arc<Loaded>),
+}
+
+pub(super) struct Loaded {
+    /// Without chunks, unless it has the active version's component.
+    pub version: SavedVersion,
+    /// None if it is the active version's component, which is saved already.
+    pub bytes: Option<Arc<[u8]>>,
+    _room: Option<OwnedSemaphorePermit>,
+    pub config: PluginConfig,
+    pub program: Arc<Program>,
+}
+
+impl Preflight {
+    pub async fn load(&self) -> Result<Found, VersionError> {
+        let Context { host, loader, .. } = &*self.context;
+        let (config, config_text) = self
+            .revision
+            .config
+            .clone()
+            .map_err(|error| VersionError::rejected("InvalidConfig", error))?;
+        let active = self.incumbent().zip(self.program.as_ref());
+        let staged = self.saved.as_ref().and_then(|saved| saved.staged.as_ref());
+        let staged = staged.filter(|staged| !staged.stopped).map(|staged| &staged.version);
+        let is_staged = |version: &&SavedVersion| {
+            version.digest == config.version(version.component)
+                && version.config().is_ok_and(|saved| saved.limits == config.limits)
+        };
+        let staged = staged.filter(is_staged);
+        let pinned = (staged.into_iter().chain(active.map(|(active, _)| active)))
+            .find(|version| config.source.as_ref().is_some_and(|source| pins(source, version)));
+        let (component, bytes, _room) = match pinned {
+            // So the settings can change, and the host restart, while the registry is down.
+            Some(version) => (version.component, None, None),
+            None => {
+                let bytes = self.fetch(&config).await?;
+                let room = host.loader.room_for(&bytes)?;
+                loader.run(move || (Digest::of(&bytes), Some(bytes), Some(room))).await?
+            }
+        };
+        let digest = config.version(component);
+        self.tell(Event::Fetched(digest));
+        let setup = self.context.setup(&config);
+        // Other limits can make the same version fail, so they are tried like any swap.
+        if active.is_some_and(|(active, program)| {
+            active.digest == digest && program.limits == setup.limits
+        }) {
+            return Ok(Found::Active);
+        }
+        if staged.is_some_and(|staged| staged.digest == digest) {
+            return Ok(Found::Staged);
+        }
+        check_host_namespace(&config, &host.options.namespace)?;
+        let (guest, chunks, bytes) = match active.filter(|(it, _)| it.component == component) {
+            Some((active, program)) => (program.guest.clone(), active.chunks.clone(), None),
+            None => {
+                let guest = loader.guest(component, bytes.clone().unwrap_or_default()).await?;
+                (guest, Vec::new(), bytes)
+            }
+        };
+        let program = loader.describe(guest, setup).await?;
+        let (manifest, namespaces) = ((*program.manifest).clone(), config.namespaces.clone());
+        let version =
+            SavedVersion { digest, component, chunks, manifest, namespaces, since: 0, config_text };
+        Ok(Found::New(Arc::new(Loaded { version, bytes, _room, config, program })))
+    }
+
+    /// A saved copy stands in for a registry that is down, so that a rollback does not need it.
+    async fn fetch(&self, config: &PluginConfig) -> Result<Arc<[u8]>, SourceError> {
+        let sources = self.context.host.loader.sources();
+        let fetched = sources.fetch(&self.revision.config_map, config).await;
+        let copy = (self.saved.iter().flat_map(Saved::versions))
+            .find(|version| config.source.as_ref().is_some_and(|source| pins(source, version)));
+        match (fetched, copy) {
+            (Err(outage @ SourceError::Unavailable(_)), Some(version)) => {
+                sources.saved_component(&self.context.plugin, version).await.map_err(|_| outage)
+            }
+            (fetched, _) => fetched,
+        }
+    }
+}
+
+/// Whether `source` can only mean the component of this saved version.
+fn pins(source: &Source, version: &SavedVersion) -> bool {
+    // The same place too, so that a reference which is wrong or not allowed is noticed now.
+    version.config().is_ok_and(|saved| saved.source.as_ref() == Some(source))
+}
