@@ -60,6 +60,10 @@ tests:
       - {series: 'windlass_plugin_paused{job="windlass", namespace="a", plugin="paused"}', values: 1x40}
       - {series: 'windlass_plugin_ready{job="windlass", namespace="a", plugin="held"}', values: 1x40}
       - {series: 'windlass_plugin_up_to_date{job="windlass", namespace="a", plugin="held"}', values: 0x40}
+      - {series: 'windlass_plugin_stage_end_timestamp_seconds{job="windlass", namespace="a", plugin="held"}', values: 0x40}
+      - {series: 'windlass_plugin_ready{job="windlass", namespace="a", plugin="staging"}', values: 1x40}
+      - {series: 'windlass_plugin_up_to_date{job="windlass", namespace="a", plugin="staging"}', values: 0x40}
+      - {series: 'windlass_plugin_stage_end_timestamp_seconds{job="windlass", namespace="a", plugin="staging"}', values: 7200x40}
       - {series: 'windlass_failing_objects{job="windlass", namespace="a", plugin="failing"}', values: 2x40}
       - {series: 'windlass_throttled_objects{job="windlass", namespace="a", plugin="fighting"}', values: 1x40}
     promql_expr_test:

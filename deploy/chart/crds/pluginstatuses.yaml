@@ -36,6 +36,10 @@ spec:
     - name: Age
       jsonPath: ".metadata.creationTimestamp"
       type: date
+    - name: Stage
+      jsonPath: ".status.stage.number"
+      priority: 1
+      type: integer
     - name: Digest
       jsonPath: ".status.active.digest"
       priority: 1
@@ -77,7 +81,7 @@ spec:
                     type: string
                 type: object
               candidate:
-                description: The digest of the ConfigMap's version while it is being tried, blocked or held.
+                description: The digest of the ConfigMap's version while it is being tried, blocked, held or staged.
                 type: string
               conditions:
                 description: "`Ready`: a version is reconciling. `UpToDate`: it is the one in the ConfigMap."
@@ -108,6 +112,10 @@ spec:
                     type: integer
                   throttled:
                     description: Those that are slowed down because they never settle.
+                    minimum: 0
+                    type: integer
+                  unreconciled:
+                    description: After a first install, those that it has yet to be called on.
                     minimum: 0
                     type: integer
                 type: object
@@ -152,7 +160,7 @@ spec:
               phase:
                 description: |-
                   How far the ConfigMap's version has got: Loading, Shadowing, Blocked, Held, Rejected,
-                  Probation, Active, RolledBack, Failing or Removed.
+                  Staging, Probation, Active, RolledBack, Failing or Removed.
                 type: string
               probationEnds:
                 description: When the active version's probation ends.
@@ -201,6 +209,71 @@ spec:
                     type: integer
                   failures:
                     description: The first of the broken primaries.
+                    items:
+                      properties:
+                        message:
+                          type: string
+                        object:
+                          description: Kind, namespace and name.
+                          type: string
+                        reason:
+                          description: What happens to it, in one word.
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              stage:
+                description: How far the ConfigMap's version has got through `rollout.stages`.
+                properties:
+                  control:
+                    description: Those that the active version still reconciles.
+                    properties:
+                      primaries:
+                        minimum: 0
+                        type: integer
+                      watched:
+                        description: Those of them that, with their children, had something healthy when the stage began.
+                        minimum: 0
+                        type: integer
+                      worse:
+                        description: Those of which something that was healthy then is not now.
+                        minimum: 0
+                        type: integer
+                    type: object
+                  ends:
+                    description: When its time is up. Absent until the version has reconciled each of its primaries.
+                    type: string
+                  manual:
+                    description: Whether it then lasts until it is promoted.
+                    type: boolean
+                  number:
+                    description: Which of `rollout.stages` is under way, counted from 1.
+                    minimum: 0
+                    type: integer
+                  of:
+                    description: How many there are.
+                    minimum: 0
+                    type: integer
+                  since:
+                    description: When it began.
+                    type: string
+                  staged:
+                    description: The primaries that the new version reconciles.
+                    properties:
+                      primaries:
+                        minimum: 0
+                        type: integer
+                      watched:
+                        description: Those of them that, with their children, had something healthy when the stage began.
+                        minimum: 0
+                        type: integer
+                      worse:
+                        description: Those of which something that was healthy then is not now.
+                        minimum: 0
+                        type: integer
+                    type: object
+                  unhealthy:
+                    description: The first objects that were healthy before the new version wrote, and are not now.
                     items:
                       properties:
                         message:

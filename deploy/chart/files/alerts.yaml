@@ -36,6 +36,7 @@ groups:
         expr: |
           max by (namespace, plugin) (windlass_plugin_up_to_date{job="windlass"}) == 0
           and max by (namespace, plugin) (windlass_plugin_ready{job="windlass"}) == 1
+          unless max by (namespace, plugin) (windlass_plugin_stage_end_timestamp_seconds{job="windlass"}) > time()
         for: 30m
         labels:
           severity: warning

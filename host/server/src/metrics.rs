@@ -6,6 +6,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use windlass_model::status::{PAUSED, PluginStatus, READY};
+use windlass_model::time;
 use windlass_rollout::SwapResult;
 
 type Labels = Vec<(&'static str, String)>;
@@ -19,6 +20,8 @@ pub struct SwapMetrics {
     ready: Family<Labels, Gauge>,
     up_to_date: Family<Labels, Gauge>,
     paused: Family<Labels, Gauge>,
+    stage: Family<Labels, Gauge>,
+    stage_ends: Family<Labels, Gauge>,
 }
 
 impl Default for SwapMetrics {
@@ -32,6 +35,8 @@ impl Default for SwapMetrics {
             ready: Family::default(),
             up_to_date: Family::default(),
             paused: Family::default(),
+            stage: Family::default(),
+            stage_ends: Family::default(),
         }
     }
 }
@@ -62,6 +67,16 @@ impl SwapMetrics {
             "windlass_plugin_paused",
             "1 while the plugin is paused",
             self.paused.clone(),
+        );
+        registry.register(
+            "windlass_plugin_stage",
+            "The stage that a new version is in, or 0",
+            self.stage.clone(),
+        );
+        registry.register(
+            "windlass_plugin_stage_end_timestamp_seconds",
+            "When that stage's time is up, or 0 if its clock is not running",
+            self.stage_ends.clone(),
         );
     }
 
@@ -101,15 +116,23 @@ impl PluginSeries {
 
     pub fn show(&self, status: &PluginStatus) {
         let paused = status.condition(READY).is_some_and(|ready| ready.reason == PAUSED);
-        for (gauge, on) in
-            self.gauges().into_iter().zip([status.is_ready(), status.is_up_to_date(), paused])
-        {
-            gauge.get_or_create(&self.plugin).set(on.into());
+        let stage = status.stage.as_ref();
+        let ends = stage.and_then(|stage| time::parse(stage.ends.as_ref()?));
+        let values = [
+            status.is_ready().into(),
+            status.is_up_to_date().into(),
+            paused.into(),
+            stage.map_or(0, |stage| stage.number as i64),
+            ends.map_or(0, |millis| millis as i64 / 1000),
+        ];
+        for (gauge, value) in self.gauges().into_iter().zip(values) {
+            gauge.get_or_create(&self.plugin).set(value);
         }
     }
 
-    fn gauges(&self) -> [&Family<Labels, Gauge>; 3] {
-        [&self.all.ready, &self.all.up_to_date, &self.all.paused]
+    fn gauges(&self) -> [&Family<Labels, Gauge>; 5] {
+        let SwapMetrics { ready, up_to_date, paused, stage, stage_ends, .. } = &self.all;
+        [ready, up_to_date, paused, stage, stage_ends]
     }
 }
 

@@ -1,0 +1,195 @@
+//! When a stage ends, and what it is blamed for.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use windlass_model::status::{GroupHealth, ObjectNote};
+use windlass_model::time::{self, Millis};
+use windlass_model::{Digest, Key, Serialization};
+use windlass_rollout::{
+    Command, Event, HealthComparison, ObjectHealth, PROMOTE_ANNOTATION, Revision, Rollout, Saved,
+    StageObservation, State, Survey,
+};
+
+use crate::fixtures::*;
+
+const MINUTE: Millis = 60_000;
+
+fn staged_revision(stages: &Value, promoted: Option<Millis>) -> Arc<Revision> {
+    let mut revision = Arc::into_inner(revision("b", Some(false))).unwrap();
+    let text = json!({"rollout": {"stages": stages}}).to_string();
+    (revision.contents, revision.config) = (Digest::of(&text), Ok((config(&text), text)));
+    let annotations = json!({PROMOTE_ANNOTATION: promoted.map(time::format_micro)});
+    revision.config_map = json!({"metadata": {"annotations": annotations}});
+    Arc::new(revision)
+}
+
+/// One primary in each of three namespaces.
+fn survey(unhealthy: &[&str]) -> Survey {
+    let of = |(namespace, id)| {
+        let trouble = unhealthy.contains(&namespace).then(Box::<ObjectNote>::default);
+        (Key::new(namespace, "web"), vec![ObjectHealth { id, trouble }])
+    };
+    Survey(["one", "two", "rest"].into_iter().zip(0..).map(of).collect())
+}
+
+struct Leader(Rollout);
+
+impl Leader {
+    /// Version `b` has just begun its first stage after `a`, with these primaries unhealthy.
+    fn staging(stages: &Value, unhealthy: &[&str]) -> Self {
+        let mut leader = Self(Rollout::new("sample", "host", staged_revision(stages, None), 0));
+        let Event::Passed(mut candidate) = passed("b") else { unreachable!() };
+        candidate.staging = Some((Serialization::Object, survey(unhealthy)));
+        let read = Event::RecordRead(Some(Box::new(Saved::of(version("a")))));
+        for event in [read, Event::ActiveLoaded(true), Event::Loaded, Event::Passed(candidate)] {
+            leader.tell(event, 0);
+        }
+        leader.runs(true, None);
+        leader
+    }
+
+    fn tell(&mut self, event: Event, now: Millis) {
+        for command in self.0.step(event, now) {
+            if let Command::SaveCandidate(record) = command {
+                self.tell(Event::Saved(record), now);
+            }
+        }
+    }
+
+    fn runs(&mut self, reconciling: bool, stranded: Option<&str>) {
+        self.tell(Event::StageRunning { reconciling, stranded: stranded.map(Into::into) }, 0);
+    }
+
+    fn sees(&mut self, at: Millis, unhealthy: &[&str]) -> (State, Option<usize>) {
+        self.observes(StageObservation { at, survey: survey(unhealthy), ..Default::default() })
+    }
+
+    /// The state and the stage afterwards.
+    fn observes(&mut self, seen: StageObservation) -> (State, Option<usize>) {
+        let now = seen.at;
+        self.tell(Event::StageObserved(Box::new(seen)), now);
+        (self.0.state(), self.record().staged.as_ref().map(|staged| staged.stage))
+    }
+
+    fn record(&self) -> &Saved {
+        self.0.record().unwrap()
+    }
+}
+
+fn two_stages() -> Value {
+    json!([{"namespaces": ["one"]}, {"namespaces": ["two"]}])
+}
+
+const FIRST: (State, Option<usize>) = (State::Staging, Some(1));
+const SECOND: (State, Option<usize>) = (State::Staging, Some(2));
+const ROLLED_BACK: (State, Option<usize>) = (State::Refused, None);
+
+#[test]
+fn each_stage_gets_its_time_and_the_probation_follows_the_last() {
+    let mut leader = Leader::staging(&two_stages(), &[]);
+    assert_eq!([0, MINUTE - 1, MINUTE].map(|at| leader.sees(at, &[])), [FIRST, FIRST, SECOND]);
+    assert_eq!(leader.record().staged.as_ref().unwrap().keys.namespaces.len(), 2);
+    assert_eq!(leader.sees(MINUTE + 1, &[]), SECOND);
+    assert_eq!(leader.sees(2 * MINUTE + 1, &[]), (State::Accepted, None));
+    let record = leader.record();
+    assert_eq!(Vec::from_iter(record.versions().map(word_of)), ["b", "a"]);
+    assert!(record.probation.is_some());
+}
+
+#[test]
+fn health_counts_only_at_the_end_and_only_for_what_was_healthy_and_was_written() {
+    let end = |before: &[&str], written: Option<_>| {
+        let mut leader = Leader::staging(&two_stages(), before);
+        assert_eq!(leader.sees(0, &["one"]), FIRST);
+        let survey = survey(&["one"]);
+        leader.observes(StageObservation { at: MINUTE, survey, written, ..Default::default() })
+    };
+    assert_eq!(end(&[], Some([Key::new("one", "web")].into())), ROLLED_BACK);
+    assert_eq!(end(&[], None), ROLLED_BACK);
+    assert_eq!(end(&[], Some([].into())), SECOND);
+    assert_eq!(end(&["one"], None), SECOND);
+}
+
+#[test]
+fn the_clock_runs_only_while_every_key_is_being_reconciled() {
+    let obstacles: [fn(&mut StageObservation); 2] =
+        [|seen| seen.unreconciled = 1, |seen| (seen.failing, seen.has_outage) = (1, true)];
+    for obstacle in obstacles {
+        let mut leader = Leader::staging(&two_stages(), &[]);
+        leader.sees(0, &[]);
+        let mut seen = StageObservation { at: MINUTE, survey: survey(&[]), ..Default::default() };
+        obstacle(&mut seen);
+        assert_eq!(leader.observes(seen), FIRST);
+        assert_eq!([2, 3].map(|minutes| leader.sees(minutes * MINUTE, &[])), [FIRST, SECOND]);
+    }
+    let mut leader = Leader::staging(&two_stages(), &[]);
+    leader.sees(0, &[]);
+    leader.runs(false, None);
+    leader.runs(true, None);
+    assert_eq!(leader.sees(MINUTE, &[]), FIRST);
+}
+
+#[test]
+fn a_promotion_ends_one_stage_and_lets_unhealthy_objects_have_their_time() {
+    let mut leader = Leader::staging(&two_stages(), &[]);
+    leader.tell(Event::Edited(staged_revision(&two_stages(), Some(0))), 0);
+    assert_eq!(leader.sees(0, &["one"]), FIRST);
+    assert_eq!([1, 2].map(|at| leader.sees(at, &[])), [SECOND, SECOND]);
+}
+
+#[test]
+fn a_manual_stage_is_judged_when_its_time_is_up_or_else_when_it_is_promoted() {
+    let timed = json!([{"namespaces": ["one"], "manual": true, "seconds": 60}]);
+    let mut leader = Leader::staging(&timed, &[]);
+    assert_eq!([0, MINUTE].map(|at| leader.sees(at, &["one"])), [FIRST, ROLLED_BACK]);
+
+    let untimed = json!([{"namespaces": ["one"], "manual": true}]);
+    let mut leader = Leader::staging(&untimed, &[]);
+    assert_eq!([0, 600 * MINUTE].map(|at| leader.sees(at, &["one"])), [FIRST, FIRST]);
+    leader.tell(Event::Edited(staged_revision(&untimed, Some(0))), 0);
+    assert_eq!(leader.sees(601 * MINUTE, &["one"]), ROLLED_BACK);
+}
+
+#[test]
+fn keys_that_an_edit_adds_to_the_present_stage_get_their_time_too() {
+    let mut leader = Leader::staging(&json!([{"namespaces": ["one"]}]), &[]);
+    leader.sees(0, &[]);
+    let wider = staged_revision(&json!([{"namespaces": ["one", "two"]}]), None);
+    [Event::Edited(wider), Event::AlreadyStaged].into_iter().for_each(|it| leader.tell(it, 0));
+    assert_eq!(leader.sees(MINUTE, &[]), FIRST);
+    assert_eq!([2, 3].map(|minutes| leader.sees(minutes * MINUTE, &["two"])), [FIRST, ROLLED_BACK]);
+}
+
+#[test]
+fn a_failed_version_keeps_its_keys_for_just_as_long_as_they_hold_its_finalizer() {
+    let mut leader = Leader::staging(&two_stages(), &[]);
+    leader.runs(true, Some("it is held"));
+    leader.tell(Event::StageRegressed("it traps".into()), 0);
+    assert_eq!(leader.sees(MINUTE, &[]), (State::Refused, Some(1)));
+    assert!(leader.record().failed_probation.as_ref().unwrap().kept_because.is_some());
+
+    leader.runs(true, None);
+    assert_eq!(leader.sees(MINUTE, &[]), ROLLED_BACK);
+    assert_eq!(leader.record().failed_probation.as_ref().unwrap().kept_because, None);
+}
+
+#[test]
+fn a_stage_is_blamed_only_if_it_fares_clearly_worse_than_the_control_group() {
+    let group = |(worse, watched)| GroupHealth { primaries: watched, watched, worse };
+    for (staged, control, is_blamed) in [
+        ((1, 10), (0, 190), true),
+        ((1, 10), (0, 0), true),
+        ((10, 10), (1, 190), true),
+        ((10, 10), (95, 190), true),
+        ((1, 10), (1, 190), false),
+        ((7, 10), (95, 190), false),
+        ((10, 10), (190, 190), false),
+        ((1520, 3000), (1500, 3000), false),
+        ((1700, 3000), (1500, 3000), true),
+    ] {
+        let unhealthy = vec![ObjectNote::default()];
+        let health = HealthComparison { staged: group(staged), control: group(control), unhealthy };
+        assert_eq!(health.blame().is_some(), is_blamed, "{staged:?} against {control:?}");
+    }
+}
