@@ -23,6 +23,10 @@ ceilings: {}
 # Reference prefixes from which plugins may be pulled. Empty allows any registry.
 allowedRegistries: []
 
+# One of these must have signed every plugin's component, as under `signers` in grants.yaml. Empty
+# leaves that to each plugin's grants.
+signers: []
+
 # The URL of an OTLP/HTTP collector. Empty exports no traces.
 otlpEndpoint: ""
 

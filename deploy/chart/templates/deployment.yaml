@@ -18,7 +18,12 @@ spec:
         {{- with .Values.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- with .Values.podAnnotations }}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- with .Values.signers }}
+      {{- /* The host reads them once, so a change must replace the Pods. */}}
+      {{- $_ := set $annotations "windlass.dev/signers" (toJson . | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -43,6 +48,9 @@ spec:
             {{- end }}
             {{- range .Values.allowedRegistries }}
             - {{ printf "--allow-registry=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.signers }}
+            - --signers=/etc/windlass/signers.yaml
             {{- end }}
             {{- with .Values.otlpEndpoint }}
             - {{ printf "--otlp-endpoint=%s" . | quote }}
@@ -82,10 +90,20 @@ spec:
           volumeMounts:
             - name: tmp
               mountPath: /tmp
+            {{- if .Values.signers }}
+            - name: signers
+              mountPath: /etc/windlass
+              readOnly: true
+            {{- end }}
       volumes:
         - name: tmp
           emptyDir:
             sizeLimit: 1Gi
+        {{- if .Values.signers }}
+        - name: signers
+          configMap:
+            name: windlass-signers
+        {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -2,6 +2,7 @@
 
 pub mod deploy;
 pub mod finalizers;
+pub mod grants;
 pub mod roles;
 pub mod summary;
 pub mod verdict;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use windlass_cluster::{ApiError, Clock, Cluster, Collection, Request, SystemClock, Verb};
 use windlass_input as input;
 use windlass_kube::{LEASE_NAME, leases};
@@ -221,4 +222,17 @@ pub fn is_forbidden(error: &anyhow::Error) -> bool {
 pub fn key_of(object: &Value) -> Key {
     let part = |name: &str| object["metadata"][name].as_str().unwrap_or_default();
     Key::new(part("namespace"), part("name"))
+}
+
+/// A merge patch that leaves exactly the wanted keys, whoever wrote the others, and keeps other
+/// people's labels and annotations.
+fn replacement(existing: &Value, wanted: &Value) -> Value {
+    let mut patch =
+        json!({"metadata": {"resourceVersion": existing["metadata"]["resourceVersion"]}});
+    for field in ["data", "binaryData"] {
+        let entries = |object: &Value| object[field].as_object().cloned().unwrap_or_default();
+        let removals = entries(existing).into_iter().map(|(key, _)| (key, Value::Null));
+        patch[field] = removals.chain(entries(wanted)).collect::<Map<_, _>>().into();
+    }
+    patch
 }

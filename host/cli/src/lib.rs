@@ -7,6 +7,7 @@ mod connect;
 mod control_plane;
 mod decision;
 mod dev;
+mod grants;
 mod install;
 mod language;
 mod logging;

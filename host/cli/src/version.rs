@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use windlass_harness::memory::review_manifest;
 use windlass_input::{self as input, files};
 use windlass_model::rbac::{Danger, Rights};
-use windlass_model::{Digest, Guest, PluginConfig, Program, Source};
+use windlass_model::{Digest, Grants, Guest, PluginConfig, Program, Signature, Source};
 use windlass_source::oci::{self, Credentials, Publish};
-use windlass_source::{Payload, Stored, config_of, package};
+use windlass_source::{Payload, Stored, config_of, signed_package};
 
 use crate::component;
+use crate::grants::{GrantsArgs, GrantsFile};
 use crate::install::deploy::Release;
-use crate::install::{HostArgs, Installation, parse_plugin_name};
+use crate::install::{HostArgs, Installation, grants, is_forbidden, parse_plugin_name};
 use crate::output::{progress, warn};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -31,6 +32,9 @@ pub struct VersionArgs {
     /// keeps the one that it has
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub grants: GrantsArgs,
 
     #[command(flatten)]
     pub host: HostArgs,
@@ -129,6 +133,8 @@ pub struct Version {
     pub component: component::Loaded,
     pub config: Config,
     pub program: Arc<Program>,
+    grants: Option<GrantsFile>,
+    signatures: Vec<Signature>,
     /// The user named the configuration, so its `source` is meant for this component.
     config_is_given: bool,
 }
@@ -138,8 +144,9 @@ impl VersionArgs {
     /// flag must not set it loose in every namespace.
     pub async fn load(&self, installation: Option<&Installation>) -> Result<Version> {
         let mut config = Config::read(self.config.as_deref())?;
-        let file = self.file.clone();
+        let (file, grants) = (self.file.clone(), self.grants.grants()?);
         let component = tokio::task::spawn_blocking(move || component::load(&file)).await??;
+        let signatures = self.grants.signatures(component.digest)?;
         let (name, host_namespace) = (self.name.as_deref(), &self.host.namespace);
         let describe = async |config: &Config| {
             config.describe(component.guest.clone(), name, host_namespace).await
@@ -168,7 +175,8 @@ impl VersionArgs {
             }
         }
         let program = describe(&config).await.with_context(|| self.file.display().to_string())?;
-        Ok(Version { component, config, program, config_is_given: self.config.is_some() })
+        let config_is_given = self.config.is_some();
+        Ok(Version { component, config, program, grants, signatures, config_is_given })
     }
 }
 
@@ -194,18 +202,53 @@ impl Version {
         }
     }
 
+    /// Fails if the plugin's grants, given or kept, would not let this version run. What is in a
+    /// registry, and the host's own signers, are beyond it.
+    pub async fn check_grants(
+        &self,
+        installation: &Installation,
+        registry: &RegistryArgs,
+    ) -> Result<()> {
+        let plugin = &self.program.name;
+        let granted = match &self.grants {
+            Some(file) => {
+                if grants::change(installation, plugin, &file.text).await?.is_some() {
+                    progress(format!("{plugin}: its grants would change"));
+                }
+                Ok(file.granted.clone())
+            }
+            None => match installation.any_config_map(&Grants::config_map_name(plugin)).await {
+                // A tenant need not be able to see them.
+                Err(error) if is_forbidden(&error) => return Ok(()),
+                config_map => installation.store().grants_in(config_map?.as_ref()),
+            },
+        };
+        let digest = self.component.digest;
+        let source = self.config.parsed.source.as_ref();
+        let is_published = registry.oci.is_some()
+            || source.is_some_and(|it| it.oci.is_some() && it.sha256.is_none_or(|it| it == digest));
+        let checked = granted.and_then(|granted| match is_published {
+            true => Ok(()),
+            false => granted.signers.check(digest, &self.signatures).map(drop),
+        });
+        checked.map_err(|error| anyhow!("the host would not load it: {}", error.message))
+    }
+
     /// The objects to write for this version. With `--oci`, publishes the component first.
     pub async fn release(&self, registry: &RegistryArgs) -> Result<Release> {
         let Program { name, manifest, reach, .. } = &*self.program;
         let source = self.registry_source(registry).await?;
         let payload = source.as_ref().map_or(Payload::Bytes(&self.component.bytes), Payload::Oci);
-        let package = package(&reach.host_namespace, name, payload, Some(&self.config.text))?;
+        let config = Some(self.config.text.as_str());
+        let package =
+            signed_package(&reach.host_namespace, name, payload, config, &self.signatures)?;
         let rights = Rights::of(manifest, reach);
         Ok(Release {
             plugin: name.to_string(),
             version: self.digest(),
             package,
             rights,
+            grants: self.grants.as_ref().map(|file| file.text.clone()),
             undoes: None,
         })
     }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use windlass_model::PluginConfig;
+use windlass_model::{Grants, PluginConfig};
 
 use crate::scenario::format;
 
@@ -13,6 +13,10 @@ pub fn scenario() -> String {
 /// The schema of `plugin.yaml`.
 pub fn plugin_config() -> String {
     render::<PluginConfig>()
+}
+
+pub fn grants() -> String {
+    render::<Grants>()
 }
 
 /// Draft 7 is the newest that YAML editors support in full.

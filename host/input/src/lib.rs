@@ -1,4 +1,4 @@
-//! The one reader of the files that users write: objects, scenarios and `plugin.yaml`.
+//! The one reader of the files that users write: objects, scenarios, `plugin.yaml` and `grants.yaml`.
 //!
 //! Bytes become [`Document`]s: JSON values that remember the line of every part. YAML is read as
 //! kubectl reads it, so `yes` is true and `010` is 8. Where kubectl would guess (a repeated key, a
@@ -10,6 +10,7 @@ mod dialect;
 mod document;
 mod error;
 pub mod files;
+pub mod grants;
 mod json;
 mod objects;
 mod read;

@@ -1,7 +1,8 @@
 //! The record and the clocks that go with it: what runs, whatever the ConfigMap holds by now.
 
+use windlass_model::status::Phase;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, StageKeys};
+use windlass_model::{Digest, Signature, StageKeys};
 
 use crate::record::saved_excuses;
 use crate::stage::StageProgress;
@@ -80,6 +81,40 @@ impl Choice {
                 (probation.seconds, probation.contents) = (seconds, contents);
             }
         });
+    }
+
+    /// Returns whether the active version must be loaded again.
+    pub fn sign(
+        &mut self,
+        component: Digest,
+        signatures: &[Signature],
+        out: &mut Vec<Command>,
+    ) -> bool {
+        let Some(before) = self.live().cloned() else { return false };
+        self.amend(out, |record| record.sign(component, signatures));
+        let Some(record) = self.live().filter(|record| **record != before) else { return false };
+        out.extend(record.probation.as_ref().map(|_| Command::ReloadPredecessors));
+        !self.active_loads && record.active != before.active
+    }
+
+    /// Takes in a change of grants. Returns whether the active version must be loaded again: to
+    /// stop it, or because the grants may be what stopped it.
+    pub fn regrant(&mut self, revoked: &[Digest], out: &mut Vec<Command>) -> bool {
+        let Some(record) = self.live() else { return false };
+        let active = revoked.contains(&record.active.digest);
+        let running = record.running().map(|version| version.digest);
+        let stopped = Vec::from_iter(running.filter(|version| revoked.contains(version)));
+        if record.probation.is_some() && !revoked.is_empty() {
+            out.push(Command::ReloadPredecessors);
+        }
+        if !stopped.is_empty() {
+            self.drop_stage(out);
+        }
+        for version in stopped.iter().filter(|_| self.active_loads).map(Digest::short) {
+            let note = format!("version {version} is stopped, as the grants no longer let it run");
+            out.push(Command::Warn(Phase::Rejected, note));
+        }
+        active || !self.active_loads
     }
 
     fn probation_seconds(&self) -> Option<u32> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, Key, Manifest, PluginConfig, StageKeys};
+use windlass_model::{Digest, Key, Manifest, PluginConfig, Signature, StageKeys};
 
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
@@ -75,6 +75,17 @@ impl Saved {
         self.staged.as_mut().map_or(&mut self.active, |staged| &mut staged.version)
     }
 
+    /// Gives the signatures to each version of this component that lacks any of them.
+    pub(crate) fn sign(&mut self, component: Digest, signatures: &[Signature]) {
+        let staged = self.staged.iter_mut().map(|staged| &mut staged.version);
+        let versions = staged.chain([&mut self.active]).chain(&mut self.previous);
+        for version in versions.chain(&mut self.proven).filter(|it| it.component == component) {
+            if signatures.iter().any(|signature| !version.signatures.contains(signature)) {
+                version.signatures = signatures.to_vec();
+            }
+        }
+    }
+
     pub fn version_for(&self, key: &Key) -> &SavedVersion {
         let staged = self.staged.as_ref().filter(|staged| staged.keys.contains(key));
         staged.map_or(&self.active, |staged| &staged.version)
@@ -140,6 +151,9 @@ pub struct SavedVersion {
     pub manifest: Manifest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
+    /// Of its component. They are no part of the version, and are checked whenever it is loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signatures: Vec<Signature>,
     /// When it took over.
     pub since: Millis,
     /// Its `plugin.yaml`, which is stored beside the record rather than in it.

@@ -8,6 +8,10 @@ use windlass_model::{Digest, PluginConfig, Rollout};
 /// Changing this annotation of a plugin ConfigMap has the host try its version again.
 pub const RETRY_ANNOTATION: &str = "windlass.dev/retry";
 
+/// Changing this one has the host judge the version again, without forgetting a failed probation.
+/// It gets a writer of grants a verdict that is about them.
+pub const RECHECK_ANNOTATION: &str = "windlass.dev/recheck";
+
 /// Ends the stage that began at the time in it. So it means nothing to any later stage or rollout.
 pub const PROMOTE_ANNOTATION: &str = "windlass.dev/promote";
 /// Lets the previous version replace the one that took over at the time in it, with no stages.
@@ -27,6 +31,10 @@ pub struct Revision {
 impl Revision {
     pub fn rollout(&self) -> Option<&Rollout> {
         self.config.as_ref().ok().map(|(config, _)| &config.rollout)
+    }
+
+    pub(crate) fn recheck(&self) -> &Value {
+        &self.config_map["metadata"]["annotations"][RECHECK_ANNOTATION]
     }
 
     /// Whether this annotation holds this time.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use windlass_model::Digest;
 use windlass_model::status::{Phase, PluginStatus, ShadowSummary};
 use windlass_model::time::Millis;
+use windlass_model::{Digest, Signature};
 
 use crate::choice::Choice;
 use crate::stage::StageEnd;
@@ -102,12 +102,19 @@ impl Rollout {
                 out.push(Command::ReadRecord(Wait::Short(count(&mut self.attempt.failures))));
             }
             (_, Event::Edited(revision)) => self.revise(revision, now, out),
+            (_, Event::GrantsChanged { revoked }) => match self.choice.regrant(&revoked, out) {
+                true => self.reload(out),
+                false => self.begin_again(out),
+            },
 
             (Loading, Event::Fetched(version)) => {
                 self.attempt.version = Some(version);
                 if self.choice.staging().is_some_and(|staged| staged.version.digest != version) {
                     self.choice.stop_stage(out);
                 }
+            }
+            (Loading, Event::Signed(component, signatures)) => {
+                self.sign(component, &signatures, out)
             }
             (Loading, Event::Unchanged) => self.confirm(out),
             (Loading, Event::AlreadyStaged) => self.resume_stage(out),
@@ -174,7 +181,22 @@ impl Rollout {
         if (before.contents, &before.config) != (self.revision.contents, &self.revision.config) {
             self.edited_at = now;
             self.begin_again(out);
+        } else if before.recheck() != self.revision.recheck() {
+            self.begin_again(out);
         }
+    }
+
+    fn sign(&mut self, component: Digest, signatures: &[Signature], out: &mut Vec<Command>) {
+        if self.choice.sign(component, signatures, out) {
+            self.reload(out);
+        }
+    }
+
+    /// Starts over as a new leader would. Nothing may be called or stored before the stop.
+    fn reload(&mut self, out: &mut Vec<Command>) {
+        (self.state, self.attempt) = (State::Recovering, Attempt::default());
+        (self.choice.active_loads, self.choice.probation_ends) = (false, None);
+        out.splice(..0, [Command::End { held: false }, Command::Reload]);
     }
 
     /// `paused` takes effect even if the rest of the edit never does.

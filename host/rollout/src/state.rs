@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 use windlass_model::status::{Phase, ShadowSummary};
-use windlass_model::{Digest, Key, Serialization};
+use windlass_model::{Digest, Key, Serialization, Signature};
 
 use crate::{Revision, Saved, SavedVersion, StageObservation, Survey, VersionError};
 
@@ -27,7 +27,8 @@ pub enum State {
     Staging,
     /// It is the record's active version.
     Accepted,
-    /// Rejected, held, or failed in a stage or on probation. Only an edit moves it.
+    /// Rejected, held, or failed in a stage or on probation. Only an edit, or a change of its
+    /// grants, moves it.
     Refused,
 }
 
@@ -38,9 +39,16 @@ pub enum Event {
     /// Whether the record's active version could be compiled and described.
     ActiveLoaded(bool),
     Edited(Arc<Revision>),
+    /// The plugin's grants have changed.
+    GrantsChanged {
+        /// The record's versions that they do not let run.
+        revoked: Vec<Digest>,
+    },
 
     /// The version's digest is known.
     Fetched(Digest),
+    /// These signatures of its component will do, for saved versions of that component too.
+    Signed(Digest, Vec<Signature>),
     /// It is the active version, though perhaps with another `rollout` or `source`.
     Unchanged,
     /// The same, for the staged version.
@@ -119,6 +127,10 @@ pub enum Command {
     Switch,
     /// Give the record's staged version its keys.
     Stage,
+    /// Stop all calls at once, load the active version again, and answer with `ActiveLoaded`.
+    Reload,
+    /// The same for the versions that a probation may go back to, once it needs them.
+    ReloadPredecessors,
     EndProbation,
     Count(SwapResult),
     /// Record a Warning that no status will show.

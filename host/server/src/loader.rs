@@ -84,6 +84,12 @@ impl Loader {
                     hopeless.insert(id);
                     continue;
                 }
+                // One that is compiled may stay, as it is checked again before it runs.
+                if self.0.compiler.compiled(version.component).is_none()
+                    && self.check_signers(&plugin, version).await.is_err()
+                {
+                    continue;
+                }
                 match loader.saved_guest(&plugin, version).await {
                     Ok(guest) => guests.push(guest),
                     Err(error) => {
@@ -96,6 +102,14 @@ impl Loader {
             self.0.warm.lock().insert(plugin, guests);
         }
         Ok(())
+    }
+
+    pub(super) async fn check_signers(
+        &self,
+        plugin: &str,
+        version: &SavedVersion,
+    ) -> Result<(), VersionError> {
+        self.sources().grants(plugin).await?.signers.check_saved(version)
     }
 
     pub(super) fn sources(&self) -> &Store {

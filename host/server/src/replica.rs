@@ -14,6 +14,7 @@ use windlass_cluster::{Cluster, SystemClock, Task};
 use windlass_kube::{Election, HttpCluster, Term};
 use windlass_model::{Compiler, MemoryBudget};
 use windlass_reconcile::{Engine, Metrics};
+use windlass_source::signing::Signers;
 use windlass_source::{Registries, Store};
 
 use crate::{Loader, Options, Supervisor, endpoints, process_metrics};
@@ -34,6 +35,8 @@ pub struct Replica {
     pub lease_duration: Duration,
     pub memory: MemoryBudget,
     pub registries: Registries,
+    /// One of them must have signed every component.
+    pub signers: Option<Signers>,
     pub options: Options,
 }
 
@@ -45,7 +48,7 @@ impl Replica {
         let cluster: Arc<dyn Cluster> =
             if self.leader_election { election.cluster() } else { Arc::new(client.clone()) };
         let store = Store::new(cluster.clone(), namespace, self.registries.clone());
-        let loader = Loader::new(self.compiler.clone(), Arc::new(store));
+        let loader = Loader::new(self.compiler.clone(), Arc::new(store.with_signers(self.signers)));
 
         let (mut registry, metrics) = (Registry::default(), Arc::new(Metrics::default()));
         process_metrics::register(&mut registry);

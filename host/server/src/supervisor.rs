@@ -66,6 +66,11 @@ impl Supervisor {
         while config_maps.health() != Health::Current {
             let _ = woken.changed().await;
         }
+        // And all grants would look new once they were.
+        let mut grants_changed = self.leader.grants_changed.subscribe();
+        while !self.leader.grants.has_listed() {
+            let _ = grants_changed.changed().await;
+        }
         host.loader.keep_warm(|plugin| remembered.contains_key(plugin));
         // All claims that were won stand before any task runs, so the first plugin stays first.
         for (plugin, saved) in &remembered {

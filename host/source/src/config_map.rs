@@ -13,6 +13,7 @@ use crate::Error;
 pub const PLUGIN_LABEL: &str = "windlass.dev/plugin";
 pub const COMPONENT_KEY: &str = "plugin.wasm";
 pub const ZIPPED_COMPONENT_KEY: &str = "plugin.wasm.gz";
+pub(crate) const SIGNATURE_KEY: &str = "plugin.sig";
 
 pub fn config_maps() -> Resource {
     Resource::namespaced("v1", "ConfigMap", "configmaps")
@@ -94,7 +95,7 @@ pub(crate) fn component_key(
     }
 }
 
-fn keys(config_map: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn keys(config_map: &Value) -> impl Iterator<Item = &str> {
     let maps = ["data", "binaryData"].into_iter().filter_map(|field| config_map[field].as_object());
     maps.flat_map(|map| map.keys()).map(String::as_str)
 }
@@ -104,7 +105,7 @@ fn key_ending<'a>(config_map: &'a Value, endings: &[&str]) -> Option<&'a str> {
         .find(|key| endings.iter().any(|ending| key.to_ascii_lowercase().ends_with(ending)))
 }
 
-fn misnamed(found: &str, expected: &str) -> Error {
+pub(crate) fn misnamed(found: &str, expected: &str) -> Error {
     Error::Invalid(format!(
         "the ConfigMap has the key {found}, but the host reads only {expected}; rename it, as in \
          `--from-file={expected}={found}`"

@@ -1,18 +1,22 @@
-//! Where components come from and are kept.
+//! Where components come from and are kept, and who may have signed them.
 //!
 //! | ConfigMap | Label | Written by |
 //! |---|---|---|
 //! | `<plugin>` | `windlass.dev/plugin` | people and their tools |
+//! | `<plugin>.grants` | none | administrators |
 //! | `<plugin>.chunk.<hash>` | `windlass.dev/chunk-of` | `pack` and `push` |
 //! | `<plugin>.saved.<number>`, `<plugin>.saved-chunk.<hash>` | `windlass.dev/saved-for`, `windlass.dev/saved-chunk-of` | the host |
 
 mod chunks;
 mod config_map;
 mod error;
+mod grants;
 mod gzip;
+mod layout;
 pub mod oci;
 mod package;
 mod saved;
+pub mod signing;
 mod store;
 
 pub use config_map::{
@@ -20,8 +24,9 @@ pub use config_map::{
     is_plugin,
 };
 pub use error::Error;
+pub use grants::{Granted, grants_config_map, may_hold_grants};
 pub use gzip::{MAX_COMPONENT_BYTES, gunzip, is_gzip};
 pub use oci::Registries;
-pub use package::{Package, Payload, package};
+pub use package::{Package, Payload, package, signed_package};
 pub use store::{Store, Stored};
 pub use windlass_rollout::{Saved, SavedVersion};

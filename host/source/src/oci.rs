@@ -3,15 +3,18 @@
 mod client;
 mod credentials;
 mod reference;
+mod signatures;
 
 use std::time::Duration;
 
+use oci_spec::distribution::Reference;
 use reqwest::Method;
 use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use serde_json::{Value, json};
 use windlass_cluster::{Clock, SystemClock};
-use windlass_model::{Digest, Source, time};
+use windlass_model::{Digest, Signature, Source, time};
 
+use crate::layout::{LAYER_MEDIA_TYPE, digest_of, wasm_layer};
 use crate::{Error, MAX_COMPONENT_BYTES, gzip};
 use client::{Client, MAX_REPLY_BYTES, Purpose};
 use reference::parse;
@@ -28,8 +31,6 @@ const ACCEPTED_MANIFESTS: [&str; 4] = [
     "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
 const CONFIG_MEDIA_TYPE: &str = "application/vnd.wasm.config.v0+json";
-const LAYER_MEDIA_TYPE: &str = "application/wasm";
-const OLDER_LAYER_MEDIA_TYPE: &str = "application/vnd.wasm.content.layer.v1+wasm";
 
 /// How many are read for one reference. An index lists a Wasm platform or two.
 const MAX_MANIFESTS: usize = 16;
@@ -65,8 +66,8 @@ pub async fn publish(
         client.sign_in().await?;
         // The configuration holds the time, so publishing again would change the pinned reference.
         let existing = manifest(&mut client, tag).await.ok();
-        if let Some((pinned, _)) = existing.filter(|(_, it)| wasm_layer(it) == Some(digest)) {
-            return Ok(pinned);
+        if let Some((text, _)) = existing.filter(|(_, it)| wasm_layer(it) == Some(digest)) {
+            return Ok(Digest::of(text));
         }
         let (config, manifest) = artifact(component, options);
         upload_blob(&mut client, component.to_vec()).await?;
@@ -130,26 +131,9 @@ pub(crate) async fn pull(
     credentials: &Credentials,
 ) -> Result<Vec<u8>, Error> {
     let origin = parse(reference)?;
-    let plain_http = registries.plain_http.iter().any(|registry| registry == origin.registry());
-    let mut client = Client::new(&origin, Purpose::Pull, credentials, plain_http)?;
+    let mut client = pulling(&origin, registries, credentials)?;
     let download = async {
-        client.sign_in().await?;
-        let name = origin.digest().or(origin.tag()).unwrap_or("latest");
-        let layer = find_layer(&mut client, name, expected).await?.ok_or_else(|| {
-            Error::Invalid(format!(
-                "{reference} is not a Wasm artifact with one layer of type {LAYER_MEDIA_TYPE}; \
-                 publish it with `windlass push --oci`"
-            ))
-        })?;
-        if let Some(expected) = expected.filter(|expected| *expected != layer) {
-            let message = format!(
-                "{reference} holds the component {layer}, but plugin.yaml pins {expected}; correct \
-                 `source`"
-            );
-            // A tag may yet be moved to the right content.
-            let error = if origin.digest().is_some() { Error::Invalid } else { Error::Missing };
-            return Err(error(message));
-        }
+        let Located { layer, .. } = locate(&mut client, reference, expected).await?;
         let reply = client.send(client.request(Method::GET, &format!("blobs/{layer}"))).await?;
         let component = client.read(reply, MAX_COMPONENT_BYTES).await?;
         let component = component.ok_or_else(|| gzip::too_large(&format!("{reference} holds")))?;
@@ -159,23 +143,80 @@ pub(crate) async fn pull(
     within_deadline(reference, download).await
 }
 
-/// The manifest or index of this tag or digest, and its digest.
-async fn manifest(client: &mut Client<'_>, name: &str) -> Result<(Digest, Value), Error> {
+/// The signatures of what [`pull`] would download. None is checked.
+pub(crate) async fn signatures(
+    reference: &str,
+    expected: Option<Digest>,
+    registries: &Registries,
+    credentials: &Credentials,
+) -> Result<Vec<Signature>, Error> {
+    let origin = parse(reference)?;
+    let mut client = pulling(&origin, registries, credentials)?;
+    let search = async {
+        let Located { path, .. } = locate(&mut client, reference, expected).await?;
+        signatures::find(&mut client, &path).await
+    };
+    within_deadline(reference, search).await
+}
+
+fn pulling<'a>(
+    origin: &'a Reference,
+    registries: &Registries,
+    credentials: &'a Credentials,
+) -> Result<Client<'a>, Error> {
+    let plain_http = registries.plain_http.iter().any(|registry| registry == origin.registry());
+    Client::new(origin, Purpose::Pull, credentials, plain_http)
+}
+
+/// A component in a registry.
+struct Located {
+    layer: Digest,
+    /// The text of each manifest on the way, from the referenced one to the one with the layer.
+    path: Vec<String>,
+}
+
+async fn locate(
+    client: &mut Client<'_>,
+    reference: &str,
+    expected: Option<Digest>,
+) -> Result<Located, Error> {
+    let origin = parse(reference)?;
+    client.sign_in().await?;
+    let name = origin.digest().or(origin.tag()).unwrap_or("latest");
+    let found = find_layer(client, name, expected).await?.ok_or_else(|| {
+        Error::Invalid(format!(
+            "{reference} is not a Wasm artifact with one layer of type {LAYER_MEDIA_TYPE}; \
+             publish it with `windlass push --oci`"
+        ))
+    })?;
+    let Some(expected) = expected.filter(|expected| *expected != found.layer) else {
+        return Ok(found);
+    };
+    let message = format!(
+        "{reference} holds the component {}, but plugin.yaml pins {expected}; correct `source`",
+        found.layer
+    );
+    // A tag may yet be moved to the right content.
+    Err(if origin.digest().is_some() { Error::Invalid(message) } else { Error::Missing(message) })
+}
+
+/// The manifest or index of this tag or digest: the text that its digest covers, and its content.
+async fn manifest(client: &mut Client<'_>, name: &str) -> Result<(String, Value), Error> {
     let get = client.request(Method::GET, &format!("manifests/{name}"));
     let reply = client.send(get.header(ACCEPT, ACCEPTED_MANIFESTS.join(", "))).await?;
     let bytes = client.read(reply, MAX_REPLY_BYTES).await?.ok_or_else(|| {
         let cause = format!("its manifest is over the limit of {} MiB", MAX_REPLY_BYTES >> 20);
         client.failure(&cause, "check the reference")
     })?;
-    let digest = Digest::of(&bytes);
     if let Some(wanted) = name.strip_prefix("sha256:").and_then(|hex| hex.parse().ok()) {
-        verify(client, wanted, digest)?;
+        verify(client, wanted, Digest::of(&bytes))?;
     }
     // Such as the page of a proxy that wants a login, which says nothing about the artifact.
-    let manifest = serde_json::from_slice(&bytes).map_err(|_| {
+    let text = String::from_utf8(bytes).unwrap_or_default();
+    let manifest = serde_json::from_str(&text).map_err(|_| {
         client.failure("the reply is no manifest", "check that the reference names a registry")
     })?;
-    Ok((digest, manifest))
+    Ok((text, manifest))
 }
 
 fn verify(client: &Client<'_>, wanted: Digest, got: Digest) -> Result<(), Error> {
@@ -192,16 +233,21 @@ async fn find_layer(
     client: &mut Client<'_>,
     name: &str,
     expected: Option<Digest>,
-) -> Result<Option<Digest>, Error> {
-    let (mut names, mut first) = (vec![name.to_owned()], None);
+) -> Result<Option<Located>, Error> {
+    // Each with the number of indexes above it. Depth first, so `path` starts with those.
+    let (mut names, mut path, mut first) = (vec![(name.to_owned(), 0)], Vec::new(), None);
     for _ in 0..MAX_MANIFESTS {
-        let Some(name) = names.pop() else { break };
-        let (_, manifest) = manifest(client, &name).await?;
-        let layer = wasm_layer(&manifest);
-        if layer.is_some() && (expected.is_none() || layer == expected) {
-            return Ok(layer);
+        let Some((name, depth)) = names.pop() else { break };
+        let (text, manifest) = manifest(client, &name).await?;
+        path.truncate(depth);
+        path.push(text);
+        match wasm_layer(&manifest) {
+            Some(layer) if expected.is_none_or(|expected| expected == layer) => {
+                return Ok(Some(Located { layer, path }));
+            }
+            Some(layer) if first.is_none() => first = Some(Located { layer, path: path.clone() }),
+            _ => {}
         }
-        first = first.or(layer);
         let mut entries = Vec::from_iter(manifest["manifests"].as_array().into_iter().flatten());
         // Images and attestations name other architectures, and plain artifacts name none.
         entries.retain(|entry| {
@@ -209,23 +255,9 @@ async fn find_layer(
         });
         entries.sort_by_key(|entry| entry["platform"]["os"] != "wasip2");
         let digests = entries.iter().take(MAX_MANIFESTS).rev().filter_map(|it| digest_of(it));
-        names.extend(digests.map(|digest| digest.to_string()));
+        names.extend(digests.map(|digest| (digest.to_string(), depth + 1)));
     }
     Ok(first)
-}
-
-fn digest_of(descriptor: &Value) -> Option<Digest> {
-    descriptor["digest"].as_str()?.parse().ok()
-}
-
-fn wasm_layer(manifest: &Value) -> Option<Digest> {
-    let is_wasm = |layer: &&Value| {
-        layer["mediaType"] == LAYER_MEDIA_TYPE || layer["mediaType"] == OLDER_LAYER_MEDIA_TYPE
-    };
-    match manifest["layers"].as_array()?.iter().filter(is_wasm).collect::<Vec<_>>()[..] {
-        [layer] => digest_of(layer),
-        _ => None,
-    }
 }
 
 async fn within_deadline<T>(

@@ -5,9 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use serde_json::{Value, json};
 use windlass_input as input;
-use windlass_model::{Digest, PluginConfig, Source};
+use windlass_model::{Digest, PluginConfig, Signature, Source};
 
-use crate::config_map::name_of;
+use crate::config_map::{SIGNATURE_KEY, name_of};
+use crate::signing::signatures_text;
 use crate::{
     Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, ZIPPED_COMPONENT_KEY, check_plugin_name, chunks, gzip,
 };
@@ -33,7 +34,19 @@ pub fn package(
     payload: Payload<'_>,
     config_yaml: Option<&str>,
 ) -> Result<Package, Error> {
+    signed_package(namespace, plugin, payload, config_yaml, &[])
+}
+
+/// Signatures that came from a registry are left out, as the host finds them there.
+pub fn signed_package(
+    namespace: &str,
+    plugin: &str,
+    payload: Payload<'_>,
+    config_yaml: Option<&str>,
+    signatures: &[Signature],
+) -> Result<Package, Error> {
     check_plugin_name(plugin)?;
+    let signatures = signatures_text(signatures);
     let config_yaml = config_yaml.unwrap_or_default();
     let mut config_map = json!({
         "apiVersion": "v1",
@@ -48,7 +61,7 @@ pub fn package(
         }
         Payload::Bytes(component) => {
             let zipped = gzip::gzip(component, Compression::default());
-            if zipped.len() + config_yaml.len() <= chunks::CHUNK_BYTES {
+            if zipped.len() + config_yaml.len() + signatures.len() <= chunks::CHUNK_BYTES {
                 config_map["binaryData"] =
                     json!({ZIPPED_COMPONENT_KEY: BASE64_STANDARD.encode(zipped)});
                 None
@@ -62,8 +75,10 @@ pub fn package(
     };
     let text =
         with_source(config_yaml, source).map_err(|error| Error::Invalid(error.to_string()))?;
-    if !text.is_empty() {
-        config_map["data"] = json!({PluginConfig::FILE: text});
+    for (key, text) in [(PluginConfig::FILE, text), (SIGNATURE_KEY, signatures)] {
+        if !text.is_empty() {
+            config_map["data"][key] = text.into();
+        }
     }
     Ok(Package { config_map, chunks })
 }

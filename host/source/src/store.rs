@@ -1,4 +1,4 @@
-//! The components and saved versions in one host namespace.
+//! The components, grants and saved versions in one host namespace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,11 +8,15 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{
-    Digest, Key, LabelTest, Object, PluginConfig, Requirement, Resource, Selector,
+    Digest, Grants, Key, LabelTest, Object, PluginConfig, Requirement, Resource, Selector,
+    Signature, Source,
 };
+use windlass_rollout::VersionError;
 
 use crate::chunks::{self, Family};
 use crate::config_map::{self, name_of};
+use crate::grants::{self, Granted};
+use crate::signing::Signers;
 use crate::{
     Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, check_plugin_name,
     config_maps, gzip, oci, saved,
@@ -23,6 +27,8 @@ pub struct Store {
     cluster: Arc<dyn Cluster>,
     namespace: String,
     registries: Registries,
+    /// Those of all plugins.
+    signers: Option<Arc<Signers>>,
 }
 
 /// A version, ready to compile.
@@ -34,7 +40,34 @@ pub struct Stored {
 
 impl Store {
     pub fn new(cluster: Arc<dyn Cluster>, namespace: &str, registries: Registries) -> Self {
-        Self { cluster, namespace: namespace.to_owned(), registries }
+        Self { cluster, namespace: namespace.to_owned(), registries, signers: None }
+    }
+
+    pub fn with_signers(self, signers: Option<Signers>) -> Self {
+        Self { signers: signers.map(Arc::new), ..self }
+    }
+
+    /// A plugin's grants as they are now, together with what the host demands of all plugins.
+    pub async fn grants(&self, plugin: &str) -> Result<Granted, VersionError> {
+        self.grants_in(self.get(&config_maps(), &Grants::config_map_name(plugin)).await?.as_ref())
+    }
+
+    /// The same, for a ConfigMap from [`Store::possible_grants`].
+    pub fn grants_in(&self, config_map: Option<&Value>) -> Result<Granted, VersionError> {
+        let mut granted = Granted::of(config_map)?;
+        granted.signers = granted.signers.and(self.signers.clone());
+        Ok(granted)
+    }
+
+    pub fn possible_grants(&self) -> Collection {
+        self.collection(grants::selector())
+    }
+
+    pub async fn signatures_in_registry(&self, source: &Source) -> Result<Vec<Signature>, Error> {
+        let Some(reference) = &source.oci else { return Ok(Vec::new()) };
+        self.registries.check(reference)?;
+        let credentials = self.pull_credentials(source.pull_secret.as_deref(), reference).await?;
+        oci::signatures(reference, source.sha256, &self.registries, &credentials).await
     }
 
     /// The version in a plugin ConfigMap.

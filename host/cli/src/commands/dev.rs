@@ -115,6 +115,7 @@ async fn run_host(client: HttpCluster, observer: Arc<dyn Observer>) -> Result<()
         lease_duration: LEASE_DURATION,
         memory: Default::default(),
         registries: Default::default(),
+        signers: None,
         options: windlass_server::Options { observer: Some(observer), ..Default::default() },
     };
     replica.run(None, std::future::pending()).await;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use windlass_input::{self as input, files};
 use windlass_model::Object;
 use windlass_model::rbac::{Install, Rights};
+use windlass_source::{Package, grants_config_map};
 
 use crate::component;
 use crate::output::{self, OutputArgs, progress, warn};
@@ -73,8 +74,10 @@ pub async fn run(args: Args) -> Result<()> {
 
     // The ConfigMap comes last, so that all it needs is there when the host sees it.
     let rbac = install.objects(&release.rights.and(&kept)).into_iter().map(|(_, object)| object);
-    let objects: Vec<Value> =
-        rbac.chain(release.package.chunks).chain([release.package.config_map]).collect();
+    let grants =
+        release.grants.iter().map(|it| grants_config_map(install.host_namespace, plugin, it));
+    let Package { chunks, config_map } = release.package;
+    let objects: Vec<Value> = rbac.chain(grants).chain(chunks).chain([config_map]).collect();
     progress(format!("{plugin}: version {}", release.version));
     if objects.iter().any(|object| object.to_string().len() >= CLIENT_SIDE_APPLY_BYTES) {
         progress(format!(

@@ -33,6 +33,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Debug, clap::Args)]
+#[command(mut_arg("grants", |arg| arg.conflicts_with("code_only")))]
 pub struct Options {
     #[command(flatten)]
     pub version: VersionArgs,

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use windlass_model::Grants;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
-use windlass_source::config_maps;
+use windlass_source::{config_maps, may_hold_grants};
 
 use crate::connect::ConnectArgs;
 use crate::install::finalizers;
@@ -25,7 +26,7 @@ const TIDY_GRACE: Duration = Duration::from_secs(2);
 ///
 /// No child is deleted. While objects hold the plugin's finalizer they cannot be deleted, and the
 /// plugin's rights are kept so that the host can count them; run the command again once they are
-/// released.
+/// released. Its grants stay, and bind the next plugin of that name.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass remove workload-fanout")]
 pub struct Args {
@@ -91,6 +92,21 @@ pub async fn run(args: Args) -> Result<()> {
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;
         roles.delete().await?;
+    }
+    let grants = Grants::config_map_name(plugin);
+    if installation
+        .any_config_map(&grants)
+        .await
+        .ok()
+        .flatten()
+        .as_ref()
+        .is_some_and(may_hold_grants)
+    {
+        progress(format!(
+            "{plugin}: its grants stay for the next plugin of that name; `kubectl -n {} delete \
+             configmap {grants}` drops them",
+            installation.namespace
+        ));
     }
     args.output.show(&removal, || removal.text())
 }

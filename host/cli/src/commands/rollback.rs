@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use windlass_model::rbac::Rights;
 use windlass_model::{Manifest, Reach};
-use windlass_source::{Payload, config_of, package};
+use windlass_source::{Payload, config_of, signed_package};
 
 use crate::connect::ConnectArgs;
 use crate::install::deploy::{DeployArgs, Release, deploy};
@@ -73,7 +73,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let in_registry = config.parsed.source.as_ref().filter(|source| source.oci.is_some());
     let payload = in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci);
-    let package = package(namespace, &plugin, payload, Some(&config.text))?;
+    let package =
+        signed_package(namespace, &plugin, payload, Some(&config.text), &target.signatures)?;
     let reach = Reach::new(namespace, target.namespaces.as_deref());
     if !args.deploy.code_only {
         refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
@@ -84,6 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         version: target.digest,
         package,
         rights,
+        grants: None,
         undoes: undoes.filter(|since| *since != target.since),
     };
     deploy(&installation, &release, &args.deploy).await?.conclude(args.output)

@@ -1,15 +1,18 @@
 //! `windlass run`: the host.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use windlass_input::files;
 use windlass_kube::ClientOptions;
 use windlass_model::{Limits, MemoryBudget};
 use windlass_sandbox::Sandbox;
 use windlass_server::{Options, Replica, memory_limit};
 use windlass_source::Registries;
+use windlass_source::signing::Signers;
 
 use crate::connect::ConnectArgs;
 use crate::install::HostArgs;
@@ -47,6 +50,11 @@ pub struct Args {
     /// A registry that speaks plain HTTP; may be repeated
     #[arg(long, value_name = "HOST:PORT", value_parser = parse_registry, help_heading = "Plugins")]
     plain_http_registry: Vec<String>,
+
+    /// Compile only what one of these has signed, whatever a plugin's grants say: a cosign.pub, or
+    /// a file with `signers` as in grants.yaml. It is read once
+    #[arg(long, value_name = "FILE", help_heading = "Plugins")]
+    signers: Option<PathBuf>,
 
     /// Lead at once, without the Lease. Safe only if no other replica can be running
     #[arg(long, help_heading = "Failover")]
@@ -89,6 +97,9 @@ fn parse_seconds<const LEAST: u64>(text: &str) -> Result<u64, String> {
 pub async fn run(args: Args) -> Result<()> {
     let mut stop = std::pin::pin!(stop_requested()?);
     let _logging = args.logs.start()?;
+    let signers =
+        args.signers.map(|path| Signers::parse(&files::name(&path), &files::read(&path)?));
+    let signers = signers.transpose()?;
     let client = ClientOptions {
         max_requests: args.max_requests.into(),
         watch_timeout: Duration::from_secs(args.watch_timeout),
@@ -119,6 +130,7 @@ pub async fn run(args: Args) -> Result<()> {
             allowed: args.allow_registry,
             plain_http: args.plain_http_registry,
         },
+        signers,
         options: Options { namespace, ceilings: ceilings(&args.ceiling)?, ..Options::default() },
     };
     tracing::info!("serving health and metrics on http://{}", listener.local_addr()?);

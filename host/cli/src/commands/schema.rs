@@ -19,11 +19,14 @@ enum File {
     Scenario,
     /// plugin.yaml
     Plugin,
+    /// grants.yaml, and the file of `run --signers`
+    Grants,
 }
 
 pub fn run(args: Args) -> Result<()> {
     output::print(&match args.file {
         File::Scenario => schemas::scenario(),
         File::Plugin => schemas::plugin_config(),
+        File::Grants => schemas::grants(),
     })
 }

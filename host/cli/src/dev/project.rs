@@ -71,8 +71,8 @@ impl Deployment {
         let config =
             Some(project.config_path()).filter(|path| project.config.is_some() || path.exists());
         let host = HostArgs { namespace: DEFAULT_HOST_NAMESPACE.to_owned() };
-        let args =
-            VersionArgs { file: project.dir.join(OUTPUT), name: self.name.clone(), config, host };
+        let (file, name) = (project.dir.join(OUTPUT), self.name.clone());
+        let args = VersionArgs { file, name, config, grants: Default::default(), host };
         let mut version = args.load(None).await?;
         let wanted = Some((version.digest(), version.config.text.clone()));
         if self.running == wanted {

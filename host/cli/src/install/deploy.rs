@@ -2,24 +2,25 @@
 //! rights: widen them, write, wait for the verdict, narrow them.
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use windlass_cluster::{Clock, SystemClock, Verb};
 use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_model::time::{self, Millis};
-use windlass_rollout::{RETRY_ANNOTATION, ROLLBACK_ANNOTATION};
+use windlass_rollout::{RECHECK_ANNOTATION, RETRY_ANNOTATION, ROLLBACK_ANNOTATION};
+use windlass_source::signing::{SIGNATURE_MISSING, SIGNATURE_UNTRUSTED};
 use windlass_source::{Package, config_maps, is_plugin};
 
 use super::roles::Roles;
 use super::summary::Report;
 use super::verdict::{self, Awaited, WaitArgs, same_contents};
-use super::{Installation, finalizers, is_forbidden, key_of};
+use super::{Installation, finalizers, grants, is_forbidden, key_of, replacement};
 use crate::output::{progress, warn};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct DeployArgs {
-    /// Write the plugin's ConfigMap alone, and leave its rights as they are
+    /// Write the plugin's ConfigMap alone, and leave its rights and grants as they are
     #[arg(long)]
     pub code_only: bool,
 
@@ -41,6 +42,8 @@ pub struct Release {
     pub version: Digest,
     pub package: Package,
     pub rights: Rights,
+    /// The text of a `grants.yaml` that replaces the plugin's.
+    pub grants: Option<String>,
     /// For a rollback, when the version that it undoes took over.
     pub undoes: Option<Millis>,
 }
@@ -122,7 +125,7 @@ pub async fn deploy(
     Ok(report)
 }
 
-/// Writes the chunks and then the ConfigMap.
+/// Writes the chunks, the grants and then the ConfigMap, which so never meets the old grants.
 async fn write(
     installation: &Installation,
     release: &Release,
@@ -147,6 +150,10 @@ async fn write(
         }
     }
 
+    let regranted = match &release.grants {
+        Some(text) => grants::set(installation, plugin, text).await?,
+        None => false,
+    };
     let verb = match &existing {
         None => Some(Verb::Create(config_map.clone())),
         Some(existing) if !same_contents(existing, config_map) => {
@@ -159,10 +166,14 @@ async fn write(
         }
         Some(_) => {
             let status = installation.status(plugin).await.ok().flatten();
-            let again = args.retry || status.is_some_and(|status| status.phase == Phase::Blocked);
+            let retry = args.retry || status.as_ref().is_some_and(|it| it.phase == Phase::Blocked);
+            // It may have been signed in its registry since.
+            let unsigned = status
+                .is_some_and(|it| [SIGNATURE_MISSING, SIGNATURE_UNTRUSTED].contains(&&*it.reason));
+            let annotation = if retry { RETRY_ANNOTATION } else { RECHECK_ANNOTATION };
             let now = time::format_micro(SystemClock.now());
-            let nudge = json!({"metadata": {"annotations": {RETRY_ANNOTATION: now}}});
-            again.then_some(Verb::MergePatch(nudge))
+            let nudge = json!({"metadata": {"annotations": {annotation: now}}});
+            (retry || regranted || unsigned).then_some(Verb::MergePatch(nudge))
         }
     };
     let (key, version) = (key_of(config_map), release.version.short());
@@ -187,17 +198,4 @@ async fn write(
         warn(format!("the chunks of earlier versions remain: {error}"));
     }
     Ok(())
-}
-
-/// A merge patch that leaves exactly the wanted keys, whoever wrote the others, and keeps other
-/// people's labels and annotations.
-fn replacement(existing: &Value, wanted: &Value) -> Value {
-    let mut patch =
-        json!({"metadata": {"resourceVersion": existing["metadata"]["resourceVersion"]}});
-    for field in ["data", "binaryData"] {
-        let entries = |object: &Value| object[field].as_object().cloned().unwrap_or_default();
-        let removals = entries(existing).into_iter().map(|(key, _)| (key, Value::Null));
-        patch[field] = removals.chain(entries(wanted)).collect::<Map<_, _>>().into();
-    }
-    patch
 }

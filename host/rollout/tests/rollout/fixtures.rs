@@ -31,6 +31,7 @@ pub fn version(word: &str) -> SavedVersion {
         chunks: vec![word.to_owned()],
         manifest: serde_json::from_value(manifest).unwrap(),
         namespaces: None,
+        signatures: Vec::new(),
         since: 0,
         config_text: String::new(),
     }

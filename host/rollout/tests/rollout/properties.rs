@@ -95,6 +95,7 @@ impl Leader {
                     assert!(lasted >= Millis::from(PROBATION_SECONDS) * 1000, "it ended early");
                     self.seen[1] += 1;
                 }
+                Command::Reload | Command::ReloadPredecessors => panic!("no plugin has grants"),
                 Command::Stage => panic!("no version has stages"),
                 Command::EndProbation | Command::Count(_) | Command::Warn(..) => {}
             }

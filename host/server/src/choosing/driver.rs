@@ -16,6 +16,7 @@ use windlass_rollout::{
 
 use super::attempt::Preflight;
 use super::failures::Failures;
+use super::grants::GrantsWatch;
 use super::leader::Leader;
 use super::loading::{Found, Loaded};
 use super::preflight::{Checked, unhealthy};
@@ -37,6 +38,7 @@ pub(crate) struct Driver {
     rollout: Rollout,
     follower: Follower,
     records: Records,
+    grants: GrantsWatch,
 
     step: Pending<Result<Done, VersionError>>,
     attempt: Option<Attempt>,
@@ -76,6 +78,7 @@ impl Driver {
                 vec![failures.clone(), stage.failures.clone()],
             ),
             records: Records::new(leader.clone(), plugin),
+            grants: GrantsWatch::new(leader.clone(), plugin),
             step: None,
             attempt: None,
             held: None,
@@ -100,6 +103,10 @@ impl Driver {
             self.report().await;
             tokio::select! {
                 biased;
+                () = self.grants.changed() => {
+                    let revoked = self.grants.revoked(self.rollout.record());
+                    self.handle(Event::GrantsChanged { revoked }, None).await
+                }
                 Ok(()) = inbox.changed() => {
                     let Some(config_map) = inbox.borrow_and_update().clone() else { return };
                     self.handle(Event::Edited(revision::of(&config_map)), None).await;
@@ -156,6 +163,16 @@ impl Driver {
                     }
                     Command::Switch => self.switch(checked.take()),
                     Command::Stage => self.stage(checked.take()),
+                    Command::Reload => {
+                        self.end_probation();
+                        self.stage.close();
+                        self.rollout.record().inspect(|record| self.follower.reload(record));
+                    }
+                    Command::ReloadPredecessors => {
+                        if let Some(active) = self.follower.reconciler().cloned() {
+                            self.check_failures(active, None);
+                        }
+                    }
                     Command::EndProbation => self.end_probation(),
                     Command::Count(result) => self.series.count(result),
                     Command::Warn(phase, note) => {
@@ -229,6 +246,9 @@ impl Driver {
     async fn step_ended(&mut self, done: Result<Done, VersionError>) {
         while let Some(event) = self.attempt.as_mut().and_then(|it| it.progress.try_recv().ok()) {
             self.handle(event, None).await;
+            if self.attempt.is_none() {
+                return;
+            }
         }
         match done {
             Err(error) => self.handle(Event::Failed(error), None).await,

@@ -15,20 +15,26 @@ pub(crate) struct Leader {
     /// Follows the records and their chunks.
     pub saved: [Subscription; 2],
     pub saved_changed: watch::Sender<()>,
+    /// Follows the ConfigMaps that may hold grants.
+    pub grants: Subscription,
+    pub grants_changed: watch::Sender<()>,
 }
 
 impl Leader {
     pub fn new(host: Host) -> Self {
-        let (engine, saved_changed) = (&host.engine, watch::Sender::new(()));
-        let follow = |collection| {
-            let wake = Arc::new(Wake(saved_changed.clone()));
+        let (engine, sources) = (&host.engine, host.loader.sources());
+        let (saved_changed, grants_changed) = (watch::Sender::new(()), watch::Sender::new(()));
+        let follow = |collection, changed: &watch::Sender<()>| {
+            let wake = Arc::new(Wake(changed.clone()));
             engine.watches.follow(collection, engine.cluster.clone(), wake)
         };
         Self {
             claims: Claims::default(),
             events: Recorder::start(engine.clock.clone(), "windlass.dev/host", &engine.instance),
-            saved: host.loader.sources().records_and_chunks().map(follow),
+            saved: sources.records_and_chunks().map(|it| follow(it, &saved_changed)),
             saved_changed,
+            grants: follow(sources.possible_grants(), &grants_changed),
+            grants_changed,
             host: Arc::new(host),
         }
     }

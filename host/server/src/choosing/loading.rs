@@ -1,4 +1,4 @@
-//! Fetches, compiles and describes the ConfigMap's version.
+//! Fetches, verifies, compiles and describes the ConfigMap's version.
 
 use std::sync::Arc;
 
@@ -34,6 +34,7 @@ impl Preflight {
             .config
             .clone()
             .map_err(|error| VersionError::rejected("InvalidConfig", error))?;
+        let trust = host.loader.sources().grants(&self.context.plugin).await?.signers;
         let active = self.incumbent().zip(self.program.as_ref());
         let staged = self.saved.as_ref().and_then(|saved| saved.staged.as_ref());
         let staged = staged.filter(|staged| !staged.stopped).map(|staged| &staged.version);
@@ -44,6 +45,13 @@ impl Preflight {
         let staged = staged.filter(is_staged);
         let pinned = (staged.into_iter().chain(active.map(|(active, _)| active)))
             .find(|version| config.source.as_ref().is_some_and(|source| pins(source, version)));
+        // A registry is asked again and again for a signature, but need not send the component.
+        let named = config.source.as_ref().and_then(|source| source.sha256);
+        let mut admitted = None;
+        if let Some(component) = named.filter(|_| trust.needs_signature()) {
+            self.tell(Event::Fetched(config.version(component)));
+            admitted = Some((component, self.admit(&trust, &config, component).await?));
+        }
         let (component, bytes, _room) = match pinned {
             // So the settings can change, and the host restart, while the registry is down.
             Some(version) => (version.component, None, None),
@@ -55,6 +63,11 @@ impl Preflight {
         };
         let digest = config.version(component);
         self.tell(Event::Fetched(digest));
+        let signatures = match admitted {
+            Some((named, signatures)) if named == component => signatures,
+            _ => self.admit(&trust, &config, component).await?,
+        };
+        self.tell(Event::Signed(component, signatures.clone()));
         let setup = self.context.setup(&config);
         // Other limits can make the same version fail, so they are tried like any swap.
         if active.is_some_and(|(active, program)| {
@@ -75,8 +88,16 @@ impl Preflight {
         };
         let program = loader.describe(guest, setup).await?;
         let (manifest, namespaces) = ((*program.manifest).clone(), config.namespaces.clone());
-        let version =
-            SavedVersion { digest, component, chunks, manifest, namespaces, since: 0, config_text };
+        let version = SavedVersion {
+            digest,
+            component,
+            chunks,
+            manifest,
+            namespaces,
+            signatures,
+            since: 0,
+            config_text,
+        };
         Ok(Found::New(Arc::new(Loaded { version, bytes, _room, config, program })))
     }
 

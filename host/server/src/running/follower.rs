@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use windlass_cluster::Task;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, PRIMARY, Program, Report, Selector};
+use windlass_model::{Digest, Guest, PRIMARY, Program, Report, Selector};
 use windlass_reconcile::{Observer, Reconciler, Runner, RunnerOptions, Stage};
 use windlass_rollout::{Activity, Saved, SavedVersion};
 
@@ -20,6 +20,8 @@ pub struct Follower {
     active: Slot,
     staged: Slot,
     running: Option<Running>,
+    /// Keeps a stopped version compiled, for when it gets the signature that it lacks.
+    stopped: Option<Arc<dyn Guest>>,
 }
 
 /// Which of a record's versions something is about.
@@ -67,7 +69,8 @@ impl Follower {
         context.empty_namespaces.lock().clear();
         let observers = context.host.options.observer.iter().cloned().chain(observers).collect();
         let options = RunnerOptions { observers, ..RunnerOptions::default() };
-        Self { context, options, active: Slot::default(), staged: Slot::default(), running: None }
+        let (active, staged) = Default::default();
+        Self { context, options, active, staged, running: None, stopped: None }
     }
 
     /// Sets about running what the record says. `prepared` is one of its versions, if the caller
@@ -91,6 +94,13 @@ impl Follower {
         if stage_changed {
             self.restage();
         }
+    }
+
+    /// Ends all calls and writes at once, and starts the record's active version from scratch.
+    pub fn reload(&mut self, record: &Saved) {
+        self.stopped = self.program().map(|it| it.guest.clone()).or(self.stopped.take());
+        (self.active, self.running) = (Slot::default(), None);
+        self.follow(record, None);
     }
 
     /// Returns whether the runner needs to be told.
@@ -127,7 +137,7 @@ impl Follower {
     }
 
     fn switch(&mut self, reconciler: Arc<Reconciler>) {
-        self.active.starting = None;
+        (self.active.starting, self.stopped) = (None, None);
         match &mut self.running {
             Some(running) => {
                 running.runner.switch(reconciler.clone(), self.options.stage.clone());

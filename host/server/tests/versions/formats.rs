@@ -7,7 +7,7 @@ use windlass_source::{config_maps, config_of};
 
 use crate::rig::*;
 
-async fn cluster_with(sample: &[u8]) -> Rig {
+pub async fn cluster_with(sample: &[u8]) -> Rig {
     let rig = Rig::new().await;
     for document in input::objects("sample.yaml", sample).unwrap() {
         rig.apply(config_maps(), document.into_value()).await;

@@ -8,4 +8,6 @@ mod probation;
 mod reading;
 mod registries;
 mod rig;
+mod signatures;
+mod staged_formats;
 mod supervising;

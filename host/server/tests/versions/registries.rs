@@ -16,9 +16,9 @@ use crate::rig::*;
 const COMPONENT: &str = "code";
 const PASSWORD: &str = "open-sesame";
 
-struct Request {
+pub struct Request {
     own_address: String,
-    path: String,
+    pub path: String,
     authorization: String,
     body: String,
 }
@@ -26,12 +26,12 @@ struct Request {
 /// The status and any headers after it, and the body.
 type Reply = (String, String);
 
-fn reply(status: &str, body: impl ToString) -> Reply {
+pub fn reply(status: &str, body: impl ToString) -> Reply {
     (status.to_owned(), body.to_string())
 }
 
 /// Serves until the process ends, and returns the address.
-fn serve(answer: impl Fn(&Request) -> Reply + Send + 'static) -> String {
+pub fn serve(answer: impl Fn(&Request) -> Reply + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {

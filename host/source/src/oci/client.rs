@@ -94,6 +94,24 @@ impl<'a> Client<'a> {
     /// A successful reply. Any request may be challenged: a repository may be private where the
     /// registry is not, and a token may expire.
     pub async fn send(&mut self, request: RequestBuilder) -> Result<Response, Error> {
+        let reply = self.reply_to(request).await?;
+        self.successful("the registry", reply).await
+    }
+
+    /// None if there is no such thing. Registries also say that of an API that they lack, and not
+    /// all with a 404.
+    pub async fn send_unless_absent(
+        &mut self,
+        request: RequestBuilder,
+    ) -> Result<Option<Response>, Error> {
+        let reply = self.reply_to(request).await?;
+        if matches!(reply.status().as_u16(), 400 | 404 | 405 | 406) {
+            return Ok(None);
+        }
+        self.successful("the registry", reply).await.map(Some)
+    }
+
+    async fn reply_to(&mut self, request: RequestBuilder) -> Result<Response, Error> {
         let request = request.build().map_err(|error| self.unreachable(&error))?;
         let mut reply = self.exchange(self.authorised(&request)).await?;
         if reply.status() == StatusCode::UNAUTHORIZED
@@ -102,7 +120,7 @@ impl<'a> Client<'a> {
             self.signed_in = Some(signed_in);
             reply = self.exchange(self.authorised(&request)).await?;
         }
-        self.successful("the registry", reply).await
+        Ok(reply)
     }
 
     /// The body, or none if it is longer than `limit`.

@@ -1,3 +1,5 @@
 //! What needs no cluster.
 
+mod authority;
 mod credentials;
+mod signers;

@@ -4,8 +4,11 @@ use windlass_harness::schemas;
 
 #[test]
 fn the_shipped_schemas_are_current() {
-    for (name, schema) in [("scenario", schemas::scenario()), ("plugin", schemas::plugin_config())]
-    {
+    for (name, schema) in [
+        ("scenario", schemas::scenario()),
+        ("plugin", schemas::plugin_config()),
+        ("grants", schemas::grants()),
+    ] {
         let path = format!("schemas/{name}.schema.json");
         let shipped =
             std::fs::read_to_string(format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR")))

@@ -10,19 +10,19 @@ use windlass_model::Digest;
 use super::fixture::*;
 
 const USER: &str = "builder";
-const PASSWORD: &str = "open-sesame";
+pub const PASSWORD: &str = "open-sesame";
 /// The password's bcrypt hash, the only kind that the registry reads.
 const HASH: &str = "$2b$04$j4EoofbCM33YpT2zhN5II.4e83tbxjTMcVf/qyudkVAcKW3Bb6ROW";
 
-struct Registry {
-    process: Process,
+pub struct Registry {
+    pub process: Process,
     address: String,
     /// Holds the `config.json` of a user who has signed in.
-    docker_config: PathBuf,
+    pub docker_config: PathBuf,
 }
 
 impl Registry {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let dir = scratch_dir();
         fs::write(dir.join("htpasswd"), format!("{USER}:{HASH}\n")).unwrap();
         let config = json!({
@@ -53,7 +53,7 @@ impl Registry {
     }
 
     /// Publishes a file with oras, and returns the reference by digest.
-    fn publish(&self, repository: &str, file: &Path, layer_type: &str) -> String {
+    pub fn publish(&self, repository: &str, file: &Path, layer_type: &str) -> String {
         let (dir, tagged) = (scratch_dir(), format!("{}/{repository}:1", self.address));
         fs::copy(file, dir.join("layer")).unwrap();
         fs::write(dir.join("config"), r#"{"architecture":"wasm","os":"wasip2"}"#).unwrap();
@@ -69,7 +69,7 @@ impl Registry {
     }
 
     /// Publishes an image index that lists this manifest, and returns its reference by digest.
-    fn index_of(&self, pinned: &str) -> String {
+    pub fn index_of(&self, pinned: &str) -> String {
         let fetch = ["manifest", "fetch", "--descriptor", "--plain-http", pinned];
         let mut entry = self.oras().args(fetch).run().success().json();
         entry["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
@@ -87,7 +87,7 @@ impl Registry {
         reference
     }
 
-    fn create_pull_secret(&self, fixture: &Fixture, name: &str, password: &str) {
+    pub fn create_pull_secret(&self, fixture: &Fixture, name: &str, password: &str) {
         let mut kubectl = cluster().tool("kubectl");
         kubectl.args([
             "-n",

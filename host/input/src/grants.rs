@@ -1,0 +1,29 @@
+//! Reads a `grants.yaml`.
+
+use windlass_model::Grants;
+
+use crate::{Document, Error, document};
+
+/// `file` is what messages call it. The document is for whoever finds fault with a value later.
+pub fn parse(file: &str, bytes: &[u8]) -> Result<(Grants, Document), Error> {
+    if bytes.len() > Grants::MAX_BYTES {
+        let message = format!(
+            "it has {} KiB, over the limit of {} KiB; signers can share a trusted root through a \
+             YAML anchor",
+            bytes.len().div_ceil(1024),
+            Grants::MAX_BYTES >> 10
+        );
+        return Err(Error::new(file, message));
+    }
+    let document = document(file, bytes)?;
+    let mut grants: Grants = document.root().decode()?;
+    if let Some(node) = document.root().get("signers") {
+        // Commenting out the last signer must not let every component in.
+        let count = grants.signers.get_or_insert_default().len();
+        if count > Grants::MAX_SIGNERS {
+            let limit = Grants::MAX_SIGNERS;
+            return Err(node.error(format!("there are {count}; list at most {limit}")));
+        }
+    }
+    Ok((grants, document))
+}
