@@ -5,9 +5,10 @@ pub mod text;
 
 use serde::Serialize;
 use serde_json::Value;
-use windlass_model::diff::{self, FieldChange};
+use windlass_model::diff::{self, FieldChange, Sides};
 use windlass_model::{
-    Action, Decision, GuestError, LogLine, ObjectRef, PRIMARY, Plan, Redactor, Severity, Write,
+    Action, Answer, Decision, GuestError, LogLine, ObjectRef, PRIMARY, Plan, Preview,
+    PreviewedWrite, Redactor, Severity,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -40,6 +41,15 @@ pub struct WriteReport {
     pub doubtful: bool,
     /// Why the write cannot be made.
     pub conflict: Option<String>,
+    /// Why the server refuses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+    /// The fields of others that go from an object that it inherits or adopts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
+    /// The pass that makes it, if that is not the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -66,6 +76,11 @@ pub struct ReadReport {
 
 impl Report {
     pub fn of(decision: &Decision) -> Self {
+        Self::previewed(&decision.clone().into())
+    }
+
+    pub fn previewed(preview: &Preview) -> Self {
+        let decision = &preview.decision;
         let redactor = decision.redactor();
         let manifest = &decision.program.manifest;
         let no_plan = Plan::default();
@@ -89,7 +104,7 @@ impl Report {
             subject: decision.primary.as_ref().map(|primary| {
                 ObjectRef::new(manifest.kind_at(PRIMARY).kind(), primary.key.clone())
             }),
-            writes: plan.writes.iter().map(|write| WriteReport::of(write, &redactor)).collect(),
+            writes: preview.writes().map(|write| WriteReport::of(write, &redactor)).collect(),
             unchanged: plan.skipped,
             events: events.collect(),
             requeue_after_ms: plan.requeue_after,
@@ -102,32 +117,53 @@ impl Report {
 
     /// Whether the call failed, or its plan is sure to.
     pub fn fails(&self) -> bool {
-        self.error.is_some() || self.writes.iter().any(|write| write.conflict.is_some())
+        self.error.is_some() || self.writes.iter().any(WriteReport::fails)
     }
 }
 
 impl WriteReport {
-    fn of(write: &Write, redactor: &Redactor) -> Self {
-        let sides = diff::sides(write, redactor);
+    fn of(it: PreviewedWrite, redactor: &Redactor) -> Self {
+        let (write, sides) = (it.write, diff::masked(it.sides(), redactor));
+        let report = Self::between(write.action.verb(), write.target.clone(), sides, it.answer());
         let conflict = match &write.action {
             Action::NameConflict(why) => Some(why.clone()),
-            _ => None,
+            _ => report.conflict,
         };
-        let report = Self::between(write.action.verb(), write.target.clone(), sides);
-        Self { doubtful: write.doubtful, conflict, ..report }
+        let removed = it.removed().iter().map(|path| redactor.text(path)).collect();
+        Self { doubtful: write.doubtful, conflict, removed, ..report }
+    }
+
+    pub fn fails(&self) -> bool {
+        self.conflict.is_some() || self.refused.is_some()
     }
 
     /// A write that takes `target` from one of the masked sides to the other.
     pub fn between(
         verb: &'static str,
         target: ObjectRef,
-        (before, after): (Option<Value>, Option<Value>),
+        (before, after): Sides,
+        answer: &Answer,
     ) -> Self {
+        let (conflict, refused) = match answer {
+            Answer::Refused(it) if it.reason == "NameConflict" => (Some(it.message.clone()), None),
+            Answer::Refused(it) => (None, Some(it.message.clone())),
+            _ => (None, None),
+        };
         let changes = match (&before, &after) {
             (Some(before), Some(after)) => diff::fields(Some(before), Some(after)),
             _ => Vec::new(),
         };
-        Self { verb, target, object: after, changes, doubtful: false, conflict: None }
+        Self {
+            verb,
+            target,
+            object: after,
+            changes,
+            doubtful: false,
+            conflict,
+            refused,
+            removed: Vec::new(),
+            pass: None,
+        }
     }
 }
 

@@ -38,7 +38,7 @@ use windlass_model::{Key, Kind, Resource};
 
 pub use builtin::built_in_kinds;
 pub(crate) use builtin::is_built_in;
-pub use import::{Imported, import};
+pub use import::{Contents, Imported, import};
 pub(crate) use kinds::kind_of_version;
 pub use kinds::served_versions;
 use kinds::{KindInfo, Kinds};
@@ -69,6 +69,10 @@ impl MemoryCluster {
                 Request::new(kinds::namespaces(), Key::new("", name), Verb::Create(namespace));
             server.write(None, &request).expect("the initial namespaces are valid");
         }
+        Self::holding(Contents(server))
+    }
+
+    pub fn holding(Contents(server): Contents) -> Self {
         Self { server: Arc::new(Mutex::new(server)), user: None }
     }
 

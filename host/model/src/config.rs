@@ -36,7 +36,8 @@ pub struct Rollout {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_changed: Option<u32>,
     /// Hold a version that would delete more objects than this, beyond what the active one would.
-    /// By default 0, and any number on a first install.
+    /// An inherited or adopted object that loses someone else's fields counts too. By default 0,
+    /// and any number on a first install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_deleted: Option<u32>,
     /// The digest of a version that may pass although it exceeds these limits.
@@ -91,7 +92,7 @@ pub struct Source {
 impl PluginConfig {
     /// The name of the file, and its key in a plugin ConfigMap.
     pub const FILE: &str = "plugin.yaml";
-    /// Three must fit in one ConfigMap, which keeps the active, previous and proven versions.
+    /// One ConfigMap keeps those of all saved versions: two as a rule, and four at most.
     pub const MAX_BYTES: usize = 256 << 10;
 
     /// The path of the first value that is well typed but wrong, and what to do about it.

@@ -5,7 +5,7 @@ use crate::call::Environment;
 use crate::deletion::CleanUpView;
 use crate::{
     Call, Deletion, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor,
-    View, WriteFailure, check, origin,
+    View, Write, WriteFailure, check, origin,
 };
 use std::sync::{Arc, OnceLock};
 
@@ -138,6 +138,11 @@ fn run(
 }
 
 impl Decision {
+    /// Empty if the call failed.
+    pub fn writes(&self) -> &[Write] {
+        self.outcome.as_ref().map_or(&[], |plan| &plan.writes)
+    }
+
     /// The primary and every object read, by kind, in order and without repeats. Deciding on these
     /// alone gives the same outcome.
     pub fn inputs(&self) -> Vec<(crate::KindIndex, Arc<Object>)> {
@@ -175,8 +180,7 @@ impl Decision {
                 redactor.learn(&object.value());
             }
         }
-        let writes = self.outcome.iter().flat_map(|plan| &plan.writes);
-        let to_secrets = writes.filter(|write| write.target.kind.is_secret());
+        let to_secrets = self.writes().iter().filter(|write| write.target.kind.is_secret());
         for secret in to_secrets.filter_map(|write| write.after()) {
             redactor.learn(&secret);
         }

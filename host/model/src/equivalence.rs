@@ -64,13 +64,25 @@ fn agrees(sent: &Value, live: &Value, may_vanish: &dyn Fn(&Value) -> bool) -> bo
             sent.len() == live.len()
                 && sent.iter().zip(live).all(|(sent, live)| agrees(sent, live, may_vanish))
         }
-        _ => {
-            sent == live
-                || quantity(sent)
-                    .zip(quantity(live))
-                    .is_some_and(|(sent, live)| (sent - live).abs() <= sent.abs() * 1e-12)
-        }
+        _ => sent == live || is_same_quantity(sent, live),
     }
+}
+
+/// Whether `live` is exactly `sent`, apart from further members of its maps.
+pub(crate) fn has_defaults_added(sent: &Value, live: &Value) -> bool {
+    match (sent, live) {
+        (Value::Object(sent), Value::Object(live)) => sent
+            .iter()
+            .all(|(key, sent)| live.get(key).is_some_and(|live| has_defaults_added(sent, live))),
+        (Value::Array(sent), Value::Array(live)) => {
+            sent.len() == live.len() && sent.iter().zip(live).all(|(a, b)| has_defaults_added(a, b))
+        }
+        _ => sent == live,
+    }
+}
+
+pub(crate) fn is_same_quantity(one: &Value, other: &Value) -> bool {
+    quantity(one).zip(quantity(other)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12)
 }
 
 /// The number that a Kubernetes quantity stands for.

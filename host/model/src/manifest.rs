@@ -152,7 +152,7 @@ impl Manifest {
     }
 
     /// The kinds of which the plugin applies children.
-    pub(crate) fn owned_kinds(&self) -> impl Iterator<Item = (KindIndex, &KindUse)> {
+    pub fn owned_kinds(&self) -> impl Iterator<Item = (KindIndex, &KindUse)> {
         self.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own))
     }
 

@@ -32,6 +32,22 @@ impl Ownership {
     }
 }
 
+/// Whether `object`, of a kind that the program owns, may be there for some primary to inherit or
+/// adopt.
+pub fn may_be_taken_over(object: &Object, program: &Program) -> bool {
+    let (manifest, Some(primary)) = (&program.manifest, &program.manifest.primary) else {
+        return false;
+    };
+    match object.controller() {
+        Some(controller) => {
+            controller.kind == primary.kind
+                && object.applied_by().is_none()
+                && manifest.writes_status()
+        }
+        None => object.offered,
+    }
+}
+
 /// Why a [`Ownership::Foreign`] object cannot be applied, and the way forward.
 pub fn name_conflict(object: &Object) -> String {
     match (object.controller(), object.applied_by()) {

@@ -1,9 +1,12 @@
 //! A checked plan: the writes that are really needed, in the order that they will be sent.
 
-use crate::{Body, Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fingerprint};
+use crate::{
+    Body, Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fields, fingerprint,
+    normal_forms,
+};
 use serde_json::{Value, json};
 use smol_str::SmolStr;
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -86,6 +89,10 @@ impl Action {
         }
     }
 
+    pub fn is_creation(&self) -> bool {
+        matches!(self, Self::CreateChild(_) | Self::Create(_))
+    }
+
     /// Whether it makes an object that the garbage collector deletes along with `owner`.
     pub fn creates_for(&self, owner: &Object) -> bool {
         match self {
@@ -124,6 +131,21 @@ impl Write {
             Action::CreateChild(child) | Action::UpdateChild(child) => fingerprint(child),
             action => fingerprint((&self.target, action)),
         }
+    }
+
+    /// Equal for writes that set the same fields of the same kind, whatever the values.
+    pub fn shape(&self) -> u64 {
+        fn names(value: &Value) -> u64 {
+            match value {
+                Value::Object(members) => members
+                    .iter()
+                    .fold(0, |hash, (name, member)| fingerprint((hash, name, names(member)))),
+                Value::Array(items) => fingerprint(BTreeSet::from_iter(items.iter().map(names))),
+                _ => 0,
+            }
+        }
+        let fields = self.action.body().map(|body| names(&body.value()));
+        fingerprint((self.kind, self.action.verb(), fields))
     }
 
     /// Whether it would give the target's `status` a new value through the object itself, which the
@@ -196,16 +218,52 @@ impl Write {
         matches!(self.action, Action::Status(_) | Action::Finalizer { held: false, .. })
     }
 
-    /// The object as it should be afterwards, short of the server's defaults; none if deleted.
+    /// The object afterwards, as far as the cache tells; none if deleted.
     pub fn after(&self) -> Option<Value> {
+        self.sides().1
+    }
+
+    /// The object before and after.
+    pub fn sides(&self) -> (Option<Value>, Option<Value>) {
+        let (before, mut after) = (self.before.as_ref().map(|it| it.value()), self.sent());
+        if let (Some(before), Some(after)) = (&before, &mut after) {
+            normal_forms::restore(before, after);
+        }
+        (before, after)
+    }
+
+    /// The object afterwards, as a recording holds it.
+    pub fn as_recorded(&self) -> Option<Value> {
+        match (&self.action, &self.before) {
+            (Action::UpdateChild(child), Some(live)) => {
+                Some(fields::as_recorded(live, &child.value()))
+            }
+            _ => self.sent(),
+        }
+    }
+
+    /// `child` less a status that the plugin does not mean, and that no apply stores.
+    pub fn without_idle_status(&self, mut child: Value) -> Value {
+        if (self.status_is_copied || equivalence::is_all_zero(&child["status"]))
+            && let Value::Object(members) = &mut child
+        {
+            members.remove("status");
+        }
+        child
+    }
+
+    /// What the write itself makes of the object, short of the server's defaults and normal forms.
+    pub fn sent(&self) -> Option<Value> {
+        if let (Action::UpdateChild(child), Some(live)) = (&self.action, &self.before) {
+            return Some(fields::applied_to_cached(live, &self.without_idle_status(child.value())));
+        }
         let mut object = self.before.as_ref().map_or_else(|| json!({}), |before| before.value());
         match &self.action {
-            Action::CreateChild(new) | Action::Create(new) => return Some(new.value()),
+            Action::CreateChild(new) | Action::UpdateChild(new) | Action::Create(new) => {
+                return Some(new.value());
+            }
             Action::Delete => return None,
             Action::NameConflict(_) => {}
-            Action::UpdateChild(child) => {
-                crate::fields::preview_apply(&mut object, &child.value(), self.before.as_deref())
-            }
             Action::Rejoin(owner) => match &mut object["metadata"]["ownerReferences"] {
                 Value::Array(owners) => owners.push(owner.value()),
                 none => *none = json!([owner.value()]),

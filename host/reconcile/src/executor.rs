@@ -1,5 +1,6 @@
 //! How each kind of write is sent: what guards it, its request, and what the reply means.
 
+mod basis;
 mod dry_run;
 mod managers;
 mod recovery;
@@ -7,6 +8,8 @@ mod repair;
 mod requests;
 mod writer;
 
+pub(crate) use basis::Basis;
+pub(crate) use dry_run::{Attempt, attempt};
 pub use dry_run::{DryRun, dry_run};
 pub(crate) use writer::{WriteLog, Writer};
 

@@ -33,6 +33,10 @@ impl WriteError {
         )
     }
 
+    pub fn name_taken_outside() -> Self {
+        Self::NameConflict("the name is taken by an object outside the manifest's selector".into())
+    }
+
     pub fn status_ignored(write: &Write) -> Self {
         Self::NoEffect(format!(
             "it sets the status, which the server would ignore, as {} has the status subresource; \

@@ -61,7 +61,7 @@ impl Listener for KindListener {
 pub struct Reconciler {
     pub program: Arc<Program>,
     /// The same, with the time limit of a brief call.
-    pub(crate) brief: Arc<Program>,
+    pub brief: Arc<Program>,
     pub engine: Arc<Engine>,
     /// The cluster as the plugin's account.
     pub account: Arc<dyn Cluster>,

@@ -1,62 +1,58 @@
-//! What a new version would do beyond the old one, and the verdict on it.
+//! The findings on all primaries together, and the verdict on them.
 
 use std::collections::{BTreeSet, HashSet};
 
-use serde_json::Value;
 use windlass_model::status::{ObjectNote, ShadowSummary};
-use windlass_model::{
-    Action, Decision, Digest, Key, ObjectRef, Rollout, Write, diff, guest_failure,
-};
+use windlass_model::{Digest, Key, Rollout};
 
-use crate::messages::{LISTED, note, objects, primary_name};
+use crate::finding::{Change, Finding};
+use crate::messages::{LISTED, note, objects};
 
 /// Beyond these, further changes are only counted, and further writes of the old version are not
 /// remembered. Either can only make a count too high.
 const KEPT_CHANGES: usize = 100_000;
 const KEPT_OLD_WRITES: usize = 1_000_000;
 
-/// A write that the new version would make and the old one would not.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// The primary whose plan has it.
-    pub primary: Key,
-    pub target: ObjectRef,
-    pub verb: &'static str,
-    /// The target before and after, masked. Kept only for as many changes as were asked for.
-    pub sides: Option<(Option<Value>, Option<Value>)>,
-    fingerprint: u64,
-}
-
-impl Change {
-    fn is_deletion(&self) -> bool {
-        self.verb == Action::Delete.verb()
-    }
-
-    /// Names the fields but not their values, since a status has more readers than the objects.
-    fn note(&self) -> ObjectNote {
-        let fields = match &self.sides {
-            Some((Some(before), Some(after))) => diff::fields(Some(before), Some(after)),
-            _ => Vec::new(),
-        };
-        let paths: Vec<_> = fields.into_iter().map(|field| field.path).collect();
-        note(self.target.to_string(), self.verb, &paths.join(", "))
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Comparison {
     /// How many primaries the new version was called on.
     pub compared: usize,
     pub changes: Vec<Change>,
+    /// How many further writes would leave the content of their objects as it is.
+    pub rewrites: usize,
     /// Primaries that the new version fails on, and the old one does not.
     pub broken: Vec<ObjectNote>,
     /// Primaries that the new version fails on, with nothing to show that the old one did better.
     pub unproven: Vec<ObjectNote>,
+    /// Primaries for which it keeps writing, and the old one does not.
+    pub unsettled: Vec<ObjectNote>,
     /// Primaries that the old version fails on, and those in `unproven`.
     pub failed_before: Vec<Key>,
+    /// Writes that the server judged, and those that it should have and could not.
+    pub dry_runs: usize,
+    pub inconclusive: usize,
+    /// Writes that the caller has no right to try.
+    pub not_allowed: usize,
     old_writes: HashSet<u64>,
-    further_changes: usize,
-    further_deletions: usize,
+    /// Of all changes so far, though several may be to one object.
+    writes: Tally,
+    /// Of the changes that are not kept.
+    further: Tally,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    changed: usize,
+    deleted: usize,
+    stripped: usize,
+}
+
+impl Tally {
+    fn add(&mut self, change: &Change) {
+        self.changed += 1;
+        self.deleted += usize::from(change.is_deletion());
+        self.stripped += usize::from(!change.removed.is_empty());
+    }
 }
 
 /// What a version was compared with.
@@ -71,6 +67,40 @@ pub enum Baseline {
     Unavailable,
 }
 
+/// What one version is held to.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub baseline: Baseline,
+    max_changed: Option<u32>,
+    max_deleted: Option<u32>,
+    is_approved: bool,
+}
+
+impl Rules {
+    pub fn new(version: Digest, rollout: &Rollout, baseline: Baseline) -> Self {
+        Self {
+            baseline,
+            max_changed: rollout.max_changed,
+            max_deleted: rollout.max_deleted.or((baseline != Baseline::FirstInstall).then_some(0)),
+            is_approved: rollout.approve == Some(version),
+        }
+    }
+
+    /// Whether it replaces a version, so that failing or never settling counts against it.
+    pub fn is_swap(&self) -> bool {
+        matches!(self.baseline, Baseline::Compared | Baseline::Unavailable)
+    }
+
+    fn is_exceeded_by(&self, tally: Tally) -> bool {
+        exceeded(self.max_changed, tally.changed).is_some()
+            || exceeded(self.max_deleted, tally.deleted + tally.stripped).is_some()
+    }
+}
+
+fn exceeded(limit: Option<u32>, count: usize) -> Option<u32> {
+    limit.filter(|limit| count > *limit as usize)
+}
+
 /// Whether a version may take over.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -79,70 +109,43 @@ pub enum Verdict {
     Reject(String),
 }
 
-/// Both versions' decisions on one key. None means that the version is not called for it.
-pub struct Pair {
-    pub old: Option<Decision>,
-    pub new: Option<Decision>,
-    /// The old version is failing on it, whatever its plan looks like.
-    pub was_failing: bool,
-}
-
-impl Pair {
-    fn breaks(&self) -> bool {
-        let (old, new) = (self.old.as_ref(), self.new.as_ref());
-        !self.was_failing
-            && old.is_some_and(|old| old.outcome.is_ok())
-            && new.is_some_and(|new| new.outcome.is_err())
-    }
-
-    fn extra_writes(&self) -> impl Iterator<Item = &Write> {
-        let old: HashSet<u64> = writes(self.old.as_ref()).map(Write::fingerprint).collect();
-        writes(self.new.as_ref()).filter(move |write| !old.contains(&write.fingerprint()))
-    }
-
-    /// Whether this pair alone could stop the swap.
-    pub fn is_alarming(&self) -> bool {
-        self.breaks() || self.extra_writes().any(|write| write.action == Action::Delete)
-    }
-}
-
-fn writes(decision: Option<&Decision>) -> impl Iterator<Item = &Write> {
-    decision.into_iter().flat_map(|decision| &decision.outcome).flat_map(|plan| &plan.writes)
-}
-
 impl Comparison {
     /// Takes in one key, and keeps [`Change::sides`] for the first `detailed` changes.
-    pub fn add(&mut self, pair: &Pair, detailed: usize) {
+    pub fn add(&mut self, finding: Finding, detailed: usize) {
         let room = KEPT_OLD_WRITES.saturating_sub(self.old_writes.len());
-        self.old_writes.extend(writes(pair.old.as_ref()).take(room).map(Write::fingerprint));
-        self.failed_before
-            .extend(pair.old.iter().filter(|old| old.outcome.is_err()).map(|old| old.key.clone()));
-        let Some(new) = &pair.new else {
-            return;
-        };
-        self.compared += 1;
-        if let Err(error) = &new.outcome {
-            let failure = guest_failure(error, &new.redactor());
-            let failure =
-                note(primary_name(&new.program, &new.key), &failure.reason, &failure.message);
-            self.failed_before.extend((!pair.breaks()).then(|| new.key.clone()));
-            (if pair.breaks() { &mut self.broken } else { &mut self.unproven }).push(failure);
+        self.old_writes.extend(finding.old_writes.into_iter().take(room));
+        if finding.old_fails || (finding.failure.is_some() && !finding.breaks) {
+            self.failed_before.push(finding.key);
         }
-        let redactor = std::cell::LazyCell::new(|| new.redactor());
-        for write in pair.extra_writes() {
+        self.compared += usize::from(finding.is_called);
+        self.rewrites += finding.rewrites;
+        self.dry_runs += finding.dry_runs;
+        self.inconclusive += finding.inconclusive;
+        self.not_allowed += finding.not_allowed;
+        (if finding.breaks { &mut self.broken } else { &mut self.unproven })
+            .extend(finding.failure);
+        self.unsettled.extend(finding.unsettled);
+        for change in finding.changes {
+            self.writes.add(&change);
             if self.changes.len() >= KEPT_CHANGES.max(detailed) {
-                self.further_changes += 1;
-                self.further_deletions += usize::from(write.action == Action::Delete);
-                continue;
+                self.further.add(&change);
+            } else {
+                let sides = change.sides.filter(|_| self.changes.len() < detailed);
+                self.changes.push(Change { sides, ..change });
             }
-            self.changes.push(Change {
-                primary: new.key.clone(),
-                target: write.target.clone(),
-                verb: write.action.verb(),
-                sides: (self.changes.len() < detailed).then(|| diff::sides(write, &redactor)),
-                fingerprint: write.fingerprint(),
-            });
         }
+    }
+
+    /// Whether the verdict could depend on what the old version does about a key, given the
+    /// finding that was made without it.
+    pub fn hinges_on(&self, finding: &Finding, rules: &Rules) -> bool {
+        let mut with_it = self.writes;
+        finding.changes.iter().for_each(|change| with_it.add(change));
+        let is_held = rules.is_exceeded_by(self.writes) || !self.unsettled.is_empty();
+        let would_be_held = rules.is_exceeded_by(with_it) && !is_held && !rules.is_approved;
+        let is_flawed =
+            !finding.was_failing && (finding.failure.is_some() || finding.unsettled.is_some());
+        self.broken.is_empty() && (is_flawed || would_be_held)
     }
 
     /// Drops the changes that the old version would make too, under another key.
@@ -152,17 +155,26 @@ impl Comparison {
         self
     }
 
+    fn count(&self, is_meant: impl Fn(&Change) -> bool) -> usize {
+        let changes = self.changes.iter().filter(|change| is_meant(change));
+        changes.map(|change| &change.target).collect::<BTreeSet<_>>().len()
+    }
+
     /// How many objects would be created, changed or deleted.
     pub fn changed(&self) -> usize {
-        count_targets(self.changes.iter()) + self.further_changes
+        self.count(|_| true) + self.further.changed
     }
 
     pub fn deleted(&self) -> usize {
-        count_targets(self.changes.iter().filter(|change| change.is_deletion()))
-            + self.further_deletions
+        self.count(Change::is_deletion) + self.further.deleted
     }
 
-    pub fn verdict(&self, version: Digest, rollout: &Rollout, baseline: Baseline) -> Verdict {
+    /// How many inherited or adopted objects would lose someone else's fields, and stay.
+    pub fn stripped(&self) -> usize {
+        self.count(Change::is_destructive) - self.count(Change::is_deletion) + self.further.stripped
+    }
+
+    pub fn verdict(&self, rules: &Rules) -> Verdict {
         if let Some(first) = self.broken.first() {
             let others = match self.broken.len() - 1 {
                 0 => String::new(),
@@ -173,29 +185,24 @@ impl Comparison {
                 first.object, first.message
             ));
         }
-        let max_deleted = rollout.max_deleted.or((baseline != Baseline::FirstInstall).then_some(0));
-        let excess = |verb: &str, count: usize, key: &str, limit: Option<u32>| {
-            let limit = limit.filter(|limit| count > *limit as usize)?;
-            Some(format!("{verb} {} (rollout.{key} is {limit})", objects(count)))
+        let such_as = |verb: &str, notes: &[ObjectNote]| {
+            let ObjectNote { object, message, .. } = notes.first()?;
+            Some(format!("{verb} {}, such as {object} ({message})", objects(notes.len())))
         };
-        let unexplained = self.unproven.first().filter(|_| baseline == Baseline::Unavailable);
+        let changed = self.changed();
         let objections = [
-            excess("delete", self.deleted(), "maxDeleted", max_deleted),
-            excess("change", self.changed(), "maxChanged", rollout.max_changed),
-            unexplained.map(|first| {
-                format!(
-                    "fail on {}, such as {} ({})",
-                    objects(self.unproven.len()),
-                    first.object,
-                    first.message
-                )
+            self.excess_losses(rules),
+            exceeded(rules.max_changed, changed).map(|limit| {
+                format!("change {} (rollout.maxChanged is {limit})", objects(changed))
             }),
+            such_as("fail on", &self.unproven).filter(|_| rules.baseline == Baseline::Unavailable),
+            such_as("never settle on", &self.unsettled).filter(|_| rules.is_swap()),
         ];
         let objections: Vec<_> = objections.into_iter().flatten().collect();
-        if objections.is_empty() || rollout.approve == Some(version) {
+        if objections.is_empty() || rules.is_approved {
             return Verdict::Pass;
         }
-        let context = match baseline {
+        let context = match rules.baseline {
             Baseline::FirstInstall => "",
             Baseline::Forgotten => ", and the plugin has run here before",
             Baseline::Compared => " beyond what the active version would",
@@ -204,21 +211,33 @@ impl Comparison {
         Verdict::Hold(format!("it would {}{context}", objections.join(" and ")))
     }
 
+    fn excess_losses(&self, rules: &Rules) -> Option<String> {
+        let (deleted, stripped) = (self.deleted(), self.stripped());
+        let limit = exceeded(rules.max_deleted, deleted + stripped)?;
+        let losses = [("delete", deleted), ("remove someone else's fields from", stripped)];
+        let losses = losses.iter().filter(|(_, count)| *count > 0);
+        let losses =
+            Vec::from_iter(losses.map(|(verb, count)| format!("{verb} {}", objects(*count))));
+        Some(format!("{} (rollout.maxDeleted is {limit})", losses.join(" and ")))
+    }
+
     pub fn summary(&self, against: Option<Digest>) -> ShadowSummary {
         let (deletions, others): (Vec<_>, Vec<_>) =
             self.changes.iter().partition(|change| change.is_deletion());
+        let stripping = self.changes.iter().filter(|change| !change.removed.is_empty());
+        let removal = |it: &Change| note(it.target.to_string(), it.verb, &it.removed.join(", "));
         ShadowSummary {
             against: against.map(String::from),
             compared: self.compared,
             changed: self.changed(),
             deleted: self.deleted(),
+            stripped: self.stripped(),
             broken: self.broken.len(),
             changes: deletions.into_iter().chain(others).take(LISTED).map(Change::note).collect(),
             failures: self.broken.iter().take(LISTED).cloned().collect(),
+            removals: stripping.take(LISTED).map(removal).collect(),
+            dry_runs: self.dry_runs,
+            inconclusive: self.inconclusive,
         }
     }
-}
-
-fn count_targets<'a>(changes: impl Iterator<Item = &'a Change>) -> usize {
-    changes.map(|change| &change.target).collect::<BTreeSet<_>>().len()
 }

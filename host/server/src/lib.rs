@@ -18,7 +18,7 @@ mod replica;
 mod running;
 mod supervisor;
 
-pub use choosing::{Extent, compare, plugin_statuses};
+pub use choosing::{Extent, Shadow, has_left_marks, plugin_statuses};
 pub use context::Context;
 pub use endpoints::listen;
 pub use finalizers::{list_holders, served_resource};

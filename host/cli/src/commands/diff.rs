@@ -9,8 +9,8 @@ use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::ObjectNote;
 use windlass_model::text::one_line;
-use windlass_rollout::{Baseline, Change, Verdict};
-use windlass_server::{Extent, compare};
+use windlass_rollout::{Baseline, Change, Rules, Verdict};
+use windlass_server::{Extent, Shadow, has_left_marks};
 
 use super::push;
 use crate::connect::ConnectArgs;
@@ -25,8 +25,9 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 /// Show what a version would change in the live cluster, beyond what the active one would
 ///
 /// Takes the flags of `push`, and writes nothing. Both versions run on this machine with your
-/// credentials. Exits with 0 if no object and no right would change, 1 if any would, and 2 on an
-/// error or if the host would reject the version.
+/// credentials, and the changes are sent as dry runs where you may make them. Exits with 0 if no
+/// object and no right would change, 1 if any would, and 2 on an error or if the host would reject
+/// the version.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass diff plugin.wasm --config plugin.yaml")]
 pub struct Args {
@@ -53,11 +54,22 @@ struct Forecast {
     compared: usize,
     changed: usize,
     deleted: usize,
+    /// Inherited or adopted objects that would lose someone else's fields.
+    stripped: usize,
+    /// Further writes, which would leave the content of their objects as it is.
+    rewrites: usize,
     changes: Vec<WriteReport>,
     /// Primaries that only the new version fails on.
     broken: Vec<ObjectNote>,
     /// Primaries that it fails on, where no active version does better.
     failing: Vec<ObjectNote>,
+    /// Primaries that it would keep writing for.
+    unsettled: Vec<ObjectNote>,
+    /// Of the writes that the host would try: those that the server judged, and the others.
+    dry_runs: usize,
+    inconclusive: usize,
+    /// Writes that the server was not asked about, as the caller may not make them.
+    not_allowed: usize,
     rights_added: Vec<String>,
     rights_dropped: Vec<String>,
 }
@@ -77,6 +89,7 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     let mut version = version.load(Some(&installation)).await?;
     version.config.approve(approve, version.digest())?;
     version.warn_of_dangers();
+    version.check_grants(&installation, &args.push.registry).await?;
     let plugin = version.program.name.to_string();
 
     let wanted = Rights::of(&version.program.manifest, &version.program.reach);
@@ -99,6 +112,7 @@ async fn forecast(args: &Args) -> Result<Forecast> {
         }
     };
     let baseline = match (&active, &old) {
+        (None, _) if has_left_marks(&new).await => Baseline::Forgotten,
         (None, _) => Baseline::FirstInstall,
         (_, None) => Baseline::Unavailable,
         _ => Baseline::Compared,
@@ -110,13 +124,14 @@ async fn forecast(args: &Args) -> Result<Forecast> {
             last_said = Instant::now();
         }
     };
-    let comparison = compare(old.as_ref(), &new, Extent::Whole, say_progress).await?;
-    let (verdict, reason) =
-        match comparison.verdict(version.digest(), &version.config.parsed.rollout, baseline) {
-            Verdict::Pass => ("Pass", None),
-            Verdict::Hold(reason) => ("Hold", Some(reason)),
-            Verdict::Reject(reason) => ("Reject", Some(reason)),
-        };
+    let rules = Rules::new(version.digest(), &version.config.parsed.rollout, baseline);
+    let shadow = Shadow::new(old.as_ref(), &new, Extent::Whole);
+    let comparison = shadow.compare(&rules, say_progress).await?;
+    let (verdict, reason) = match comparison.verdict(&rules) {
+        Verdict::Pass => ("Pass", None),
+        Verdict::Hold(reason) => ("Hold", Some(reason)),
+        Verdict::Reject(reason) => ("Reject", Some(reason)),
+    };
     Ok(Forecast {
         plugin,
         version: version.digest(),
@@ -126,9 +141,15 @@ async fn forecast(args: &Args) -> Result<Forecast> {
         compared: comparison.compared,
         changed: comparison.changed(),
         deleted: comparison.deleted(),
+        stripped: comparison.stripped(),
+        rewrites: comparison.rewrites,
         changes: comparison.changes.into_iter().map(write_report).collect(),
         broken: comparison.broken,
         failing: comparison.unproven,
+        unsettled: comparison.unsettled,
+        dry_runs: comparison.dry_runs,
+        inconclusive: comparison.inconclusive,
+        not_allowed: comparison.not_allowed,
         rights_added: wanted.without(&granted).describe(),
         rights_dropped: granted.without(&wanted).describe(),
     })
@@ -139,7 +160,9 @@ fn write_report(change: Change) -> WriteReport {
     let conflict = is_conflict
         .then(|| "the name is taken by an object that is not this primary's child".to_owned());
     let sides = change.sides.unwrap_or_default();
-    WriteReport { conflict, ..WriteReport::between(change.verb, change.target, sides) }
+    let report = WriteReport::between(change.verb, change.target, sides, &change.answer);
+    let pass = Some(change.pass).filter(|pass| *pass > 1);
+    WriteReport { conflict: report.conflict.or(conflict), removed: change.removed, pass, ..report }
 }
 
 impl Forecast {
@@ -147,11 +170,30 @@ impl Forecast {
         let same_rights = self.rights_added.is_empty() && self.rights_dropped.is_empty();
         if !self.broken.is_empty() {
             Difference::Trouble
-        } else if self.changes.is_empty() && same_rights {
+        } else if self.changes.is_empty() && self.unsettled.is_empty() && same_rights {
             Difference::None
         } else {
             Difference::Found
         }
+    }
+
+    /// What the list of changes leaves out, and how far it can be trusted.
+    fn remarks(&self) -> impl Iterator<Item = String> {
+        let remarks = [
+            (self.rewrites, "would change nothing but the host's own annotations."),
+            (
+                self.inconclusive,
+                "could not be judged by the server, because of an earlier step or for want of a \
+                 clear answer.",
+            ),
+            (
+                self.not_allowed,
+                "could not be tried on the server, as you lack the rights that a dry run needs. \
+                 So a refusal does not show, and a default may show as a change.",
+            ),
+        ];
+        let remarks = remarks.into_iter().filter(|(number, _)| *number > 0);
+        remarks.map(|(number, remark)| format!("{} {remark}", count(number, "write")))
     }
 
     fn text(&self) -> String {
@@ -164,12 +206,20 @@ impl Forecast {
             Colour::Red.paint(one_line(&format!("! fails on {}: {}", note.object, note.message)))
         };
         lines.extend(self.broken.iter().chain(&self.failing).map(failure));
+        lines.extend(self.unsettled.iter().map(|ObjectNote { object, message, .. }| {
+            Colour::Red.paint(one_line(&format!("! does not settle on {object}: {message}")))
+        }));
+        lines.extend(self.remarks());
 
         let against = self.active.map(|active| format!("against {}", active.short()));
         let against = against.as_deref().unwrap_or("a first install");
         let (calls, changed) = (count(self.compared, "call"), count(self.changed, "object"));
+        let stripped = match self.stripped {
+            0 => String::new(),
+            number => format!(" and {number} to lose someone else's fields"),
+        };
         lines.push(format!(
-            "Version {}, {against}: {calls}, {changed} to change, {} of them to delete.",
+            "Version {}, {against}: {calls}, {changed} to change, {} of them to delete{stripped}.",
             self.version.short(),
             self.deleted
         ));

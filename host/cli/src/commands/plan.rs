@@ -8,14 +8,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use windlass_cluster::{Clock, SystemClock};
-use windlass_harness::memory;
+use windlass_harness::memory::{self, MemoryCluster};
 use windlass_input::{Document, files};
 use windlass_model::time::{self, Millis};
 use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,
     decide,
 };
-use windlass_reconcile::Snapshot;
+use windlass_reconcile::{Previewer, Snapshot};
 
 use crate::component;
 use crate::decision::Report;
@@ -33,7 +33,10 @@ const MAX_SKIP_WARNINGS: usize = 10;
 /// get -o yaml` prints is taken as it is. Objects written by hand get a namespace and a uid, and
 /// are checked and defaulted by their CRD if that is among the files.
 ///
-/// Exits with 1 if a call fails. Secret data is masked.
+/// The writes are tried on an in-memory cluster. To see exactly what goes from an inherited object,
+/// export it with `--show-managed-fields`.
+///
+/// Exits with 1 if a call fails, or a write is sure to. Secret data is masked.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   windlass plan plugin.wasm -f crds -f examples --config plugin.yaml
@@ -94,7 +97,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let described = config.describe(guest, args.name.as_deref(), DEFAULT_HOST_NAMESPACE).await;
     let program = described.with_context(|| args.file.display().to_string())?;
 
-    let reports = tokio::task::block_in_place(|| decide_all(&args, &program, &documents))?;
+    let reports = decide_all(&args, &program, &documents).await?;
     let detail = if args.verbose { Detail::Everything } else { Detail::Changes };
     args.output.show(&json!({"decisions": reports}), || {
         reports.iter().map(|report| report.text(detail) + "\n").chain([summary(&reports)]).collect()
@@ -102,18 +105,26 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(if reports.iter().any(Report::fails) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn decide_all(args: &Args, program: &Arc<Program>, documents: &[Document]) -> Result<Vec<Report>> {
+async fn decide_all(
+    args: &Args,
+    program: &Arc<Program>,
+    documents: &[Document],
+) -> Result<Vec<Report>> {
     let now = args.now.unwrap_or_else(|| SystemClock.now());
     let imported = memory::import(documents, &program.manifest, &args.namespace, now)?;
     imported.warnings.iter().for_each(warn);
-    imported.unchecked.iter().for_each(warn);
     let keys = keys_to_call(program, &imported.objects, documents)?;
     let snapshot = Snapshot::of_objects(program, imported.objects);
+    let cluster = Arc::new(MemoryCluster::holding(imported.contents));
+    let previewer = Previewer::offline(program.clone(), cluster.clone());
 
     let (mut reports, mut skipped) = (Vec::new(), 0);
     for key in keys {
-        match decide(program, snapshot.clone(), &key, moment(now, args.seed, &key)) {
-            Ok(decision) => reports.push(Report::of(&decision)),
+        let call = || decide(program, snapshot.clone(), &key, moment(now, args.seed, &key));
+        match tokio::task::block_in_place(call) {
+            Ok(decision) => {
+                reports.push(Report::previewed(&previewer.preview(decision, |_| true).await?))
+            }
             Err(skip) => {
                 skipped += 1;
                 if skipped <= MAX_SKIP_WARNINGS {
@@ -125,6 +136,7 @@ fn decide_all(args: &Args, program: &Arc<Program>, documents: &[Document]) -> Re
     if skipped > MAX_SKIP_WARNINGS {
         warn(format!("the plugin is not called for {} more", skipped - MAX_SKIP_WARNINGS));
     }
+    cluster.unchecked().iter().for_each(warn);
     Ok(reports)
 }
 

@@ -72,7 +72,16 @@ impl WriteReport {
     }
 
     fn lines(&self) -> Vec<String> {
-        let title = one_line(&format!("{} {}", self.verb, self.target));
+        let removed = (!self.removed.is_empty())
+            .then(|| format!("! removes what someone else has set: {}", self.removed.join(", ")));
+        let refused = self.refused.as_ref().map(|why| format!("! the server refuses it: {why}"));
+        let remarks = removed.into_iter().chain(refused).map(|it| Colour::Red.paint(one_line(&it)));
+        self.content().into_iter().chain(indented(remarks.collect(), 4)).collect()
+    }
+
+    fn content(&self) -> Vec<String> {
+        let when = self.pass.map(|pass| format!(" (in pass {pass})")).unwrap_or_default();
+        let title = one_line(&format!("{} {}{when}", self.verb, self.target));
         match (&self.conflict, &self.object) {
             (Some(why), _) => vec![Colour::Red.paint(format!("! {title}: {}", one_line(why)))],
             (None, None) => vec![Colour::Red.paint(format!("- {title}"))],
@@ -92,9 +101,7 @@ impl WriteReport {
 
 /// Such as `2 calls: 1 to create, 3 to change, 0 to delete, 1 failed`.
 pub fn summary(reports: &[Report]) -> String {
-    let writes = || {
-        reports.iter().flat_map(|report| &report.writes).filter(|write| write.conflict.is_none())
-    };
+    let writes = || reports.iter().flat_map(|report| &report.writes).filter(|write| !write.fails());
     let [created, deleted] =
         ["create", "delete"].map(|verb| writes().filter(|write| write.verb == verb).count());
     let changed = writes().count() - created - deleted;

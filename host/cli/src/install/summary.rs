@@ -67,6 +67,14 @@ impl Report {
 
     /// Prints the report, a bad verdict on standard error, and gives the exit code for it.
     pub fn conclude(&self, output: OutputArgs) -> Result<ExitCode> {
+        let status = self.status.as_ref().filter(|status| is_success(status));
+        if let Some(shadow) = status.and_then(|status| status.shadow.as_ref())
+            && shadow.takes_from_others()
+        {
+            for loss in shadow.losses() {
+                output::warn(one_line(&format!("in taking over, plugin {} {loss}", self.plugin)));
+            }
+        }
         if self.succeeded() || output.is_json() {
             output.show(self, || self.text())?;
         } else {
@@ -110,6 +118,7 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
     if let Some(shadow) = &status.shadow {
         field("Shadow:", shadow_line(shadow));
         notes(&mut field, "Changes:", &shadow.changes, shadow.changed);
+        notes(&mut field, "Removes:", &shadow.removals, shadow.stripped);
         notes(&mut field, "Breaks:", &shadow.failures, shadow.broken);
     }
     if let Some(stage) = &status.stage {
@@ -141,9 +150,13 @@ fn shadow_line(shadow: &ShadowSummary) -> String {
     let ShadowSummary { against, compared, changed, deleted, broken, .. } = shadow;
     let against = against.as_ref().map(|it| format!(" against {}", short(it))).unwrap_or_default();
     let changed = output::count(*changed, "object");
+    let inconclusive = match shadow.inconclusive {
+        0 => String::new(),
+        number => format!("; {} inconclusive", output::count(number, "dry run")),
+    };
     format!(
         "{compared} compared{against}; it would change {changed}, deleting {deleted}, and newly \
-         fail on {broken}"
+         fail on {broken}{inconclusive}"
     )
 }
 

@@ -2,3 +2,6 @@
 # Goes to the cluster with the component: windlass push plugin.wasm --config plugin.yaml
 settings:
   salutation: Hello
+rollout:
+  # Hold a version, the first included, that would delete an object or remove someone else's fields.
+  maxDeleted: 0

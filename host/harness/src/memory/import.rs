@@ -5,25 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use windlass_cluster::SystemClock;
 use windlass_input::{self as input, Document, Error, Node};
 use windlass_model::time::{self, Millis};
-use windlass_model::{Key, Kind, Manifest, Object, ObjectRef};
+use windlass_model::{Access, Key, Kind, Manifest, Object, ObjectRef, fields};
 
 use super::admission;
 use super::kinds::{self, KindInfo, Kinds};
 use super::schema::Schema;
-use super::store::{self, Id};
+use super::server::Server;
+use super::store::{self, Id, Store};
 use crate::values::metadata_text;
 
-#[derive(Debug, Default)]
+const GUESSED_MANAGERS: &str = "this object has no managedFields, so all of it but its metadata is \
+    taken to be the earlier operator's; export it with `kubectl get --show-managed-fields`";
+
 pub struct Imported {
     /// The objects of the kinds that the plugin uses.
     pub objects: Vec<(Kind, Arc<Object>)>,
-    /// The first object of each kind that is left out although the plugin seems to mean it.
+    /// The first object of each kind that is left out although the plugin seems to mean it, and the
+    /// first inherited one whose field managers are guessed.
     pub warnings: Vec<Error>,
-    /// See [`MemoryCluster::unchecked`](super::MemoryCluster::unchecked).
-    pub unchecked: BTreeSet<String>,
+    pub contents: Contents,
 }
+
+/// What to make a cluster from that holds those objects, their kinds and their namespaces.
+pub struct Contents(pub(super) Server);
 
 /// `namespace` and `now` stand in where an object has no namespace or creation time.
 pub fn import(
@@ -60,7 +67,7 @@ pub fn import(
         .iter()
         .map(|(target, (object, _))| (target.clone(), object["metadata"]["uid"].clone()))
         .collect();
-    let mut objects = Vec::new();
+    let (mut objects, mut store, mut guessed) = (Vec::new(), Store::default(), None);
     for (target, (mut object, node)) in stored {
         fill_owner_uids(&mut object, &target.key, &uids);
         if let Some(info) = kinds.find(&target.kind).filter(|_| !is_exported(node))
@@ -68,11 +75,47 @@ pub fn import(
         {
             return Err(located(node, fault));
         }
-        let object = Object::from_value(&object).map_err(|error| node.error(error))?;
-        objects.push((target.kind, Arc::new(object)));
+        let parsed = Object::from_value(&object).map_err(|error| node.error(error))?;
+        if object["metadata"]["managedFields"].is_null()
+            && may_be_inherited(&target, &parsed, manifest)
+        {
+            object["metadata"]["managedFields"] = held_by_its_maker(&object);
+            guessed.get_or_insert_with(|| node.error(GUESSED_MANAGERS));
+        }
+        if let Some(info) = kinds.find(&target.kind) {
+            store.restore(Id::of(&info, &target.key), object).map_err(|error| node.error(error))?;
+        }
+        objects.push((target.kind, Arc::new(parsed)));
     }
-    let warnings = near_misses.into_values().flatten().collect();
-    Ok(Imported { objects, warnings, unchecked: kinds.unchecked() })
+    let namespaces = objects.iter().filter_map(|(_, object)| object.key.namespace());
+    for name in namespaces.chain([namespace]).collect::<BTreeSet<_>>() {
+        let id = Id::new(kinds::NAMESPACES, "", name);
+        if store.get(&id).is_none() {
+            // A name that no namespace can have leaves its creates untried.
+            let _ = store.put(
+                &id,
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+            );
+        }
+    }
+    let warnings = near_misses.into_values().flatten().chain(guessed).collect();
+    let server = Server { clock: Arc::new(SystemClock), kinds, store };
+    Ok(Imported { objects, warnings, contents: Contents(server) })
+}
+
+fn may_be_inherited(target: &ObjectRef, object: &Object, manifest: &Manifest) -> bool {
+    let kinds = object.controller().zip(manifest.primary.as_ref());
+    kinds.is_some_and(|(controller, primary)| controller.kind == primary.kind)
+        && object.applied_by().is_none()
+        && manifest.writes_status()
+        && manifest.find(&target.kind).is_some_and(|(_, used)| used.grants(Access::Own))
+}
+
+/// Labels and annotations are as likely to be someone else's.
+fn held_by_its_maker(object: &Value) -> Value {
+    let mut made = object.clone();
+    made["metadata"] = json!({"ownerReferences": object["metadata"]["ownerReferences"]});
+    fields::all_held_by(&made, "earlier-operator")
 }
 
 /// A custom kind whose CRD is not among the files may have any fields.
@@ -85,9 +128,10 @@ fn served_kinds(documents: &[Document], manifest: &Manifest) -> Result<Kinds, Er
         }
         kinds.install(crd.value());
     }
-    for used in manifest.kinds() {
+    for (index, used) in manifest.kinds().enumerate() {
         let open = Schema::new(json!({"x-kubernetes-preserve-unknown-fields": true}));
-        kinds.add(used.resource(), true, true, Some(open));
+        let has_status = manifest.is_primary(index) && used.has_status_subresource();
+        kinds.add(used.resource(), has_status, true, Some(open));
     }
     Ok(kinds)
 }

@@ -209,6 +209,12 @@ impl Store {
         Ok(after)
     }
 
+    /// Takes in an object that another server stored, as it is. No watch hears of it.
+    pub fn restore(&mut self, id: Id, value: Value) -> Result<(), ApiError> {
+        self.objects.insert(id, Arc::new(Stored::new(value)?));
+        Ok(())
+    }
+
     pub fn remove(&mut self, id: &Id) -> Option<Arc<Stored>> {
         let before = self.objects.remove(id)?;
         *self.predecessors.entry(id.clone()).or_default() += 1;

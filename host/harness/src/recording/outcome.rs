@@ -53,7 +53,11 @@ impl Outcome {
         let writes = plan.writes.iter().map(|write| RecordedWrite {
             verb: write.action.verb().to_owned(),
             target: write.target.clone(),
-            object: diff::sides(write, &redactor).1,
+            object: diff::masked(
+                (write.before.as_ref().map(|it| it.value()), write.as_recorded()),
+                &redactor,
+            )
+            .1,
         });
         let events = plan.events.iter().map(|event| RecordedEvent {
             severity: event.severity,

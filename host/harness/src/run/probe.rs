@@ -2,12 +2,11 @@
 //! called again and when time passes. They call the pure `decide`, so no timer is disturbed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_model::time::Millis;
-use windlass_model::{Decision, Key, Moment, Object, ObjectRef, Write, diff};
-use windlass_reconcile::{Reconciler, Snapshot};
+use windlass_model::{Decision, Key, Moment, ObjectRef, diff};
+use windlass_reconcile::Reconciler;
 
 use super::host::Host;
 use super::journal::{Journal, changes};
@@ -43,7 +42,7 @@ pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Re
     let mut would_write = false;
     for Settled { key, called, .. } in settled(&reconciler, journal) {
         let decision = decide(&reconciler, &key, called).await;
-        would_write |= decision.is_some_and(|decision| !writes(&decision).is_empty());
+        would_write |= decision.is_some_and(|decision| !decision.writes().is_empty());
     }
     if !would_write {
         return Ok(());
@@ -71,7 +70,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
         );
         for time in times {
             let Some(decision) = decide(&reconciler, &key, time).await else { continue };
-            if writes(&decision).is_empty() {
+            if decision.writes().is_empty() {
                 continue;
             }
             let then = decide(&reconciler, &key, called).await;
@@ -80,7 +79,8 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             changed.retain(|field, value| absorbed.get(field) != Some(value));
             let Some((target, _)) = changed.keys().next() else { continue };
 
-            let next = decide_after(&reconciler, &decision).await;
+            let first = decision.clone();
+            let next = reconciler.call(move || first.next()).await.ok();
             let again = next.as_ref().map(effects).unwrap_or_default();
             let only_stamps = changed.keys().all(|field| again.contains_key(field));
             // A plugin with a timer may be polling: it will act on the change when the timer fires.
@@ -90,7 +90,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             let names = &journal.proxy.names;
             let name = names.key_name(&reconciler.program.manifest, &key);
             let object = names.name(&target.kind, &target.key);
-            let write = writes(&decision).iter().find(|write| write.target == *target);
+            let write = decision.writes().iter().find(|write| write.target == *target);
             let what = write
                 .map(|write| changes(write, &decision.redactor()).join("; "))
                 .unwrap_or_default();
@@ -115,34 +115,11 @@ async fn decide(reconciler: &Reconciler, key: &Key, now: Millis) -> Option<Decis
     reconciler.decide(key, Moment { now, ..reconciler.engine.moment() }).await.ok()
 }
 
-/// The decision that would follow a second later, had this one's writes been made.
-async fn decide_after(reconciler: &Reconciler, first: &Decision) -> Option<Decision> {
-    let (program, key) = (first.program.clone(), first.key.clone());
-    let read = first.inputs().into_iter().map(|(kind, object)| {
-        (ObjectRef::new(program.manifest.kind_at(kind).kind(), object.key.clone()), object)
-    });
-    let mut objects: BTreeMap<_, _> = read.collect();
-    for write in writes(first) {
-        match write.after().and_then(|after| Object::from_value(&after).ok()) {
-            Some(after) => objects.insert(write.target.clone(), Arc::new(after)),
-            None => objects.remove(&write.target),
-        };
-    }
-    let objects = objects.into_iter().map(|(target, object)| (target.kind, object));
-    let view = Snapshot::of_objects(&program, objects);
-    let moment = Moment { now: first.moment.now + 1001, ..first.moment };
-    reconciler.call(move || windlass_model::decide(&program, view, &key, moment)).await.ok()
-}
-
-fn writes(decision: &Decision) -> &[Write] {
-    decision.outcome.as_ref().map_or(&[], |plan| &plan.writes)
-}
-
 /// The new value of every field that a decision would change.
 fn effects(decision: &Decision) -> BTreeMap<(ObjectRef, String), Option<Value>> {
-    let fields = writes(decision).iter().flat_map(|write| {
-        let before = write.before.as_ref().map(|before| before.value());
-        let changes = diff::fields(before.as_ref(), write.after().as_ref());
+    let fields = decision.writes().iter().flat_map(|write| {
+        let (before, after) = write.sides();
+        let changes = diff::fields(before.as_ref(), after.as_ref());
         changes.into_iter().map(|change| ((write.target.clone(), change.path), change.after))
     });
     fields.collect()

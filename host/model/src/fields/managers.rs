@@ -8,7 +8,7 @@ use crate::{Object, marks};
 use serde_json::{Value, json};
 
 /// The server gives it every field of an object that is applied while it has no `managedFields`.
-pub(crate) const UNKNOWN_MANAGER: &str = "before-first-apply";
+pub const UNKNOWN_MANAGER: &str = "before-first-apply";
 
 fn entries(object: &Value) -> &[Value] {
     object["metadata"]["managedFields"].as_array().map_or(&[], Vec::as_slice)
@@ -30,6 +30,45 @@ pub(super) fn fields_of<'a>(entries: impl IntoIterator<Item = &'a Value>) -> Set
         union(&mut set, fields);
     }
     set
+}
+
+pub(super) fn own_and_others<'a>(
+    object: &'a Value,
+    plugin: &str,
+) -> (Vec<&'a Value>, Vec<&'a Value>) {
+    let manager = marks::child_manager(plugin);
+    entries(object).iter().partition(|entry| entry["manager"] == *manager)
+}
+
+/// A guess at the `managedFields` of an object that `manager` made alone. Items go by their names.
+pub fn all_held_by(object: &Value, manager: &str) -> Value {
+    fn fields(value: &Value) -> Set {
+        let keyed = |item: &Value| {
+            let key = ["uid", "name"].into_iter().find(|key| item[key].is_string())?;
+            let mut inner = fields(item);
+            inner.insert(".".into(), json!({}));
+            Some((format!("k:{}", json!({key: item[key]})), inner.into()))
+        };
+        match value {
+            Value::Object(members) => {
+                members.iter().map(|(name, it)| (format!("f:{name}"), fields(it).into())).collect()
+            }
+            Value::Array(items) => {
+                let set: Option<Set> = items.iter().map(keyed).collect();
+                set.filter(|set| set.len() == items.len()).unwrap_or_default()
+            }
+            _ => Set::new(),
+        }
+    }
+    let mut set = fields(object);
+    set.retain(|key, _| !["f:apiVersion", "f:kind", "f:status"].contains(&key.as_str()));
+    if let Some(Value::Object(metadata)) = set.get_mut("f:metadata") {
+        let can_be_held = ["f:labels", "f:annotations", "f:ownerReferences"];
+        metadata.retain(|key, _| can_be_held.contains(&key.as_str()));
+    }
+    let mut entry = entry(object, "", "Update", set);
+    entry["manager"] = manager.into();
+    json!([entry])
 }
 
 fn holds_annotation(set: Option<&Set>, name: &str) -> bool {

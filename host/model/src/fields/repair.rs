@@ -271,7 +271,7 @@ fn without_own(live: &Value, own: Option<&Set>, known: Option<&Set>) -> Option<V
 }
 
 /// The merge patch from one value to another.
-fn difference(from: &Value, to: Value) -> Value {
+pub fn difference(from: &Value, to: Value) -> Value {
     match (from, to) {
         (Value::Object(from), Value::Object(to)) => {
             let removed = from.keys().filter(|name| !to.contains_key(*name));

@@ -17,6 +17,10 @@ pub struct ShadowSummary {
     pub changed: usize,
     /// How many of those it would delete.
     pub deleted: usize,
+    /// How many objects it would inherit or adopt, and remove someone else's fields from. They
+    /// count against `maxDeleted` too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stripped: usize,
     /// How many primaries it fails on although the old version does not.
     pub broken: usize,
     /// The first of the changes, deletions first.
@@ -25,4 +29,36 @@ pub struct ShadowSummary {
     /// The first of the broken primaries.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<ObjectNote>,
+    /// The first of the stripped objects, with the fields that go.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removals: Vec<ObjectNote>,
+    /// How many of its writes the server judged in dry runs.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub dry_runs: usize,
+    /// How many more were to be tried, but depend on an earlier step or got no clear answer.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub inconclusive: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl ShadowSummary {
+    /// Whether something goes that no earlier version of the plugin can have made.
+    pub fn takes_from_others(&self) -> bool {
+        self.stripped > 0 || (self.against.is_none() && self.deleted > 0)
+    }
+
+    /// A phrase for each listed object that goes or loses fields, and one for the rest.
+    pub fn losses(&self) -> Vec<String> {
+        let stripped =
+            self.removals.iter().map(|it| format!("removes {} from {}", it.message, it.object));
+        let deleted =
+            self.changes.iter().take(self.deleted).map(|it| format!("deletes {}", it.object));
+        let mut losses: Vec<_> = stripped.chain(deleted).collect();
+        let more = (self.stripped + self.deleted).saturating_sub(losses.len());
+        losses.extend((more > 0).then(|| format!("deletes or removes fields from {more} more")));
+        losses
+    }
 }

@@ -1,6 +1,7 @@
 //! The model, driven by scripted native guests.
 
 mod children;
+mod health;
 mod limits_manual;
 mod manifests;
 mod objects;
@@ -9,5 +10,6 @@ mod plans;
 mod proxies;
 mod rbac;
 mod secrets;
+mod stages;
 mod times;
 mod world;

@@ -1,12 +1,14 @@
 //! Asks the server what it would make of a write, and whether a refusal is the write's own fault.
 
-use super::requests::{for_write, status_is_ignored};
+use super::basis::Basis;
+use super::repair;
+use super::requests::{for_write, marked, status_is_ignored};
 use crate::Reconciler;
 use crate::failure::{WriteError, could_be_any_writes};
 use serde_json::json;
 use std::sync::Arc;
-use windlass_cluster::{ApiError, Cluster, Request, Verb};
-use windlass_model::{Action, Decision, Failure, Object, Write};
+use windlass_cluster::{ApiError, Cluster, Request, Verb, Written};
+use windlass_model::{Action, Decision, Failure, Object, Ownership, Write, name_conflict};
 
 /// How many requests must agree before an error that an outage could cause is put down to the
 /// write. An outage that fails every other request at random gets through once in 16 million.
@@ -24,33 +26,119 @@ pub enum DryRun {
 /// What would become of one of the decision's writes, were it the first.
 pub async fn dry_run(version: &Reconciler, decision: &Decision, write: &Write) -> DryRun {
     let account = &*version.account;
-    let refused = |error: WriteError| {
-        error.failure(write, &decision.redactor()).map_or(DryRun::Unclear, DryRun::Refused)
+    let basis = match Basis::is_needed(decision, write) {
+        true => Basis::fetch(account, decision, write, false).await.map(Some),
+        false => Ok(None),
     };
+    let Ok(basis) = basis else { return DryRun::Unclear };
+    match attempt(account, decision, write, basis.as_ref()).await {
+        Attempt::Accepted(stored) => DryRun::Accepted(stored),
+        Attempt::Refused(failure, _) => DryRun::Refused(failure),
+        Attempt::Unclear => DryRun::Unclear,
+    }
+}
+
+/// A [`DryRun`] with the server's own error, if it gave one.
+pub(crate) enum Attempt {
+    Accepted(Option<Arc<Object>>),
+    Refused(Failure, Option<ApiError>),
+    Unclear,
+}
+
+pub(crate) async fn attempt(
+    account: &dyn Cluster,
+    decision: &Decision,
+    write: &Write,
+    basis: Option<&Basis>,
+) -> Attempt {
+    let error = match judge(account, decision, write, basis).await {
+        Ok(stored) => return Attempt::Accepted(stored),
+        Err(error) => error,
+    };
+    match (error.failure(write, &decision.redactor()), error) {
+        (None, _) => Attempt::Unclear,
+        (Some(failure), WriteError::Api(error)) => Attempt::Refused(failure, Some(error)),
+        (Some(failure), _) => Attempt::Refused(failure, None),
+    }
+}
+
+/// Whatever is not the write's own fault counts as a conflict.
+async fn judge(
+    account: &dyn Cluster,
+    decision: &Decision,
+    write: &Write,
+    basis: Option<&Basis>,
+) -> Result<Option<Arc<Object>>, WriteError> {
+    let program = &decision.program;
     if let Action::NameConflict(message) = &write.action {
-        return refused(WriteError::NameConflict(message.clone()));
+        return Err(WriteError::NameConflict(message.clone()));
     }
     if status_is_ignored(account, write).await == Ok(true) {
-        return refused(WriteError::status_ignored(write));
+        return Err(WriteError::status_ignored(write));
     }
-    let Some(request) = for_write(&version.program, write, write.before.as_deref()) else {
-        return DryRun::Unclear;
+    let live = basis.map(|basis| &basis.live).or(write.before.as_deref());
+    let request = basis.and_then(|it| it.patch.clone()).or_else(|| for_write(program, write, live));
+    let request = Request { dry_run: true, ..request.ok_or(WriteError::Conflict)? };
+    let tried = match account.write(request.clone()).await {
+        Err(error) if repair::may_help(&error) => repaired(account, decision, write, error).await,
+        tried => tried,
     };
-    let request = Request { dry_run: true, ..request };
-    match account.write(request.clone()).await {
-        Ok(tried) => match tried.object.as_ref().and_then(|it| write.discarded_field(it)) {
-            Some(field) => refused(WriteError::not_stored(&field, &decision.redactor())),
-            None => DryRun::Accepted(tried.object),
-        },
-        // The object is another's: the host does not see those of a kind that it only owns.
-        Err(error) if error.is_conflict() && write.before.is_none() => refused(error.into()),
-        Err(error) if error.is_conflict() => DryRun::Unclear,
-        Err(error) if error.is_not_found() && write.before.is_some() => DryRun::Unclear,
-        Err(error) => {
-            let is_own =
-                !could_be_any_writes(&error) || fails_alone(account, request, &error).await;
-            if is_own { refused(error.into()) } else { DryRun::Unclear }
+    let stored = match tried {
+        Ok(tried) => tried.object,
+        Err(error) if error.is_conflict() && write.before.is_none() => {
+            return Err(name_taken(account, decision, write).await);
         }
+        Err(error) => {
+            let has_moved_on = error.is_conflict() || (error.is_not_found() && live.is_some());
+            let is_own = !has_moved_on
+                && !error.message.contains("does not support dry run")
+                && (!could_be_any_writes(&error) || fails_alone(account, request, &error).await);
+            return Err(if is_own { error.into() } else { WriteError::Conflict });
+        }
+    };
+    let must_be_watched =
+        write.action.is_creation() || matches!(write.action, Action::UpdateChild(_));
+    match stored.as_ref().map(|stored| (write.discarded_field(stored), stored)) {
+        Some((Some(field), _)) => Err(WriteError::not_stored(&field, &decision.redactor())),
+        Some((None, stored)) if must_be_watched && !is_watched(decision, write, stored) => {
+            Err(WriteError::labels_lost())
+        }
+        _ => Ok(stored),
+    }
+}
+
+fn is_watched(decision: &Decision, write: &Write, object: &Object) -> bool {
+    decision.program.manifest.watch_selector(write.kind, &decision.program.name).matches(object)
+}
+
+/// The executor would get an apply through by removing what stands in its way.
+async fn repaired(
+    account: &dyn Cluster,
+    decision: &Decision,
+    write: &Write,
+    refusal: ApiError,
+) -> Result<Written, ApiError> {
+    let Action::UpdateChild(child) = &write.action else { return Err(refusal) };
+    let (program, child) = (&decision.program, marked(&decision.program, write, child));
+    let Basis { live, managed_fields, .. } = Basis::fetch(account, decision, write, false).await?;
+    let (request, _) =
+        repair::find(account, program, write, &child, &live, &managed_fields, refusal).await?;
+    account.write(Request { dry_run: true, ..request }).await
+}
+
+/// A create conflicts with an object that the cache lacks: for now, or because it is not watched.
+async fn name_taken(account: &dyn Cluster, decision: &Decision, write: &Write) -> WriteError {
+    let resource = decision.program.manifest.kind_at(write.kind).resource();
+    let holder = account.get(&resource, &write.target.key).await.ok().flatten();
+    match (holder.filter(|it| !is_watched(decision, write, it)), &write.action, &decision.primary) {
+        (None, ..) => WriteError::Conflict,
+        (Some(holder), Action::CreateChild(_), Some(primary)) => {
+            match Ownership::of(&holder, &decision.program, primary) {
+                Ownership::Foreign => WriteError::NameConflict(name_conflict(&holder)),
+                _ => WriteError::Conflict,
+            }
+        }
+        (Some(_), ..) => WriteError::name_taken_outside(),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds out what a write's error means, by reading its target again.
 
 use super::managers::inherited_from;
-use super::writer::{Writer, joint_owners, provided};
+use super::writer::{Writer, provided};
 use crate::failure::WriteError;
 use serde_json::json;
 use std::sync::Arc;
@@ -63,8 +63,7 @@ async fn reread_until_answered(writer: &Writer<'_>) -> Option<Arc<Object>> {
 async fn adopt(writer: &mut Writer<'_>, holder: &Object) -> WriteError {
     let Writer { program, decision, write, .. } = *writer;
     let (Action::CreateChild(child), Some(primary)) = (&write.action, &decision.primary) else {
-        let message = "the name is taken by an object outside the manifest's selector";
-        return WriteError::NameConflict(message.into());
+        return WriteError::name_taken_outside();
     };
     if Ownership::of(holder, program, primary) == Ownership::Foreign {
         return WriteError::NameConflict(name_conflict(holder));
@@ -72,7 +71,7 @@ async fn adopt(writer: &mut Writer<'_>, holder: &Object) -> WriteError {
     let adopted = async {
         writer.confirm_primary(primary).await?;
         let (whole, child) = (writer.get_whole().await?, child.value());
-        let (labels, owners) = (&child["metadata"]["labels"], joint_owners(&whole, &child));
+        let (labels, owners) = (&child["metadata"]["labels"], fields::joint_owners(&whole, &child));
         let mut patch = json!({"metadata": {"labels": labels, "ownerReferences": owners}});
         if let Some(uid) = inherited_from(decision, holder) {
             patch["metadata"]["managedFields"] =

@@ -1,11 +1,11 @@
 //! Brings back a child whose apply is invalid only together with what others have set. The host
 //! knows no schema, so it finds out by dry runs which of their fields must go.
 
-use super::writer::{Writer, about_child, joint_owners, provided};
+use super::writer::{Writer, about_child, provided};
 use serde_json::Value;
-use windlass_cluster::{ApiError, Request, Verb, Written};
-use windlass_model::Object;
-use windlass_model::fields::Repair;
+use windlass_cluster::{ApiError, Cluster, Request, Verb, Written};
+use windlass_model::fields::{Repair, joint_owners};
+use windlass_model::{Object, Program, Write};
 
 /// Dry runs spent on sparing fields: enough to pick four rivals out of a hundred candidates.
 const MOST_TRIALS: usize = 48;
@@ -24,8 +24,26 @@ pub(super) async fn repair(
 ) -> Result<Written, ApiError> {
     let Writer { program, account, write, .. } = *writer;
     let managed = writer.get_whole().await?["metadata"]["managedFields"].take();
+    let (request, fields) = find(account, program, write, child, live, &managed, refusal).await?;
+    let written = account.write(request).await?;
+    if !fields.is_empty() {
+        tracing::info!(step = %write, ?fields, "removed fields that excluded the plugin's own");
+    }
+    Ok(written)
+}
+
+/// The request that repairs it, and the fields that this removes. It writes nothing.
+pub(super) async fn find(
+    account: &dyn Cluster,
+    program: &Program,
+    write: &Write,
+    child: &Value,
+    live: &Object,
+    managed: &Value,
+    refusal: ApiError,
+) -> Result<(Request, Vec<String>), ApiError> {
     let blamed = refusal.causes.iter().map(|(_, field)| field.clone()).collect();
-    let repair = Repair::new(live, &managed, child, blamed);
+    let repair = Repair::new(live, managed, child, blamed);
     let request = |removing: &[usize]| {
         let mut patch = provided(repair.patch(removing), live);
         patch["metadata"]["ownerReferences"] = joint_owners(&live.value(), child);
@@ -65,10 +83,5 @@ pub(super) async fn repair(
         }
     }
 
-    let written = account.write(request(&removing)).await?;
-    if !removing.is_empty() {
-        let fields = Vec::from_iter(removing.iter().map(|at| repair.rivals[*at].field()));
-        tracing::info!(step = %write, ?fields, "removed fields that excluded the plugin's own");
-    }
-    Ok(written)
+    Ok((request(&removing), removing.iter().map(|at| repair.rivals[*at].field()).collect()))
 }

@@ -61,10 +61,8 @@ impl<'a> Writer<'a> {
         watches.any(|watch| watch.collection().selector.matches(object))
     }
 
-    /// The target with its `managedFields`, which the cache leaves out.
     pub async fn get_whole(&self) -> Result<Value, ApiError> {
-        let text = self.account.get_text(&self.resource(), &self.write.target.key).await?;
-        serde_json::from_str(&text.ok_or_else(deleted)?).map_err(ApiError::unreachable)
+        get_whole(self.account, self.program, self.write).await
     }
 
     /// Reads the target from the server, and tells the cache.
@@ -152,6 +150,17 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// The target with its `managedFields`, which the cache leaves out.
+pub(super) async fn get_whole(
+    account: &dyn Cluster,
+    program: &Program,
+    write: &Write,
+) -> Result<Value, ApiError> {
+    let resource = program.manifest.kind_at(write.kind).resource();
+    let text = account.get_text(&resource, &write.target.key).await?;
+    serde_json::from_str(&text.ok_or_else(deleted)?).map_err(ApiError::unreachable)
+}
+
 fn deleted() -> ApiError {
     ApiError::new(404, "NotFound", "it has been deleted")
 }
@@ -173,15 +182,4 @@ pub(super) fn about_child(program: &Program, write: &Write, verb: Verb) -> Reque
         manager: marks::child_manager(&program.name),
         ..Request::new(resource, write.target.key.clone(), verb)
     }
-}
-
-/// The owners of both, since a merge patch replaces a list whole.
-pub(super) fn joint_owners(live: &Value, child: &Value) -> Value {
-    let owners = |object: &Value| {
-        object["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default()
-    };
-    let ours = owners(child);
-    let others =
-        owners(live).into_iter().filter(|owner| !ours.iter().any(|own| own["uid"] == owner["uid"]));
-    others.chain(ours.iter().cloned()).collect()
 }

@@ -2,4 +2,6 @@ mod checks;
 mod claims;
 mod fixtures;
 mod properties;
+mod sampling;
+mod stages;
 mod transitions;

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use windlass_model::{Key, Object, Program, Report, Serialization, marks};
+use windlass_model::{Key, Report, Serialization};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{
-    Claim, Event, PluginFinalizer, Survey, VersionError, check_shadow, check_stages,
-    shadow_baseline,
+    Baseline, Claim, Event, PluginFinalizer, Rules, Survey, VersionError, check_shadow,
+    check_stages, shadow_baseline,
 };
 
 use super::attempt::Preflight;
 use super::loading::Loaded;
-use super::shadow::{Extent, compare};
+use super::shadow::{Extent, Shadow};
 use super::stage::survey;
+use super::traces::has_left_marks;
 use crate::list_holders;
 
 /// Time for roles that were applied together with the ConfigMap to take effect.
@@ -122,19 +123,24 @@ impl Preflight {
         has_left_marks: bool,
     ) -> Result<Vec<Key>, VersionError> {
         let (digest, saved) = (version.digest, self.saved.as_ref());
-        let Some(baseline) = shadow_baseline(digest, config, saved, old.is_some(), has_left_marks)
-        else {
-            return Ok(Vec::new());
-        };
-        self.tell(Event::ShadowStarted);
         let report = self.report();
         // Without a primary, one refused write must not excuse a version that does nothing at all.
         let has_primary = version.manifest.primary.is_some();
         let failing = Arc::new(unhealthy(&report).filter(|_| has_primary).collect());
-        let comparison = compare(old, new, Extent::Verdict { failing }, |_, _| {}).await?;
+        let shadow = Shadow::new(old, new, Extent::Verdict { failing });
+        let is_first = self.incumbent().is_none() && !has_left_marks;
+        let baseline = match shadow_baseline(digest, config, saved, old.is_some(), has_left_marks) {
+            Some(baseline) => baseline,
+            // Nothing can stop it, but its status must tell what it removes.
+            None if is_first && shadow.may_take_over().await? => Baseline::FirstInstall,
+            None => return Ok(Vec::new()),
+        };
+        self.tell(Event::ShadowStarted);
+        let rules = Rules::new(digest, &config.rollout, baseline);
+        let comparison = shadow.compare(&rules, |_, _| {}).await?;
         let against = old.and(self.incumbent()).map(|active| active.digest);
         self.tell(Event::ShadowEnded(comparison.summary(against)));
-        check_shadow(digest, comparison.verdict(digest, &config.rollout, baseline))?;
+        check_shadow(digest, comparison.verdict(&rules))?;
         Ok(comparison.failed_before)
     }
 }
@@ -150,20 +156,6 @@ fn check_namespaces(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), Ve
     };
     let problem = now.unavailable.iter().find(|(namespace, _)| !excused(namespace));
     problem.map_or(Ok(()), |(_, problem)| Err(problem.clone().into()))
-}
-
-/// Whether some version of the plugin has made a child here, or taken its finalizer.
-async fn has_left_marks(version: &Arc<Reconciler>) -> bool {
-    let reconciler = version.clone();
-    let look = move || {
-        let Program { name, manifest, .. } = &*reconciler.program;
-        let is_marked = |object: &Arc<Object>| {
-            object.label(marks::MANAGED_BY) == Some(name)
-                || manifest.finalizer.iter().any(|finalizer| object.has_finalizer(finalizer))
-        };
-        reconciler.subscriptions().any(|watch| watch.store().objects().any(is_marked))
-    };
-    version.call(look).await
 }
 
 /// The primaries that a version fails on, other than for an outage or a like circumstance.

@@ -213,6 +213,14 @@ fn news(before: &PluginStatus, now: &PluginStatus) -> Vec<(Severity, String, Str
         let severity = if is_good(now.phase) { Severity::Normal } else { Severity::Warning };
         news.push((severity, now.phase.to_string(), headline(now)));
     }
+    let takes_over =
+        is_good(now.phase) && !(is_good(before.phase) && before.subject() == now.subject());
+    if let Some(shadow) =
+        now.shadow.as_ref().filter(|shadow| takes_over && shadow.takes_from_others())
+    {
+        let note = format!("{}it {}", version_prefix(now), shadow.losses().join("; "));
+        news.push((Severity::Warning, "TakenOver".into(), text::one_line(&note)));
+    }
     // Without a version, the verdict has said why the plugin is not ready.
     if let (Some(was), Some(is), Some(_)) =
         (before.condition(READY), now.condition(READY), &before.active)
@@ -233,10 +241,14 @@ fn is_good(phase: Phase) -> bool {
     matches!(phase, Phase::Staging | Phase::Probation | Phase::Active)
 }
 
+fn version_prefix(status: &PluginStatus) -> String {
+    let digest = status.subject().map(|digest| digest.get(7..19).unwrap_or(digest));
+    digest.map(|digest| format!("version {digest}: ")).unwrap_or_default()
+}
+
 /// The verdict in one line. The way forward comes whole even if the cause is long.
 fn headline(status: &PluginStatus) -> String {
-    let version =
-        status.subject().map(|digest| format!("version {}: ", digest.get(7..19).unwrap_or(digest)));
+    let version = Some(version_prefix(status));
     let shadow = status.shadow.as_ref().map(|shadow| {
         format!(
             " [tried on {}; would change {}, delete {}]",

@@ -33,7 +33,8 @@ pub struct Words {
 struct Word(String, Arc<AtomicBool>, Arc<AtomicBool>);
 
 /// One replica's compiler, with the guests that it has made.
-struct Process(Arc<Words>, Mutex<HashMap<Digest, Weak<dyn Guest>>>);
+#[derive(Default)]
+pub struct Process(Arc<Words>, Mutex<HashMap<Digest, Weak<dyn Guest>>>);
 
 impl Compiler for Process {
     fn compile(&self, component: &[u8]) -> Result<Arc<dyn Guest>, CompileError> {

@@ -139,3 +139,25 @@ fn a_failed_call_shows_its_log_and_fails_the_command() {
         .says("on purpose")
         .says("1 failed");
 }
+
+#[test]
+fn an_inherited_object_with_no_field_managers_is_taken_to_be_the_earlier_operators() {
+    let owner = "{apiVersion: test.windlass.dev/v1, kind: Puppet, name: p, controller: true}";
+    let objects = format!(
+        "{PUPPET}---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: c, labels: {{theirs: x}}, ownerReferences: [{owner}]}}, data: {{kept: a, legacy: b}}}}"
+    );
+    let settings = "{manifest: {uses: [{apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [own]}]}, \
+        script: [{apply: {kind: ConfigMap, metadata: {name: c}, data: {kept: a}}}]}";
+    plan_puppet(settings, &objects, &[])
+        .success()
+        .says("~ update ConfigMap default/c")
+        .says("removes what someone else has set: data.legacy\n")
+        .says("--show-managed-fields");
+}
+
+#[test]
+fn a_write_that_any_server_would_refuse_fails_the_command() {
+    let settings =
+        "{script: [{apply: {kind: ConfigMap, metadata: {name: c}, data: {not valid: a}}}]}";
+    plan_puppet(settings, PUPPET, &[]).failure().says("a valid config key").says("1 failed");
+}

@@ -131,7 +131,7 @@ script:
 }
 
 #[test]
-fn a_version_whose_write_has_no_effect_is_rolled_back() {
+fn a_version_whose_write_has_no_effect_is_rolled_back_and_then_rejected() {
     let fixture = Fixture::new("no-effect-swap");
     let _host = fixture.install.host().start();
     let settings = |status| {
@@ -141,11 +141,14 @@ fn a_version_whose_write_has_no_effect_is_rolled_back() {
         )
     };
     fixture.push(&settings("null"));
-    fixture.puppet("a", "");
-    fixture.objects(API, "props").wait_exists("p");
     let mut config = yaml(&fixture.config(&settings("{phase: Bound}"), json!({})));
     config["rollout"]["probationSeconds"] = 600.into();
-    fixture.install.push_command(guest("puppet"), PLUGIN, &config.to_string()).run();
+    let push = || fixture.install.push_command(guest("puppet"), PLUGIN, &config.to_string());
+    push().run().success();
+    fixture.puppet("a", "");
     let statuses = fixture.install.statuses();
     statuses.wait(PLUGIN, "a rollback", |status| status["status"]["phase"] == "RolledBack");
+    fixture.objects(API, "props").wait_exists("p");
+
+    push().arg("--retry").run().failure().says("Rejected").says("status subresource");
 }

@@ -130,3 +130,57 @@ pub fn wait_reconciles(host: &Host, at_least: f64) -> f64 {
 pub fn swaps(host: &Host, result: &str) -> f64 {
     host.metrics().sum("windlass_swaps_total", &[("plugin", PLUGIN), ("result", result)])
 }
+
+/// Settings for a script that uses these kinds, each as its apiVersion, kind and access.
+pub fn scripted(uses: &[(&str, &str, &[&str])], script: Value) -> Value {
+    let entry = |(api_version, kind, access): &(&str, &str, &[&str])| {
+        let plural = format!("{}s", kind.to_lowercase());
+        json!({"apiVersion": api_version, "kind": kind, "plural": plural, "access": access})
+    };
+    json!({"manifest": {"uses": Value::from_iter(uses.iter().map(entry))}, "script": script})
+}
+
+/// The owner references with which an earlier operator would have made a child of `primary`.
+pub fn controlled_by(primary: &Value) -> Value {
+    let Value::Object(metadata) = &primary["metadata"] else { panic!("no metadata: {primary}") };
+    json!([{
+        "apiVersion": primary["apiVersion"], "kind": primary["kind"], "name": metadata["name"],
+        "uid": metadata["uid"], "controller": true, "blockOwnerDeletion": true,
+    }])
+}
+
+impl Fixture {
+    pub fn diff_command(&self, config: &str) -> std::process::Command {
+        let file = scratch_dir().join("plugin.yaml");
+        std::fs::write(&file, config).unwrap();
+        let mut command = self.install.command();
+        command.arg("diff").arg(guest("puppet")).args(["--name", PLUGIN, "--config"]).arg(file);
+        command
+    }
+
+    #[track_caller]
+    pub fn diff(&self, config: &str) -> Value {
+        self.diff_command(config).args(["-o", "json"]).run().json()
+    }
+
+    /// Pushes a version that must not take over, and returns its status. `diff` must have foreseen
+    /// the verdict.
+    #[track_caller]
+    pub fn refuse(&self, config: &str, phase: &str) -> Value {
+        let foreseen = self.diff(config);
+        self.install.push_command(guest("puppet"), PLUGIN, config).run().failure();
+        let status = self.phase(phase);
+        assert_eq!(foreseen["verdict"], if phase == "Held" { "Hold" } else { "Reject" });
+        assert_eq!(foreseen["reason"], status["message"]);
+        status
+    }
+
+    /// The same, for one that must.
+    #[track_caller]
+    pub fn accept(&self, config: &str) -> Value {
+        let foreseen = self.diff(config);
+        assert_eq!(foreseen["verdict"], "Pass", "{foreseen:#}");
+        self.push(config);
+        self.phase("Active")
+    }
+}

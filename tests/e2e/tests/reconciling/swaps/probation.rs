@@ -21,12 +21,13 @@ fn a_version_whose_writes_the_server_rejects_is_rolled_back_and_not_tried_again(
     let fixture = Fixture::new("rollback");
     let mut host = fixture.install.host().start();
     fixture.push(&fixture.config(painting("blue"), json!({})));
-    fixture.add_puppet("a", json!({"text": "t"}));
-    fixture.wait_colour("a", "blue");
     let good = fixture.phase("Active")["active"]["digest"].take();
 
+    // The shadow would catch it on a primary that existed.
     let (bad, mark) = (labelling("red", "not valid"), cluster().audit());
-    let status = fixture.edit(&fixture.config(bad.clone(), long_probation()), "RolledBack");
+    fixture.edit(&fixture.config(bad.clone(), long_probation()), "Probation");
+    fixture.add_puppet("a", json!({"text": "t"}));
+    let status = fixture.phase("RolledBack");
     assert_eq!(status["active"]["digest"], good);
     let message = text(&status["message"]);
     assert!(
@@ -34,8 +35,11 @@ fn a_version_whose_writes_the_server_rejects_is_rolled_back_and_not_tried_again(
         "{message}"
     );
     assert!(fixture.event("RolledBack").contains("windlass rollback puppet"));
+    fixture.wait_colour("a", "blue");
     let writes = fixture.requests(&mark).on("configmaps").writes();
-    assert!(!writes.is_empty() && writes.iter().all(|write| write.code == 422), "{writes:#?}");
+    let (repair, refused) = writes.split_last().unwrap();
+    assert!(!refused.is_empty() && refused.iter().all(|write| write.code == 422), "{writes:#?}");
+    assert_eq!(repair.code, 201);
     assert_eq!(swaps(&host, "rolled_back"), 1.0);
 
     host.kill();
@@ -53,8 +57,8 @@ fn a_version_whose_writes_the_server_rejects_is_rolled_back_and_not_tried_again(
     assert_eq!(fixture.requests(&mark).on("configmaps").writes().len(), 1);
     assert_eq!(swaps(&host, "activated"), 0.0);
 
-    fixture.patch(json!({"metadata": {"annotations": {"windlass.dev/retry": "1"}}}), "RolledBack");
-    assert_eq!((swaps(&host, "activated"), swaps(&host, "rolled_back")), (1.0, 1.0));
+    fixture.patch(json!({"metadata": {"annotations": {"windlass.dev/retry": "1"}}}), "Rejected");
+    assert_eq!((swaps(&host, "activated"), swaps(&host, "rejected")), (0.0, 1.0));
 
     fixture.install.windlass(["rollback", PLUGIN]).success();
     assert_eq!(fixture.phase("Active")["active"]["digest"], good);
@@ -109,7 +113,8 @@ fn a_refused_write_does_not_excuse_a_version_that_traps_for_the_whole_cluster() 
         json!({"namespaces": [fixture.team], "settings": settings}).to_string()
     };
     let metadata = json!({"namespace": fixture.team, "name": "a", "labels": {"tier": "not valid"}});
-    fixture.push(&config(json!({"create": {"kind": "ConfigMap", "metadata": metadata}})));
+    let refused = config(json!({"create": {"kind": "ConfigMap", "metadata": metadata}}));
+    fixture.install.push_command(guest("puppet"), PLUGIN, &refused).run().failure();
     fixture.status_when("the write to fail", |status| status["counts"]["failing"] == 1);
 
     let status = fixture.edit(&config(json!({"panic": "always"})), "Rejected");
@@ -171,18 +176,12 @@ fn a_rollback_that_would_strand_a_finalizer_is_not_made_and_the_status_says_so()
     let fixture = Fixture::new("stuck");
     let _host = fixture.install.host().start();
     fixture.push(&fixture.config(painting("blue"), json!({})));
-    fixture.add_puppet("a", json!({"text": "t"}));
-    fixture.wait_colour("a", "blue");
 
     let mut holding = labelling("red", "not valid");
     holding["manifest"] = json!({"finalizer": "test.windlass.dev/hold"});
     holding["script"].as_array_mut().unwrap().push(json!({"finalizer": true}));
-    fixture
-        .install
-        .push_command(guest("puppet"), PLUGIN, &fixture.config(holding, long_probation()))
-        .arg("--no-wait")
-        .run()
-        .success();
+    fixture.push(&fixture.config(holding, long_probation()));
+    fixture.add_puppet("a", json!({"text": "t"}));
 
     let status = fixture.phase("Failing");
     assert!(text(&status["message"]).contains("would never release the finalizer"), "{status:#}");

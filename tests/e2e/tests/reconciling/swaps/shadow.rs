@@ -46,7 +46,9 @@ fn among_a_thousand_objects_one_trap_rejects_a_version_and_equivalent_logic_writ
     assert!(fixture.event("Rejected").contains(&culprit));
     fixture.install.wait_condition(PLUGIN, "Ready", true);
     fixture.install.wait_condition(PLUGIN, "UpToDate", false);
+    assert_eq!(fixture.requests(&mark).writes().len(), 0);
 
+    let mark = cluster().audit();
     fixture.install.push(
         puppet_with(b"rebuilt"),
         PLUGIN,
@@ -189,4 +191,35 @@ fn a_swap_that_would_strand_a_finalizer_is_rejected_until_the_holders_have_gone(
 
     fixture.puppets().delete("a");
     fixture.phase("Active");
+}
+
+#[test]
+fn a_fix_does_not_wait_for_the_version_that_spins_on_every_primary() {
+    const PRIMARIES: usize = 40;
+    let fixture = Fixture::new("spinning");
+    let _host = fixture.install.host().start();
+    // At this limit, waiting out each key would take several times the deadline.
+    let spinning = json!({"script": [{"spin": true}]});
+    fixture.push(&fixture.config(spinning, json!({"limits": {"timeMillis": 15_000}})));
+    (0..PRIMARIES).for_each(|index| fixture.add_puppet(&format!("p{index}"), json!({"text": "t"})));
+
+    fixture.edit(&fixture.config(painting("blue"), no_probation()), "Active");
+    wait_until("every child", || fixture.children().names().len() == PRIMARIES);
+}
+
+#[test]
+fn an_old_version_that_spins_on_one_key_still_gets_its_full_time_where_the_verdict_needs_it() {
+    let fixture = Fixture::new("patience");
+    let host = fixture.install.host().start();
+    let limits = json!({"limits": {"timeMillis": 4000}});
+    let old = json!({"script": [{"spin": 400_000_000}], "scriptFor": {"a": [{"spin": true}]}});
+    fixture.push(&fixture.config(old, limits));
+    fixture.add_puppet("b", json!({}));
+    wait_reconciles(&host, 1.0);
+    fixture.add_puppet("a", json!({}));
+    fixture.status_when("it to run out of time", |status| status["counts"]["failing"] == 1);
+
+    let new = json!({"scriptFor": {"b": [{"panic": "on purpose"}]}});
+    let status = fixture.edit(&fixture.config(new, json!({})), "Rejected");
+    assert_eq!(status["shadow"]["failures"][0]["object"], format!("Puppet {}/b", fixture.team));
 }

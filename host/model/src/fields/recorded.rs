@@ -1,13 +1,15 @@
-//! What an apply would make of an object, for showing to people.
+//! An applied child as a recording holds it. Stored data: a replay must come to the same, so this
+//! cannot get any closer to the server, as [`super::applied`] does.
 
 use super::items::selects;
 use super::set::{self, Set, held};
 use crate::{Object, equivalence};
 use serde_json::{Value, json};
 
-/// Changes `object` much as applying `child` would.
-pub(crate) fn preview_apply(object: &mut Value, child: &Value, live: Option<&Object>) {
-    merge(object, child, live.and_then(held));
+pub(crate) fn as_recorded(live: &Object, child: &Value) -> Value {
+    let mut object = live.value();
+    merge(&mut object, child, held(live));
+    object
 }
 
 fn merge(live: &mut Value, wanted: &Value, set: Option<&Set>) {

@@ -1,0 +1,144 @@
+//! Calls a plugin on the cache as it would be after a plan, with nothing written.
+
+use crate::diff::same_content;
+use crate::{
+    Action, Decision, Digest, Key, KindIndex, Moment, Object, Read, Selector, Skip, View, Write,
+    decide, time,
+};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Moves a time's last digit, whether that is of seconds or of milliseconds.
+const BETWEEN_PASSES: time::Millis = 1001;
+
+/// None stands for an object that has gone.
+type Edits = BTreeMap<(KindIndex, Key), Option<Arc<Object>>>;
+
+impl Decision {
+    /// The decision that would follow a second later, with another seed, had this one's writes
+    /// been made. It blocks.
+    pub fn next(&self) -> Result<Self, Skip> {
+        let mut edits = Edits::new();
+        for write in self.writes() {
+            let place = (write.kind, write.target.key.clone());
+            let before = edits.get(&place).unwrap_or(&write.before).clone();
+            let selector = self.program.manifest.watch_selector(write.kind, &self.program.name);
+            let stored = store(&Write { before, ..write.clone() }, self.moment);
+            edits.insert(place, stored.filter(|object| selector.matches(object)));
+        }
+        let moment = Moment { now: self.moment.now + BETWEEN_PASSES, ..reseeded(self.moment) };
+        self.on(edits, moment)
+    }
+
+    /// This decision again, had the cache held these objects too. It blocks.
+    pub fn seeing(&self, objects: Vec<(KindIndex, Arc<Object>)>) -> Result<Self, Skip> {
+        let edits = objects.into_iter().map(|(kind, it)| ((kind, it.key.clone()), Some(it)));
+        self.on(edits.collect(), self.moment)
+    }
+
+    /// Whether another seed would give an existing object other content. It blocks.
+    pub fn rewrites_at_random(&self) -> bool {
+        let Ok(other) = self.on(Edits::new(), reseeded(self.moment)) else { return false };
+        let others: BTreeMap<_, _> =
+            other.writes().iter().map(|write| (&write.target, &write.action)).collect();
+        let ours: BTreeMap<_, _> = (self.writes().iter().filter(|write| write.before.is_some()))
+            .map(|write| (&write.target, &write.action))
+            .collect();
+        ours.iter().any(|(target, action)| others.get(target).is_some_and(|other| other != action))
+    }
+
+    /// The first write that is sure to change its target.
+    pub fn first_change(&self) -> Option<&Write> {
+        self.writes().iter().find(|write| !write.doubtful && !same_content(&write.sides()))
+    }
+
+    fn on(&self, edits: Edits, moment: Moment) -> Result<Self, Skip> {
+        let view = Arc::new(Projection { base: self.view.clone(), edits });
+        decide(&self.program, view, &self.key, moment)
+    }
+}
+
+fn reseeded(moment: Moment) -> Moment {
+    Moment { seed: Digest::of(moment.seed).0, ..moment }
+}
+
+/// The target as the server would hold it after the write.
+fn store(write: &Write, moment: Moment) -> Option<Arc<Object>> {
+    let now = time::format(moment.now);
+    let Some(before) = &write.before else {
+        let mut object = write.after().filter(|_| write.action.is_creation())?;
+        let uid = Digest::of([&moment.seed[..], write.target.to_string().as_bytes()].concat());
+        let born = json!({"metadata": {
+            "uid": uid.hex()[..32], "resourceVersion": "2", "generation": 1, "creationTimestamp": now,
+        }});
+        json_patch::merge(&mut object, &born);
+        return Object::from_value(&object).ok().map(Arc::new);
+    };
+    let was = before.value();
+    let mut object = write.after().unwrap_or_else(|| was.clone());
+    let mut metadata =
+        json!({"resourceVersion": before.resource_version.saturating_add(1).to_string()});
+    if write.action == Action::Delete {
+        metadata["deletionTimestamp"] = now.into();
+    }
+    if before.generation > 0 && object["spec"] != was["spec"] {
+        metadata["generation"] = before.generation.saturating_add(1).into();
+    }
+    json_patch::merge(&mut object, &Value::from_iter([("metadata", metadata)]));
+    let mut stored = Object::from_value(&object).ok()?;
+    // After an apply, a child with no field managers is judged by its values.
+    if !matches!(write.action, Action::UpdateChild(_) | Action::Rejoin(_)) {
+        stored.keep_managers_of(before);
+    }
+    (!stored.terminating || !stored.finalizers.is_empty()).then(|| Arc::new(stored))
+}
+
+struct Projection {
+    base: Arc<dyn View>,
+    edits: Edits,
+}
+
+impl Projection {
+    fn edit(
+        &self,
+        kind: KindIndex,
+        mut found: Vec<Arc<Object>>,
+        belongs: impl Fn(&Object) -> bool,
+    ) -> Vec<Arc<Object>> {
+        let mut edits =
+            self.edits.range((kind, Key::default())..(kind + 1, Key::default())).peekable();
+        if edits.peek().is_some() {
+            found.retain(|object| !self.edits.contains_key(&(kind, object.key.clone())));
+            found.extend(edits.filter_map(|(_, object)| object.clone().filter(|it| belongs(it))));
+            found.sort_by(|a, b| a.key.cmp(&b.key));
+        }
+        found
+    }
+}
+
+impl View for Projection {
+    fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
+        self.edits.get(&(kind, key.clone())).cloned().unwrap_or_else(|| self.base.get(kind, key))
+    }
+
+    fn find(
+        &self,
+        kind: KindIndex,
+        namespace: Option<&str>,
+        selector: &Selector,
+    ) -> Vec<Arc<Object>> {
+        self.edit(kind, self.base.find(kind, namespace, selector), |object| {
+            namespace.is_none_or(|namespace| object.key.namespace == namespace)
+                && selector.matches(object)
+        })
+    }
+
+    fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
+        self.edit(kind, self.base.owned(kind, owner), |object| object.is_owned_by(&owner.uid))
+    }
+
+    fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
+        self.base.gap(read, primary)
+    }
+}
