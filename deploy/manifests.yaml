@@ -215,6 +215,10 @@ spec:
                     description: How many of those it would delete.
                     minimum: 0
                     type: integer
+                  dryRuns:
+                    description: How many of its writes the server judged in dry runs.
+                    minimum: 0
+                    type: integer
                   failures:
                     description: The first of the broken primaries.
                     items:
@@ -229,6 +233,30 @@ spec:
                           type: string
                       type: object
                     type: array
+                  inconclusive:
+                    description: How many more were to be tried, but depend on an earlier step or got no clear answer.
+                    minimum: 0
+                    type: integer
+                  removals:
+                    description: The first of the stripped objects, with the fields that go.
+                    items:
+                      properties:
+                        message:
+                          type: string
+                        object:
+                          description: Kind, namespace and name.
+                          type: string
+                        reason:
+                          description: What happens to it, in one word.
+                          type: string
+                      type: object
+                    type: array
+                  stripped:
+                    description: |-
+                      How many objects it would inherit or adopt, and remove someone else's fields from. They
+                      count against `maxDeleted` too.
+                    minimum: 0
+                    type: integer
                 type: object
               stage:
                 description: How far the ConfigMap's version has got through `rollout.stages`.
