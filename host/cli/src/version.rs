@@ -42,8 +42,8 @@ pub struct VersionArgs {
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ApproveArgs {
-    /// Let this version through although it exceeds the limits of `rollout`; `diff` and a held
-    /// version's status give the digest
+    /// Let this version through although it exceeds the limits of `rollout`, or fails the shadow's
+    /// dry runs or later passes; `diff` and the version's status give the digest
     #[arg(long, value_name = "DIGEST")]
     pub approve: Option<Digest>,
 }

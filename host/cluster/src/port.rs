@@ -284,6 +284,16 @@ impl ApiError {
         self.code == 413 || (self.code == 500 && by_etcd.iter().any(|it| self.message.contains(it)))
     }
 
+    /// Whether it is refused for who asks, rather than for what.
+    pub fn is_about_rights(&self) -> bool {
+        let signs = [" is forbidden: User ", "attempting to grant RBAC", "cannot set "];
+        self.code == 403 && signs.iter().any(|sign| self.message.contains(sign))
+    }
+
+    pub fn is_over_quota(&self) -> bool {
+        self.message.contains("exceeded quota")
+    }
+
     /// Whether an admission webhook gave no verdict.
     pub fn is_from_webhook_call(&self) -> bool {
         self.message.contains("failed calling webhook")

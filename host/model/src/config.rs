@@ -40,7 +40,8 @@ pub struct Rollout {
     /// and any number on a first install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_deleted: Option<u32>,
-    /// The digest of a version that may pass although it exceeds these limits.
+    /// The digest of a version that may pass although it exceeds these limits, or fails the shadow's
+    /// dry runs or later passes.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub approve: Option<Digest>,

@@ -179,6 +179,13 @@ pub enum Ending {
     Unknown,
     /// It still writes in the last pass, and may be making slow progress.
     StillWriting,
-    /// In the last pass it still gives an existing object something that depends on the seed.
-    Random,
+    /// In the last pass, the write at this position still gives an existing object something that
+    /// depends on the seed.
+    Random(usize),
+}
+
+impl Ending {
+    pub fn is_endless(self) -> bool {
+        matches!(self, Self::StillWriting | Self::Random(_))
+    }
 }

@@ -2,23 +2,20 @@
 
 use crate::diff::same_content;
 use crate::{
-    Action, Decision, Digest, Key, KindIndex, Moment, Object, Read, Selector, Skip, View, Write,
-    decide, time,
+    Action, Decision, Digest, Key, Kind, KindIndex, Moment, Object, Read, Selector, Skip, View,
+    Write, decide, time,
 };
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Moves a time's last digit, whether that is of seconds or of milliseconds.
-const BETWEEN_PASSES: time::Millis = 1001;
-
 /// None stands for an object that has gone.
 type Edits = BTreeMap<(KindIndex, Key), Option<Arc<Object>>>;
 
 impl Decision {
-    /// The decision that would follow a second later, with another seed, had this one's writes
+    /// The decision that would follow at the time `now`, with another seed, had this one's writes
     /// been made. It blocks.
-    pub fn next(&self) -> Result<Self, Skip> {
+    pub fn next(&self, now: time::Millis) -> Result<Self, Skip> {
         let mut edits = Edits::new();
         for write in self.writes() {
             let place = (write.kind, write.target.key.clone());
@@ -27,8 +24,7 @@ impl Decision {
             let stored = store(&Write { before, ..write.clone() }, self.moment);
             edits.insert(place, stored.filter(|object| selector.matches(object)));
         }
-        let moment = Moment { now: self.moment.now + BETWEEN_PASSES, ..reseeded(self.moment) };
-        self.on(edits, moment)
+        self.on(edits, Moment { now, ..reseeded(self.moment) })
     }
 
     /// This decision again, had the cache held these objects too. It blocks.
@@ -37,15 +33,15 @@ impl Decision {
         self.on(edits.collect(), self.moment)
     }
 
-    /// Whether another seed would give an existing object other content. It blocks.
-    pub fn rewrites_at_random(&self) -> bool {
-        let Ok(other) = self.on(Edits::new(), reseeded(self.moment)) else { return false };
-        let others: BTreeMap<_, _> =
-            other.writes().iter().map(|write| (&write.target, &write.action)).collect();
-        let ours: BTreeMap<_, _> = (self.writes().iter().filter(|write| write.before.is_some()))
-            .map(|write| (&write.target, &write.action))
-            .collect();
-        ours.iter().any(|(target, action)| others.get(target).is_some_and(|other| other != action))
+    /// The position of a write that gives an existing object content which depends on the seed. A
+    /// plan that also makes or deletes objects may be getting somewhere, and has none. It blocks.
+    pub fn random_rewrite(&self) -> Option<usize> {
+        if self.writes().iter().any(|it| it.action.is_creation() || it.action == Action::Delete) {
+            return None;
+        }
+        let other = self.on(Edits::new(), reseeded(self.moment)).ok()?;
+        let mut pairs = self.writes().iter().zip(other.writes());
+        pairs.position(|(ours, other)| ours.target == other.target && ours.action != other.action)
     }
 
     /// The first write that is sure to change its target.
@@ -73,6 +69,9 @@ fn store(write: &Write, moment: Moment) -> Option<Arc<Object>> {
             "uid": uid.hex()[..32], "resourceVersion": "2", "generation": 1, "creationTimestamp": now,
         }});
         json_patch::merge(&mut object, &born);
+        if let Some(phase) = first_phase(&write.target.kind) {
+            object["status"] = json!({"phase": phase});
+        }
         return Object::from_value(&object).ok().map(Arc::new);
     };
     let was = before.value();
@@ -92,6 +91,15 @@ fn store(write: &Write, moment: Moment) -> Option<Arc<Object>> {
         stored.keep_managers_of(before);
     }
     (!stored.terminating || !stored.finalizers.is_empty()).then(|| Arc::new(stored))
+}
+
+/// The server sets it on creation.
+fn first_phase(kind: &Kind) -> Option<&'static str> {
+    match (kind.group(), &*kind.kind) {
+        ("", "Pod" | "PersistentVolume" | "PersistentVolumeClaim") => Some("Pending"),
+        ("", "Namespace") => Some("Active"),
+        _ => None,
+    }
 }
 
 struct Projection {

@@ -106,9 +106,7 @@ fn refusal(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
 
 /// Whether an outage, or a namespace that is going or full, gives this error whatever is written.
 pub(crate) fn could_be_any_writes(error: &ApiError) -> bool {
-    error.is_outage()
-        || error.has_cause("NamespaceTerminating")
-        || error.message.contains("exceeded quota")
+    error.is_outage() || error.has_cause("NamespaceTerminating") || error.is_over_quota()
 }
 
 /// Whether the message may come from something that looked at the content. A quotation may be cut

@@ -1,13 +1,13 @@
 //! Finds out what a version's plans would do, and writes nothing. It serves the shadow, `diff` and
 //! `plan`.
 
-mod earlier;
+mod bearing;
 mod holders;
 mod patience;
 
 use crate::executor::{Attempt, Basis, attempt};
 use crate::{Calls, Priority, Reconciler};
-use earlier::{Bearing, Earlier};
+use bearing::Bearing;
 use futures::{StreamExt, TryStreamExt, stream};
 use holders::Holders;
 use patience::Patience;
@@ -15,6 +15,7 @@ use serde_json::Value;
 use std::sync::Arc;
 use std::time::Instant;
 use windlass_cluster::{ApiError, Cluster};
+use windlass_model::time::Millis;
 use windlass_model::{
     Access, Action, Answer, Decision, Ending, Key, Preview, Problem, ProblemKind, Program,
     Rehearsal, Trial, Write, normal_forms,
@@ -75,11 +76,13 @@ impl Previewer {
         is_wanted: impl Fn(&Write) -> bool,
     ) -> Result<Preview, Problem> {
         let decision = self.with_unwatched(decision).await.map_err(unanswered)?;
-        let (mut earlier, mut trials) = (Earlier::default(), Vec::new());
-        for (at, write) in decision.writes().iter().enumerate() {
+        let bearings =
+            Bearing::of_each(decision.writes(), self.program.manifest.independent_writes);
+        let mut trials = Vec::new();
+        for (at, (write, bearing)) in decision.writes().iter().zip(bearings).enumerate() {
             let is_wanted = is_wanted(write);
             if is_wanted || decision.takes_over(write) {
-                let (decision, bearing) = (&decision, earlier.bearing_on(write));
+                let decision = &decision;
                 trials.push(async move {
                     let was_allowed = self.patience.obstacle(write).is_none();
                     let mut trial = self.try_write(decision, write, bearing, is_wanted).await?;
@@ -90,7 +93,6 @@ impl Previewer {
                     Ok((at, trial))
                 });
             }
-            earlier.add(write);
         }
         let trials = stream::iter(trials).buffered(TRIALS_AT_ONCE).try_collect().await;
         Ok(Preview { trials: trials.map_err(unanswered)?, decision })
@@ -110,8 +112,8 @@ impl Previewer {
             let decision = last.decision.clone();
             bytes += decision.memory_bytes();
             if rehearsal.later.len() == Rehearsal::PASSES {
-                let is_random = self.call(move || decision.rewrites_at_random()).await;
-                rehearsal.ending = if is_random { Ending::Random } else { Ending::StillWriting };
+                let random = self.call(move || decision.random_rewrite()).await;
+                rehearsal.ending = random.map_or(Ending::StillWriting, Ending::Random);
                 break;
             }
             let is_over = rehearsal.later.len() >= passes || bytes > FOLLOWED_BYTES;
@@ -119,8 +121,8 @@ impl Previewer {
                 break;
             }
             let next = self.call(move || {
-                let started = Instant::now();
-                let next = decision.next().map(|next| (next.first_change().is_some(), next));
+                let (started, now) = (Instant::now(), just_after(decision.moment.now));
+                let next = decision.next(now).map(|next| (next.first_change().is_some(), next));
                 (next, started.elapsed())
             });
             let (next, took) = next.await;
@@ -226,13 +228,10 @@ impl Previewer {
     }
 
     fn is_about_asker(&self, error: &ApiError) -> bool {
-        let signs = [" is forbidden: User ", "attempting to grant RBAC", "cannot set "];
-        self.asker == Asker::Caller
-            && error.code == 403
-            && signs.iter().any(|sign| error.message.contains(sign))
+        self.asker == Asker::Caller && error.is_about_rights()
     }
 
-    /// Whether the writes that come before it could turn this refusal into a success.
+    /// Whether the plan's other writes could turn this refusal into a success.
     fn may_be_cured(&self, error: &ApiError, bearing: Bearing) -> bool {
         let makes_namespaces = self.program.manifest.kinds().any(|used| {
             used.kind().is_namespace() && (used.grants(Access::Create) || used.grants(Access::Own))
@@ -241,6 +240,12 @@ impl Previewer {
         (error.is_not_found() && (makes_namespaces || self.asker == Asker::Offline))
             || bearing.may_cure(error)
     }
+}
+
+/// It stays within the second, so that no deadline passes and no timestamp changes for the new
+/// version alone. A stamp in milliseconds does change, as it would wake the plugin for ever.
+fn just_after(time: Millis) -> Millis {
+    time + Millis::from(time % 1000 < 999)
 }
 
 fn unanswered(error: ApiError) -> Problem {

@@ -91,10 +91,19 @@ pub fn shadow_baseline(
 pub fn check_shadow(version: Digest, verdict: Verdict) -> Result<(), VersionError> {
     match verdict {
         Verdict::Pass => Ok(()),
-        Verdict::Reject(message) => Err(VersionError::rejected("ShadowFailed", message).then(
-            "correct the plugin and push it again; `windlass record` and `windlass replay` \
-             reproduce the failure on your machine",
-        )),
+        Verdict::Reject { message, can_be_approved } => {
+            let advice = match can_be_approved {
+                true => format!(
+                    "`windlass diff` shows the writes. If the cluster was at fault, push with \
+                     `--retry`; to let the version through as it is, with `--approve {version}`"
+                ),
+                false => "`windlass record` and `windlass replay` reproduce the failure on your \
+                          machine"
+                    .to_owned(),
+            };
+            let error = VersionError::rejected("ShadowFailed", message);
+            Err(error.then(format!("correct the plugin and push it again; {advice}")))
+        }
         Verdict::Hold(message) => Err(held(version, &message)),
     }
 }

@@ -33,6 +33,8 @@ pub struct Comparison {
     pub inconclusive: usize,
     /// Writes that the caller has no right to try.
     pub not_allowed: usize,
+    /// For one of `broken`, the call itself fails.
+    breaks_a_call: bool,
     old_writes: HashSet<u64>,
     /// Of all changes so far, though several may be to one object.
     writes: Tally,
@@ -73,7 +75,7 @@ pub struct Rules {
     pub baseline: Baseline,
     max_changed: Option<u32>,
     max_deleted: Option<u32>,
-    is_approved: bool,
+    pub is_approved: bool,
 }
 
 impl Rules {
@@ -106,7 +108,7 @@ fn exceeded(limit: Option<u32>, count: usize) -> Option<u32> {
 pub enum Verdict {
     Pass,
     Hold(String),
-    Reject(String),
+    Reject { message: String, can_be_approved: bool },
 }
 
 impl Comparison {
@@ -117,6 +119,7 @@ impl Comparison {
         if finding.old_fails || (finding.failure.is_some() && !finding.breaks) {
             self.failed_before.push(finding.key);
         }
+        self.breaks_a_call |= finding.breaks && finding.call_fails;
         self.compared += usize::from(finding.is_called);
         self.rewrites += finding.rewrites;
         self.dry_runs += finding.dry_runs;
@@ -180,10 +183,11 @@ impl Comparison {
                 0 => String::new(),
                 more => format!(" and at least {more} more"),
             };
-            return Verdict::Reject(format!(
+            let message = format!(
                 "it fails on {}{others}, where the active version succeeds: {}",
                 first.object, first.message
-            ));
+            );
+            return Verdict::Reject { message, can_be_approved: !self.breaks_a_call };
         }
         let such_as = |verb: &str, notes: &[ObjectNote]| {
             let ObjectNote { object, message, .. } = notes.first()?;

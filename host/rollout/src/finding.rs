@@ -83,6 +83,8 @@ pub struct Pair {
     pub new: Option<Rehearsal>,
     /// The old version is failing on it, whatever its plan looks like.
     pub was_failing: bool,
+    /// The new version may pass although the server refuses a write, or it never settles.
+    pub is_approved: bool,
     /// The objects whose dry runs count for the verdict.
     pub tried: HashSet<ObjectRef>,
 }
@@ -97,6 +99,8 @@ pub struct Finding {
     pub(crate) failure: Option<ObjectNote>,
     /// The old version does better, so that `failure` is the new one's fault.
     pub(crate) breaks: bool,
+    /// The call itself fails, which no approval overrides.
+    pub(crate) call_fails: bool,
     pub(crate) unsettled: Option<ObjectNote>,
     pub(crate) was_failing: bool,
     pub(crate) old_fails: bool,
@@ -113,8 +117,7 @@ pub fn refusal<'a>(preview: &'a Preview, tried: &HashSet<ObjectRef>) -> Option<&
 
 /// Whether its later passes show anything that the old version's may show too.
 pub fn has_later_findings(rehearsal: &Rehearsal) -> bool {
-    matches!(rehearsal.ending, Ending::StillWriting | Ending::Random)
-        || later_losses(rehearsal).next().is_some()
+    rehearsal.ending.is_endless() || later_losses(rehearsal).next().is_some()
 }
 
 /// With the number of the pass. An object that the version has only just made is no loss.
@@ -201,7 +204,7 @@ impl Finding {
         if let Err(error) = &decision.outcome {
             let failure = guest_failure(error, &decision.redactor());
             self.failure = Some(note(name(), &failure.reason, &failure.message));
-            self.breaks = sound.is_some();
+            (self.breaks, self.call_fails) = (sound.is_some(), true);
         } else if let Some(failure) = refusal(&new.first, &pair.tried) {
             let answers = || sound.iter().flat_map(|old| old.first.writes()).map(|it| it.answer());
             if answers().any(|it| matches!(it, Answer::Unclear | Answer::NotAllowed)) {
@@ -210,12 +213,16 @@ impl Finding {
                 return;
             }
             self.failure = Some(note(name(), &failure.reason, &failure.to_string()));
-            self.breaks = sound.is_some() && !answers().any(|it| matches!(it, Answer::Refused(_)));
-        } else if let Some(message) = never_settles(new)
-            && old.is_none_or(|old| old.ending == Ending::Settles)
-        {
+            let is_shared = answers().any(|it| matches!(it, Answer::Refused(_)));
+            self.breaks = sound.is_some() && !is_shared && !pair.is_approved;
+        } else if let Some(message) = never_settles(new) {
+            let is_random = matches!(new.ending, Ending::Random(_));
+            match old.map(|old| old.ending) {
+                Some(Ending::Unknown | Ending::Random(_)) => return,
+                Some(Ending::StillWriting) if !is_random => return,
+                _ => self.breaks = is_random && sound.is_some() && !pair.is_approved,
+            }
             let note = Some(note(name(), "NeverSettles", &message));
-            self.breaks = new.ending == Ending::Random && sound.is_some();
             *(if self.breaks { &mut self.failure } else { &mut self.unsettled }) = note;
         }
     }
@@ -223,7 +230,10 @@ impl Finding {
 
 fn never_settles(rehearsal: &Rehearsal) -> Option<String> {
     let last = &rehearsal.later.last()?.decision;
-    let write = last.first_change()?;
+    let write = match rehearsal.ending {
+        Ending::Random(position) => last.writes().get(position)?,
+        _ => last.first_change()?,
+    };
     let paths =
         last.redactor().text(&changed_paths(&diff::sides(write, &last.redactor())).join(", "));
     let fields = if paths.is_empty() { paths } else { format!(" ({paths})") };
@@ -231,7 +241,7 @@ fn never_settles(rehearsal: &Rehearsal) -> Option<String> {
     match rehearsal.ending {
         Ending::Settles | Ending::Unknown => None,
         Ending::StillWriting => Some(format!("in pass {passes} it would still {write}{fields}")),
-        Ending::Random => Some(format!(
+        Ending::Random(_) => Some(format!(
             "it never settles: each call would {write}{fields} with a new random value; read the \
              value back and keep it"
         )),

@@ -130,7 +130,7 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     let (verdict, reason) = match comparison.verdict(&rules) {
         Verdict::Pass => ("Pass", None),
         Verdict::Hold(reason) => ("Hold", Some(reason)),
-        Verdict::Reject(reason) => ("Reject", Some(reason)),
+        Verdict::Reject { message, .. } => ("Reject", Some(message)),
     };
     Ok(Forecast {
         plugin,

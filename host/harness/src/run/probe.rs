@@ -80,7 +80,8 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             let Some((target, _)) = changed.keys().next() else { continue };
 
             let first = decision.clone();
-            let next = reconciler.call(move || first.next()).await.ok();
+            // That moves a time's last digit, whether it is of seconds or of milliseconds.
+            let next = reconciler.call(move || first.next(first.moment.now + 1001)).await.ok();
             let again = next.as_ref().map(effects).unwrap_or_default();
             let only_stamps = changed.keys().all(|field| again.contains_key(field));
             // A plugin with a timer may be polling: it will act on the change when the timer fires.

@@ -92,7 +92,7 @@ async fn judge(
             let has_moved_on = error.is_conflict() || (error.is_not_found() && live.is_some());
             let is_own = !has_moved_on
                 && !error.message.contains("does not support dry run")
-                && (!could_be_any_writes(&error) || fails_alone(account, request, &error).await);
+                && is_for_its_content(account, request, &error, live.is_some()).await;
             return Err(if is_own { error.into() } else { WriteError::Conflict });
         }
     };
@@ -142,6 +142,24 @@ async fn name_taken(account: &dyn Cluster, decision: &Decision, write: &Write) -
     }
 }
 
+async fn is_for_its_content(
+    account: &dyn Cluster,
+    request: Request,
+    error: &ApiError,
+    target_exists: bool,
+) -> bool {
+    if could_be_any_writes(error) {
+        return fails_alone(account, request, error).await;
+    }
+    // A policy that is newer than the object may refuse every write to it.
+    match without_content(&request).filter(|_| target_exists && !error.is_about_rights()) {
+        Some(control) => {
+            !account.write(control).await.is_err_and(|too| too.message == error.message)
+        }
+        None => true,
+    }
+}
+
 /// Whether the request fails every time, while the same one with no content never does.
 async fn fails_alone(account: &dyn Cluster, request: Request, error: &ApiError) -> bool {
     let Some(control) = without_content(&request) else { return false };
@@ -150,8 +168,10 @@ async fn fails_alone(account: &dyn Cluster, request: Request, error: &ApiError) 
         let as_expected = if turn.count_ones() % 2 == 1 {
             match account.write(control.clone()).await {
                 Ok(_) => true,
-                // An empty object is often invalid, and then never reaches a validating webhook.
-                Err(invalid) => invalid.code == 422 && !error.is_from_webhook_call(),
+                // An empty object is often invalid, and then never reaches a webhook or a quota.
+                Err(invalid) => {
+                    invalid.code == 422 && !error.is_from_webhook_call() && !error.is_over_quota()
+                }
             }
         } else {
             account.write(request.clone()).await.is_err_and(|again| again.code == error.code)

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use windlass_model::{Access, Decision, Ending, Key, Preview, Problem, Rehearsal, Write};
+use windlass_model::{Access, Decision, Key, Preview, Problem, Rehearsal, Write};
 use windlass_reconcile::{Asker, Previewer, Reconciler};
 use windlass_rollout::{
     Baseline, Comparison, Finding, LISTED, Pair, Rules, Sample, Sampler, has_later_findings,
@@ -59,6 +59,7 @@ struct Case {
 struct Depth {
     dry_runs: bool,
     later_passes: bool,
+    is_approved: bool,
     /// How many changes to keep both sides of.
     detailed: usize,
 }
@@ -161,6 +162,7 @@ impl Shadow {
         Ok(Depth {
             dry_runs: self.is_whole || rules.is_swap(),
             later_passes,
+            is_approved: rules.is_approved,
             detailed: if self.is_whole { usize::MAX } else { LISTED },
         })
     }
@@ -199,8 +201,7 @@ impl Shadow {
                     _ => PASSES_FOR_DELETIONS,
                 };
                 let new = self.new.follow(new, passes).await?;
-                let is_endless = matches!(new.ending, Ending::StillWriting | Ending::Random);
-                self.endless_keys.fetch_add(usize::from(is_endless), Relaxed);
+                self.endless_keys.fetch_add(usize::from(new.ending.is_endless()), Relaxed);
                 let is_refused = !was_failing && refusal(&new.first, &tried).is_some();
                 let old = match old.zip(self.old.as_ref()) {
                     Some((old, previewer)) => {
@@ -213,7 +214,7 @@ impl Shadow {
             new => (old.map(as_it_is), new.map(as_it_is)),
         };
         let again = old_is_unknown.then(|| (key.clone(), sample));
-        let pair = Pair { old, new, was_failing, tried };
+        let pair = Pair { old, new, was_failing, is_approved: depth.is_approved, tried };
         let is_idle =
             pair.old.iter().chain(&pair.new).all(|it| {
                 it.first.decision.outcome.as_ref().is_ok_and(|plan| plan.writes.is_empty())

@@ -56,6 +56,75 @@ fn a_refusal_that_the_active_version_meets_too_rejects_nothing() {
 }
 
 #[test]
+fn a_policy_that_refuses_every_update_of_an_object_rejects_nothing() {
+    let (fixture, _host) = painted("frozen");
+    let _frozen =
+        cluster().webhook(&fixture.team, &["configmaps"]).validating(|_| Err("frozen".into()));
+    let status = fixture.accept(&fixture.config(painting("red"), no_probation()));
+    assert_eq!(status["shadow"]["inconclusive"], 1);
+}
+
+#[test]
+fn an_approval_overrides_a_refused_dry_run_and_not_a_failed_call() {
+    let (fixture, _host) = painted("approved");
+    let mut invalid = painting("blue");
+    invalid["script"][0]["apply"]["data"]["not valid"] = "x".into();
+    for (settings, phase) in
+        [(json!({"script": [{"panic": "no"}]}), "Rejected"), (invalid, "Active")]
+    {
+        let status = fixture.refuse(&fixture.config(settings.clone(), no_probation()), "Rejected");
+        assert_eq!(text(&status["nextStep"]).contains("--approve"), phase == "Active");
+        let rest = json!({"rollout": {"approve": status["rejected"], "probationSeconds": 0}});
+        fixture.edit(&fixture.config(settings, rest), phase);
+    }
+}
+
+#[test]
+fn a_full_quota_a_raised_limit_and_a_port_that_is_given_up_later_are_inconclusive() {
+    let fixture = Fixture::new("circumstances");
+    let _host = fixture.install.host().start();
+    let uses =
+        ["Service", "LimitRange", "PersistentVolumeClaim"].map(|it| ("v1", it, &["own"][..]));
+    let config = |script: Value, independent: bool| {
+        let mut settings = scripted(&uses, json!([script, {"prune": true}]));
+        settings["manifest"]["independentWrites"] = independent.into();
+        fixture.config(settings, json!({"rollout": {"probationSeconds": 0, "maxDeleted": 1}}))
+    };
+    let apply = |kind: &str, name: &str, spec: Value| json!({"apply": {"kind": kind, "metadata": {"name": name}, "spec": spec}});
+    let limit = |most: &str| {
+        let limits = json!([{"type": "PersistentVolumeClaim", "max": {"storage": most}}]);
+        apply("LimitRange", "limit", json!({"limits": limits}))
+    };
+    let exposed = |name: &str| {
+        apply(
+            "Service",
+            name,
+            json!({"type": "NodePort", "ports": [{"port": 80, "nodePort": 30055}]}),
+        )
+    };
+    let is_inconclusive = |script: Value, independent: bool| {
+        let diff = fixture.diff(&config(script, independent));
+        assert!(diff["verdict"] == "Pass" && diff["inconclusive"] == 1, "{diff:#}");
+    };
+    fixture.push(&config(json!([limit("1Gi"), exposed("old")]), false));
+    fixture.add_puppet("a", json!({}));
+    cluster().objects("v1", "services", &fixture.team).wait_exists("old");
+
+    let claim =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "5Gi"}}});
+    let claim = apply("PersistentVolumeClaim", "data", claim);
+    is_inconclusive(json!([limit("10Gi"), exposed("old"), claim]), false);
+    is_inconclusive(json!([limit("1Gi"), exposed("new")]), true);
+
+    let (quotas, one) =
+        (cluster().objects("v1", "resourcequotas", &fixture.team), json!({"services": "1"}));
+    quotas.create(json!({"metadata": {"name": "full"}, "spec": {"hard": one}}));
+    quotas.patch_status("full", json!({"hard": one, "used": one}));
+    let another = apply("Service", "another", json!({"ports": [{"port": 80}]}));
+    is_inconclusive(json!([limit("1Gi"), exposed("old"), another]), false);
+}
+
+#[test]
 fn a_write_that_depends_on_an_earlier_step_is_inconclusive() {
     let fixture = Fixture::new("dependent");
     let _host = fixture.install.host().start();

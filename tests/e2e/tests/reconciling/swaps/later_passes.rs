@@ -107,3 +107,40 @@ fn a_flaw_that_the_active_version_shares_stops_nothing() {
 
     fixture.accept(&random("token"));
 }
+
+#[test]
+fn a_timestamp_neither_holds_a_version_nor_excuses_the_next() {
+    let (fixture, _host) = started("stamping");
+    let stamp = json!([{"status": {"lastSync": "${now}"}}, {"requeue": 300_000}]);
+    fixture.accept(&config(&fixture, json!([secret("password", "fixed"), stamp])));
+
+    let random = json!([{"random": 16}, secret("password", "${it}"), stamp]);
+    let status = fixture.refuse(&config(&fixture, random), "Rejected");
+    assert!(text(&status["message"]).contains("update Secret"), "{status:#}");
+}
+
+#[test]
+fn slow_progress_with_random_names_is_held_rather_than_rejected() {
+    let (fixture, _host) = started("progress");
+    let worker =
+        json!({"kind": "ConfigMap", "metadata": {"name": "w-${it}", "labels": {"w": "y"}}});
+    let add = json!([{"random": 4}, {"create": worker}, {"status": {"newest": "w-${it}"}}]);
+    let count = json!({"count": {"kind": "ConfigMap", "labels": {"w": "y"}}});
+    let script = json!([count, {"if": "${it}", "equals": 20, "else": add}]);
+    let status =
+        fixture.edit(&config(&fixture, json!([secret("password", "fixed"), script])), "Held");
+    assert!(text(&status["message"]).contains("would still create ConfigMap"), "{status:#}");
+}
+
+#[test]
+fn a_pod_is_pending_in_the_pass_after_its_creation() {
+    let (fixture, _host) = started("pending");
+    let spec = json!({"containers": [{"name": "a", "image": "a:1"}]});
+    let pod = json!({"kind": "Pod", "metadata": {"generateName": "w-"}, "spec": spec});
+    let script = json!([{"find": "Pod"}, {"if": "${it.0.status.phase}", "else": {"create": pod}}]);
+    cluster()
+        .objects("v1", "serviceaccounts", &fixture.team)
+        .create(json!({"metadata": {"name": "default"}}));
+    fixture
+        .accept(&fixture.config(scripted(&[("v1", "Pod", &["create"])], script), no_probation()));
+}
