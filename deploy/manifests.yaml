@@ -123,7 +123,7 @@ spec:
                     minimum: 0
                     type: integer
                   unreconciled:
-                    description: After a first install, those that it has yet to be called on.
+                    description: Those that it has yet to be called on. Present from a first install until one is reconciled.
                     minimum: 0
                     type: integer
                 type: object

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::names::is_dns_label;
+use crate::names::is_dns_subdomain;
 use crate::{Digest, Key, Serialization};
 
 /// More primaries that a new version takes over, and for how long it is watched on them.
@@ -19,7 +19,8 @@ pub struct Stage {
     /// About this share of all primaries, from 1 to 100. It includes the earlier stages' shares.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub percent: Option<u32>,
-    /// How long their objects have to become healthy again. By default 60, and 0 with `manual`.
+    /// How long the stage lasts, and its objects have to become healthy again. By default 60; a
+    /// `manual` stage needs none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u32>,
     /// The stage then lasts until `windlass promote` or `rollout.promote` ends it.
@@ -33,6 +34,11 @@ impl Stage {
 
     pub fn seconds(&self) -> u32 {
         self.seconds.unwrap_or(if self.manual { 0 } else { Self::DEFAULT_SECONDS })
+    }
+
+    /// How long an object may be unhealthy. Any rolling update needs some time.
+    pub fn recovery_seconds(&self) -> u32 {
+        self.seconds.filter(|seconds| *seconds > 0).unwrap_or(Self::DEFAULT_SECONDS)
     }
 
     /// The path of the first wrong value, from the list on, and what to do about it.
@@ -59,7 +65,7 @@ impl Stage {
                 (".namespaces", "the list is empty; name a namespace".into())
             }
             (Some(names), None) => {
-                let name = names.iter().find(|name| !is_dns_label(name))?;
+                let name = names.iter().find(|name| !is_dns_subdomain(name))?;
                 let advice = "list each one in full, as patterns are not supported";
                 (".namespaces", format!("{name:?} is not a namespace's name; {advice}"))
             }

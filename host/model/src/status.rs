@@ -9,5 +9,5 @@ mod types;
 pub use crd::crd;
 pub use note::ObjectNote;
 pub use shadow::ShadowSummary;
-pub use stage::{GroupHealth, StageStatus};
+pub use stage::{GroupHealth, NEEDS_PROMOTION, StageStatus};
 pub use types::*;

@@ -1,5 +1,7 @@
 //! The record and the clocks that go with it: what runs, whatever the ConfigMap holds by now.
 
+use std::collections::BTreeSet;
+
 use windlass_model::status::Phase;
 use windlass_model::time::Millis;
 use windlass_model::{Digest, Signature, StageKeys};
@@ -7,6 +9,9 @@ use windlass_model::{Digest, Signature, StageKeys};
 use crate::record::saved_excuses;
 use crate::stage::StageProgress;
 use crate::{Candidate, Command, FailedProbation, Revision, Saved, SavedVersion, Staged};
+
+/// How long objects may take to recover from a stage that was cut short.
+const RECOVERY: Millis = 15 * 60_000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Choice {
@@ -20,6 +25,10 @@ pub(crate) struct Choice {
     pub stage_is_reconciling: bool,
     /// Why the staged version's keys cannot go back to the active one.
     pub stranded: Option<String>,
+    /// What was healthy before a stage that was cut short. The next version gets the same keys, and
+    /// must not be excused by what the last one broke.
+    recovering: BTreeSet<u32>,
+    recovery_ends: Option<Millis>,
 }
 
 impl Choice {
@@ -53,7 +62,8 @@ impl Choice {
             let kept = before.staged.as_ref().map(|stopped| stopped.keys.clone());
             let first = revision.rollout().and_then(|rollout| rollout.stages.first());
             let keys = StageKeys { serialize, ..kept.unwrap_or_default() }.and(first);
-            let (healthy, excused) = (survey.healthy(&keys), saved_excuses(excused));
+            let (healthy, excused) =
+                (survey.healthy(&keys, &self.recovering), saved_excuses(excused));
             let (stage, since, stopped) = (1, now, false);
             let staged =
                 Staged { version, contents, stage, since, keys, healthy, excused, stopped };
@@ -151,6 +161,9 @@ impl Choice {
     /// Gives the staged version's keys back, now or as soon as that is safe.
     pub fn stop_stage(&mut self, out: &mut Vec<Command>) {
         let must_stay = self.stranded.is_some();
+        if let Some(staged) = self.staging() {
+            (self.recovering, self.recovery_ends) = (staged.healthy.clone(), None);
+        }
         self.stage = StageProgress::default();
         self.amend(out, |record| {
             let stopped = record.staged.take().map(|staged| Staged { stopped: true, ..staged });
@@ -159,6 +172,12 @@ impl Choice {
                 failed.kept_because.take_if(|_| !must_stay);
             }
         });
+    }
+
+    pub fn time_recovery(&mut self, now: Millis) {
+        if now >= *self.recovery_ends.get_or_insert(now + RECOVERY) {
+            self.recovering.clear();
+        }
     }
 
     /// For when one of the two versions cannot run at all.

@@ -34,7 +34,8 @@ impl Survey {
         let Some(primary_kind) = &program.manifest.primary else { return Self::default() };
         let of_primary = |primary: &Object| {
             // Otherwise a version could hide what it breaks by editing the primary itself.
-            let edit = if primary_kind.grants(Access::Patch) { 0 } else { primary.generation };
+            let edit = (!primary_kind.grants(Access::Patch)).then(|| spec_digest(primary));
+            let edit = edit.unwrap_or_default();
             let judge = |kind: Kind, object: &Object, known: Option<String>| {
                 let name = format!("{}/{edit}/{}/{}", primary.uid, kind.kind, object.key);
                 let trouble = known.or_else(|| health::trouble(&kind, &object.value()));
@@ -60,16 +61,17 @@ impl Survey {
     }
 
     /// What to remember as a stage with these keys begins. Of too many, it is a random sample.
-    pub fn healthy(&self, keys: &StageKeys) -> BTreeSet<u32> {
+    /// Those of its objects that are `recovering` from an earlier stage count as healthy.
+    pub fn healthy(&self, keys: &StageKeys, recovering: &BTreeSet<u32>) -> BTreeSet<u32> {
         let (staged, control): (Vec<_>, Vec<_>) =
             self.0.iter().partition(|(key, _)| keys.contains(key));
-        let sample = |mut side: Vec<&(Key, Vec<ObjectHealth>)>| -> Vec<u32> {
+        let sample = |mut side: Vec<&(Key, Vec<ObjectHealth>)>, also: &BTreeSet<u32>| -> Vec<u32> {
             side.sort_by_key(|(_, objects)| objects.first().map(|primary| primary.id));
             let objects = side.into_iter().flat_map(|(_, objects)| objects);
-            let healthy = objects.filter(|object| object.trouble.is_none());
+            let healthy = objects.filter(|it| it.trouble.is_none() || also.contains(&it.id));
             healthy.map(|object| object.id).take(WATCHED_OBJECTS).collect()
         };
-        [staged, control].into_iter().flat_map(sample).collect()
+        sample(staged, recovering).into_iter().chain(sample(control, &BTreeSet::new())).collect()
     }
 
     /// `written` are the keys for which the staged version has written anything, if that is known.
@@ -95,6 +97,15 @@ impl Survey {
     }
 }
 
+/// Not the generation, which a status write raises too if the kind has no subresource for it.
+fn spec_digest(primary: &Object) -> u32 {
+    let mut content = primary.value();
+    if let Some(members) = content.as_object_mut() {
+        members.retain(|name, _| name != "metadata" && name != "status");
+    }
+    Digest::of(content.to_string()).leading_u32()
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HealthComparison {
     pub staged: GroupHealth,
@@ -104,18 +115,29 @@ pub struct HealthComparison {
 }
 
 impl HealthComparison {
-    /// What the staged version has done, unless the control group shows that it was not its doing.
-    pub fn blame(&self) -> Option<String> {
+    /// Whether the control group cannot explain how much worse the stage has got.
+    pub fn is_to_blame(&self) -> bool {
+        let Self { staged, control, .. } = self;
+        let rate = control.worse as f64 / control.watched.max(1) as f64;
+        staged.worse > 0 && chance_of_at_least(staged.worse, staged.watched, rate) < BY_CHANCE
+    }
+
+    /// Whether most of the stage has got worse and few others have. A stage of one or two
+    /// primaries can be no more to blame than that.
+    pub fn is_suspect(&self) -> bool {
+        let Self { staged, control, .. } = self;
+        staged.worse * 2 > staged.watched && control.worse * 4 <= control.watched
+    }
+
+    /// None if nothing in the stage has got worse.
+    pub fn harm(&self) -> Option<String> {
         let (ObjectNote { object, message, .. }, Self { staged, control, .. }) =
             (self.unhealthy.first()?, self);
-        let rate = control.worse as f64 / control.watched.max(1) as f64;
-        (chance_of_at_least(staged.worse, staged.watched, rate) < BY_CHANCE).then(|| {
-            format!(
-                "{object} was healthy and now is not: {message}; {} of the stage's {} primaries \
-                 got worse, and {} of the other {}",
-                staged.worse, staged.watched, control.worse, control.watched
-            )
-        })
+        Some(format!(
+            "{object} was healthy and now is not: {message}; {} of the stage's {} primaries got \
+             worse, and {} of the other {}",
+            staged.worse, staged.watched, control.worse, control.watched
+        ))
     }
 }
 
@@ -131,4 +153,21 @@ fn chance_of_at_least(hits: usize, tries: usize, rate: f64) -> f64 {
         chance += if count >= hits { term.exp() } else { 0.0 };
     }
     chance
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_status_write_that_raises_the_generation_is_no_edit() {
+        let digest = |generation: u32, size: u32| {
+            let metadata = json!({"name": "a", "generation": generation});
+            let primary = json!({"metadata": metadata, "spec": {"size": size}, "status": {"seen": generation}});
+            spec_digest(&Object::from_value(&primary).unwrap())
+        };
+        assert_eq!(digest(1, 1), digest(2, 1));
+        assert_ne!(digest(2, 1), digest(2, 2));
+    }
 }

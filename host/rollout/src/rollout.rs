@@ -31,8 +31,8 @@ pub struct Rollout {
     failed_saves: u32,
 
     choice: Choice,
-    /// This leader has started the plugin's first version.
-    installed: bool,
+    /// This leader has started the plugin's first version, and none has reconciled an object yet.
+    has_never_worked: bool,
 }
 
 /// What has been learned of the ConfigMap's version.
@@ -60,7 +60,7 @@ impl Rollout {
             attempt: Attempt::default(),
             failed_saves: 0,
             choice: Choice::default(),
-            installed: false,
+            has_never_worked: false,
         }
     }
 
@@ -139,6 +139,7 @@ impl Rollout {
             (_, Event::Running { reconciling, checking_failure }) => {
                 self.choice.time_probation(reconciling, checking_failure, now, out)
             }
+            (_, Event::Worked) => self.has_never_worked = false,
             (_, Event::EmptyNamespaces(empty)) => {
                 self.choice.amend(out, |record| record.empty_namespaces = empty)
             }
@@ -147,7 +148,7 @@ impl Rollout {
             (_, Event::StageRunning { reconciling, stranded }) => {
                 self.stage_runs(reconciling, stranded, out)
             }
-            (Staging, Event::StageObserved(seen)) => self.judge_stage(&seen, now, out),
+            (Staging | Loading, Event::StageObserved(seen)) => self.judge_stage(&seen, now, out),
             (_, Event::StageRegressed(cause)) => self.fail_stage(cause, out),
             (_, Event::StagedLost) => {
                 self.choice.drop_stage(out);
@@ -155,6 +156,7 @@ impl Rollout {
             }
             _ => {}
         }
+        self.choice.time_recovery(now);
         std::mem::take(out)
     }
 
@@ -168,7 +170,7 @@ impl Rollout {
             error: self.attempt.error.as_ref(),
             shadow: self.attempt.shadow.as_ref(),
             choice: &self.choice,
-            installed: self.installed,
+            has_never_worked: self.has_never_worked,
             activity,
         };
         summary.status()
@@ -238,7 +240,9 @@ impl Rollout {
     }
 
     fn fail(&mut self, error: VersionError, out: &mut Vec<Command>) {
-        if !error.is_outage() {
+        let is_edited =
+            self.choice.staging().is_some_and(|it| it.contents != self.revision.contents);
+        if is_edited || !error.is_outage() {
             self.choice.stop_stage(out);
         }
         if error.retry == Retry::AfterEdit {
@@ -275,7 +279,7 @@ impl Rollout {
     }
 
     fn saved(&mut self, record: Saved, now: Millis, out: &mut Vec<Command>) {
-        self.installed = self.choice.live().is_none();
+        self.has_never_worked |= self.choice.live().is_none();
         (self.choice.record, self.failed_saves) = (Some(record), 0);
         self.choice.stage = Default::default();
         if self.choice.staging().is_some() {
@@ -359,10 +363,13 @@ impl Rollout {
         else {
             return;
         };
-        let Some(staged) = &record.staged else { return };
+        let staged = record.staged.as_ref().filter(|it| it.contents == self.revision.contents);
+        let Some(staged) = staged else { return };
         match stage.observe(staged, &self.revision, seen, *stage_is_reconciling, now) {
             None => {}
             Some(StageEnd::Failed(cause)) => self.fail_stage(cause, out),
+            // It has yet to be found fit to load, and so gets no further.
+            Some(_) if self.state == State::Loading => {}
             Some(StageEnd::Next(staged)) => {
                 let record = Saved { staged: Some(*staged), ..record.clone() };
                 self.save(record, out)

@@ -1,13 +1,13 @@
 //! When a stage ends, and what follows it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use windlass_model::status::StageStatus;
+use windlass_model::status::{NEEDS_PROMOTION, StageStatus};
 use windlass_model::time::{self, Millis};
 use windlass_model::{Key, Stage};
 
 use crate::health::{HealthComparison, Survey};
-use crate::{PROMOTE_ANNOTATION, Revision, Staged};
+use crate::{PROMOTE_ANNOTATION, Revision, Staged, VersionError};
 
 /// How a staged version and its objects are doing.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub struct StageObservation {
     pub has_outage: bool,
     /// A failure is still being looked into.
     pub checking_failure: bool,
+    /// Why it cannot take over the objects that hold the active version's finalizer.
+    pub strands_finalizer: Option<VersionError>,
 }
 
 pub(crate) enum StageEnd {
@@ -42,6 +44,10 @@ pub(crate) struct StageProgress {
     /// An outage keeps the version from all its keys.
     untried: bool,
     time_is_up: bool,
+    /// When the stage was last seen to be well, with its time up.
+    well_at: Option<Millis>,
+    /// Why it does not end although it is due to.
+    obstacle: Option<StageVerdict>,
 }
 
 /// An edit may have shortened the list meanwhile.
@@ -62,7 +68,7 @@ fn needs_promotion(staged: &Staged, revision: &Revision) -> bool {
 
 impl StageProgress {
     pub fn stop_clock(&mut self) {
-        (self.timed_from, self.time_is_up) = (None, false);
+        (self.timed_from, self.time_is_up, self.well_at) = (None, false, None);
     }
 
     fn ends(&self, staged: &Staged, revision: &Revision) -> Option<Millis> {
@@ -79,25 +85,47 @@ impl StageProgress {
     ) -> Option<StageEnd> {
         let promoted = revision.is_marked(PROMOTE_ANNOTATION, staged.since);
         let health = self.health.insert(seen.survey.compare(staged, seen.written.as_ref()));
-        let blame = health.blame();
+        let (is_to_blame, is_suspect) = (health.is_to_blame(), health.is_suspect());
+        let harm = health.harm().filter(|_| is_to_blame || is_suspect);
         self.untried = seen.has_outage && seen.failing >= health.staged.primaries && !promoted;
+        self.obstacle = None;
         if !reconciling || self.untried || seen.unreconciled > 0 {
             self.stop_clock();
             return None;
         }
-        self.timed_from.get_or_insert(seen.at);
+        let (stage, began) = (current(staged, revision), *self.timed_from.get_or_insert(seen.at));
         self.time_is_up = self.ends(staged, revision).is_some_and(|ends| seen.at >= ends);
         let may_end = promoted || !needs_promotion(staged, revision);
-        // A manual stage with no time of its own gives objects until its promotion.
-        let is_due = self.time_is_up && (may_end || current(staged, revision).seconds() > 0);
-        match blame {
-            _ if seen.checking_failure => None,
-            Some(cause) => is_due.then_some(StageEnd::Failed(cause)),
-            None if may_end && (promoted || self.time_is_up) => {
-                Some(next(staged, stages(revision), &seen.survey, now))
-            }
-            None => None,
+        if seen.checking_failure {
+            return None;
         }
+        if let Some(harm) = harm {
+            let recovery = Millis::from(stage.recovery_seconds()) * 1000;
+            // A manual stage with no time of its own gives objects until its promotion.
+            if seen.at < self.well_at.unwrap_or(began) + recovery
+                || (!may_end && stage.seconds() == 0)
+            {
+                return None;
+            } else if is_to_blame {
+                return Some(StageEnd::Failed(harm));
+            } else if !promoted {
+                let message = format!("it is too small to tell whether this is chance: {harm}");
+                let step =
+                    "undo the edit with `windlass rollback`, or go on with `windlass promote`";
+                self.obstacle = Some(("StageInconclusive", message, Some(step.into())));
+                return None;
+            }
+        } else if self.time_is_up {
+            self.well_at = Some(seen.at);
+        }
+        if !(may_end && (promoted || self.time_is_up)) {
+            return None;
+        }
+        if let Some(VersionError { reason, message, next_step, .. }) = &seen.strands_finalizer {
+            self.obstacle = Some((reason, message.clone(), next_step.clone()));
+            return None;
+        }
+        Some(next(staged, stages(revision), &seen.survey, now))
     }
 
     /// None until the stage has been observed.
@@ -119,8 +147,14 @@ impl StageProgress {
     /// The reason, the message and the next step of the phase `Staging`.
     pub fn verdict(&self, status: &StageStatus, plugin: &str, staged: &Staged) -> StageVerdict {
         let stage = format!("stage {} of {}", status.number, status.of);
+        if let Some((reason, message, step)) = self.obstacle.clone() {
+            return (reason, format!("{stage} waits, as {message}"), step);
+        }
         let mut message = match status.staged.primaries {
             0 => format!("{stage} has no primary in it, and so proves nothing"),
+            _ if status.staged.watched == 0 => format!(
+                "{stage} began with nothing healthy in it, so only a failure rolls the version back"
+            ),
             _ => format!(
                 "in {stage}, the version reconciles some primaries, and is rolled back if they \
                  fail or turn unhealthy"
@@ -145,7 +179,7 @@ impl StageProgress {
             "run {promote}, or give `promote: {}/{}` under `rollout` in plugin.yaml",
             staged.version.digest, status.number
         );
-        ("NeedsPromotion", message, Some(step))
+        (NEEDS_PROMOTION, message, Some(step))
     }
 }
 
@@ -160,6 +194,6 @@ fn next(staged: &Staged, stages: &[Stage], survey: &Survey, now: Millis) -> Stag
     }
     let keys = keys_at(stage);
     let (stage, since) = (stage.min(stages.len()), now.max(staged.since + 1));
-    let healthy = survey.healthy(&keys);
+    let healthy = survey.healthy(&keys, &BTreeSet::new());
     StageEnd::Next(Box::new(Staged { stage, since, keys, healthy, ..staged.clone() }))
 }

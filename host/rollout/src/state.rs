@@ -71,6 +71,8 @@ pub enum Event {
         /// A failure on probation is still being looked into.
         checking_failure: bool,
     },
+    /// It has reconciled an object, or has none to reconcile.
+    Worked,
     EmptyNamespaces(BTreeSet<SmolStr>),
     /// The version on probation fails where an earlier one does not.
     Regressed {

@@ -28,6 +28,14 @@ pub enum Activity<'a> {
     },
 }
 
+impl Activity<'_> {
+    /// Whether the version has reconciled an object, or has none to reconcile.
+    pub fn has_worked(&self) -> bool {
+        matches!(self, Self::Running { report, primaries, .. }
+            if report.unreconciled + report.failing.len() < (*primaries).max(1))
+    }
+}
+
 /// All that a loaded plugin's status depends on.
 pub(crate) struct Summary<'a> {
     pub plugin: &'a str,
@@ -37,7 +45,7 @@ pub(crate) struct Summary<'a> {
     pub error: Option<&'a VersionError>,
     pub shadow: Option<&'a ShadowSummary>,
     pub choice: &'a Choice,
-    pub installed: bool,
+    pub has_never_worked: bool,
     pub activity: Activity<'a>,
 }
 
@@ -55,7 +63,7 @@ impl Summary<'_> {
         let (counts, failures) = match self.activity {
             Activity::Running { program, report, primaries } => {
                 let (failing, throttled) = (report.failing.len(), report.throttled.len());
-                let unreconciled = Some(report.unreconciled).filter(|n| self.installed && *n > 0);
+                let unreconciled = self.has_never_worked.then_some(report.unreconciled);
                 (Counts { primaries, failing, throttled, unreconciled }, failures(program, report))
             }
             _ => Default::default(),

@@ -46,6 +46,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let awaited = args.digest.map_or(Awaited::Current, Awaited::Version);
     let status = verdict::wait(&installation, &args.name, awaited, &args.wait).await?;
     let mut report = Report { plugin: args.name, ..Report::default() };
-    report.take_verdict(&installation, status).await;
+    report.take_verdict(status);
     report.conclude(args.output)
 }

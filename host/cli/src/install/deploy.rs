@@ -24,7 +24,7 @@ pub struct DeployArgs {
     #[arg(long)]
     pub code_only: bool,
 
-    /// Try the version again although the host has rolled it back
+    /// Try the version again although the host has rejected it or rolled it back
     #[arg(long)]
     pub retry: bool,
 
@@ -103,7 +103,7 @@ pub async fn deploy(
         }
         verdict => verdict?,
     };
-    report.take_verdict(installation, status).await;
+    report.take_verdict(status);
 
     if let Some(roles) = roles.as_mut().filter(|_| report.succeeded() && !surplus.is_empty()) {
         let granted = roles.rights();

@@ -10,7 +10,6 @@ use windlass_model::status::{
 };
 use windlass_model::text::one_line;
 
-use super::Installation;
 use super::verdict::{is_success, stage_line};
 use crate::output::{self, OutputArgs};
 
@@ -28,20 +27,17 @@ pub struct Report {
     pub rights_dropped: Vec<String>,
     /// None if the command did not wait for the host.
     pub status: Option<PluginStatus>,
-    /// It is the plugin's first version, and fails on every object.
+    /// The plugin has never worked, and fails on every object.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub all_failing: bool,
 }
 
 impl Report {
-    /// A first version has had no other to be compared with, so its objects are the only evidence.
-    pub async fn take_verdict(&mut self, installation: &Installation, status: PluginStatus) {
-        let Counts { primaries, failing, .. } = status.counts;
-        if is_success(&status) && failing >= primaries.max(1) {
-            let saved = installation.store().saved(&self.plugin).await.ok().flatten();
-            let compared = status.shadow.as_ref().is_some_and(|shadow| shadow.against.is_some());
-            self.all_failing = saved.map_or(!compared, |saved| saved.previous.is_none());
-        }
+    /// A plugin that has never worked has no version to compare with, so only its objects can tell.
+    pub fn take_verdict(&mut self, status: PluginStatus) {
+        let Counts { primaries, failing, unreconciled, .. } = status.counts;
+        self.all_failing =
+            is_success(&status) && unreconciled.is_some() && failing >= primaries.max(1);
         self.status = Some(status);
     }
 

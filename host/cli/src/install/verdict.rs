@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use windlass_cluster::{Clock, SystemClock};
 use windlass_model::status::{
-    Condition, Counts, NAMESPACE_UNAVAILABLE, PAUSED, Phase, PluginStatus, READY, StageStatus,
+    Condition, Counts, NAMESPACE_UNAVAILABLE, NEEDS_PROMOTION, PAUSED, Phase, PluginStatus, READY,
+    StageStatus,
 };
 use windlass_model::{Digest, time};
 
@@ -80,10 +81,10 @@ fn waiting_phase(status: &PluginStatus) -> Phase {
     if stoppage(status).is_some() { Phase::Blocked } else { status.phase }
 }
 
-/// Whether a first version has yet to show that it can reconcile anything.
+/// Whether a new plugin has yet to show that it can reconcile anything.
 fn is_untried(status: &PluginStatus) -> bool {
     let Counts { primaries, failing, unreconciled, .. } = status.counts;
-    status.is_ready() && unreconciled.is_some_and(|left| left + failing >= primaries)
+    status.is_ready() && unreconciled.is_some_and(|left| left > 0 && left + failing >= primaries)
 }
 
 /// When the stage or the probation that is being waited for ends.
@@ -210,8 +211,8 @@ pub async fn wait(
                         let since = status.stage.as_ref().map(|stage| &*stage.since);
                         matches!(awaited, Awaited::After(promoted) if since != Some(promoted))
                     }
+                    Phase::Probation | Phase::Active if is_untried(&status) => late,
                     Phase::Probation => !args.through_probation,
-                    Phase::Active if is_untried(&status) => late,
                     phase => !phase.is_in_progress(),
                 };
                 if settled {
@@ -220,6 +221,11 @@ pub async fn wait(
                 match stoppage(&status) {
                     Some(ready) => format!("not ready: {}", ready.message),
                     None if is_untried(&status) => "no object is reconciled yet".to_owned(),
+                    None if matches!(awaited, Awaited::After(_))
+                        && status.reason == NEEDS_PROMOTION =>
+                    {
+                        "judging the stage".to_owned()
+                    }
                     None => progress_line(&status),
                 }
             }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::ObjectNote;
 
+/// The reason of a manual stage that has had its time.
+pub const NEEDS_PROMOTION: &str = "NeedsPromotion";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct StageStatus {

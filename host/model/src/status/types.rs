@@ -170,7 +170,7 @@ pub struct Counts {
     pub failing: usize,
     /// Those that are slowed down because they never settle.
     pub throttled: usize,
-    /// After a first install, those that it has yet to be called on.
+    /// Those that it has yet to be called on. Present from a first install until one is reconciled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreconciled: Option<usize>,
 }

@@ -7,8 +7,8 @@ use windlass_model::status::{GroupHealth, ObjectNote};
 use windlass_model::time::{self, Millis};
 use windlass_model::{Digest, Key, Serialization};
 use windlass_rollout::{
-    Command, Event, HealthComparison, ObjectHealth, PROMOTE_ANNOTATION, Revision, Rollout, Saved,
-    StageObservation, State, Survey,
+    Activity, Command, Event, HealthComparison, ObjectHealth, PROMOTE_ANNOTATION, Revision,
+    Rollout, Saved, StageObservation, State, Survey,
 };
 
 use crate::fixtures::*;
@@ -24,13 +24,13 @@ fn staged_revision(stages: &Value, promoted: Option<Millis>) -> Arc<Revision> {
     Arc::new(revision)
 }
 
-/// One primary in each of three namespaces.
+/// One primary in each namespace.
 fn survey(unhealthy: &[&str]) -> Survey {
     let of = |(namespace, id)| {
         let trouble = unhealthy.contains(&namespace).then(Box::<ObjectNote>::default);
         (Key::new(namespace, "web"), vec![ObjectHealth { id, trouble }])
     };
-    Survey(["one", "two", "rest"].into_iter().zip(0..).map(of).collect())
+    Survey(["one", "two", "three", "four", "five"].into_iter().zip(0..).map(of).collect())
 }
 
 struct Leader(Rollout);
@@ -39,14 +39,21 @@ impl Leader {
     /// Version `b` has just begun its first stage after `a`, with these primaries unhealthy.
     fn staging(stages: &Value, unhealthy: &[&str]) -> Self {
         let mut leader = Self(Rollout::new("sample", "host", staged_revision(stages, None), 0));
-        let Event::Passed(mut candidate) = passed("b") else { unreachable!() };
-        candidate.staging = Some((Serialization::Object, survey(unhealthy)));
-        let read = Event::RecordRead(Some(Box::new(Saved::of(version("a")))));
-        for event in [read, Event::ActiveLoaded(true), Event::Loaded, Event::Passed(candidate)] {
-            leader.tell(event, 0);
-        }
-        leader.runs(true, None);
+        leader.tell(Event::RecordRead(Some(Box::new(Saved::of(version("a"))))), 0);
+        leader.tell(Event::ActiveLoaded(true), 0);
+        leader.stage("b", unhealthy, 0);
         leader
+    }
+
+    fn stage(&mut self, word: &str, unhealthy: &[&str], now: Millis) {
+        let Event::Passed(mut candidate) = passed(word) else { unreachable!() };
+        candidate.staging = Some((Serialization::Object, survey(unhealthy)));
+        [Event::Loaded, Event::Passed(candidate)].into_iter().for_each(|it| self.tell(it, now));
+        self.runs(true, None);
+    }
+
+    fn reason(&self) -> String {
+        self.0.status(Activity::Absent).unwrap().reason
     }
 
     fn tell(&mut self, event: Event, now: Millis) {
@@ -152,6 +159,69 @@ fn a_manual_stage_is_judged_when_its_time_is_up_or_else_when_it_is_promoted() {
 }
 
 #[test]
+fn a_promoted_stage_with_no_time_of_its_own_still_lets_a_rolling_update_finish() {
+    let untimed = json!([{"namespaces": ["one"], "manual": true}, {"manual": true}]);
+    for (unhealthy, outcome) in [(&[][..], SECOND), (&["one"], ROLLED_BACK)] {
+        let mut leader = Leader::staging(&untimed, &[]);
+        leader.tell(Event::Edited(staged_revision(&untimed, Some(0))), 0);
+        assert_eq!([0, MINUTE - 1].map(|at| leader.sees(at, &["one"])), [FIRST, FIRST]);
+        assert_eq!(leader.sees(MINUTE, unhealthy), outcome);
+    }
+}
+
+#[test]
+fn a_stage_that_waits_for_promotion_fails_only_on_harm_that_lasts() {
+    let timed = json!([{"namespaces": ["one"], "manual": true, "seconds": 60}]);
+    let mut leader = Leader::staging(&timed, &[]);
+    for (minutes, unhealthy) in [(0, &[][..]), (5, &[]), (5, &["one"]), (6, &[]), (6, &["one"])] {
+        assert_eq!(leader.sees(minutes * MINUTE, unhealthy), FIRST);
+    }
+    assert_eq!(leader.sees(7 * MINUTE, &["one"]), ROLLED_BACK);
+}
+
+#[test]
+fn what_one_version_broke_does_not_excuse_the_next_until_it_has_had_time_to_recover() {
+    for (minutes, outcome) in [(1, ROLLED_BACK), (30, SECOND)] {
+        let mut leader = Leader::staging(&two_stages(), &[]);
+        leader.tell(Event::StageRegressed("it traps".into()), 0);
+        let (now, other) = (minutes * MINUTE, json!([{"namespaces": ["one"]}, {"percent": 1}]));
+        leader.tell(Event::Edited(staged_revision(&other, None)), now);
+        leader.stage("c", &["one"], now);
+        assert_eq!([now, now + MINUTE].map(|at| leader.sees(at, &["one"])), [FIRST, outcome]);
+    }
+}
+
+#[test]
+fn a_broken_stage_that_is_too_small_to_blame_waits_for_more_evidence_or_a_person() {
+    let waiting = || {
+        let mut leader = Leader::staging(&two_stages(), &[]);
+        assert_eq!([0, 9 * MINUTE].map(|at| leader.sees(at, &["one", "five"])), [FIRST, FIRST]);
+        assert_eq!(leader.reason(), "StageInconclusive");
+        leader
+    };
+    assert_eq!(waiting().sees(10 * MINUTE, &["one"]), ROLLED_BACK);
+    assert_eq!(waiting().sees(10 * MINUTE, &["five"]), SECOND);
+    assert_eq!(waiting().sees(10 * MINUTE, &["one", "four", "five"]), SECOND);
+    let mut leader = waiting();
+    leader.tell(Event::Edited(staged_revision(&two_stages(), Some(0))), 0);
+    assert_eq!(leader.sees(10 * MINUTE, &["one", "five"]), SECOND);
+}
+
+#[test]
+fn while_loading_is_blocked_a_stage_can_fail_but_not_pass_and_an_edit_ends_it() {
+    let blocked = |event: Event| {
+        let mut leader = Leader::staging(&two_stages(), &[]);
+        [event, Event::Failed(outage())].into_iter().for_each(|it| leader.tell(it, 0));
+        leader.sees(0, &[]);
+        leader
+    };
+    let regranted = || blocked(Event::GrantsChanged { revoked: Vec::new() });
+    assert_eq!(regranted().sees(MINUTE, &[]), (State::Loading, Some(1)));
+    assert_eq!(regranted().sees(MINUTE, &["one"]), ROLLED_BACK);
+    assert_eq!(blocked(Event::Edited(revision("a", Some(false)))).record().staged, None);
+}
+
+#[test]
 fn keys_that_an_edit_adds_to_the_present_stage_get_their_time_too() {
     let mut leader = Leader::staging(&json!([{"namespaces": ["one"]}]), &[]);
     leader.sees(0, &[]);
@@ -190,6 +260,6 @@ fn a_stage_is_blamed_only_if_it_fares_clearly_worse_than_the_control_group() {
     ] {
         let unhealthy = vec![ObjectNote::default()];
         let health = HealthComparison { staged: group(staged), control: group(control), unhealthy };
-        assert_eq!(health.blame().is_some(), is_blamed, "{staged:?} against {control:?}");
+        assert_eq!(health.is_to_blame(), is_blamed, "{staged:?} against {control:?}");
     }
 }

@@ -392,6 +392,9 @@ impl Driver {
             let checking_failure = self.failures.is_pending();
             self.handle(Event::Running { reconciling, checking_failure }, None).await;
         }
+        if self.follower.activity().has_worked() {
+            self.rollout.step(Event::Worked, self.context.host.engine.clock.now());
+        }
         if let Some(status) = self.rollout.status(self.follower.activity()) {
             self.series.show(&status);
             self.publisher.set(status);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use windlass_model::{Key, Program, Report};
 use windlass_reconcile::Reconciler;
-use windlass_rollout::{Event, PluginFinalizer, Saved, StageObservation, Survey};
+use windlass_rollout::{Event, PluginFinalizer, Saved, StageObservation, Survey, VersionError};
 
 use super::failures::Failures;
 use super::probation::{Predecessor, Regression, find_regression};
@@ -76,6 +76,7 @@ impl StageWatch {
         let Some(runner) = follower.runner().map(Arc::downgrade) else { return };
         let (keys, failures) = (staged.keys.clone(), self.failures.clone());
         let (knows_all_writes, rests_until) = (self.knows_all_writes, self.rests_until);
+        let active = follower.reconciler().cloned();
         let observe = async move {
             tokio::time::sleep_until(rests_until.unwrap_or_else(Instant::now).into()).await;
             let (started, at) = (Instant::now(), new.engine.clock.now());
@@ -89,6 +90,7 @@ impl StageWatch {
                 has_outage: failing.iter().any(|failing| !failing.failure.in_version),
                 survey: survey(&new, &report).await,
                 written: knows_all_writes.then(|| failures.written()),
+                strands_finalizer: active.and_then(|active| strands_finalizer(&active, &new)),
                 checking_failure: failures.is_pending(),
             };
             (seen, started.elapsed())
@@ -113,6 +115,14 @@ pub(super) async fn survey(version: &Reconciler, report: &Report) -> Survey {
     let (program, view) = (version.program.clone(), version.snapshot());
     let throttled: BTreeSet<Key> = report.throttled.iter().map(|it| it.key.clone()).collect();
     version.call(move || Survey::of(&program, &*view, &throttled)).await
+}
+
+/// The active version goes on taking finalizers outside the stage.
+fn strands_finalizer(active: &Reconciler, new: &Reconciler) -> Option<VersionError> {
+    let finalizer =
+        PluginFinalizer::of(&active.program).filter(|it| !it.passes_to(&new.program))?;
+    let holders = finalizer.holders_in(&*active.snapshot_without(BTreeSet::new()));
+    finalizer.check_successor(Ok::<_, String>(holders), &new.program).err()
 }
 
 /// The [`Event::StageRunning`] that is true now, if a version is staged.

@@ -221,7 +221,24 @@ fn twenty_bad_versions_reach_no_more_than_the_first_stage_and_a_good_one_passes_
         }
     }
     drop(policy);
+    a_bad_version_is_not_excused_by_the_one_before_it(&fleet);
     a_good_version_passes_an_outage(&fleet);
+}
+
+fn a_bad_version_is_not_excused_by_the_one_before_it(fleet: &Fleet) {
+    let (contents, mut config) = (fleet.contents(), good());
+    container(&mut config)["image"] = "web:typo".into();
+    config["rollout"]["stages"][0]["seconds"] = 3600.into();
+    fleet.fixture.edit(&fleet.text(&config), "Staging");
+    let all_worse = |status: &Value| status["stage"]["staged"]["worse"] == fleet.staged.len();
+    fleet.fixture.status_when("the harm", all_worse);
+
+    let mut config = good();
+    container(&mut config)["image"] = "web:another-typo".into();
+    fleet.fixture.edit(&fleet.text(&config), "Staging");
+    assert_eq!(fleet.verdict()["phase"], "RolledBack");
+    wait_until("the repair", || fleet.contents() == contents);
+    fleet.run_pods(true);
 }
 
 /// A webhook hangs throughout, and all nodes go down during the stage.

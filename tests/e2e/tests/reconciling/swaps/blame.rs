@@ -121,8 +121,15 @@ fn a_first_push_fails_if_every_object_does_and_not_if_one_works() {
     let first = push().failure().says("fails on every object");
     first.says(&format!("Puppet {}/a", fixture.team)).says("a valid config key");
     fixture.install.windlass(["wait", PLUGIN]).failure();
+    let rebuilt = fixture.install.push_command(puppet_with(b"rebuilt"), PLUGIN, &config).run();
+    rebuilt.failure().says("fails on every object");
 
     fixture.puppets().patch("b", json!({"spec": {"text": "valid"}}));
     fixture.status_when("one to work", |status| status["counts"]["failing"] == 2);
-    push().success();
+    fixture.install.windlass(["wait", PLUGIN]).success();
+
+    // It has worked, so now the objects are at fault.
+    fixture.puppets().patch("b", json!({"spec": {"text": "not valid"}}));
+    fixture.status_when("all to fail", |status| status["counts"]["failing"] == 3);
+    fixture.install.windlass(["wait", PLUGIN]).success();
 }

@@ -226,3 +226,25 @@ fn a_plugin_with_one_key_is_told_that_it_cannot_be_staged() {
         "{status:#}"
     );
 }
+
+#[test]
+fn a_stage_waits_while_the_active_version_holds_a_finalizer_that_the_new_one_lacks() {
+    let (fixture, _host) = blue("stranding");
+    let mut holding = painting("blue");
+    holding["manifest"] = json!({"finalizer": "test.windlass.dev/hold"});
+    let hold =
+        json!({"if": "${spec.hold}", "then": {"finalizer": true}, "else": {"finalizer": false}});
+    holding["script"].as_array_mut().unwrap().push(hold);
+    fixture.push(&fixture.config(holding, no_probation()));
+    fixture.edit(&fixture.config(painting("red"), half_until_promoted()), "Staging");
+
+    let outside = names().find(|name| !share(&fixture, 50).contains(name)).unwrap();
+    fixture.puppets().patch(&outside, json!({"spec": {"hold": true}}));
+    fixture.puppets().wait(&outside, "the finalizer", |it| it["metadata"]["finalizers"].is_array());
+    let promoted = fixture.install.windlass(["promote", PLUGIN, "--timeout", "3s"]).failure();
+    promoted.says("would never release the finalizer").says(&outside);
+
+    fixture.puppets().patch(&outside, json!({"spec": {"hold": null}}));
+    fixture.phase("Active");
+    wait_painted(&fixture, "red", 100);
+}
