@@ -34,8 +34,11 @@ impl Survey {
         let Some(primary_kind) = &program.manifest.primary else { return Self::default() };
         let of_primary = |primary: &Object| {
             // Otherwise a version could hide what it breaks by editing the primary itself.
-            let edit = (!primary_kind.grants(Access::Patch)).then(|| spec_digest(primary));
-            let edit = edit.unwrap_or_default();
+            let edit = if primary_kind.grants(Access::Patch) {
+                0
+            } else {
+                spec_version(primary, primary_kind.has_status_subresource())
+            };
             let judge = |kind: Kind, object: &Object, known: Option<String>| {
                 let name = format!("{}/{edit}/{}/{}", primary.uid, kind.kind, object.key);
                 let trouble = known.or_else(|| health::trouble(&kind, &object.value()));
@@ -97,13 +100,16 @@ impl Survey {
     }
 }
 
-/// Not the generation, which a status write raises too if the kind has no subresource for it.
-fn spec_digest(primary: &Object) -> u32 {
+/// Some kinds have no generation, and without a subresource a status write raises it too.
+fn spec_version(primary: &Object, has_status_subresource: bool) -> i64 {
+    if has_status_subresource && primary.generation > 0 {
+        return primary.generation;
+    }
     let mut content = primary.value();
     if let Some(members) = content.as_object_mut() {
         members.retain(|name, _| name != "metadata" && name != "status");
     }
-    Digest::of(content.to_string()).leading_u32()
+    Digest::of(content.to_string()).leading_u32().into()
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -160,14 +166,25 @@ mod tests {
     use super::*;
     use serde_json::json;
 
+    fn primary(generation: u32, size: u32) -> Object {
+        let primary = json!({
+            "apiVersion": "a.example/v1", "kind": "A",
+            "metadata": {"name": "a", "generation": generation},
+            "spec": {"size": size}, "status": {"seen": generation},
+        });
+        Object::from_value(&primary).unwrap()
+    }
+
     #[test]
     fn a_status_write_that_raises_the_generation_is_no_edit() {
-        let digest = |generation: u32, size: u32| {
-            let metadata = json!({"name": "a", "generation": generation});
-            let primary = json!({"metadata": metadata, "spec": {"size": size}, "status": {"seen": generation}});
-            spec_digest(&Object::from_value(&primary).unwrap())
-        };
-        assert_eq!(digest(1, 1), digest(2, 1));
-        assert_ne!(digest(2, 1), digest(2, 2));
+        let version = |generation, size| spec_version(&primary(generation, size), false);
+        assert_eq!(version(1, 1), version(2, 1));
+        assert_ne!(version(2, 1), version(2, 2));
+        assert_eq!(version(1, 1), 2_159_229_546, "records depend on this value");
+    }
+
+    #[test]
+    fn an_edit_shows_on_a_kind_with_no_generation() {
+        assert_ne!(spec_version(&primary(0, 1), true), spec_version(&primary(0, 2), true));
     }
 }
