@@ -2,6 +2,7 @@
 
 use crate::arena::{Arena, write};
 use crate::workloads;
+use futures::{StreamExt, stream};
 use serde_json::json;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -39,22 +40,32 @@ pub fn probe(arena: &Arena) {
     arrivals.wait_for(&name);
 }
 
-/// Sends each edit on time, however slow the earlier ones are. `meanwhile` runs alongside.
-pub fn run<T>(arena: &Arena, seconds: usize, meanwhile: impl FnOnce() -> T) -> (Vec<Edit>, T) {
+/// Sends each edit on time, however slow the earlier ones are, for `seconds` and for as long as
+/// `meanwhile` runs alongside.
+pub fn run<T: Send>(
+    arena: &Arena,
+    seconds: usize,
+    meanwhile: impl FnOnce() -> T + Send,
+) -> (Vec<Edit>, T) {
     let arrivals = arena.observe(workloads::targets(), shown_in);
     let started = tokio::time::Instant::now();
     let on_time = async |index: usize| {
         tokio::time::sleep_until(started + Duration::from_secs(index as u64) / PER_SECOND as u32)
             .await;
+        index
+    };
+    let edit = async |index: usize| {
         let sent = Instant::now();
         send(&*arena.api, index % arena.workloads.len(), &name(index)).await;
         sent
     };
-    let (sent, alongside) = std::thread::scope(|scope| {
-        let sender = scope
-            .spawn(|| block_on(futures::future::join_all((0..seconds * PER_SECOND).map(on_time))));
-        let alongside = meanwhile();
-        (sender.join().expect("sending edits"), alongside)
+    let (sent, alongside): (Vec<_>, _) = std::thread::scope(|scope| {
+        let alongside = scope.spawn(meanwhile);
+        let due =
+            (0..).take_while(|index| *index < seconds * PER_SECOND || !alongside.is_finished());
+        let sent =
+            block_on(stream::iter(due).then(on_time).map(edit).buffered(usize::MAX).collect());
+        (sent, alongside.join().expect("the work alongside the edits"))
     });
     let timed = |(index, sent)| Edit {
         sent,

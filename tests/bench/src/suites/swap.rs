@@ -13,6 +13,7 @@ use windlass_model::{Digest, Key, Object, Resource, status};
 use windlass_source::{Payload, package};
 
 pub const ACTIVE: &str = "Swap with 1,000 primaries: ConfigMap write to active (s)";
+const ACTIVE_UNDER_EDITS: &str = "Swap with 1,000 primaries: the same, under edits (s)";
 pub const EDIT_P99: &str = "Edit to child during a swap, p99 (ms)";
 
 pub const PRIMARIES: usize = 1_000;
@@ -57,9 +58,13 @@ pub fn run(results: &mut Results, _round: usize) {
         std::thread::sleep(Duration::from_secs(1));
         swap(&arena, namespace, &active, number)
     };
-    let (edits, swaps) = edits::run(&arena, 30, || (5..15).map(busy_swap).collect::<Vec<_>>());
-    let (last_edit, last_swap) = edits.last().zip(swaps.last()).expect("edits and swaps");
-    assert!(last_swap.end + AFTER_SWITCH < last_edit.sent, "the swaps outlasted the edits");
+    let (edits, swaps) = edits::run(&arena, 30, || {
+        let swaps: Vec<_> = (5..15).map(busy_swap).collect();
+        std::thread::sleep(AFTER_SWITCH);
+        swaps
+    });
+    let seconds: Vec<_> = swaps.iter().map(|swap| (swap.end - swap.start).as_secs_f64()).collect();
+    results.add(ACTIVE_UNDER_EDITS, WINDLASS, quantile(&seconds, 0.5));
     let during_a_swap = |edit: &&edits::Edit| {
         swaps.iter().any(|swap| (swap.start..swap.end + AFTER_SWITCH).contains(&edit.sent))
     };
