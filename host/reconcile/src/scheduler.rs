@@ -287,6 +287,10 @@ impl Scheduler {
         };
         let others = run.changes.iter().filter(|(change, _)| own.binary_search(change).is_err());
         let mut changed = others.map(|it| it.1).max().max(missed.then_some(Trigger::Change));
+        if run.superseded && !counts && run.priority == Priority::Change {
+            // The change is still unanswered, and must not wait behind the new version's backlog.
+            changed = changed.max(Some(run.trigger));
+        }
         let then = match result {
             // It has been queued for the new version.
             _ if run.superseded => None,

@@ -191,6 +191,19 @@ fn a_replaced_versions_failure_is_not_held_against_the_next() {
     assert_eq!((one.next_pass().unwrap().0, one.scheduler.report().failing), (0, vec![]));
 }
 
+#[test]
+fn a_change_whose_call_a_switch_drops_stays_ahead_of_the_backlog() {
+    let mut one = OneKey::running(POLICY);
+    for priority in [Backlog, Change] {
+        one.step(Event::Switched(POLICY, vec![key()]));
+        one.finish(PassResult::Interrupted);
+        assert_eq!(one.next_pass().unwrap().1.priority, priority);
+        one.finish(settled());
+        one.step(changed(key(), ANOTHERS));
+        assert_eq!(one.next_pass().unwrap().1.priority, Change);
+    }
+}
+
 fn all_keys() -> Vec<Key> {
     (0..12).map(|n| Key::new((n % 3).to_string(), n.to_string())).collect()
 }
