@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_model::diff::{self, FieldChange, Sides};
 use windlass_model::{
-    Action, Answer, Decision, GuestError, LogLine, ObjectRef, PRIMARY, Plan, Preview,
-    PreviewedWrite, Redactor, Severity,
+    Action, Answer, Decision, GuestError, LogLine, ObjectRef, Plan, Preview, PreviewedWrite,
+    Redactor, Severity,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -101,9 +101,7 @@ impl Report {
             |line: &LogLine| LogLine { level: line.level, message: redactor.text(&line.message) };
         Self {
             plugin: decision.program.name.to_string(),
-            subject: decision.primary.as_ref().map(|primary| {
-                ObjectRef::new(manifest.kind_at(PRIMARY).kind(), primary.key.clone())
-            }),
+            subject: decision.primary.as_ref().map(|primary| primary.reference(manifest)),
             writes: preview.writes().map(|write| WriteReport::of(write, &redactor)).collect(),
             unchanged: plan.skipped,
             events: events.collect(),

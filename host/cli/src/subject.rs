@@ -9,8 +9,8 @@ use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
 use windlass_model::text::one_line;
 use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program,
-    Reach, Skip,
+    DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PrimaryKey,
+    Program, Reach, Skip,
 };
 use windlass_reconcile::{Engine, Reconciler};
 use windlass_source::{Saved, SavedVersion};
@@ -76,7 +76,7 @@ pub struct Subject {
     pub plugin: String,
     pub status: PluginStatus,
     pub manifest: Manifest,
-    pub key: Key,
+    pub key: PrimaryKey,
     /// The object that was named, if that is not the primary.
     pub through: Option<ObjectRef>,
 }
@@ -120,9 +120,9 @@ impl SubjectArgs {
         manifest: &Manifest,
         plugin: &str,
         namespace: &str,
-    ) -> Result<Option<(Key, Option<ObjectRef>)>> {
+    ) -> Result<Option<(PrimaryKey, Option<ObjectRef>)>> {
         let Some(named) = &self.object else {
-            return Ok(manifest.primary.is_none().then(|| (Key::default(), None)));
+            return Ok(manifest.primaries().is_empty().then(|| (PrimaryKey::default(), None)));
         };
         let Some((index, used)) = manifest.kinds().enumerate().find(|(_, used)| named.is_of(used))
         else {
@@ -132,17 +132,16 @@ impl SubjectArgs {
             Key::new(if used.cluster_scoped { "" } else { namespace }, name)
         };
         let object = ObjectRef::new(used.kind(), key_of(used, &named.name));
-        let Some(primary) = &manifest.primary else {
-            return Ok(Some((Key::default(), Some(object))));
-        };
-        if index == PRIMARY {
-            return Ok(Some((object.key, None)));
+        if manifest.primaries().is_empty() {
+            return Ok(Some((PrimaryKey::default(), Some(object))));
+        }
+        if manifest.is_primary(index) {
+            return Ok(Some((PrimaryKey::new(used, object.key), None)));
         }
         let child = installation.get(&used.resource(), &object.key).await?;
         let ours = child.as_ref().filter(|it| it.applied_by().is_none_or(|by| by == plugin));
-        let owner =
-            ours.and_then(|child| child.owners.iter().find(|owner| owner.kind == primary.kind));
-        Ok(owner.map(|owner| (key_of(primary, &owner.name), Some(object))))
+        let owner = ours.and_then(|child| PrimaryKey::of_owners(child, manifest).next());
+        Ok(owner.map(|key| (key, Some(object))))
     }
 
     fn nobody(
@@ -152,9 +151,8 @@ impl SubjectArgs {
     ) -> anyhow::Error {
         let manifests: Vec<Manifest> =
             statuses.iter().filter_map(|(_, status)| manifest_of(status)).collect();
-        let primaries = || {
-            manifests.iter().filter_map(|manifest| Some(manifest.primary.as_ref()?.kind.as_str()))
-        };
+        let primaries =
+            || manifests.iter().flat_map(Manifest::primaries).map(|primary| primary.kind.as_str());
         let host = &installation.namespace;
         let mut message = match &self.object {
             None => "name the object to decide about, as KIND/NAME".to_owned(),
@@ -184,7 +182,7 @@ impl SubjectArgs {
 impl Subject {
     /// None for a plugin that decides for the whole cluster.
     pub fn primary(&self) -> Option<ObjectRef> {
-        Some(ObjectRef::new(self.manifest.primary.as_ref()?.kind(), self.key.clone()))
+        self.key.reference(&self.manifest)
     }
 
     pub fn title(&self) -> String {
@@ -193,7 +191,7 @@ impl Subject {
 
     fn is_in_reach(&self, installation: &Installation) -> bool {
         let reach = Reach::new(&installation.namespace, namespaces_of(&self.status));
-        self.manifest.primary.as_ref().is_none_or(|primary| reach.sees(primary, &self.key))
+        self.key.kind_in(&self.manifest).is_none_or(|(_, primary)| reach.sees(primary, &self.key))
     }
 
     /// The primary, or what it is about the primary that keeps the plugin from being called.
@@ -201,14 +199,14 @@ impl Subject {
         &self,
         installation: &Installation,
     ) -> Result<Result<Option<Object>, String>> {
-        let Some(primary) = &self.manifest.primary else {
+        let Some((_, primary)) = self.key.kind_in(&self.manifest) else {
             return Ok(Ok(None));
         };
         let Some(object) = installation.get(&primary.resource(), &self.key).await? else {
             let title = self.title();
             bail!("{title} does not exist; check the name, and the namespace given with -n");
         };
-        let finalizer = self.manifest.finalizer.as_ref();
+        let finalizer = self.manifest.finalizer_of(primary);
         let holds_finalizer = finalizer.is_some_and(|finalizer| object.has_finalizer(finalizer));
         Ok(if !self.is_in_reach(installation) {
             Err(match namespaces_of(&self.status) {

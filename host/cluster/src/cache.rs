@@ -2,10 +2,9 @@
 //! watch or behind it, so that the store never goes back in time.
 
 use crate::{Listing, Store, WatchEvent};
-use smol_str::SmolStr;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use windlass_model::{Key, Object, fingerprint};
+use windlass_model::{Key, Object, Search, fingerprint};
 
 /// An object that appeared, changed or went.
 #[derive(Clone, Debug)]
@@ -32,6 +31,11 @@ impl Change {
     pub fn id(&self) -> ChangeId {
         let stored = self.new.as_deref().map(ChangeId::stored);
         stored.or_else(|| self.old.as_deref().map(ChangeId::gone)).unwrap_or_default()
+    }
+
+    /// Whether it lies wholly outside the fields that the cache keeps.
+    pub fn is_unseen(&self) -> bool {
+        self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| old.looks_like(new))
     }
 
     pub fn sides(&self) -> impl Iterator<Item = &Arc<Object>> {
@@ -77,9 +81,9 @@ impl Cache {
         self.has_listed
     }
 
-    pub fn index_label(&mut self, label: &SmolStr) {
-        if self.store.could_index(label) {
-            Arc::make_mut(&mut self.store).index_label(label);
+    pub fn index_for(&mut self, search: &Search) {
+        if self.store.could_index_for(search) {
+            Arc::make_mut(&mut self.store).index_for(search);
         }
     }
 
@@ -109,7 +113,7 @@ impl Cache {
         for object in &listing.objects {
             let current = |held: &Arc<Object>| {
                 // A restored etcd uses versions again, and a CRD's new default changes none.
-                Arc::ptr_eq(held, object) || is_newer(held) || held.json() == object.json()
+                Arc::ptr_eq(held, object) || is_newer(held) || held.is_same_as(object)
             };
             if !self.tombstones.contains_key(&object.key)
                 && !self.store.get(&object.key).is_some_and(current)

@@ -7,6 +7,7 @@
 
 mod backoff;
 mod cache;
+mod counts;
 mod events;
 mod port;
 mod store;

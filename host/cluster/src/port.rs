@@ -7,14 +7,16 @@ use smol_str::SmolStr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use windlass_model::time::Millis;
-use windlass_model::{Key, Kind, Object, Resource, Selector};
+use windlass_model::{
+    DISRUPTION_BUDGET, Key, Kind, Object, Resource, Selector, Subresource, WatchFilter,
+};
 
 /// The longest that the API server works on one write, admission webhooks included, whatever a
 /// client asks for.
 pub const WRITE_DEADLINE: Duration = Duration::from_secs(34);
 
-/// Is given each object of a list as it is read, and returns the object to keep in its place.
-pub type Intake = Arc<dyn Fn(Arc<Object>) -> Arc<Object> + Send + Sync>;
+/// Is given each object of a list as it is read, and returns what to keep in its place.
+pub type Intake = Arc<dyn Fn(Arc<Object>) -> Option<Arc<Object>> + Send + Sync>;
 
 /// A Kubernetes API server, as one user sees it. Every method returns within a bounded time.
 #[async_trait]
@@ -43,7 +45,8 @@ pub trait Cluster: Send + Sync {
         intake: Intake,
     ) -> Result<Listing, ApiError> {
         let listing = self.list(collection).await?;
-        Ok(Listing { objects: listing.objects.into_iter().map(&*intake).collect(), ..listing })
+        let objects = listing.objects.into_iter().filter_map(&*intake).collect();
+        Ok(Listing { objects, ..listing })
     }
 
     /// The resourceVersion that a list would have now.
@@ -102,12 +105,12 @@ pub struct Collection {
     pub resource: Resource,
     /// None means all namespaces, or a cluster-scoped kind.
     pub namespace: Option<SmolStr>,
-    pub selector: Selector,
+    pub filter: WatchFilter,
 }
 
 impl Collection {
     pub fn all(resource: Resource) -> Self {
-        Self { resource, namespace: None, selector: Selector::default() }
+        Self { resource, namespace: None, filter: WatchFilter::default() }
     }
 
     pub fn within(resource: Resource, namespace: &str) -> Self {
@@ -115,7 +118,7 @@ impl Collection {
     }
 
     pub fn matching(self, selector: Selector) -> Self {
-        Self { selector, ..self }
+        Self { filter: selector.into(), ..self }
     }
 
     pub fn spans(&self, key: &Key) -> bool {
@@ -163,8 +166,8 @@ pub struct Request {
     pub key: Key,
     pub verb: Verb,
     pub manager: String,
-    /// Sent to the `status` subresource.
-    pub status: bool,
+    /// An eviction is a [`Verb::Create`], and the others are patches.
+    pub subresource: Option<Subresource>,
     pub dry_run: bool,
     /// An unknown field is an error rather than a warning.
     pub strict: bool,
@@ -180,7 +183,7 @@ impl Request {
             key,
             verb,
             manager: "windlass".into(),
-            status: false,
+            subresource: None,
             dry_run: false,
             strict: false,
             foreground: false,
@@ -190,7 +193,8 @@ impl Request {
 
 #[derive(Debug, Default)]
 pub struct Written {
-    /// The object afterwards. None after a delete, unless the server replied with the object.
+    /// The object afterwards. None after a delete, unless the server replied with the object, and
+    /// after an eviction. The reply from `scale` is a Scale, under the object's name and version.
     pub object: Option<Arc<Object>>,
     /// The server's warnings, such as `unknown field "status.phse"`. They may quote content.
     pub warnings: Vec<String>,
@@ -288,6 +292,11 @@ impl ApiError {
     pub fn is_about_rights(&self) -> bool {
         let signs = [" is forbidden: User ", "attempting to grant RBAC", "cannot set "];
         self.code == 403 && signs.iter().any(|sign| self.message.contains(sign))
+    }
+
+    /// Whether it is an eviction that a PodDisruptionBudget refuses for now.
+    pub fn is_from_disruption_budget(&self) -> bool {
+        self.code == 429 && self.has_cause(DISRUPTION_BUDGET)
     }
 
     pub fn is_over_quota(&self) -> bool {

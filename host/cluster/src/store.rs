@@ -1,10 +1,11 @@
 //! The objects of one watch, with indexes. A copy shares its structure with the original, so a
 //! call can hold one for as long as it likes without holding up the watch.
 
+use crate::counts::Counts;
 use imbl::{OrdMap, OrdSet};
 use smol_str::SmolStr;
 use std::sync::Arc;
-use windlass_model::{Key, Object, Selector, fingerprint};
+use windlass_model::{Key, Object, Search, fingerprint};
 
 /// Label keys are indexed once a plugin searches by them. Searches by further keys scan.
 const MAX_INDEXED_LABELS: usize = 16;
@@ -12,14 +13,15 @@ const MAX_INDEXED_LABELS: usize = 16;
 #[derive(Clone, Default)]
 pub struct Store {
     objects: OrdMap<Key, Arc<Object>>,
-    /// The fingerprint of an owner's uid, or of an indexed label, and a key that has it.
+    /// The fingerprint of an owner's uid, an indexed label or an indexed field, and a key that has it.
     index: OrdSet<(u64, Key)>,
     indexed_labels: Vec<SmolStr>,
+    counts: Counts,
 }
 
 fn terms<'a>(object: &'a Object, labels: &'a [SmolStr]) -> impl Iterator<Item = u64> + 'a {
     let owners = object.owners.iter().map(|owner| fingerprint(&*owner.uid));
-    owners.chain(
+    owners.chain(object.indexed().iter().map(fingerprint)).chain(
         labels.iter().filter_map(|key| Some(fingerprint((key.as_str(), object.label(key)?)))),
     )
 }
@@ -48,6 +50,7 @@ impl Store {
             None => object,
         };
         let old = self.objects.insert(object.key.clone(), object.clone());
+        self.counts.replace(old.as_deref(), Some(&object));
         let labels = &self.indexed_labels;
         if old.as_ref().is_none_or(|old| !terms(old, labels).eq(terms(&object, labels))) {
             old.iter().for_each(|old| self.unindex(old));
@@ -61,6 +64,7 @@ impl Store {
     pub fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
         let old = self.objects.remove(key)?;
         self.unindex(&old);
+        self.counts.replace(Some(&old), None);
         Some(old)
     }
 
@@ -70,12 +74,23 @@ impl Store {
         }
     }
 
-    pub fn could_index(&self, label: &str) -> bool {
+    pub fn could_index_for(&self, search: &Search) -> bool {
+        search.selector.anchors().any(|(label, _)| self.could_index(label))
+            || self.counts.could_keep(search)
+    }
+
+    /// Makes this search cheap from now on, and those like it.
+    pub fn index_for(&mut self, search: &Search) {
+        search.selector.anchors().for_each(|(label, _)| self.index_label(label));
+        self.counts.keep(search, self.objects.values().map(|object| &**object));
+    }
+
+    fn could_index(&self, label: &str) -> bool {
         self.indexed_labels.len() < MAX_INDEXED_LABELS
             && !self.indexed_labels.iter().any(|known| known == label)
     }
 
-    pub fn index_label(&mut self, label: &SmolStr) {
+    fn index_label(&mut self, label: &SmolStr) {
         if !self.could_index(label) {
             return;
         }
@@ -96,10 +111,16 @@ impl Store {
             .map(|(_, key)| key)
     }
 
-    pub fn find(&self, namespace: Option<&str>, selector: &Selector) -> Vec<Arc<Object>> {
-        let mut best: Option<Vec<&Key>> = None;
+    pub fn count(&self, search: &Search) -> usize {
+        self.counts.get(search).unwrap_or_else(|| self.find(search).len())
+    }
+
+    pub fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+        let namespace = search.namespace.as_deref();
+        let mut best: Option<Vec<&Key>> =
+            search.indexed.as_ref().map(|it| self.under(fingerprint(it), namespace).collect());
         for (label, values) in
-            selector.anchors().filter(|(label, _)| self.indexed_labels.contains(label))
+            search.selector.anchors().filter(|(label, _)| self.indexed_labels.contains(label))
         {
             let limit = best.as_ref().map_or(usize::MAX, Vec::len);
             let keys = values.iter().flat_map(|value| {
@@ -110,7 +131,7 @@ impl Store {
                 best = Some(keys);
             }
         }
-        let matching = |object: &&Arc<Object>| selector.matches(object);
+        let matching = |object: &&Arc<Object>| search.matches(object);
         let Some(mut keys) = best else {
             let rest = self.objects.range(Key::new(namespace.unwrap_or_default(), "")..);
             let within = rest.map(|(_, object)| object).take_while(|object| {
@@ -123,9 +144,10 @@ impl Store {
         keys.into_iter().filter_map(|key| self.get(key)).filter(matching).cloned().collect()
     }
 
-    pub fn owned(&self, owner: &Object) -> Vec<Arc<Object>> {
-        let keys = self.under(fingerprint(&*owner.uid), owner.key.namespace());
+    /// The children of `owner` in one namespace, or in all.
+    pub fn owned(&self, owner: &Object, namespace: Option<&str>) -> Vec<Arc<Object>> {
+        let keys = self.under(fingerprint(&*owner.uid), namespace);
         let candidates = keys.filter_map(|key| self.get(key));
-        candidates.filter(|object| object.is_owned_by(&owner.uid)).cloned().collect()
+        candidates.filter(|object| object.is_child_of(owner)).cloned().collect()
     }
 }

@@ -1,6 +1,8 @@
 //! One list-and-watch, shared by everyone who needs the same collection.
 
-use crate::{ApiError, Backoff, Cache, Change, Clock, Cluster, Collection, Store, Task};
+use crate::{
+    ApiError, Backoff, Cache, Change, Clock, Cluster, Collection, Store, Task, WatchEvent,
+};
 use futures::StreamExt;
 use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
@@ -24,6 +26,8 @@ pub enum Health {
     Current,
     /// The last list or watch failed, with this message. It is being retried.
     Broken(String),
+    /// The same, because the server does not serve the kind.
+    NotServed(String),
 }
 
 /// Hears from a watch. Its methods are called with no lock held, and must not block.
@@ -117,10 +121,13 @@ impl Informer {
         self.subscribers().iter().for_each(|subscriber| subscriber.listener.changed(change));
     }
 
-    fn set_health(&self, health: Health) {
-        if std::mem::replace(&mut *self.health.lock(), health.clone()) != health {
+    /// Returns whether that is news.
+    fn set_health(&self, health: Health) -> bool {
+        let is_news = std::mem::replace(&mut *self.health.lock(), health.clone()) != health;
+        if is_news {
             self.subscribers().iter().for_each(|subscriber| subscriber.listener.health_changed());
         }
+        is_news
     }
 }
 
@@ -204,11 +211,13 @@ async fn run(informer: Arc<Informer>, clock: Arc<dyn Clock>) {
             continue;
         }
         let resource = informer.collection.resource.qualified();
-        tracing::warn!(resource, %error, "cannot list and watch; retrying");
-        if error.is_not_found() {
+        if !error.is_not_found() {
+            tracing::warn!(resource, %error, "cannot list and watch; retrying");
+            informer.set_health(Health::Broken(error.message));
+        } else if informer.set_health(Health::NotServed(error.message)) {
+            tracing::info!(resource, "the cluster does not serve it; waiting until it does");
             informer.subscribers().iter().for_each(|subscriber| subscriber.listener.review());
         }
-        informer.set_health(Health::Broken(error.message));
         pause(&informer, &*clock, &mut retry).await;
     }
 }
@@ -270,13 +279,14 @@ async fn list(informer: &Informer, account: &dyn Cluster) -> Result<(), ApiError
     informer.cache.lock().begin_list();
     let cached = informer.cache.lock().store().clone();
     let charge = Arc::new(Mutex::new(informer.charge.lock().budget().charge()));
-    let charging = charge.clone();
+    let (charging, filter) = (charge.clone(), informer.collection.filter.clone());
     // What has not changed is not held twice.
     let intake = move |listed: Arc<Object>| {
-        let same = cached.get(&listed.key).filter(|held| held.json() == listed.json()).cloned();
-        same.unwrap_or_else(|| {
+        let listed = filter.transformed(listed)?;
+        let same = cached.get(&listed.key).filter(|held| held.is_same_as(&listed)).cloned();
+        same.or_else(|| {
             charging.lock().add(listed.memory_bytes());
-            listed
+            Some(listed)
         })
     };
     let listing = account.list_through(&informer.collection, Arc::new(intake)).await?;
@@ -300,6 +310,11 @@ async fn watch(
     informer.set_health(Health::Current);
     let ended = loop {
         match events.next().await {
+            Some(Ok(WatchEvent::Applied(object))) => {
+                let kept = informer.collection.filter.transformed(object.clone());
+                let event = kept.map_or(WatchEvent::Deleted(object), WatchEvent::Applied);
+                informer.update(|cache| cache.watched(event))
+            }
             Some(Ok(event)) => informer.update(|cache| cache.watched(event)),
             // A dropped connection is routine; it is the reconnect that tells whether all is well.
             Some(Err(error)) if error.is_unreachable() => {

@@ -65,9 +65,10 @@ impl Watches {
     /// Puts an object from a reply into every cache that it belongs in, ahead of the watches.
     pub fn saw(&self, resource: &Resource, object: &Arc<Object>) {
         for informer in self.informers(resource, &object.key) {
-            let matches = informer.collection.selector.matches(object);
-            informer.update(|cache| {
-                if matches { cache.saw(object.clone()) } else { cache.saw_outside(object) }
+            let admitted = informer.collection.filter.admit(object.clone());
+            informer.update(|cache| match admitted {
+                Some(admitted) => cache.saw(admitted),
+                None => cache.saw_outside(object),
             });
         }
     }

@@ -149,7 +149,7 @@ impl Cluster for MemoryCluster {
         let server = self.server.lock();
         let info = server.read_collection(self.user.as_deref(), "list", collection)?;
         let stored = server.store.within(&info.stored_as, collection.namespace.as_deref());
-        let matching = stored.filter(|(_, stored)| collection.selector.matches(&stored.object));
+        let matching = stored.filter(|(_, stored)| collection.filter.matches(&stored.object));
         let objects = matching.map(|(_, stored)| stored.object_as(&info.resource.kind)).collect();
         Ok(Listing { objects, resource_version: server.store.revision() })
     }

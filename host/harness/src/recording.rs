@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use windlass_input as input;
 use windlass_model::{
-    Decision, Digest, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Setup, decide,
-    marks, time,
+    Decision, Digest, Kind, Moment, Object, ObjectRef, PluginConfig, PrimaryKey, Program, Setup,
+    decide, marks, time,
 };
 use windlass_reconcile::Snapshot;
 
@@ -54,7 +54,6 @@ impl Recording {
     pub fn of(decision: &Decision, component: Digest) -> Self {
         let program = &decision.program;
         let namespaces = program.reach.namespaces.as_ref();
-        let primary = program.manifest.primary.as_ref();
         let inputs = decision.inputs();
         let config = PluginConfig {
             settings: serde_json::from_str(&program.settings).unwrap_or_default(),
@@ -68,7 +67,7 @@ impl Recording {
             host_namespace: program.reach.host_namespace.to_string(),
             component,
             config,
-            primary: primary.map(|primary| ObjectRef::new(primary.kind(), decision.key.clone())),
+            primary: decision.key.reference(&program.manifest),
             now: time::format_micro(decision.moment.now),
             seed: Digest(decision.moment.seed),
             secrets_masked: false,
@@ -135,17 +134,18 @@ impl Recording {
 
     /// Calls the program, which blocks, on the recorded objects, clock and seed.
     pub fn replay(&self, program: &Arc<Program>) -> Result<Decision> {
-        let name = |kind: Option<&Kind>| {
-            kind.map_or_else(|| "the whole cluster".to_owned(), Kind::to_string)
+        let name = |kinds: &[Kind]| match kinds {
+            [] => "the whole cluster".to_owned(),
+            kinds => Vec::from_iter(kinds.iter().map(Kind::to_string)).join(", "),
         };
-        let recorded = self.primary.as_ref().map(|primary| &primary.kind);
-        let wanted = program.manifest.primary.as_ref().map(|primary| primary.kind());
-        if recorded != wanted.as_ref() {
+        let recorded = Vec::from_iter(self.primary.iter().map(|primary| primary.kind.clone()));
+        let wanted = Vec::from_iter(program.manifest.primaries().iter().map(|it| it.kind()));
+        if !recorded.first().map_or(wanted.is_empty(), |kind| wanted.contains(kind)) {
             bail!(
                 "the recording is about {}, but this component reconciles {}; give a version of \
                  plugin {}",
-                name(recorded),
-                name(wanted.as_ref()),
+                name(&recorded),
+                name(&wanted),
                 self.plugin
             );
         }
@@ -154,10 +154,13 @@ impl Recording {
             anyhow::Ok((kind, Arc::new(Object::from_value(value)?)))
         };
         let objects: Vec<_> = self.objects.iter().map(stored).collect::<Result<_>>()?;
-        let key = self.primary.as_ref().map_or_else(Key::default, |primary| primary.key.clone());
+        let key =
+            self.primary.clone().map_or_else(PrimaryKey::default, |ObjectRef { kind, key }| {
+                PrimaryKey { key, kind: kind.kind }
+            });
         let moment =
             Moment { now: time::parse(&self.now).context("`now` is no time")?, seed: self.seed.0 };
-        decide(program, Snapshot::of_objects(program, objects), &key, moment)
+        decide(program, Snapshot::of_objects(program, objects, &[]), &key, moment)
             .map_err(|skip| anyhow!("this version is not called for {key}: {skip}"))
     }
 

@@ -11,7 +11,7 @@ use windlass_cluster::{
     ApiError, Cluster, Collection, Intake, Listing, Permission, Request, Served, Verb, WatchStream,
     Written,
 };
-use windlass_model::{Key, Kind, Resource, Selector};
+use windlass_model::{Key, Kind, Resource, Selector, Subresource};
 
 use crate::batching::InFlight;
 use crate::gate::CurrentGate;
@@ -117,7 +117,7 @@ impl Cluster for HttpCluster {
     }
 
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
-        self.list_through(collection, Arc::new(|object| object)).await
+        self.list_through(collection, Arc::new(Some)).await
     }
 
     async fn list_through(
@@ -190,6 +190,7 @@ impl Cluster for HttpCluster {
             (Ok(object), _) => Some(object),
             // The reply to a delete may be a Status instead.
             (Err(_), Verb::Delete { .. }) => None,
+            (Err(_), _) if request.subresource == Some(Subresource::Eviction) => None,
             (Err(error), _) => return Err(ApiError { outcome_unknown: call.mutates, ..error }),
         };
         Ok(Written { object, warnings: reply::warnings(&headers) })

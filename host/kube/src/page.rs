@@ -111,7 +111,7 @@ impl<'de> Visitor<'de> for &mut PageReader<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         while let Some(item) = items.next_element::<Box<RawValue>>()? {
             match reply::object(item.get(), self.kind) {
-                Ok(object) => self.page.objects.push((self.intake)(object)),
+                Ok(object) => self.page.objects.extend((self.intake)(object)),
                 Err(error) => return Err(serde::de::Error::custom(self.unreadable.insert(error))),
             }
         }

@@ -37,7 +37,12 @@ pub(crate) fn refusal(code: u16, body: &[u8]) -> ApiError {
     let field = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut error = ApiError::new(code, field(&status["reason"]), field(&status["message"]));
     let causes = status["details"]["causes"].as_array().into_iter().flatten();
-    error.causes = causes.map(|cause| (field(&cause["reason"]), field(&cause["field"]))).collect();
+    error.causes =
+        causes.clone().map(|cause| (field(&cause["reason"]), field(&cause["field"]))).collect();
+    if error.is_from_disruption_budget() {
+        // Only the cause names the budget.
+        causes.for_each(|cause| error.message += &format!(" {}", field(&cause["message"])));
+    }
     if error.message.is_empty() {
         let name = http::StatusCode::from_u16(code).ok().and_then(|code| code.canonical_reason());
         error.reason = name.unwrap_or_default().replace(' ', "");

@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Collection, Permission, Request, Verb};
 use windlass_model::names::is_path_segment;
-use windlass_model::{Key, Kind, Resource};
+use windlass_model::{Key, Kind, Resource, WatchFilter};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const JSON: &str = "application/json";
@@ -52,11 +52,13 @@ impl Call {
     pub fn write(request: &Request) -> Result<Self, ApiError> {
         let Request { resource, key, verb, .. } = request;
         let mut path = match verb {
-            Verb::Create(_) => Path::of_kind(resource, key.namespace())?,
+            Verb::Create(_) if request.subresource.is_none() => {
+                Path::of_kind(resource, key.namespace())?
+            }
             _ => Path::of_object(resource, key)?,
         };
-        if request.status {
-            path.segment("status")?;
+        if let Some(subresource) = request.subresource {
+            path.segment(subresource.as_str())?;
         }
         let (method, content_type, body) = match verb {
             Verb::Create(object) => ("POST", JSON, to_text(object)),
@@ -145,8 +147,12 @@ impl Path {
 
     pub fn of_collection(collection: &Collection) -> Result<Self, ApiError> {
         let mut path = Self::of_kind(&collection.resource, collection.namespace.as_deref())?;
-        if !collection.selector.is_empty() {
-            path.query("labelSelector", &collection.selector.to_string());
+        let WatchFilter { labels, fields, .. } = &collection.filter;
+        if !labels.is_empty() {
+            path.query("labelSelector", &labels.to_string());
+        }
+        if !fields.is_empty() {
+            path.query("fieldSelector", &fields.to_string());
         }
         Ok(path)
     }

@@ -150,7 +150,8 @@ impl Transport {
             drop(_slot);
 
             retries += 1;
-            match pause {
+            // A budget may refuse for hours, and the plan's other writes must not wait for that.
+            match pause.filter(|_| !refusal.is_from_disruption_budget()) {
                 Some(pause) => {
                     // Even before giving up, so that the caller's own retry does not come early.
                     tokio::time::sleep(pause.min(RETRY_AFTER_BUDGET - paused)).await;

@@ -3,8 +3,8 @@
 use crate::text::clip;
 use crate::time::Millis;
 use crate::{
-    Access, Key, Kind, KindIndex, KindUse, LabelTest, Limits, Manifest, Object, ObjectRef, Query,
-    Read, Search, Step, View,
+    Access, Key, Kind, KindIndex, KindUse, LabelTest, Limits, Manifest, Object, ObjectRef, Primary,
+    Program, Query, Read, Search, Step, View, check,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::HashSet, sync::Arc};
@@ -75,9 +75,9 @@ pub(crate) use refuse;
 
 /// What `describe` lacks.
 pub(crate) struct Environment {
-    pub manifest: Arc<Manifest>,
+    pub program: Arc<Program>,
     pub view: Arc<dyn View>,
-    pub primary: Option<Arc<Object>>,
+    pub primary: Option<Primary>,
     /// This is `report-failure`.
     pub reporting: bool,
 }
@@ -127,8 +127,9 @@ impl Call {
         self.moment.seed
     }
 
-    pub fn primary(&self) -> Option<&Arc<Object>> {
-        self.env.as_ref()?.primary.as_ref()
+    pub fn primary(&self) -> Option<Arc<Object>> {
+        let env = self.env.as_ref()?;
+        env.primary.as_ref().map(|it| env.program.filters[it.kind].shown(it.object.clone()))
     }
 
     pub fn log(&mut self, level: Level, message: &str) {
@@ -152,21 +153,83 @@ impl Call {
         Ok(self.read(Read::Get(index, target.key.clone()), target.size())?.pop())
     }
 
-    pub fn find(&mut self, query: Query) -> Result<Vec<Arc<Object>>, Refusal> {
-        self.search(query, false)
+    /// `by` is the name of an index, and a value that a match has in it.
+    pub fn find(
+        &mut self,
+        query: Query,
+        by: Option<(&str, &str)>,
+    ) -> Result<Vec<Arc<Object>>, Refusal> {
+        let (search, size) = self.search(query, by)?;
+        self.read(Read::Search(Arc::new(search)), size)
     }
 
-    pub fn count(&mut self, query: Query) -> Result<u32, Refusal> {
-        Ok(self.search(query, true)?.len().try_into().unwrap_or(u32::MAX))
+    pub fn count(&mut self, query: Query, by: Option<(&str, &str)>) -> Result<u32, Refusal> {
+        let (search, size) = self.search(query, by)?;
+        let search = Arc::new(Search { count_only: true, ..search });
+        let env = self.subscribe(&Read::Search(search.clone()), size)?;
+        Ok(env.view.count(&search).try_into().unwrap_or(u32::MAX))
     }
 
     pub fn owned(&mut self, kind: &Kind) -> Result<Vec<Arc<Object>>, Refusal> {
         let env = self.env()?;
-        let (index, _) = declared(&env.manifest, kind)?;
+        let (index, _) = declared(&env.program.manifest, kind)?;
         if env.primary.is_none() {
             refuse!("owned needs a primary, and the manifest names none; use find");
         }
         self.read(Read::Owned(index), 0)
+    }
+
+    pub fn is_served(&mut self, kind: &Kind) -> Result<bool, Refusal> {
+        let env = self.env()?;
+        let (index, _) = declared(&env.program.manifest, kind)?;
+        let is_served = env.view.serves(index);
+        self.reads.insert(Read::Served(index));
+        Ok(is_served)
+    }
+
+    pub fn why_unhealthy(&mut self, target: &ObjectRef) -> Result<Option<String>, Refusal> {
+        let (index, used) = declared(&self.env()?.program.manifest, &target.kind)?;
+        check_scope(used, &target.key)?;
+        self.trouble(index, target, |_| None)
+    }
+
+    pub fn why_pending(&mut self, child: &str) -> Result<Option<String>, Refusal> {
+        let Environment { program, view, primary, .. } = self.env()?;
+        let Some(primary) = primary.clone() else {
+            refuse!("why-pending needs a primary, and the manifest names none");
+        };
+        if child.len() > MAX_STEP_MIB << 20 {
+            refuse!("why-pending: the child is larger than {MAX_STEP_MIB} MiB; make it smaller");
+        }
+        let wanted = check::WantedChild::of(program, &**view, &primary, child)
+            .map_err(|Refusal(problem)| Refusal(format!("why-pending: {problem}")))?;
+        let program = program.clone();
+        self.trouble(wanted.kind, &wanted.target, |live| {
+            (!wanted.is_applied(live, &program, &primary)).then_some("it has yet to be updated")
+        })
+    }
+
+    /// Why the object is unhealthy, unless `first` has another complaint about it.
+    fn trouble(
+        &mut self,
+        kind: KindIndex,
+        target: &ObjectRef,
+        first: impl FnOnce(&Object) -> Option<&'static str>,
+    ) -> Result<Option<String>, Refusal> {
+        let env = self.subscribe(&Read::Get(kind, target.key.clone()), target.size())?;
+        let why = match env.view.get(kind, &target.key) {
+            None => Some("it does not exist".into()),
+            Some(live) if live.terminating => Some("it is being deleted".into()),
+            Some(live) => match first(&live) {
+                Some(complaint) => Some(complaint.into()),
+                None if live.is_trimmed() => refuse!(
+                    "the health of {target} depends on more than the manifest's fields; take \
+                     fields off that kind"
+                ),
+                None => live.trouble(&target.kind),
+            },
+        };
+        Ok(why.map(|why| format!("{target}: {why}")))
     }
 
     pub fn record(&mut self, step: Step) -> Result<(), Refusal> {
@@ -201,7 +264,7 @@ impl Call {
     }
 
     fn readable(&self, kind: &Kind) -> Result<(KindIndex, &KindUse), Refusal> {
-        let manifest = &self.env()?.manifest;
+        let manifest = &self.env()?.program.manifest;
         let (index, used) = declared(manifest, kind)?;
         if manifest.can_read(index) {
             Ok((index, used))
@@ -210,7 +273,8 @@ impl Call {
         }
     }
 
-    fn search(&mut self, query: Query, count_only: bool) -> Result<Vec<Arc<Object>>, Refusal> {
+    /// The search, and about how many bytes it holds.
+    fn search(&self, query: Query, by: Option<(&str, &str)>) -> Result<(Search, usize), Refusal> {
         let Query { kind, namespace, selector } = query;
         let (index, used) = self.readable(&kind)?;
         let namespace = namespace.filter(|namespace| !namespace.is_empty());
@@ -224,27 +288,56 @@ impl Call {
                 size += values.iter().map(|value| READ_OVERHEAD + value.len()).sum::<usize>();
             }
         }
-        let search = Search { kind: index, namespace, selector, count_only };
-        self.read(Read::Search(Arc::new(search)), size)
+        let mut indexed = None;
+        if let Some((name, value)) = by {
+            let Some((position, _)) = (0..).zip(used.indexes.keys()).find(|(_, it)| *it == name)
+            else {
+                refuse!("{} has no index {:?}; add it to indexes", used.kind, clip(name, 100));
+            };
+            size += value.len();
+            indexed = Some((position, value.into()));
+        }
+        Ok((Search { kind: index, namespace, selector, indexed, count_only: false }, size))
     }
 
     fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
+        let env = self.subscribe(&read, size)?;
+        let answer = read.answer(&*env.view, env.primary.as_deref()).into_iter();
+        Ok(answer.map(|object| env.program.filters[read.kind()].shown(object)).collect())
+    }
+
+    /// Notes a read, provided that it can be answered in full.
+    fn subscribe(&mut self, read: &Read, size: usize) -> Result<&Environment, Refusal> {
         let env = self.env()?;
-        if let Some(gap) = env.view.gap(&read, env.primary.as_deref()) {
+        check_served(&env.program.manifest, &*env.view, read.kind())?;
+        if let Some(gap) = env.view.gap(read, env.primary.as_deref()) {
             return Err(Refusal(self.gap.insert(gap).clone()));
         }
-        let answer = read.answer(&*env.view, env.primary.as_deref());
-        if !self.reads.contains(&read) {
+        if !self.reads.contains(read) {
             self.read_bytes += READ_OVERHEAD + size;
             if self.read_bytes > MAX_READ_BYTES {
                 refuse!(
                     "the call makes too many distinct reads; use one find in place of many gets"
                 );
             }
-            self.reads.insert(read);
+            self.reads.insert(read.clone());
         }
-        Ok(answer)
+        self.env()
     }
+}
+
+pub(crate) fn check_served(
+    manifest: &Manifest,
+    view: &dyn View,
+    kind: KindIndex,
+) -> Result<(), Refusal> {
+    if !view.serves(kind) {
+        refuse!(
+            "the cluster does not serve the optional kind {}; ask is-served first",
+            manifest.kind_at(kind).kind()
+        );
+    }
+    Ok(())
 }
 
 pub(crate) fn declared<'a>(

@@ -3,17 +3,22 @@
 
 mod content;
 mod copies;
+mod finalizers;
+mod subresources;
 mod target;
+mod wanted;
 
-use crate::call::{declared, lacks_access, refuse};
+use crate::call::{declared, refuse};
 use crate::deletion::is_left_behind;
 use crate::text::clip;
 use crate::{
-    Access, Action, Deletion, Event, Moment, Object, ObjectRef, Ownership, PRIMARY, Plan, Program,
-    Read, Refusal, Severity, Step, View, Write, equivalence, fields, name_conflict, with_origin,
+    Access, Action, Deletion, Event, Gauge, Moment, Object, ObjectRef, OnImmutable, Ownership,
+    Plan, Primary, Program, Read, Refusal, Severity, Step, View, Write, equivalence, fields,
+    name_conflict, with_origin,
 };
 use std::{collections::HashSet, sync::Arc};
 use target::{Target, Targets};
+pub(crate) use wanted::WantedChild;
 
 /// The API server's limits on an Event.
 const MAX_EVENT_REASON: usize = 128;
@@ -33,15 +38,18 @@ struct Checker<'a> {
     /// Positions in `plan.writes` and `plan.events`.
     prune_at: Option<(usize, usize)>,
     finalizer: Option<bool>,
+    /// It applies a child that the host must delete with the primary.
+    tracks: bool,
 }
 
 pub(crate) fn plan(
     program: &Program,
     view: &dyn View,
-    primary: Option<&Arc<Object>>,
+    primary: Option<&Primary>,
     moment: &Moment,
     steps: Vec<Step>,
     reads: &mut HashSet<Read>,
+    is_report: bool,
 ) -> Result<Plan, Refusal> {
     let mut checker = Checker {
         targets: Targets::new(program, view, primary, moment, reads),
@@ -55,8 +63,11 @@ pub(crate) fn plan(
         deleted: HashSet::new(),
         prune_at: None,
         finalizer: None,
+        tracks: false,
     };
     let checked = checker.check(steps);
+    let checked =
+        checked.and_then(|()| if is_report { Ok(()) } else { checker.place_finalizers() });
     let Checker { lookups, plan, .. } = checker;
     reads.extend(lookups);
     checked.map(|()| plan)
@@ -64,10 +75,9 @@ pub(crate) fn plan(
 
 impl<'a> Checker<'a> {
     fn check(&mut self, steps: Vec<Step>) -> Result<(), Refusal> {
-        let last_status = steps.iter().rposition(|step| matches!(step, Step::SetStatus(_)));
+        let superseded = self.superseded(&steps);
         for (index, step) in steps.into_iter().enumerate() {
-            // Each status replaces the whole, so writing an earlier one too would never settle.
-            if matches!(step, Step::SetStatus(_)) && Some(index) != last_status {
+            if superseded.contains(&index) {
                 continue;
             }
             let name = step.name();
@@ -75,8 +85,11 @@ impl<'a> Checker<'a> {
                 Refusal(format!("step {} ({name}): {problem}", index + 1))
             })?;
         }
-        self.expand_prune()?;
-        self.place_finalizer()
+        Gauge::keep_last_of_each(&mut self.plan.gauges);
+        if self.plan.gauges.len() > Gauge::MAX_IN_PLAN {
+            refuse!("the plan has more than {} gauges; give them fewer labels", Gauge::MAX_IN_PLAN);
+        }
+        self.expand_prune()
     }
 
     fn step(&mut self, step: Step) -> Result<(), Refusal> {
@@ -86,6 +99,13 @@ impl<'a> Checker<'a> {
             Step::Patch(target, json) => self.patch(target, &json)?,
             Step::Delete(target) => self.delete(target)?,
             Step::SetStatus(json) => self.set_status(&json)?,
+            Step::SetStatusOf(target, json) => self.set_status_of(target, &json)?,
+            Step::Scale(target, replicas) => self.scale(target, replicas)?,
+            Step::Evict(pod) => self.evict(pod)?,
+            Step::SetApproval { request, approved, reason, message } => {
+                self.set_approval(request, approved, &reason, &message)?
+            }
+            Step::Gauge(gauge) => self.plan.gauges.push(gauge.checked()?),
             Step::Event { severity, reason, note, regarding } => {
                 self.event(severity, &reason, &note, regarding)?
             }
@@ -106,7 +126,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn primary(&self) -> Result<&'a Arc<Object>, Refusal> {
+    fn primary(&self) -> Result<&'a Primary, Refusal> {
         self.targets
             .primary
             .ok_or_else(|| Refusal("it needs a primary, and the manifest names none".into()))
@@ -150,19 +170,33 @@ impl<'a> Checker<'a> {
     fn apply(&mut self, json: &str) -> Result<(), Refusal> {
         let primary = self.primary()?;
         let (target, mut child) = self.targets.new_object(json, Access::Own)?;
-        let mark = content::mark_as_child(&mut child, self.program, primary)?;
+        let (used, reference) =
+            (self.program.manifest.kind_at(target.0), self.targets.reference(&target));
+        let mark = content::mark_as_child(&mut child, &reference, used, self.program, primary)?;
         self.targets.check_selector(&target, &child)?;
         if !self.applied.insert(target.clone()) {
-            refuse!("{} is applied twice; apply each child once", self.targets.reference(&target));
+            refuse!("{reference} is applied twice; apply each child once");
         }
-        let Some(live) = self.look_up(&target) else {
-            self.push_creation(target, Action::CreateChild(child.into()));
-            return Ok(());
-        };
-        if is_left_behind(&live, self.program, primary) {
+        let live = self.look_up(&target);
+        // It is too late to take the host's finalizer, so nothing would ever delete the child.
+        let would_leak = used.needs_clean_up()
+            && primary.terminating
+            && !primary.has_tracking_finalizer(self.program);
+        // The plugin is called again once it has gone.
+        let is_making_way = used.on_immutable == OnImmutable::Recreate
+            && live.as_ref().is_some_and(|live| live.terminating && live.applied_mark != mark);
+        if would_leak
+            || is_making_way
+            || live.as_ref().is_some_and(|it| is_left_behind(target.0, it, self.program, primary))
+        {
             self.plan.skipped += 1;
             return Ok(());
         }
+        self.tracks |= used.needs_clean_up();
+        let Some(live) = live else {
+            self.push_creation(target, Action::CreateChild(child.into()));
+            return Ok(());
+        };
         let ownership = Ownership::of(&live, self.program, primary);
         let same_content = ownership == Ownership::Ours && live.applied_mark == mark;
         if ownership == Ownership::Foreign {
@@ -195,14 +229,23 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
+    /// The object as the call read it, which must be there.
+    fn existing(&self, target: &Target) -> Result<Arc<Object>, Refusal> {
+        let live = self.targets.seen(target)?.filter(|_| !self.deleted.contains(target));
+        live.ok_or_else(|| Refusal(format!("{} does not exist", self.targets.reference(target))))
+    }
+
     fn patch(&mut self, target: ObjectRef, json: &str) -> Result<(), Refusal> {
         let target = self.targets.writable(target, Access::Patch)?;
-        let live = self.targets.seen(&target)?.filter(|_| !self.deleted.contains(&target));
-        let live = live.ok_or_else(|| {
-            Refusal(format!("{} does not exist", self.targets.reference(&target)))
-        })?;
+        let live = self.existing(&target)?;
         let before = live.value();
         let patch = content::patch(json, &before)?;
+        if let Some(path) = self.program.filters[target.0].unseen_in(&patch) {
+            refuse!(
+                "it changes {}, of which the plugin does not see all; add that to the kind's fields",
+                clip(&path, 300)
+            );
+        }
         let mut after = before.clone();
         json_patch::merge(&mut after, &patch);
         let is_primary = self.program.manifest.is_primary(target.0);
@@ -245,23 +288,6 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn set_status(&mut self, json: &str) -> Result<(), Refusal> {
-        let primary = self.primary()?;
-        if !self.program.manifest.writes_status() {
-            return Err(lacks_access(self.program.manifest.kind_at(PRIMARY), Access::Status));
-        }
-        let status = content::status(json)?;
-        let live = primary.status();
-        if status == live || (live.is_null() && equivalence::is_empty(&status)) {
-            self.plan.skipped += 1;
-        } else {
-            let doubtful = !live.is_null() && equivalence::may_prune_to(&status, &live);
-            let target = (PRIMARY, primary.key.clone());
-            self.push(target, Some(primary.clone()), Action::Status(status.into()), doubtful);
-        }
-        Ok(())
-    }
-
     fn event(
         &mut self,
         severity: Severity,
@@ -274,7 +300,7 @@ impl<'a> Checker<'a> {
         }
         let target = match regarding {
             Some(regarding) => self.targets.reachable(regarding)?,
-            None => (PRIMARY, self.primary()?.key.clone()),
+            None => self.primary().map(|primary| (primary.kind, primary.key.clone()))?,
         };
         self.plan.events.push(Event {
             severity,
@@ -295,8 +321,10 @@ impl<'a> Checker<'a> {
         let mut deletes = Vec::new();
         for (kind, used) in manifest.owned_kinds() {
             self.lookups.push(Read::Owned(kind));
-            // With create access, an unmarked child may be one that the plugin made itself.
-            let inherits = manifest.can_read(kind) && !used.grants(Access::Create);
+            // An unmarked child may be the plugin's own creation, or that of the primary's controller.
+            let inherits = manifest.can_read(kind)
+                && !used.grants(Access::Create)
+                && manifest.kind_at(primary.kind).grants(Access::Status);
             for child in self.view.owned(kind, primary) {
                 let target = (kind, child.key.clone());
                 let prunable = match Ownership::of(&child, self.program, primary) {
@@ -306,7 +334,9 @@ impl<'a> Checker<'a> {
                 };
                 let spared = [&self.applied, &self.kept, &self.deleted];
                 let is_spared = spared.iter().any(|set| set.contains(&target));
-                if prunable && !is_spared && !child.terminating {
+                let stays =
+                    child.terminating || is_left_behind(kind, &child, self.program, primary);
+                if prunable && !is_spared && !stays {
                     // Patching what the same plan prunes could only conflict.
                     if self.written.contains(&target) {
                         refuse!(
@@ -319,28 +349,6 @@ impl<'a> Checker<'a> {
             }
         }
         self.insert_writes(at, later_events, deletes);
-        Ok(())
-    }
-
-    fn place_finalizer(&mut self) -> Result<(), Refusal> {
-        let Some(held) = self.finalizer else {
-            return Ok(());
-        };
-        let name = self.program.manifest.finalizer.clone();
-        let name =
-            name.ok_or_else(|| Refusal("set-finalizer needs a finalizer in the manifest".into()))?;
-        let primary = self.primary()?;
-        if primary.has_finalizer(&name) == held {
-            self.plan.skipped += 1;
-            return Ok(());
-        }
-        let target = (PRIMARY, primary.key.clone());
-        let write = self.write(&target, Some(primary.clone()), Action::Finalizer { name, held });
-        if held {
-            self.insert_writes(0, 0, vec![write]);
-        } else {
-            self.plan.writes.push(write);
-        }
         Ok(())
     }
 

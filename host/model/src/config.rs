@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::names::{is_dns_label, is_dns_subdomain};
-use crate::{Digest, Limits, Promotion, Reach, Setup, Stage};
+use crate::{Digest, Limits, Promotion, Reach, Selector, Setup, Stage, label_selector};
 
 /// The configuration of one Windlass plugin.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +18,16 @@ pub struct PluginConfig {
     /// The namespaces that the plugin works in. By default all but the host's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
+    /// Instead of `namespaces`: those with these labels, such as `team=shop`, as they come and go.
+    /// It needs a ClusterRole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "label_selector::text_or_map")]
+    #[schemars(schema_with = "label_selector::schema")]
+    pub namespace_selector: Option<Selector>,
+    /// Lets a plugin without `status` access take over the objects that it applies, if an earlier
+    /// operator made them for the same primary.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub inherit_children: bool,
     /// Stops reconciling, while the plugin stays loaded and its caches stay current.
     pub paused: bool,
     pub limits: Limits,
@@ -110,6 +120,15 @@ impl PluginConfig {
             );
             return Some((format!("namespaces[{index}]"), message));
         }
+        if let Some(selector) = &self.namespace_selector {
+            let fault = |message: &str| Some(("namespaceSelector".into(), message.into()));
+            if self.namespaces.is_some() {
+                return fault("give `namespaces` or `namespaceSelector`, not both");
+            }
+            if selector.is_empty() {
+                return fault("it is empty; name a label, or leave the key out to mean all");
+            }
+        }
         let limits = json!(self.limits);
         let mut limits = limits.as_object().into_iter().flatten();
         if let Some((name, _)) = limits.find(|(_, limit)| **limit == 0) {
@@ -128,15 +147,22 @@ impl PluginConfig {
         Setup {
             name: plugin.map(str::to_owned),
             settings: self.settings.clone(),
-            reach: Reach::new(host_namespace, self.namespaces.as_deref()),
+            reach: Reach::new(host_namespace, self.namespaces.as_deref())
+                .selecting(self.namespace_selector.clone()),
             limits: self.limits.within(ceilings),
+            inherit_children: self.inherit_children,
         }
     }
 
     /// The digest of the version that this component makes with these settings and namespaces.
     /// People put it in `rollout.approve`, so how it is computed must never change.
     pub fn version(&self, component: Digest) -> Digest {
-        self.version_with(component, Map::new())
+        let selector = self.namespace_selector.as_ref().map(Selector::sorted);
+        let further = [
+            ("namespaceSelector".to_owned(), json!(selector)),
+            ("inheritChildren".to_owned(), json!(self.inherit_children.then_some(true))),
+        ];
+        self.version_with(component, Map::from_iter(further))
     }
 
     /// As [`Self::version`], with further inputs by name. One that is null does not count, so a

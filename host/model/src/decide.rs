@@ -2,10 +2,10 @@
 //! harness and replay all decide here.
 
 use crate::call::Environment;
-use crate::deletion::CleanUpView;
+use crate::visibility::{self, PluginView};
 use crate::{
-    Call, Deletion, GuestError, Key, Log, Moment, Object, PRIMARY, Plan, Program, Read, Redactor,
-    View, Write, WriteFailure, check, origin,
+    Action, Call, Deletion, Gauge, GuestError, Log, Moment, Object, Plan, Primary, PrimaryKey,
+    Program, Read, Redactor, View, Write, WriteFailure, check, origin, tracking,
 };
 use std::sync::{Arc, OnceLock};
 
@@ -20,6 +20,8 @@ pub enum Skip {
     Terminating,
     #[error("it is being deleted, and the garbage collector has yet to orphan its children")]
     Orphaning,
+    #[error("it has the annotation windlass.dev/paused; remove that to have it reconciled again")]
+    Paused,
 }
 
 #[derive(Clone)]
@@ -27,8 +29,8 @@ pub struct Decision {
     pub program: Arc<Program>,
     pub view: Arc<dyn View>,
     pub moment: Moment,
-    pub key: Key,
-    pub primary: Option<Arc<Object>>,
+    pub key: PrimaryKey,
+    pub primary: Option<Primary>,
     /// All that the outcome depends on besides the primary, in no order.
     pub reads: Vec<Read>,
     pub log: Log,
@@ -37,23 +39,33 @@ pub struct Decision {
     redactor: OnceLock<Arc<Redactor>>,
 }
 
-/// The primary to call the plugin with; none for a plugin that has no primary kind.
-pub fn primary_of(
+/// The primary that the key names; none for a plugin that has no primary kind.
+fn primary_of(
     program: &Program,
     view: &dyn View,
-    key: &Key,
-) -> Result<Option<Arc<Object>>, Skip> {
-    if program.manifest.primary.is_none() {
-        return if *key == Key::default() { Ok(None) } else { Err(Skip::Absent) };
+    key: &PrimaryKey,
+) -> Result<Option<Primary>, Skip> {
+    let Some((kind, _)) = key.kind_in(&program.manifest) else {
+        let is_for_cluster = program.manifest.primaries().is_empty();
+        return (is_for_cluster && *key == PrimaryKey::default())
+            .then_some(None)
+            .ok_or(Skip::Absent);
+    };
+    let primary = view.get(kind, key).map(|object| Primary { kind, object });
+    match primary.filter(|primary| primary.concerns(program, view)).ok_or(Skip::Absent)? {
+        primary if primary.paused => Err(Skip::Paused),
+        primary => Ok(Some(primary)),
     }
-    let primary = view.get(PRIMARY, key).ok_or(Skip::Absent)?;
-    let finalizer = program.manifest.finalizer.as_ref();
-    let held = finalizer.is_some_and(|finalizer| primary.has_finalizer(finalizer));
-    match Deletion::of(&primary) {
-        Some(_) if !held => Err(Skip::Terminating),
+}
+
+/// Why the plugin itself has no say about a primary, if it has none.
+fn without_plugin(program: &Program, view: &dyn View, primary: &Primary) -> Option<Skip> {
+    match Deletion::of(primary) {
+        _ if !primary.is_for_plugin(program, view) => Some(Skip::Absent),
+        Some(_) if !primary.waits_for_plugin(&program.manifest) => Some(Skip::Terminating),
         // Any clean-up would race the collector for the children.
-        Some(Deletion::Orphaning) => Err(Skip::Orphaning),
-        _ => Ok(Some(primary)),
+        Some(Deletion::Orphaning) => Some(Skip::Orphaning),
+        _ => None,
     }
 }
 
@@ -61,7 +73,7 @@ pub fn primary_of(
 pub fn decide(
     program: &Arc<Program>,
     view: Arc<dyn View>,
-    key: &Key,
+    key: &PrimaryKey,
     moment: Moment,
 ) -> Result<Decision, Skip> {
     run(program, view, key, moment, None)
@@ -71,7 +83,7 @@ pub fn decide(
 pub fn decide_report(
     program: &Arc<Program>,
     view: Arc<dyn View>,
-    key: &Key,
+    key: &PrimaryKey,
     moment: Moment,
     failures: &[WriteFailure],
 ) -> Result<Decision, Skip> {
@@ -81,35 +93,41 @@ pub fn decide_report(
 fn run(
     program: &Arc<Program>,
     view: Arc<dyn View>,
-    key: &Key,
+    key: &PrimaryKey,
     moment: Moment,
     failures: Option<&[WriteFailure]>,
 ) -> Result<Decision, Skip> {
     let primary = primary_of(program, &*view, key)?;
-    let rejoining = primary.as_deref().filter(|_| failures.is_none());
-    if let Some(plan) = rejoining.and_then(|primary| origin::rejoin(program, &*view, primary)) {
-        let children = plan.writes.iter();
-        return Ok(Decision {
-            program: program.clone(),
-            view,
-            moment,
-            key: key.clone(),
-            primary,
-            reads: children.map(|write| Read::Get(write.kind, write.target.key.clone())).collect(),
-            log: Log::default(),
-            peak_memory: 0,
-            outcome: Ok(plan),
-            redactor: OnceLock::new(),
-        });
+    let mut decision = Decision {
+        program: program.clone(),
+        view: view.clone(),
+        moment,
+        key: key.clone().named_for(&program.manifest),
+        primary: primary.clone(),
+        reads: Vec::new(),
+        log: Log::default(),
+        peak_memory: 0,
+        outcome: Ok(Plan::default()),
+        redactor: OnceLock::new(),
+    };
+    if let Some(primary) = &primary {
+        if let Some(skip) = without_plugin(program, &*view, primary) {
+            if failures.is_some() || !primary.has_tracking_finalizer(program) {
+                return Err(skip);
+            }
+            decision.outcome = tracking::clean_up(program, &*view, primary, &mut decision.reads);
+            return Ok(decision);
+        }
+        if let Some(plan) = origin::rejoin(program, &*view, primary).filter(|_| failures.is_none())
+        {
+            let children = plan.writes.iter();
+            let reads = children.map(|write| Read::Get(write.kind, write.target.key.clone()));
+            return Ok(Decision { reads: reads.collect(), outcome: Ok(plan), ..decision });
+        }
     }
     let env = Environment {
-        manifest: program.manifest.clone(),
-        view: match primary.clone().filter(|primary| primary.terminating) {
-            Some(primary) => {
-                Arc::new(CleanUpView { view: view.clone(), program: program.clone(), primary })
-            }
-            None => view.clone(),
-        },
+        program: program.clone(),
+        view: PluginView::over(view.clone(), program, primary.as_ref()),
         primary: primary.clone(),
         reporting: failures.is_some(),
     };
@@ -121,19 +139,15 @@ fn run(
     };
     let Call { steps, mut reads, logged, peak_memory, gap, .. } = call;
     let outcome = gap.map_or(returned, |gap| Err(GuestError::Unavailable(gap))).and_then(|()| {
-        Ok(check::plan(program, &*view, primary.as_ref(), &moment, steps, &mut reads)?)
+        let is_report = failures.is_some();
+        Ok(check::plan(program, &*view, primary.as_ref(), &moment, steps, &mut reads, is_report)?)
     });
     Ok(Decision {
-        program: program.clone(),
-        view,
-        moment,
-        key: key.clone(),
-        primary,
         reads: reads.into_iter().collect(),
         log: logged,
         peak_memory,
         outcome,
-        redactor: OnceLock::new(),
+        ..decision
     })
 }
 
@@ -143,15 +157,34 @@ impl Decision {
         self.outcome.as_ref().map_or(&[], |plan| &plan.writes)
     }
 
+    /// Whether this is the write that sets the primary's status or releases one of its finalizers,
+    /// which tells the world that the writes before it were made.
+    pub fn vouches_for_plan(&self, write: &Write) -> bool {
+        let is_to_primary = |it: &Primary| it.kind == write.kind && it.key == write.target.key;
+        matches!(write.action, Action::Status(_) | Action::Finalizer { held: false, .. })
+            && self.primary.as_ref().is_some_and(is_to_primary)
+    }
+
     /// The primary and every object read, by kind, in order and without repeats. Deciding on these
     /// alone gives the same outcome.
     pub fn inputs(&self) -> Vec<(crate::KindIndex, Arc<Object>)> {
         let answers = self.reads.iter().flat_map(|read| {
             let objects = read.answer(&*self.view, self.primary.as_deref());
-            objects.into_iter().map(|object| (read.kind(), object))
+            let counts = move |object: &Arc<Object>| {
+                let (kind, primary) = (read.kind(), self.primary.as_ref());
+                matches!(read, Read::Owned(_))
+                    || visibility::is_selected(
+                        &self.program,
+                        &*self.view,
+                        primary,
+                        kind,
+                        &object.key,
+                    )
+            };
+            objects.into_iter().filter(counts).map(|object| (read.kind(), object))
         });
-        let mut inputs: Vec<_> =
-            self.primary.iter().map(|primary| (PRIMARY, primary.clone())).chain(answers).collect();
+        let primary = self.primary.iter().map(|primary| (primary.kind, primary.object.clone()));
+        let mut inputs: Vec<_> = primary.chain(answers).collect();
         inputs.sort_by(|a, b| (a.0, &a.1.key).cmp(&(b.0, &b.1.key)));
         inputs.dedup_by(|a, b| a.0 == b.0 && a.1.key == b.1.key);
         inputs
@@ -167,6 +200,16 @@ impl Decision {
     /// the call's reads.
     pub fn redactor(&self) -> Arc<Redactor> {
         self.redactor.get_or_init(|| Arc::new(self.learn_secrets())).clone()
+    }
+
+    /// The plan's gauges with no Secret data in their labels. Of those that then coincide, one stays.
+    pub fn masked_gauges(&self) -> Vec<Gauge> {
+        let mut gauges = self.outcome.as_ref().map(|plan| plan.gauges.clone()).unwrap_or_default();
+        for value in gauges.iter_mut().flat_map(|gauge| gauge.labels.values_mut()) {
+            *value = self.redactor().text(value);
+        }
+        Gauge::keep_last_of_each(&mut gauges);
+        gauges
     }
 
     fn learn_secrets(&self) -> Redactor {

@@ -1,7 +1,6 @@
 //! What the way in which a primary is being deleted means for its children.
 
-use crate::{Key, KindIndex, Object, PRIMARY, Program, Read, Selector, View};
-use std::sync::Arc;
+use crate::{KindIndex, Object, Primary, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deletion {
@@ -28,58 +27,30 @@ impl Deletion {
 }
 
 /// Whether `object` is a child that is to outlive the deletion of `primary`.
-pub(crate) fn is_left_behind(object: &Object, program: &Program, primary: &Object) -> bool {
+pub(crate) fn is_left_behind(
+    kind: KindIndex,
+    object: &Object,
+    program: &Program,
+    primary: &Primary,
+) -> bool {
+    if !primary.terminating || object.uid == primary.uid {
+        return false;
+    }
+    if object.controller().is_some_and(|it| it.uid == primary.uid && it.tracked.is_some()) {
+        return program.manifest.kind_at(kind).retain
+            || primary.keeps_children
+            || !primary.has_tracking_finalizer(program);
+    }
     let was_applied = || {
         object.controller().is_none()
             && object.applied_mark != 0
             && object.applied_by() == Some(&program.name)
     };
     let was_created = || {
-        let kind = &program.manifest.kind_at(PRIMARY).kind;
+        let kind = &program.manifest.kind_at(primary.kind).kind;
         object.created_by.as_deref() == Some(&program.name)
             && !object.owners.iter().any(|owner| owner.kind == *kind)
     };
-    primary.terminating
-        && object.uid != primary.uid
-        && !object.is_owned_by(&primary.uid)
+    !object.is_owned_by(&primary.uid)
         && (was_applied() || was_created() || object.was_orphaned_by(&primary.uid))
-}
-
-/// What a plugin sees while it cleans up. Children that are left behind seem gone, so it neither
-/// deletes them nor waits for them to go.
-pub(crate) struct CleanUpView {
-    pub view: Arc<dyn View>,
-    pub program: Arc<Program>,
-    pub primary: Arc<Object>,
-}
-
-impl CleanUpView {
-    fn shows(&self, object: &Object) -> bool {
-        !is_left_behind(object, &self.program, &self.primary)
-    }
-}
-
-impl View for CleanUpView {
-    fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
-        self.view.get(kind, key).filter(|object| self.shows(object))
-    }
-
-    fn find(
-        &self,
-        kind: KindIndex,
-        namespace: Option<&str>,
-        selector: &Selector,
-    ) -> Vec<Arc<Object>> {
-        let mut found = self.view.find(kind, namespace, selector);
-        found.retain(|object| self.shows(object));
-        found
-    }
-
-    fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
-        self.view.owned(kind, owner)
-    }
-
-    fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
-        self.view.gap(read, primary)
-    }
 }

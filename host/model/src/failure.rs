@@ -9,6 +9,9 @@ pub const MAX_MESSAGE: usize = 4096;
 /// The reason for an object that the server or etcd has no room for.
 pub const TOO_LARGE: &str = "RequestEntityTooLarge";
 
+/// The reason for an eviction that a PodDisruptionBudget refuses for now.
+pub const DISRUPTION_BUDGET: &str = "DisruptionBudget";
+
 /// Why a key is failing. It holds no Secret data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {

@@ -1,26 +1,8 @@
 //! What a plugin declares about itself, and the rights that follow from it.
 
-use crate::{Kind, Resource, Selector, marks};
+use crate::{Access, Kind, KindUse, Resource, Selector, Subresource, marks};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
-use std::fmt;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Access {
-    Read,
-    Own,
-    Create,
-    Patch,
-    Delete,
-    Status,
-}
-
-impl fmt::Display for Access {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
 
 /// Which reconciles, writes included, must not overlap. The greater is the coarser.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,68 +14,13 @@ pub enum Serialization {
     Plugin,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 /// What a later release stored in a manifest. It describes a component, which never changes, so it
 /// is written back as it was read. [`Manifest::parse`] allows a guest none.
 pub type UnknownKeys = serde_json::Map<String, serde_json::Value>;
-
-/// One kind that a plugin uses, and how.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct KindUse {
-    pub api_version: SmolStr,
-    pub kind: SmolStr,
-    pub plural: SmolStr,
-    #[serde(default)]
-    pub access: Vec<Access>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cluster_scoped: bool,
-    /// On the primary only; see [`KindUse::has_status_subresource`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub status_subresource: Option<bool>,
-    #[serde(default, skip_serializing_if = "Selector::is_empty")]
-    pub selector: Selector,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cross_namespace: bool,
-    #[serde(flatten)]
-    pub unknown: UnknownKeys,
-}
-
-impl KindUse {
-    pub fn kind(&self) -> Kind {
-        Kind::new(self.api_version.clone(), self.kind.clone())
-    }
-
-    pub fn resource(&self) -> Resource {
-        Resource {
-            kind: self.kind(),
-            plural: self.plural.clone(),
-            cluster_scoped: self.cluster_scoped,
-        }
-    }
-
-    pub fn grants(&self, access: Access) -> bool {
-        self.access.contains(&access)
-    }
-
-    pub fn has_status_subresource(&self) -> bool {
-        self.status_subresource.unwrap_or(true)
-    }
-
-    /// The verbs that this access needs on the kind itself. [`Manifest::rights`] adds those for
-    /// the primary's status and finalizer.
-    pub fn verbs(&self) -> Vec<&'static str> {
-        let writes =
-            [("create", Access::Create), ("patch", Access::Patch), ("delete", Access::Delete)];
-        let needed = writes
-            .into_iter()
-            .filter(|(_, access)| self.grants(*access) || self.grants(Access::Own));
-        ["get", "list", "watch"].into_iter().chain(needed.map(|(verb, _)| verb)).collect()
-    }
-}
 
 /// An RBAC rule that cannot be derived from the kinds, in the form of a Role's rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,16 +40,22 @@ pub struct ExtraRule {
 pub struct Manifest {
     pub name: String,
     pub version: String,
+    /// This and the next are read through [`Manifest::primaries`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub primary: Option<KindUse>,
+    pub(crate) primary: Option<KindUse>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) primaries: Vec<KindUse>,
     #[serde(default)]
     pub uses: Vec<KindUse>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub serialize: Serialization,
     #[serde(default, skip_serializing_if = "is_default")]
     pub independent_writes: bool,
+    /// Read through [`Manifest::finalizer_of`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub finalizer: Option<SmolStr>,
+    pub(crate) finalizer: Option<SmolStr>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherits_finalizers: Vec<SmolStr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resync_seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -142,13 +75,20 @@ pub struct Right {
 /// A kind's position in [`Manifest::kinds`].
 pub type KindIndex = usize;
 
-/// The position of the primary kind, where there is one.
-pub const PRIMARY: KindIndex = 0;
-
 impl Manifest {
-    /// The primary kind, if any, and then the others.
+    /// The kinds that it reconciles. They come first among [`Self::kinds`].
+    pub fn primaries(&self) -> &[KindUse] {
+        if self.primary.is_some() { self.primary.as_slice() } else { &self.primaries }
+    }
+
+    /// The primary kind of this name.
+    pub fn primary_named(&self, kind: &str) -> Option<(KindIndex, &KindUse)> {
+        self.primaries().iter().enumerate().find(|(_, primary)| primary.kind == kind)
+    }
+
+    /// The primary kinds, and then the others.
     pub fn kinds(&self) -> impl Iterator<Item = &KindUse> + Clone {
-        self.primary.iter().chain(&self.uses)
+        self.primaries().iter().chain(&self.uses)
     }
 
     /// The kinds of which the plugin applies children.
@@ -169,49 +109,66 @@ impl Manifest {
     }
 
     pub fn is_primary(&self, index: KindIndex) -> bool {
-        index == PRIMARY && self.primary.is_some()
+        index < self.primaries().len()
     }
 
     /// Whether the plugin sees every object of the kind, and not only its own children.
     pub fn can_read(&self, index: KindIndex) -> bool {
-        self.is_primary(index)
-            || self.kind_at(index).access.iter().any(|access| *access != Access::Own)
+        let access = &self.kind_at(index).access;
+        self.is_primary(index) || access.is_empty() || access.iter().any(|it| *it != Access::Own)
     }
 
-    /// Whether the plugin is its primaries' controller.
-    pub fn writes_status(&self) -> bool {
-        self.primary.as_ref().is_some_and(|primary| primary.grants(Access::Status))
+    /// The name that `set-finalizer` puts on the objects of a primary kind.
+    pub fn finalizer_of<'a>(&'a self, primary: &'a KindUse) -> Option<&'a SmolStr> {
+        primary.finalizer.as_ref().or(self.finalizer.as_ref())
     }
 
-    /// The selector of the watch on this kind, for the plugin of this name.
+    /// Whether the host puts a finalizer of its own on primaries, for their tracked children.
+    pub fn needs_clean_up(&self) -> bool {
+        self.kinds().any(KindUse::needs_clean_up)
+    }
+
+    /// Whether objects of a primary kind may come to hold either finalizer.
+    pub fn finalizes(&self, primary: &KindUse) -> bool {
+        self.finalizer_of(primary).is_some() || self.needs_clean_up()
+    }
+
+    /// The labels of the objects of this kind that the plugin of this name sees.
     pub fn watch_selector(&self, index: KindIndex, plugin: &str) -> Selector {
         let selector = self.kind_at(index).selector.clone();
         if self.can_read(index) { selector } else { selector.and(marks::MANAGED_BY, plugin) }
     }
 
+    pub fn without_extra_rules(&self) -> Self {
+        Self { extra_rules: Vec::new(), ..self.clone() }
+    }
+
     /// Every right that the kinds imply. Events and `extraRules` come on top.
     pub fn rights(&self) -> Vec<Right> {
-        let right = |used: &KindUse, subresource, verbs| Right {
-            resource: used.resource(),
-            subresource,
-            verbs,
-        };
-        let mut rights: Vec<Right> =
-            self.kinds().map(|used| right(used, None, used.verbs())).collect();
-        let Some(primary) = &self.primary else {
-            return rights;
-        };
-        let status_inline = self.writes_status() && !primary.has_status_subresource();
-        if (status_inline || self.finalizer.is_some()) && !rights[PRIMARY].verbs.contains(&"patch")
-        {
-            rights[PRIMARY].verbs.push("patch");
-        }
-        if self.writes_status() && !status_inline {
-            rights.push(right(primary, Some("status"), vec!["patch"]));
-        }
-        // Servers that enforce owner references ask for this before they accept blockOwnerDeletion.
-        if self.kinds().any(|used| used.grants(Access::Own)) {
-            rights.push(right(primary, Some("finalizers"), vec!["update"]));
+        let mut rights = Vec::new();
+        for (index, used) in self.kinds().enumerate() {
+            let mut need = |subresource, verbs| {
+                rights.push(Right { resource: used.resource(), subresource, verbs })
+            };
+            let is_primary = self.is_primary(index);
+            let status_inline = used.writes_status() && !used.has_status_subresource();
+            let mut verbs = used.verbs();
+            if (status_inline || (is_primary && self.finalizes(used))) && !verbs.contains(&"patch")
+            {
+                verbs.push("patch");
+            }
+            need(None, verbs);
+            if used.writes_status() && !status_inline {
+                need(Some("status"), vec!["patch"]);
+            }
+            for other in used.subresources.iter().filter(|it| **it != Subresource::Status) {
+                need(Some(other.as_str()), vec![other.verb()]);
+            }
+            // Servers that enforce owner references ask for this before they accept
+            // blockOwnerDeletion.
+            if is_primary && self.owned_kinds().any(|(_, child)| !child.marks_owner()) {
+                need(Some("finalizers"), vec!["update"]);
+            }
         }
         rights
     }

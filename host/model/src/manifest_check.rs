@@ -2,18 +2,23 @@
 
 use crate::manifest::UnknownKeys;
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
-use crate::{Access, KindUse, Manifest};
+use crate::{Access, Kind, KindUse, Manifest, OnImmutable, Subresource};
+use smol_str::SmolStr;
 
 /// Real manifests are under 4 KiB.
 const MAX_BYTES: usize = 256 * 1024;
 /// Each kind costs a watch. Large operators use about thirty.
 const MAX_KINDS: usize = 64;
+/// For one kind. Each path is looked up in every object that changes.
+const MAX_INDEXES: usize = 16;
+const MAX_PATHS: usize = 256;
 
 /// Only for the message about an unknown key.
-const KEYS: &str =
-    "name version primary uses serialize independentWrites finalizer resyncSeconds extraRules";
-const KIND_KEYS: &str =
-    "apiVersion kind plural access clusterScoped statusSubresource selector crossNamespace";
+const KEYS: &str = "name version primary primaries uses serialize independentWrites finalizer \
+    inheritsFinalizers resyncSeconds extraRules";
+const KIND_KEYS: &str = "apiVersion kind plural access clusterScoped statusSubresource selector \
+    crossNamespace finalizer optional tracked retain onImmutable subresources indexes fields \
+    fieldSelector";
 const RULE_KEYS: &str = "apiGroups resources resourceNames verbs";
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,7 +45,11 @@ fn parse(json: &str) -> Result<Manifest, String> {
     check_keys(&manifest)?;
     check(&manifest)?;
     for (index, used) in manifest.kinds().enumerate() {
-        check_kind(&manifest, index, used)
+        check_identity(&manifest, index, used)
+            .and_then(|()| check_role(&manifest, index, used))
+            .and_then(|()| check_children(&manifest, used))
+            .and_then(|()| check_subresources(used))
+            .and_then(|()| check_paths(&manifest, index, used))
             .map_err(|problem| format!("kind {:?}: {problem}", used.kind))?;
     }
     Ok(manifest)
@@ -57,8 +66,10 @@ fn check_keys(manifest: &Manifest) -> Result<(), String> {
     };
     refuse("", &manifest.unknown, KEYS)?;
     manifest.primary.iter().try_for_each(|used| refuse("primary.", &used.unknown, KIND_KEYS))?;
-    for (index, used) in manifest.uses.iter().enumerate() {
-        refuse(&format!("uses[{index}]."), &used.unknown, KIND_KEYS)?;
+    for (key, list) in [("primaries", &manifest.primaries), ("uses", &manifest.uses)] {
+        for (index, used) in list.iter().enumerate() {
+            refuse(&format!("{key}[{index}]."), &used.unknown, KIND_KEYS)?;
+        }
     }
     for (index, rule) in manifest.extra_rules.iter().enumerate() {
         refuse(&format!("extraRules[{index}]."), &rule.unknown, RULE_KEYS)?;
@@ -74,6 +85,9 @@ fn check(manifest: &Manifest) -> Result<(), String> {
     require((1..=128).contains(&version.len()) && !version.contains(char::is_control), || {
         "version must be one line of 1 to 128 characters".into()
     })?;
+    require(manifest.primary.is_none() || manifest.primaries.is_empty(), || {
+        "it has both primary and primaries; move the one into the list".into()
+    })?;
     let kinds = manifest.kinds().count();
     require(kinds > 0, || "it names no kind: add a primary or an entry in uses".into())?;
     require(kinds <= MAX_KINDS, || {
@@ -88,21 +102,38 @@ fn check(manifest: &Manifest) -> Result<(), String> {
             || "each of extraRules needs apiGroups, resources and verbs".into(),
         )?;
     }
-    let Some(finalizer) = &manifest.finalizer else {
-        return Ok(());
-    };
-    require(is_qualified_name(finalizer) && finalizer.contains(['.', '/']), || {
-        format!("finalizer {finalizer:?} must be a name with a domain, such as example.com/cleanup")
+    require(manifest.finalizer.is_none() || !manifest.primaries().is_empty(), || {
+        "a finalizer needs a primary".into()
     })?;
-    let primary = manifest.primary.as_ref().ok_or("a finalizer needs a primary")?;
-    require(primary.selector.is_empty(), || {
-        "a primary with a selector cannot take a finalizer, since an object that lost the label \
-         would keep it for ever"
-            .into()
-    })
+    check_inherited_finalizers(manifest)
 }
 
-fn check_kind(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), String> {
+fn check_inherited_finalizers(manifest: &Manifest) -> Result<(), String> {
+    let own = || manifest.primaries().iter().filter_map(|primary| manifest.finalizer_of(primary));
+    for name in &manifest.inherits_finalizers {
+        require(own().next().is_some(), || {
+            "inheritsFinalizers needs a finalizer to exchange them for; add finalizer".into()
+        })?;
+        require(is_qualified_name(name), || {
+            format!(
+                "inheritsFinalizers: {name:?} is not a finalizer's name; copy it from an object"
+            )
+        })?;
+        require(!own().any(|own| own == name), || {
+            format!("inheritsFinalizers: {name:?} is the plugin's own finalizer; take it out")
+        })?;
+        let is_reserved = ["orphan", "foregroundDeletion", "kubernetes"].contains(&name.as_str());
+        require(!is_reserved && !name.starts_with("windlass.dev/"), || {
+            format!(
+                "inheritsFinalizers: {name:?} belongs to Kubernetes or to the host, not to an \
+                 earlier operator; take it out"
+            )
+        })?;
+    }
+    Ok(())
+}
+
+fn check_identity(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), String> {
     let (group, version) = used.api_version.split_once('/').unwrap_or(("core", &used.api_version));
     require(is_dns_subdomain(group) && is_dns_label(version), || {
         format!("apiVersion {:?} must look like v1 or apps/v1", used.api_version)
@@ -117,25 +148,102 @@ fn check_kind(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), S
         |other: &KindUse| other.kind == used.kind && other.kind().group() == used.kind().group();
     require(!manifest.kinds().take(index).any(same_resource), || {
         "it is listed twice; give it one entry with all its access".into()
-    })?;
+    })
+}
+
+/// The keys that depend on whether the kind is a primary.
+fn check_role(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), String> {
     if !manifest.is_primary(index) {
-        require(!used.access.is_empty(), || {
+        require(!used.access.is_empty() || !used.subresources.is_empty(), || {
             "access is empty; ask for read, own, create, patch or delete".into()
         })?;
-        require(!used.grants(Access::Status) && used.status_subresource.is_none(), || {
-            "status access and statusSubresource are for the primary only".into()
-        })?;
-    }
-    if used.grants(Access::Own) {
-        let primary = manifest
-            .primary
-            .as_ref()
-            .ok_or("own needs a primary to be the owner; use create, patch and delete")?;
-        require(primary.cluster_scoped || !used.cluster_scoped, || {
-            "a namespaced primary cannot own a cluster-scoped kind; use create and delete with \
-             crossNamespace"
+        let names_subresource = used.status_subresource.is_some() && !used.writes_status();
+        require(!used.grants(Access::Status) && !names_subresource, || {
+            "status access and statusSubresource are for the primary only; to write the status of \
+             another kind, list status under its subresources"
                 .into()
         })?;
+        return require(used.finalizer.is_none(), || {
+            "finalizer is for a primary only; take it out, or move the kind to primaries".into()
+        });
     }
-    Ok(())
+    require(manifest.primary_named(&used.kind).is_some_and(|(first, _)| first == index), || {
+        "two of primaries have this name; reconcile one of them in another plugin".into()
+    })?;
+    let Some(finalizer) = manifest.finalizer_of(used) else { return Ok(()) };
+    require(is_qualified_name(finalizer) && finalizer.contains(['.', '/']), || {
+        format!("finalizer {finalizer:?} must be a name with a domain, such as example.com/cleanup")
+    })?;
+    require(used.selector.is_empty(), || {
+        "a primary with a selector cannot take a finalizer, since an object that lost the label \
+         would keep it for ever"
+            .into()
+    })?;
+    require(used.field_selector.is_empty(), || {
+        "a primary with a fieldSelector cannot take a finalizer, since an object that stopped \
+         matching would keep it for ever; test the field in reconcile instead"
+            .into()
+    })
 }
+
+fn check_children(manifest: &Manifest, used: &KindUse) -> Result<(), String> {
+    if !used.grants(Access::Own) {
+        let recreates = used.on_immutable == OnImmutable::Recreate;
+        let keys = [("tracked", used.tracked), ("retain", used.retain), ("onImmutable", recreates)];
+        return keys.into_iter().try_for_each(|(key, is_set)| {
+            require(!is_set, || {
+                format!("{key} is about children; add own to access, or take it out")
+            })
+        });
+    }
+    let primaries = manifest.primaries();
+    require(!primaries.is_empty(), || {
+        "own needs a primary to be the owner; use create, patch and delete".into()
+    })?;
+    let has_owner = used.tracked || primaries.iter().any(|primary| primary.cluster_scoped);
+    require(has_owner || !used.cluster_scoped, || {
+        "a namespaced primary cannot own a cluster-scoped kind by an owner reference; set tracked"
+            .into()
+    })
+}
+
+fn check_subresources(used: &KindUse) -> Result<(), String> {
+    let only_of = [
+        (Subresource::Eviction, Kind::new("v1", "Pod")),
+        (Subresource::Approval, Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest")),
+    ];
+    only_of.into_iter().try_for_each(|(subresource, kind)| {
+        require(!used.writes(subresource) || used.kind() == kind, || {
+            format!("subresources: only {kind} has {}; list it there", subresource.as_str())
+        })
+    })
+}
+
+fn check_paths(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), String> {
+    require(used.indexes.is_empty() || manifest.can_read(index), || {
+        "indexes are for searching, which own alone does not allow; add read to access".into()
+    })?;
+    require(used.indexes.len() <= MAX_INDEXES, || {
+        format!("indexes: it has more than {MAX_INDEXES}; one index may list several paths")
+    })?;
+    for (name, paths) in &used.indexes {
+        require((1..=63).contains(&name.len()) && !name.contains(char::is_control), || {
+            format!("indexes: {name:?} must be a name of 1 to 63 characters")
+        })?;
+        require(!paths.0.is_empty(), || {
+            format!("indexes.{name} has no path; give one such as spec.nodeName")
+        })?;
+    }
+    let indexed = used.indexes.values().flat_map(|index| &index.0);
+    let paths = Vec::from_iter(used.fields.iter().flatten().chain(indexed));
+    require(paths.len() <= MAX_PATHS, || {
+        format!("fields and indexes have more than {MAX_PATHS} paths; name their parents instead")
+    })?;
+    let hidden = paths.iter().find(|path| path.names().starts_with(&MANAGED_FIELDS));
+    hidden.map_or(Ok(()), |path| {
+        Err(format!("no plugin sees {path}; take it out of fields and indexes"))
+    })
+}
+
+const MANAGED_FIELDS: [SmolStr; 2] =
+    [SmolStr::new_static("metadata"), SmolStr::new_static("managedFields")];

@@ -25,7 +25,29 @@ pub(crate) fn is_on_every_child(key: &str) -> bool {
 /// Annotation with which a person offers an object for adoption.
 pub const ADOPT: &str = "windlass.dev/adopt";
 
+/// Annotation that names the primary of a child that has no owner reference to it.
+pub const OWNER: &str = "windlass.dev/owner";
+
+/// Annotation with which a person keeps a primary's tracked children when it goes.
+pub const ORPHAN: &str = "windlass.dev/orphan";
+
+/// Annotation with which a person has a primary left alone.
+pub const PAUSED: &str = "windlass.dev/paused";
+
+/// Annotation on a primary. A new value has it reconciled at once.
+pub const RECONCILE: &str = "windlass.dev/reconcile";
+
+/// The reason of the Event that answers [`RECONCILE`]. Its note starts with the annotation's value.
+pub const RECONCILED_ON_REQUEST: &str = "ReconciledOnRequest";
+
+/// The host's finalizer on a primary with tracked children. Each install and plugin has its own.
+pub fn tracking_finalizer(host_namespace: &str, plugin: &str) -> String {
+    let hash = Digest::of(format!("{host_namespace}/{plugin}")).hex();
+    format!("windlass.dev/tracked-{}-{}", String::from_iter(plugin.chars().take(40)), &hash[..8])
+}
+
 const MANAGER_PREFIX: &str = "windlass/";
+const DIRECT_SUFFIX: &str = "/direct";
 const DEPENDENT_SUFFIX: &str = "/dependent";
 
 /// The field manager of a plugin's children.
@@ -36,7 +58,11 @@ pub fn child_manager(plugin: &str) -> String {
 /// The field manager of a plugin's other writes. It differs from [`child_manager`] so that a
 /// later apply does not remove what a patch set.
 pub fn direct_manager(plugin: &str) -> String {
-    format!("{MANAGER_PREFIX}{plugin}/direct")
+    format!("{MANAGER_PREFIX}{plugin}{DIRECT_SUFFIX}")
+}
+
+pub(crate) fn plugin_of_direct_manager(manager: &str) -> Option<&str> {
+    plugin_of_manager(manager.strip_suffix(DIRECT_SUFFIX)?)
 }
 
 /// The field manager of an object that a plugin creates with an owner of its primary's kind. It is
@@ -84,6 +110,19 @@ pub(crate) fn identity(kind: &Kind, name: &str) -> String {
         "" => format!("{}/{name}", kind.kind),
         group => format!("{}.{group}/{name}", kind.kind),
     }
+}
+
+/// Stored data: [`OWNER`] is `v1/<host namespace>/<plugin>/<Kind>.<group>/<name>/<namespace>/<uid>`,
+/// which is `owner` here, and then a hash that ties it to the child, so that it means nothing on a
+/// copy.
+pub(crate) fn owner_mark(owner: &str, kind: &Kind, key: &Key) -> String {
+    let child = identity(kind, &key.to_string());
+    format!("{owner}/{}", &Digest::of(format!("{owner} {child}")).hex()[..16])
+}
+
+/// Stands in for the uid of every primary of this [`identity`] in one namespace.
+pub(crate) fn successors(identity: &str, namespace: &str) -> String {
+    format!("{identity}/{namespace}")
 }
 
 /// Stored data: [`PRIMARY`] is `<Kind>.<group>/<name>/<hash>`. The hash covers the plugin and the

@@ -4,7 +4,10 @@ mod cached;
 mod managed_fields;
 mod members;
 mod parse;
+mod trim;
 
-pub use cached::{HeldFields, Object, Owner, SERVER_METADATA};
+pub(crate) use cached::Derived;
+pub use cached::{HeldFields, Object, Owner, SERVER_METADATA, TrackedBy};
 pub use members::Members;
 pub use parse::ObjectError;
+pub(crate) use trim::Kept;

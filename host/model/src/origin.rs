@@ -3,12 +3,13 @@
 
 use crate::marks::{identity, primary_mark};
 use crate::{
-    Action, Key, Kind, Object, ObjectRef, PRIMARY, Plan, Program, View, Write, fields, marks,
+    Action, Key, Kind, Object, ObjectRef, Plan, Primary, Program, View, Write, fields, marks,
+    tracking,
 };
 use serde_json::{Value, json};
 
-pub(crate) fn owner_reference(program: &Program, primary: &Object) -> Value {
-    let kind = program.manifest.kind_at(PRIMARY);
+pub(crate) fn owner_reference(program: &Program, primary: &Primary) -> Value {
+    let kind = program.manifest.kind_at(primary.kind);
     json!({
         "apiVersion": kind.api_version,
         "kind": kind.kind,
@@ -19,20 +20,23 @@ pub(crate) fn owner_reference(program: &Program, primary: &Object) -> Value {
     })
 }
 
-/// The name of the last owner of `object` that is of the primary's kind.
-pub fn primary_named_by<'a>(object: &'a Value, program: &Program) -> Option<&'a str> {
-    let kind = program.manifest.primary.as_ref()?.kind();
-    let mut owners = object["metadata"]["ownerReferences"].as_array()?.iter();
-    owners.rfind(|owner| Kind::of(owner).is_some_and(|it| it == kind))?["name"].as_str()
+/// The [`identity`] of the last owner of `object` that is of a primary kind.
+fn primary_named_by(object: &Value, program: &Program) -> Option<String> {
+    let is_primary = |kind: &Kind| program.manifest.primaries().iter().any(|it| it.kind() == *kind);
+    let mut owners = object["metadata"]["ownerReferences"].as_array()?.iter().rev();
+    owners.find_map(|it| Some(identity(&Kind::of(it).filter(is_primary)?, it["name"].as_str()?)))
+}
+
+pub fn names_a_primary(object: &Value, program: &Program) -> bool {
+    primary_named_by(object, program).is_some()
 }
 
 /// A checked child as it is sent. The marks added here are outside the hash of its content, so
 /// that lacking them is no reason to write to a child.
 pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
-    let primary = primary_named_by(&child, program).zip(Kind::of(&child)).map(|(name, kind)| {
-        let primary = identity(&program.manifest.kind_at(PRIMARY).kind(), name);
-        primary_mark(&primary, &program.name, &kind, key)
-    });
+    let primary = primary_named_by(&child, program)
+        .zip(Kind::of(&child))
+        .map(|(primary, kind)| primary_mark(&primary, &program.name, &kind, key));
     for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
         if let Some(value) = value {
             child["metadata"]["annotations"][name] = value.into();
@@ -41,25 +45,38 @@ pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
     child
 }
 
-/// The plan that gives a primary's restored children their owner reference, if there are any. It
-/// comes before the plugin's own, which would take them for missing or for another's.
-pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Object) -> Option<Plan> {
+/// The plan that ties to a primary its restored children, and those retained from a predecessor of
+/// its name, if there are any. It comes before the plugin's own, which would take them for missing
+/// or for another's.
+pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Primary) -> Option<Plan> {
     if primary.terminating {
         return None;
     }
-    let manifest = &program.manifest;
-    let mut by_name = Object::default();
-    by_name.key = primary.key.clone();
-    by_name.uid = identity(&manifest.kind_at(PRIMARY).kind(), &primary.key.name).into();
+    let name = identity(&program.manifest.kind_at(primary.kind).kind(), &primary.key.name);
+    let children_of = |kind, stand_in: &str| {
+        let mut owner = Object::default();
+        (owner.key, owner.uid) = (primary.key.clone(), stand_in.into());
+        view.owned(kind, &owner).into_iter()
+    };
+    let is_restored =
+        |child: &Object| child.restored && child.label(marks::MANAGED_BY) == Some(&program.name);
+    let is_predecessors = |child: &Object| {
+        let owner = child.controller().filter(|it| it.uid != primary.uid && !child.terminating);
+        owner.and_then(|owner| owner.tracked.as_deref()).is_some_and(|by| program.is(by))
+    };
     let mut writes = Vec::new();
-    for (kind, used) in manifest.owned_kinds() {
-        let restored = view.owned(kind, &by_name).into_iter().filter(|child| {
-            child.restored && child.label(marks::MANAGED_BY) == Some(&program.name)
-        });
-        for child in restored {
-            let target = ObjectRef::new(used.kind(), child.key.clone());
+    for (kind, used) in program.manifest.owned_kinds() {
+        let target = |child: &Object| ObjectRef::new(used.kind(), child.key.clone());
+        for child in children_of(kind, &name).filter(|child| is_restored(child)) {
             let action = Action::Rejoin(owner_reference(program, primary).into());
-            writes.push(Write::new(kind, target, Some(child), action));
+            writes.push(Write::new(kind, target(&child), Some(child), action));
+        }
+        let successors = used.retain.then(|| marks::successors(&name, &primary.key.namespace));
+        let retained = successors.iter().flat_map(|stand_in| children_of(kind, stand_in));
+        for child in retained.filter(|child| is_predecessors(child)) {
+            let mark = tracking::mark(program, primary, &target(&child));
+            let patch = json!({"metadata": {"annotations": {marks::OWNER: mark}}});
+            writes.push(Write::new(kind, target(&child), Some(child), Action::Patch(patch.into())));
         }
     }
     (!writes.is_empty()).then(|| Plan { writes, ..Plan::default() })

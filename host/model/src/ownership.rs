@@ -1,6 +1,6 @@
 //! Whose child an object is.
 
-use crate::{Object, Program};
+use crate::{Object, Primary, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ownership {
@@ -8,13 +8,22 @@ pub enum Ownership {
     Ours,
     /// An earlier operator made it for this primary, whose controller the plugin now is.
     Inherited,
-    /// It has no controller, and a person has offered it.
+    /// It has no controlling owner reference, and a person has offered it.
     Adoptable,
     Foreign,
 }
 
 impl Ownership {
-    pub fn of(object: &Object, program: &Program, primary: &Object) -> Self {
+    pub fn of(object: &Object, program: &Program, primary: &Primary) -> Self {
+        if let Some(owner) = object.controller()
+            && let Some(tracker) = &owner.tracked
+        {
+            return match owner.uid == primary.uid && program.is(tracker) {
+                true => Self::Ours,
+                false if object.offered && !object.terminating => Self::Adoptable,
+                false => Self::Foreign,
+            };
+        }
         match (object.controller(), object.applied_by()) {
             (None, _) if object.offered && !object.terminating => Self::Adoptable,
             (Some(controller), Some(plugin))
@@ -23,7 +32,7 @@ impl Ownership {
                 Self::Ours
             }
             (Some(controller), None)
-                if controller.uid == primary.uid && program.manifest.writes_status() =>
+                if controller.uid == primary.uid && program.inherits_for(primary.kind) =>
             {
                 Self::Inherited
             }
@@ -35,14 +44,11 @@ impl Ownership {
 /// Whether `object`, of a kind that the program owns, may be there for some primary to inherit or
 /// adopt.
 pub fn may_be_taken_over(object: &Object, program: &Program) -> bool {
-    let (manifest, Some(primary)) = (&program.manifest, &program.manifest.primary) else {
-        return false;
-    };
-    match object.controller() {
+    match object.controller().filter(|controller| controller.tracked.is_none()) {
         Some(controller) => {
-            controller.kind == primary.kind
-                && object.applied_by().is_none()
-                && manifest.writes_status()
+            let primary = program.manifest.primary_named(&controller.kind);
+            object.applied_by().is_none()
+                && primary.is_some_and(|(kind, _)| program.inherits_for(kind))
         }
         None => object.offered,
     }
@@ -50,6 +56,19 @@ pub fn may_be_taken_over(object: &Object, program: &Program) -> bool {
 
 /// Why a [`Ownership::Foreign`] object cannot be applied, and the way forward.
 pub fn name_conflict(object: &Object) -> String {
+    if let Some(owner) = object.controller()
+        && let Some(tracker) = &owner.tracked
+    {
+        return format!(
+            "the name is taken by a child that plugin {} made for {} {} (uid {}); if that has gone, \
+             delete the child, or annotate it {}=true",
+            tracker.plugin,
+            owner.kind,
+            crate::Key::new(tracker.namespace.clone(), owner.name.clone()),
+            owner.uid,
+            crate::marks::ADOPT
+        );
+    }
     match (object.controller(), object.applied_by()) {
         (Some(owner), Some(plugin)) => format!(
             "the name is taken by a child of {} {} that plugin {plugin} manages",

@@ -1,7 +1,7 @@
 //! A checked plan: the writes that are really needed, in the order that they will be sent.
 
 use crate::{
-    Body, Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fields, fingerprint,
+    Body, Gauge, Kind, KindIndex, Object, ObjectRef, Severity, equivalence, fields, fingerprint,
     normal_forms,
 };
 use serde_json::{Value, json};
@@ -13,6 +13,8 @@ pub struct Plan {
     pub writes: Vec<Write>,
     pub events: Vec<Event>,
     pub requeue_after: Option<u64>,
+    /// In order of name and labels.
+    pub gauges: Vec<Gauge>,
     /// Steps dropped because they would change nothing.
     pub skipped: u32,
 }
@@ -22,7 +24,8 @@ impl Plan {
     pub fn memory_bytes(&self) -> usize {
         let write = |write: &Write| 256 + write.action.body().map_or(0, Body::bytes);
         let events = self.events.iter().map(|event| 256 + event.note.len());
-        self.writes.iter().map(write).chain(events).sum()
+        let gauges = self.gauges.iter().map(|gauge| 256 + gauge.size());
+        self.writes.iter().map(write).chain(events).chain(gauges).sum()
     }
 }
 
@@ -56,13 +59,28 @@ pub enum Action {
     Finalizer {
         name: SmolStr,
         held: bool,
+        /// An earlier operator's finalizers, which go in the same write.
+        replaces: Box<[SmolStr]>,
     },
+    Scale(u32),
+    Evict,
+    /// All the conditions of a CertificateSigningRequest, with the verdict among them.
+    Approval(Body),
 }
 
 impl Action {
     /// Those of [`Self::verb`] that can reach the server.
-    pub const SENT_VERBS: [&str; 6] =
-        ["create", "update", "patch", "delete", "status", "finalizer"];
+    pub const SENT_VERBS: [&str; 9] = [
+        "create",
+        "update",
+        "patch",
+        "delete",
+        "status",
+        "finalizer",
+        "scale",
+        "evict",
+        "approval",
+    ];
 
     /// The word for it in logs, diffs and scenarios.
     pub fn verb(&self) -> &'static str {
@@ -74,6 +92,9 @@ impl Action {
             Self::Delete => "delete",
             Self::Status(_) => "status",
             Self::Finalizer { .. } => "finalizer",
+            Self::Scale(_) => "scale",
+            Self::Evict => "evict",
+            Self::Approval(_) => "approval",
         }
     }
 
@@ -84,9 +105,18 @@ impl Action {
             | Self::Rejoin(body)
             | Self::Create(body)
             | Self::Patch(body)
+            | Self::Approval(body)
             | Self::Status(body) => Some(body),
-            Self::NameConflict(_) | Self::Delete | Self::Finalizer { .. } => None,
+            Self::NameConflict(_)
+            | Self::Delete
+            | Self::Finalizer { .. }
+            | Self::Scale(_)
+            | Self::Evict => None,
         }
+    }
+
+    pub fn is_deletion(&self) -> bool {
+        matches!(self, Self::Delete | Self::Evict)
     }
 
     pub fn is_creation(&self) -> bool {
@@ -116,7 +146,7 @@ impl fmt::Debug for Action {
 }
 
 impl Write {
-    pub(crate) fn new(
+    pub fn new(
         kind: KindIndex,
         target: ObjectRef,
         before: Option<Arc<Object>>,
@@ -172,7 +202,10 @@ impl Write {
             | Action::NameConflict(_)
             | Action::Delete
             | Action::Status(_)
-            | Action::Finalizer { .. } => false,
+            | Action::Finalizer { .. }
+            | Action::Scale(_)
+            | Action::Evict
+            | Action::Approval(_) => false,
         }
     }
 
@@ -211,11 +244,6 @@ impl Write {
 
     pub fn takes_finalizer(&self) -> bool {
         matches!(self.action, Action::Finalizer { held: true, .. })
-    }
-
-    /// Whether it tells the world that the writes before it were made.
-    pub fn vouches_for_plan(&self) -> bool {
-        matches!(self.action, Action::Status(_) | Action::Finalizer { held: false, .. })
     }
 
     /// The object afterwards, as far as the cache tells; none if deleted.
@@ -262,7 +290,14 @@ impl Write {
             Action::CreateChild(new) | Action::UpdateChild(new) | Action::Create(new) => {
                 return Some(new.value());
             }
-            Action::Delete => return None,
+            Action::Delete | Action::Evict => return None,
+            Action::Scale(replicas) => {
+                json_patch::merge(&mut object, &json!({"spec": {"replicas": replicas}}))
+            }
+            Action::Approval(conditions) => {
+                let approval = json!({"status": {"conditions": conditions.value()}});
+                json_patch::merge(&mut object, &approval)
+            }
             Action::NameConflict(_) => {}
             Action::Rejoin(owner) => match &mut object["metadata"]["ownerReferences"] {
                 Value::Array(owners) => owners.push(owner.value()),
@@ -270,12 +305,22 @@ impl Write {
             },
             Action::Patch(patch) => json_patch::merge(&mut object, &patch.value()),
             Action::Status(status) => object["status"] = status.value(),
-            Action::Finalizer { name, held } => {
+            Action::Finalizer { .. } => {
                 let before = self.before.as_ref().map_or(&[][..], |before| &before.finalizers);
-                object["metadata"]["finalizers"] = json!(finalizers_with(before, name, *held));
+                object["metadata"]["finalizers"] = json!(self.finalizers_after(before));
             }
         }
         Some(object)
+    }
+
+    /// The target's finalizers afterwards.
+    pub fn finalizers_after<'a>(&'a self, before: &'a [SmolStr]) -> Vec<&'a str> {
+        let Action::Finalizer { name, held, replaces } = &self.action else {
+            return before.iter().map(SmolStr::as_str).collect();
+        };
+        let mut after = finalizers_with(before, name, *held);
+        after.retain(|finalizer| !replaces.iter().any(|replaced| replaced == finalizer));
+        after
     }
 }
 

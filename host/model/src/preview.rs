@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 pub enum Answer {
     NotAsked,
     Accepted,
+    /// It refuses to change the child, and would take a new one in its place.
+    Recreates,
     Refused(Failure),
     /// An earlier step of the plan may change the answer.
     Dependent,
@@ -116,6 +118,11 @@ impl<'a> PreviewedWrite<'a> {
         self.trial.map_or(&Answer::NotAsked, |trial| &trial.answer)
     }
 
+    /// The word for it in diffs.
+    pub fn verb(&self) -> &'static str {
+        if *self.answer() == Answer::Recreates { "recreate" } else { self.write.action.verb() }
+    }
+
     pub fn refusal(&self) -> Option<&'a Failure> {
         if let Answer::Refused(failure) = self.answer() { Some(failure) } else { None }
     }
@@ -126,7 +133,12 @@ impl<'a> PreviewedWrite<'a> {
 
     /// Whether it deletes its target, or removes someone else's fields from it.
     pub fn is_destructive(&self) -> bool {
-        self.write.action == Action::Delete || !self.removed().is_empty()
+        self.deletes() || !self.removed().is_empty()
+    }
+
+    /// Whether its target goes, if only to be made again.
+    pub fn deletes(&self) -> bool {
+        self.write.action.is_deletion() || *self.answer() == Answer::Recreates
     }
 
     /// The target before and after. They are not masked.

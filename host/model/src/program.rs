@@ -1,6 +1,10 @@
 //! A version of a plugin, described and ready to decide.
 
-use crate::{Call, Guest, GuestError, Key, KindUse, Limits, Manifest, ManifestError, Moment};
+use crate::{
+    Access, Action, Call, Guest, GuestError, Key, KindIndex, KindUse, Limits, Manifest,
+    ManifestError, Moment, OnImmutable, Resource, Right, Selector, TrackedBy, WatchFilter, Write,
+    marks,
+};
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
 use std::{collections::BTreeSet, sync::Arc};
@@ -14,6 +18,8 @@ pub struct Reach {
     pub host_namespace: SmolStr,
     /// None means all.
     pub namespaces: Option<BTreeSet<SmolStr>>,
+    /// Of those, the ones with these labels. Only a [`crate::View`] knows which they are.
+    pub selector: Option<Selector>,
 }
 
 impl Default for Reach {
@@ -27,7 +33,22 @@ impl Reach {
         let usable = |names: &[String]| {
             names.iter().filter(|name| *name != host_namespace).map(SmolStr::new).collect()
         };
-        Self { host_namespace: host_namespace.into(), namespaces: namespaces.map(usable) }
+        Self {
+            host_namespace: host_namespace.into(),
+            namespaces: namespaces.map(usable),
+            selector: None,
+        }
+    }
+
+    pub fn selecting(self, selector: Option<Selector>) -> Self {
+        Self { selector, ..self }
+    }
+
+    /// What following the selector takes, if there is one.
+    pub fn right(&self) -> Option<Right> {
+        let resource = Resource::cluster_scoped("v1", "Namespace", "namespaces");
+        let right = Right { resource, subresource: None, verbs: vec!["list", "watch"] };
+        self.selector.as_ref().map(|_| right)
     }
 
     pub fn allows(&self, namespace: &str) -> bool {
@@ -37,10 +58,7 @@ impl Reach {
 
     /// Whether the object is neither in nor is itself a namespace out of reach.
     pub fn sees(&self, used: &KindUse, key: &Key) -> bool {
-        match key.namespace() {
-            Some(namespace) => self.allows(namespace),
-            None => !used.kind().is_namespace() || self.allows(&key.name),
-        }
+        used.namespace_of(key).is_none_or(|namespace| self.allows(namespace))
     }
 }
 
@@ -52,6 +70,8 @@ pub struct Setup {
     pub settings: Map<String, Value>,
     pub reach: Reach,
     pub limits: Limits,
+    /// It may inherit its primaries' children although it does not write their status.
+    pub inherit_children: bool,
 }
 
 #[derive(Clone)]
@@ -63,6 +83,11 @@ pub struct Program {
     pub settings: Arc<str>,
     pub reach: Reach,
     pub limits: Limits,
+    pub inherit_children: bool,
+    /// The host's finalizer, if the manifest has children that the host must delete.
+    pub tracking_finalizer: Option<SmolStr>,
+    /// By kind.
+    pub filters: Arc<[WatchFilter]>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -88,14 +113,36 @@ impl Program {
             error => DescribeError::Failed(error),
         })?;
         let manifest = Manifest::parse(&json)?;
-        let name = setup.name.as_deref().unwrap_or(&manifest.name).into();
+        let name: SmolStr = setup.name.as_deref().unwrap_or(&manifest.name).into();
+        let tracking_finalizer = (manifest.needs_clean_up())
+            .then(|| marks::tracking_finalizer(&setup.reach.host_namespace, &name).into());
+        let filter = |kind| WatchFilter::of(&manifest, kind, &name, tracking_finalizer.as_ref());
         Ok(Arc::new(Self {
+            filters: (0..manifest.kinds().count()).map(filter).collect(),
+            tracking_finalizer,
             name,
             guest,
             manifest: Arc::new(manifest),
             settings,
             reach: setup.reach,
             limits: setup.limits,
+            inherit_children: setup.inherit_children,
         }))
+    }
+
+    /// Whether it may take over what an earlier operator made for the primaries of this kind.
+    pub fn inherits_for(&self, primary: KindIndex) -> bool {
+        self.inherit_children || self.manifest.kind_at(primary).grants(Access::Status)
+    }
+
+    /// Whether the host would delete the write's target if the server refused to change it.
+    pub fn may_recreate(&self, write: &Write) -> bool {
+        matches!(write.action, Action::UpdateChild(_))
+            && self.manifest.kind_at(write.kind).on_immutable == OnImmutable::Recreate
+    }
+
+    /// Whether this install and plugin are the ones that a child's mark names.
+    pub fn is(&self, tracker: &TrackedBy) -> bool {
+        tracker.plugin == self.name && tracker.host_namespace == self.reach.host_namespace
     }
 }

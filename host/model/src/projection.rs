@@ -2,7 +2,7 @@
 
 use crate::diff::same_content;
 use crate::{
-    Action, Decision, Digest, Key, Kind, KindIndex, Moment, Object, Read, Selector, Skip, View,
+    Action, Decision, Digest, Key, Kind, KindIndex, Moment, Object, Read, Search, Skip, View,
     Write, decide, time,
 };
 use serde_json::{Value, json};
@@ -20,9 +20,9 @@ impl Decision {
         for write in self.writes() {
             let place = (write.kind, write.target.key.clone());
             let before = edits.get(&place).unwrap_or(&write.before).clone();
-            let selector = self.program.manifest.watch_selector(write.kind, &self.program.name);
+            let filter = &self.program.filters[write.kind];
             let stored = store(&Write { before, ..write.clone() }, self.moment);
-            edits.insert(place, stored.filter(|object| selector.matches(object)));
+            edits.insert(place, stored.and_then(|object| filter.admit(object)));
         }
         self.on(edits, Moment { now, ..reseeded(self.moment) })
     }
@@ -36,7 +36,7 @@ impl Decision {
     /// The position of a write that gives an existing object content which depends on the seed. A
     /// plan that also makes or deletes objects may be getting somewhere, and has none. It blocks.
     pub fn random_rewrite(&self) -> Option<usize> {
-        if self.writes().iter().any(|it| it.action.is_creation() || it.action == Action::Delete) {
+        if self.writes().iter().any(|it| it.action.is_creation() || it.action.is_deletion()) {
             return None;
         }
         let other = self.on(Edits::new(), reseeded(self.moment)).ok()?;
@@ -78,7 +78,7 @@ fn store(write: &Write, moment: Moment) -> Option<Arc<Object>> {
     let mut object = write.after().unwrap_or_else(|| was.clone());
     let mut metadata =
         json!({"resourceVersion": before.resource_version.saturating_add(1).to_string()});
-    if write.action == Action::Delete {
+    if write.action.is_deletion() {
         metadata["deletionTimestamp"] = now.into();
     }
     if before.generation > 0 && object["spec"] != was["spec"] {
@@ -130,20 +130,29 @@ impl View for Projection {
         self.edits.get(&(kind, key.clone())).cloned().unwrap_or_else(|| self.base.get(kind, key))
     }
 
-    fn find(
-        &self,
-        kind: KindIndex,
-        namespace: Option<&str>,
-        selector: &Selector,
-    ) -> Vec<Arc<Object>> {
-        self.edit(kind, self.base.find(kind, namespace, selector), |object| {
-            namespace.is_none_or(|namespace| object.key.namespace == namespace)
-                && selector.matches(object)
-        })
+    fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+        self.edit(search.kind, self.base.find(search), |object| search.matches(object))
     }
 
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
-        self.edit(kind, self.base.owned(kind, owner), |object| object.is_owned_by(&owner.uid))
+        self.edit(kind, self.base.owned(kind, owner), |object| object.is_child_of(owner))
+    }
+
+    fn count(&self, search: &Search) -> usize {
+        let edited = self.edits.keys().filter(|(kind, _)| *kind == search.kind);
+        let matching = |view: &dyn View| {
+            let objects = edited.clone().filter_map(|(kind, key)| view.get(*kind, key));
+            objects.filter(|object| search.matches(object)).count()
+        };
+        (self.base.count(search) + matching(self)).saturating_sub(matching(&*self.base))
+    }
+
+    fn serves(&self, kind: KindIndex) -> bool {
+        self.base.serves(kind)
+    }
+
+    fn selects(&self, namespace: &str) -> bool {
+        self.base.selects(namespace)
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {

@@ -1,7 +1,7 @@
 //! How a running version is doing.
 
 use crate::time::Millis;
-use crate::{Failure, Key, ObjectRef, status};
+use crate::{Failure, Kind, ObjectRef, PrimaryKey, status};
 
 /// Why a plugin cannot be called. The message gives the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,14 +47,14 @@ impl ProblemKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failing {
-    pub key: Key,
+    pub key: PrimaryKey,
     pub failure: Failure,
     pub since: Millis,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Throttled {
-    pub key: Key,
+    pub key: PrimaryKey,
     /// The object that it keeps writing.
     pub target: ObjectRef,
 }
@@ -68,10 +68,14 @@ pub struct Report {
     pub unreconciled: usize,
     pub failing: Vec<Failing>,
     pub throttled: Vec<Throttled>,
+    /// Keys whose primaries have the annotation that pauses them.
+    pub paused_keys: Vec<PrimaryKey>,
     /// Why nothing is being called.
     pub problem: Option<Problem>,
     /// Why some of its listed namespaces, or one of its two versions' keys, are left out.
     pub partial: Option<Problem>,
+    /// The optional kinds that the cluster does not serve.
+    pub absent_kinds: Vec<Kind>,
     pub paused: bool,
     pub stage: Option<StageReport>,
 }

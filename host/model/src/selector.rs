@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use std::{fmt, str::FromStr};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum LabelTest {
     OneOf(Vec<SmolStr>),
     /// Also met when the label is absent, as in Kubernetes.
@@ -15,7 +15,7 @@ pub enum LabelTest {
     Absent,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Requirement {
     pub key: SmolStr,
     pub test: LabelTest,
@@ -43,6 +43,34 @@ impl Selector {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The same however its parts were ordered.
+    pub fn sorted(&self) -> Self {
+        let mut requirements = self.0.clone();
+        for requirement in &mut requirements {
+            if let LabelTest::OneOf(values) | LabelTest::NoneOf(values) = &mut requirement.test {
+                values.sort();
+            }
+        }
+        requirements.sort();
+        Self(requirements)
+    }
+
+    /// Whether no object can match both.
+    pub fn excludes(&self, other: &Self) -> bool {
+        let clash = |a: &Requirement, b: &Requirement| match (&a.test, &b.test) {
+            (LabelTest::OneOf(ours), LabelTest::OneOf(theirs)) => {
+                !ours.iter().any(|value| theirs.contains(value))
+            }
+            (LabelTest::OneOf(ours), LabelTest::NoneOf(theirs)) => {
+                ours.iter().all(|value| theirs.contains(value))
+            }
+            (LabelTest::OneOf(_) | LabelTest::Present, LabelTest::Absent) => true,
+            _ => false,
+        };
+        let clashes = |a, b| clash(a, b) || clash(b, a);
+        self.0.iter().any(|a| other.0.iter().any(|b| a.key == b.key && clashes(a, b)))
     }
 
     /// About how much memory it takes.

@@ -1,6 +1,6 @@
 //! A plan as the plugin records it, before any check.
 
-use crate::ObjectRef;
+use crate::{Gauge, ObjectRef};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub enum Severity {
 
 /// One call of the contract's `plan` interface. Each `String` of an object, patch or status is
 /// JSON text.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Apply(String),
     Keep(ObjectRef),
@@ -23,6 +23,11 @@ pub enum Step {
     SetFinalizer(bool),
     Event { severity: Severity, reason: String, note: String, regarding: Option<ObjectRef> },
     RequeueAfter(u64),
+    SetStatusOf(ObjectRef, String),
+    Scale(ObjectRef, u32),
+    Evict(ObjectRef),
+    SetApproval { request: ObjectRef, approved: bool, reason: String, message: String },
+    Gauge(Gauge),
 }
 
 impl Step {
@@ -39,6 +44,11 @@ impl Step {
             Self::SetFinalizer(_) => "set-finalizer",
             Self::Event { .. } => "event",
             Self::RequeueAfter(_) => "requeue-after",
+            Self::SetStatusOf(..) => "set-status-of",
+            Self::Scale(..) => "scale",
+            Self::Evict(_) => "evict",
+            Self::SetApproval { .. } => "set-approval",
+            Self::Gauge(_) => "gauge",
         }
     }
 
@@ -46,8 +56,17 @@ impl Step {
     pub fn size(&self) -> usize {
         match self {
             Self::Apply(json) | Self::Create(json) | Self::SetStatus(json) => json.len(),
-            Self::Patch(target, json) => target.size() + json.len(),
-            Self::Keep(target) | Self::Delete(target) => target.size(),
+            Self::Patch(target, json) | Self::SetStatusOf(target, json) => {
+                target.size() + json.len()
+            }
+            Self::Keep(target)
+            | Self::Delete(target)
+            | Self::Scale(target, _)
+            | Self::Evict(target) => target.size(),
+            Self::SetApproval { request, reason, message, .. } => {
+                request.size() + reason.len() + message.len()
+            }
+            Self::Gauge(gauge) => gauge.size(),
             Self::Event { reason, note, regarding, .. } => {
                 reason.len() + note.len() + regarding.as_ref().map_or(0, ObjectRef::size)
             }

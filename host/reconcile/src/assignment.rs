@@ -4,7 +4,7 @@ use crate::pass::Version;
 use crate::scheduler::Policy;
 use crate::{Availability, Reconciler};
 use std::sync::Arc;
-use windlass_model::{Key, Problem, StageKeys};
+use windlass_model::{PrimaryKey, Problem, StageKeys};
 
 /// A second version, and the keys that it takes from the active one.
 #[derive(Clone)]
@@ -35,37 +35,37 @@ impl Assignment {
         [&self.active].into_iter().chain(self.staged())
     }
 
-    pub fn is_staged(&self, key: &Key) -> bool {
+    pub fn is_staged(&self, key: &PrimaryKey) -> bool {
         self.stage.as_ref().is_some_and(|(keys, _)| keys.contains(key))
     }
 
-    fn side_of(&self, key: &Key) -> Option<&Side> {
+    fn side_of(&self, key: &PrimaryKey) -> Option<&Side> {
         if self.is_staged(key) { self.staged() } else { Some(&self.active) }
     }
 
-    pub fn gives(&self, key: &Key, version: &Arc<Version>) -> bool {
+    pub fn gives(&self, key: &PrimaryKey, version: &Arc<Version>) -> bool {
         self.side_of(key).is_some_and(|side| Arc::ptr_eq(&side.version, version))
     }
 
     /// The key's version, unless that cannot be called now.
-    pub fn callable(&self, key: &Key) -> Option<&Arc<Version>> {
+    pub fn callable(&self, key: &PrimaryKey) -> Option<&Arc<Version>> {
         let side = self.side_of(key).filter(|side| side.availability.problem.is_none())?;
         Some(&side.version)
     }
 
-    pub fn keys_of(&self, side: &Side) -> Vec<Key> {
+    pub fn keys_of(&self, side: &Side) -> Vec<PrimaryKey> {
         let mut keys = side.version.reconciler.keys();
         keys.retain(|key| self.gives(key, &side.version));
         keys
     }
 
-    pub fn keys(&self) -> Vec<Key> {
+    pub fn keys(&self) -> Vec<PrimaryKey> {
         self.sides().flat_map(|side| self.keys_of(side)).collect()
     }
 
     /// The keys that have left a version since `before`, or come to one.
-    pub fn moved_since(&self, before: &Self) -> Vec<Key> {
-        let only_in = |one: &Self, other: &Self| -> Vec<Key> {
+    pub fn moved_since(&self, before: &Self) -> Vec<PrimaryKey> {
+        let only_in = |one: &Self, other: &Self| -> Vec<PrimaryKey> {
             let of_side = |side: &Side| {
                 let mut keys = one.keys_of(side);
                 keys.retain(|key| !other.gives(key, &side.version));

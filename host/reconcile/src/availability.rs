@@ -1,8 +1,8 @@
 //! Where a plugin may be called. A problem in one of its listed namespaces stops it there alone.
 
 use smol_str::SmolStr;
-use std::collections::BTreeMap;
-use windlass_model::{Problem, ProblemKind, Reach};
+use std::collections::{BTreeMap, BTreeSet};
+use windlass_model::{KindIndex, Problem, ProblemKind, Reach};
 
 /// Namespaces named in one message.
 const NAMED_NAMESPACES: usize = 10;
@@ -13,6 +13,8 @@ pub struct Availability {
     pub problem: Option<Problem>,
     /// The listed namespaces that it must not see, and why.
     pub unavailable: BTreeMap<SmolStr, Problem>,
+    /// The optional kinds that the cluster does not serve.
+    pub absent: BTreeSet<KindIndex>,
 }
 
 impl Availability {

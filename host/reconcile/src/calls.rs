@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use tokio::sync::oneshot;
-use windlass_model::Key;
+use windlass_model::PrimaryKey;
 
 type Work = Box<dyn FnOnce(TimeLimit) + Send>;
 
@@ -18,7 +18,7 @@ pub struct Calls(Arc<Mutex<Pool>>);
 struct Pool {
     threads: Threads,
     /// By priority. Each caller waits for its own, so the plugin's concurrency bounds these.
-    waiting: [VecDeque<(Key, Work)>; 3],
+    waiting: [VecDeque<(PrimaryKey, Work)>; 3],
 }
 
 impl Pool {
@@ -37,7 +37,7 @@ impl Calls {
     /// Work whose caller has gone before it gets a thread is not done.
     pub async fn run<T: Send + 'static>(
         &self,
-        key: &Key,
+        key: &PrimaryKey,
         priority: Priority,
         work: impl FnOnce(TimeLimit) -> T + Send + 'static,
     ) -> T {
@@ -56,7 +56,7 @@ impl Calls {
     }
 
     /// Makes the key's call a change, if it waits in the backlog.
-    pub fn promote(&self, key: &Key) {
+    pub fn promote(&self, key: &PrimaryKey) {
         self.edit(|pool| {
             let backlog = &mut pool.waiting[Priority::Backlog as usize];
             let at = backlog.iter().position(|(waiting, _)| waiting == key);

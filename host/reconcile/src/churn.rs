@@ -28,6 +28,8 @@ pub enum Trigger {
     Change,
     /// Someone changed the primary's spec.
     Spec,
+    /// Someone asked for a reconcile.
+    Request,
 }
 
 pub struct Throttle {
@@ -58,13 +60,13 @@ impl Churn {
             *self = Self::default();
         }
         // A person may well switch a spec back and forth; that is not a repeat.
-        let compared = &self.recent[..if trigger == Trigger::Spec { 1 } else { 2 }];
+        let compared = &self.recent[..if trigger >= Trigger::Spec { 1 } else { 2 }];
         let repeat =
             writes.iter().position(|write| compared.iter().any(|earlier| earlier.contains(write)));
         self.recent.swap(0, 1);
         self.recent[0] = writes.iter().take(REMEMBERED_WRITES).copied().collect();
         self.last_write = now;
-        self.writing = if trigger == Trigger::Spec { 0 } else { self.writing.wrapping_add(1) };
+        self.writing = if trigger >= Trigger::Spec { 0 } else { self.writing.wrapping_add(1) };
 
         let blamed = repeat.or((trigger == Trigger::OwnWrite).then_some(0));
         self.fruitless = blamed.map_or(self.fruitless / 2, |_| self.fruitless.saturating_add(1));

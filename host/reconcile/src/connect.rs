@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
 use windlass_cluster::{Clock, Cluster, Collection, Health, Permission, Task, jitter};
-use windlass_model::{Limits, Problem, Program, marks};
+use windlass_model::{KindIndex, Limits, Problem, Program, marks};
 
 /// How often a plugin's kinds and its right to list and watch them are checked again, and how often
 /// while something is amiss.
@@ -51,7 +51,7 @@ impl Engine {
         reviewed: Availability,
     ) -> Result<Arc<Reconciler>, Problem> {
         let relay = Arc::new(Relay { reviewed: Mutex::new(reviewed), ..Relay::default() });
-        let follow = |kind, collection| {
+        let follow = |kind: Option<KindIndex>, collection| {
             self.watches.follow(
                 collection,
                 account.clone(),
@@ -59,16 +59,19 @@ impl Engine {
             )
         };
         let watches = program.manifest.kinds().enumerate().map(|(kind, used)| {
-            let selector = program.manifest.watch_selector(kind, &program.name);
             let collection = |namespace| Collection {
                 resource: used.resource(),
                 namespace,
-                selector: selector.clone(),
+                filter: program.filters[kind].clone(),
             };
             review::scopes(&program, &used.resource())
                 .into_iter()
-                .map(|namespace| follow(kind, collection(namespace)))
+                .map(|namespace| follow(Some(kind), collection(namespace)))
                 .collect()
+        });
+        let selected = program.reach.selector.clone().zip(program.reach.right());
+        let namespaces = selected.map(|(selector, right)| {
+            follow(None, Collection::all(right.resource).matching(selector))
         });
         let time_millis = program.limits.time_millis.min(BRIEF_CALL_MILLIS);
         let limits = Limits { time_millis, ..program.limits };
@@ -76,6 +79,7 @@ impl Engine {
         let reconciler = Arc::new(Reconciler {
             brief: Arc::new(Program { limits, ..Program::clone(&program) }),
             watches: watches.collect(),
+            namespaces,
             empty_before: Mutex::default(),
             // Even on one core, a brief call must not wait for one that spins.
             calls: Calls::new(cores.max(2)),

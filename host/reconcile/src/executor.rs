@@ -4,8 +4,10 @@ mod basis;
 mod dry_run;
 mod managers;
 mod recovery;
+mod recreation;
 mod repair;
 mod requests;
+mod subresources;
 mod writer;
 
 pub(crate) use basis::Basis;
@@ -15,9 +17,10 @@ pub(crate) use writer::{WriteLog, Writer};
 
 use crate::failure::WriteError;
 use requests::{for_write, marked, status_is_ignored, update_request};
+use serde_json::{Value, json};
 use std::sync::Arc;
-use windlass_cluster::Request;
-use windlass_model::{Action, Body, Object};
+use windlass_cluster::{Request, Verb};
+use windlass_model::{Action, Body, Object, marks};
 
 /// After a conflict, the cache has been brought up to date.
 pub(crate) async fn send(mut writer: Writer<'_>) -> Result<(), WriteError> {
@@ -43,7 +46,9 @@ async fn execute(writer: &mut Writer<'_>) -> Result<(), WriteError> {
         (_, None) => Err(WriteError::Conflict),
         (Action::UpdateChild(child), Some(live)) => update_child(writer, child, live).await,
         (Action::Rejoin(_), _) => rejoin(writer).await,
-        (Action::Status(_) | Action::Finalizer { held: true, .. }, _) => {
+        (Action::Scale(_), _) => subresources::scale(writer, request(writer)?).await,
+        (Action::Evict, Some(live)) => subresources::evict(writer, request(writer)?, &live).await,
+        (Action::Status(_) | Action::Approval(_) | Action::Finalizer { held: true, .. }, _) => {
             change(writer, |_| true).await
         }
         // A reply that shows no newly terminating object means that it is gone.
@@ -75,13 +80,42 @@ async fn update_child(
     let (program, write) = (writer.program, writer.write);
     let child = marked(program, write, body);
     let live = managers::take_over_fields(writer, &child, live).await?;
+    let live = tie_by_mark(writer, &child, live).await?;
     let written = match writer.account.write(update_request(program, write, child, &live)).await {
         Err(error) if repair::may_help(&error) => {
-            repair::repair(writer, &marked(program, write, body), &live, error).await?
+            repair::repair(writer, &marked(program, write, body), &live, error).await
         }
-        written => written?,
+        written => written,
     };
-    writer.accept_as_watched(written)
+    match written {
+        Err(error) if recreation::is_due(writer.account, writer.decision, write, &error).await => {
+            recreation::recreate(writer, body, live).await
+        }
+        written => writer.accept_as_watched(written?),
+    }
+}
+
+/// A child that names its primary by a mark must lose two things that no apply is sure to remove:
+/// an owner reference, by which it would be collected, and an offer, by which another primary could
+/// take it.
+async fn tie_by_mark(
+    writer: &mut Writer<'_>,
+    child: &Value,
+    live: Arc<Object>,
+) -> Result<Arc<Object>, WriteError> {
+    let mark = &child["metadata"]["annotations"][marks::OWNER];
+    let Some(primary) = writer.decision.primary.as_ref().filter(|_| !mark.is_null()) else {
+        return Ok(live);
+    };
+    let has_reference = live.owners.iter().any(|it| it.uid == primary.uid && it.tracked.is_none());
+    if !has_reference && !live.offered {
+        return Ok(live);
+    }
+    let mut owners = live.value()["metadata"]["ownerReferences"].take();
+    owners.as_array_mut().into_iter().for_each(|all| all.retain(|it| it["uid"] != *primary.uid));
+    let annotations = json!({marks::OWNER: mark, marks::ADOPT: null});
+    let patch = json!({"metadata": {"annotations": annotations, "ownerReferences": owners}});
+    writer.prepare(Verb::MergePatch(writer::provided(patch, &live))).await
 }
 
 async fn rejoin(writer: &mut Writer<'_>) -> Result<(), WriteError> {
@@ -113,15 +147,21 @@ async fn guard_primary(writer: &mut Writer<'_>) -> Result<(), WriteError> {
     let live = write.before.as_deref();
     let depends_on_primary = match &write.action {
         Action::CreateChild(_) | Action::Create(_) => write.action.creates_for(primary),
-        Action::Delete => live.is_some_and(|live| {
+        Action::Delete | Action::Evict => live.is_some_and(|live| {
             live.is_owned_by(&primary.uid)
                 || live.created_by.is_some()
                 || live.applied_by() == Some(&program.name)
         }),
         Action::UpdateChild(_) | Action::Rejoin(_) | Action::NameConflict(_) => {
-            live.is_some_and(|live| live.controller().is_none())
+            live.is_some_and(|live| {
+                live.controller().is_none_or(|owner| owner.uid != primary.uid && live.offered)
+            })
         }
-        Action::Patch(_) | Action::Status(_) | Action::Finalizer { .. } => false,
+        Action::Patch(_)
+        | Action::Status(_)
+        | Action::Finalizer { .. }
+        | Action::Scale(_)
+        | Action::Approval(_) => false,
     };
     // The request is spared on first creates; a needless one is collected, and not repeated.
     let trusts_cache = (live.is_none() && job.primary_is_fresh) || writer.log.primary_is_confirmed;
@@ -148,6 +188,11 @@ async fn is_needless(writer: &Writer<'_>, live: &Object) -> bool {
     }
     let worth_asking = write.doubtful && (settled.is_none() || settled_at.is_some());
     let Some(Ok(request)) = worth_asking.then(|| request(writer)) else { return false };
+    if let Action::Scale(replicas) = write.action {
+        return subresources::replicas(writer.account, request).await == Some(replicas.into());
+    }
     let tried = writer.account.write(Request { dry_run: true, ..request }).await;
-    tried.is_ok_and(|tried| tried.object.is_some_and(|it| write.leaves_unchanged(live, &it)))
+    let as_cached = tried.ok().and_then(|tried| writer.filter().transformed(tried.object?));
+    let live = writer.filter().transformed(Arc::new(live.clone()));
+    live.zip(as_cached).is_some_and(|(live, result)| write.leaves_unchanged(&live, &result))
 }

@@ -3,7 +3,7 @@
 use windlass_cluster::ApiError;
 use windlass_model::text::{clip, clip_quoted_values};
 use windlass_model::{
-    Decision, Event, Failure, MAX_MESSAGE, ObjectRef, PRIMARY, Redactor, Severity, TOO_LARGE, Write,
+    DISRUPTION_BUDGET, Decision, Event, Failure, MAX_MESSAGE, Redactor, Severity, TOO_LARGE, Write,
 };
 
 const LONGEST_FIELD: usize = 200;
@@ -73,6 +73,7 @@ impl WriteError {
 fn refusal(write: &Write, error: &ApiError, redactor: &Redactor) -> Failure {
     let reason = match &*error.reason {
         _ if error.is_too_large() => TOO_LARGE,
+        _ if error.is_from_disruption_budget() => DISRUPTION_BUDGET,
         "" => "Rejected",
         reason => reason,
     };
@@ -128,10 +129,7 @@ pub(crate) fn server_warning(write: &Write, warning: &str, redactor: &Redactor) 
 /// The Warning about a failure: on the primary or, where there is none, on the write's target.
 pub(crate) fn warning_about(decision: &Decision, failure: &Failure) -> Option<Event> {
     let (regarding, object) = match &decision.primary {
-        Some(primary) => (
-            ObjectRef::new(decision.program.manifest.kind_at(PRIMARY).kind(), primary.key.clone()),
-            Some(primary),
-        ),
+        Some(primary) => (primary.reference(&decision.program.manifest), Some(&primary.object)),
         None => {
             let writes = &decision.outcome.as_ref().ok()?.writes;
             let write = writes.iter().find(|write| write.to_string() == failure.step)?;

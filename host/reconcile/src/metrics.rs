@@ -10,15 +10,16 @@ use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use windlass_cluster::WatchMetrics;
 use windlass_model::time::Millis;
-use windlass_model::{Action, Decision, GuestError, TrapCause};
+use windlass_model::{Action, Decision, Gauge, GuestError, PrimaryKey, TrapCause};
 
 const RESULTS: [&str; 4] = ["success", "requeue_after", "requeue", "error"];
-const VERBS: [&str; 6] = Action::SENT_VERBS;
+const VERBS: [&str; 9] = Action::SENT_VERBS;
 
 #[derive(Default)]
 pub struct Metrics {
@@ -54,6 +55,9 @@ pub(crate) struct Sample {
     pub running_seconds: Vec<f64>,
     pub failing: usize,
     pub throttled: usize,
+    pub paused: usize,
+    pub gauges: Vec<(PrimaryKey, Arc<[Gauge]>)>,
+    pub dropped_gauges: usize,
     pub blocked: bool,
     pub waiting_for_memory: usize,
     pub kinds: Vec<KindSample>,
@@ -200,6 +204,8 @@ const DEFINITIONS: &[Definition] = &[
     ("windlass_events_dropped", "Events that could not be reported", |s| counter(s.dropped_events)),
     ("windlass_failing_objects", "Keys whose last reconcile failed", |s| gauge(s.failing as f64)),
     ("windlass_throttled_objects", "Keys that keep writing and do not settle", |s| gauge(s.throttled as f64)),
+    ("windlass_paused_objects", "Keys that the annotation windlass.dev/paused holds", |s| gauge(s.paused as f64)),
+    ("windlass_gauges_dropped", "The plugin's own series that are over the limit", |s| gauge(s.dropped_gauges as f64)),
     ("windlass_objects_waiting_for_memory", "Keys whose plans do not fit in the memory budget", |s| gauge(s.waiting_for_memory as f64)),
     ("windlass_plugin_blocked", "1 while a broken watch or a missing right stops all calls", |s| gauge(u8::from(s.blocked).into())),
     ("windlass_watch_healthy", "1 while the plugin's watches on a resource are current", |s| by_kind(s, |kind| kind.healthy.into())),
@@ -243,6 +249,34 @@ impl Collector for Metrics {
                 metric.encode(family.encode_family(&labels)?)?;
             }
         }
-        Ok(())
+        encode_gauges(&samples, &mut encoder)
     }
+}
+
+/// The plugins' own. Several may use one name, which must still make one family.
+fn encode_gauges(samples: &[Sample], encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let mut families: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for Sample { plugin, gauges, .. } in samples {
+        for (key, gauge) in gauges.iter().flat_map(|(key, all)| all.iter().map(move |it| (key, it)))
+        {
+            families.entry(&gauge.name).or_default().push((plugin, key, gauge));
+        }
+    }
+    for (name, series) in families {
+        let name = format!("{}{name}", Gauge::PREFIX);
+        let mut family =
+            encoder.encode_descriptor(&name, "Reported by a plugin", None, MetricType::Gauge)?;
+        for (plugin, key, gauge) in series {
+            let host = Gauge::HOST_LABELS.into_iter().zip([
+                &**plugin,
+                &key.kind,
+                &key.namespace,
+                &key.name,
+            ]);
+            let own = gauge.labels.iter().map(|(name, value)| (&**name, &**value));
+            let labels = Vec::from_iter(host.chain(own).filter(|(_, value)| !value.is_empty()));
+            ConstGauge::new(gauge.value).encode(family.encode_family(&labels)?)?;
+        }
+    }
+    Ok(())
 }

@@ -3,10 +3,13 @@
 
 use crate::executor::{self, WriteLog, Writer};
 use crate::failure::{self, WriteError};
+use crate::gauges::Gauges;
 use crate::metrics::PluginMetrics;
 use crate::plan_memory::{PlanMemory, Reservation};
 use crate::scheduler::{Effects, Job, PassResult};
-use crate::{Observer, Outcome, Pass, Priority, Readers, Reconciler, Snapshot, TimeLimit, coarsen};
+use crate::{
+    Observer, Outcome, Pass, Priority, Readers, Reconciler, Snapshot, TimeLimit, coarsen, notices,
+};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use std::collections::HashSet;
@@ -18,8 +21,8 @@ use tracing::Instrument;
 use windlass_cluster::Recorder;
 use windlass_model::text::one_line;
 use windlass_model::{
-    Decision, GuestError, Key, Level, Read, TrapCause, WriteFailure, decide, decide_report,
-    guest_failure,
+    Decision, Event, GuestError, Level, PrimaryKey, Read, Skip, TrapCause, WriteFailure, decide,
+    decide_report, guest_failure,
 };
 
 /// How often `report-failure` is called for one failure, if its status write keeps conflicting.
@@ -31,6 +34,7 @@ pub(crate) struct Services {
     pub events: Recorder,
     pub metrics: PluginMetrics,
     pub memory: PlanMemory,
+    pub gauges: Mutex<Gauges>,
 }
 
 /// What the passes of one version share, from the switch to it.
@@ -45,8 +49,12 @@ impl Version {
         Arc::new(Self { reconciler, readers: Mutex::default(), services })
     }
 
+    fn report(&self, event: Option<Event>) {
+        event.inspect(|event| self.services.events.record(&self.reconciler.account, event));
+    }
+
     /// An interrupted call runs on to its end, by when the key's next pass may have subscribed.
-    fn set_reads(&self, key: &Key, reads: &[Read], interrupt: &Interrupt) {
+    fn set_reads(&self, key: &PrimaryKey, reads: &[Read], interrupt: &Interrupt) {
         let mut readers = self.readers.lock();
         if interrupt.has_changed().is_ok_and(|changed| !changed) {
             readers.set(key, reads);
@@ -60,7 +68,7 @@ pub(crate) type Interrupt = watch::Receiver<()>;
 
 pub(crate) async fn run(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> PassResult {
     let plugin = &version.reconciler.program.name;
-    let span = tracing::info_span!("reconcile", %plugin, object = %job.key);
+    let span = tracing::info_span!("reconcile", %plugin, kind = %job.key.kind, object = %job.key);
     // A bug in the host must not leave a key running for ever.
     let result =
         AssertUnwindSafe(reconcile(version, job, interrupt).instrument(span)).catch_unwind().await;
@@ -74,8 +82,14 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     let Decided { decision, missed_change, _memory } =
         match call(version, job, interrupt, None).await {
             Ok(decided) => decided,
+            Err(PassResult::Paused) if !job.was_paused => {
+                tracing::info!("paused by its annotation");
+                version.report(notices::paused(&version.reconciler, &job.key));
+                return PassResult::Paused;
+            }
             Err(result) => return result,
         };
+    services.gauges.lock().record(&decision);
 
     let mut log = WriteLog::default();
     let (outcome, failures) = execute(version, job, &decision, &mut log).await;
@@ -87,12 +101,14 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
             error = %one_line(&failure.message),
             "reconcile failed"
         );
-        failure::warning_about(&decision, failure)
-            .inspect(|event| services.events.record(&version.reconciler.account, event));
+        version.report(failure::warning_about(&decision, failure));
     }
 
     let WriteLog { sent, mut own, settled, skipped, .. } = log;
     let pass = Pass { decision, report, sent, outcome };
+    if job.is_requested {
+        version.report(notices::reconciled_on_request(&pass));
+    }
     services.metrics.passed(&pass, skipped, job.waited, started.elapsed());
     services.observers.iter().for_each(|observer| observer.passed(&pass));
     own.sort();
@@ -150,7 +166,7 @@ async fn call(
 /// own threads, so that it delays no other plugin.
 fn call_on_thread(
     version: &Version,
-    key: &Key,
+    key: &PrimaryKey,
     interrupt: &Interrupt,
     failures: Option<&[WriteFailure]>,
     limit: TimeLimit,
@@ -168,7 +184,9 @@ fn call_on_thread(
         None => decide(program, seen.clone(), key, moment)
             .inspect_err(|_| version.set_reads(key, &[], interrupt)),
     };
-    let mut decision = decision.map_err(|_| Undecided::Ended(PassResult::Absent))?;
+    let mut decision = decision.map_err(|skip| {
+        Undecided::Ended(if skip == Skip::Paused { PassResult::Paused } else { PassResult::Absent })
+    })?;
     let took = started.elapsed();
     reconciler.index_for(&decision.reads);
     if matches!(decision.outcome, Err(GuestError::Trap { cause: TrapCause::Time, .. }))
@@ -185,8 +203,9 @@ fn call_on_thread(
     services.metrics.called(&decision, took);
     print_log(&decision);
     let missed_change = failures.is_none() && subscribe(version, &seen, &decision, interrupt);
-    if !decision.outcome.as_ref().is_ok_and(|plan| plan.writes.is_empty()) {
-        // Any failure needs it, and by then the pass is back on the async thread.
+    if !decision.outcome.as_ref().is_ok_and(|plan| plan.writes.is_empty() && plan.gauges.is_empty())
+    {
+        // Failures and gauges need it, and by then the pass is back on the async thread.
         decision.redactor();
     }
     Ok(Decided { decision, missed_change, _memory: memory })
@@ -208,7 +227,10 @@ fn subscribe(
         return false;
     }
     let now = version.reconciler.snapshot();
-    reads.iter().any(|read| !seen.shares(&now, read.kind()) && read.differs(seen, &*now, primary))
+    !seen.selects_as(&now)
+        || reads
+            .iter()
+            .any(|read| !seen.shares(&now, read.kind()) && read.differs(seen, &*now, primary))
 }
 
 fn print_log(decision: &Decision) {
@@ -254,7 +276,9 @@ async fn execute(
     for (index, write) in plan.writes.iter().enumerate() {
         tokio::task::coop::consume_budget().await;
         emit_up_to(index);
-        if (write.vouches_for_plan() && !halted.is_empty()) || halted.contains(&write.target) {
+        if (decision.vouches_for_plan(write) && !halted.is_empty())
+            || halted.contains(&write.target)
+        {
             continue;
         }
         let writer = Writer::new(reconciler, job, decision, write, log);

@@ -17,7 +17,7 @@ use std::time::Instant;
 use windlass_cluster::{ApiError, Cluster};
 use windlass_model::time::Millis;
 use windlass_model::{
-    Access, Action, Answer, Decision, Ending, Key, Preview, Problem, ProblemKind, Program,
+    Access, Action, Answer, Decision, Ending, Preview, PrimaryKey, Problem, ProblemKind, Program,
     Rehearsal, Trial, Write, normal_forms,
 };
 
@@ -76,13 +76,15 @@ impl Previewer {
         is_wanted: impl Fn(&Write) -> bool,
     ) -> Result<Preview, Problem> {
         let decision = self.with_unwatched(decision).await.map_err(unanswered)?;
-        let bearings =
-            Bearing::of_each(decision.writes(), self.program.manifest.independent_writes);
-        let mut trials = Vec::new();
-        for (at, (write, bearing)) in decision.writes().iter().zip(bearings).enumerate() {
+        let (mut bearings, mut trials) = (Vec::new(), Vec::new());
+        for (at, write) in decision.writes().iter().enumerate() {
             let is_wanted = is_wanted(write);
             if is_wanted || decision.takes_over(write) {
-                let decision = &decision;
+                if bearings.is_empty() {
+                    let independent = self.program.manifest.independent_writes;
+                    bearings = Bearing::of_each(decision.writes(), independent);
+                }
+                let (decision, bearing) = (&decision, bearings[at]);
                 trials.push(async move {
                     let was_allowed = self.patience.obstacle(write).is_none();
                     let mut trial = self.try_write(decision, write, bearing, is_wanted).await?;
@@ -137,7 +139,7 @@ impl Previewer {
     }
 
     async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.calls.run(&Key::default(), Priority::Slow, |_| work()).await
+        self.calls.run(&PrimaryKey::default(), Priority::Slow, |_| work()).await
     }
 
     /// The live host finds these objects when a create conflicts, and then decides again.
@@ -212,8 +214,12 @@ impl Previewer {
         let tried = self.patience.wait_for(write, attempt(&*self.account, decision, write, basis));
         let answer = match tried.await {
             Some(Attempt::Accepted(stored)) => {
+                let filter = &self.program.filters[write.kind];
+                let is_trimmed = write.before.as_ref().is_some_and(|before| before.is_trimmed());
+                let stored = stored.map(|it| if is_trimmed { filter.shown(it) } else { it });
                 return (Answer::Accepted, stored.map(|stored| stored.value()));
             }
+            Some(Attempt::Recreates) => Answer::Recreates,
             Some(Attempt::Refused(_, Some(error))) if self.is_about_asker(&error) => {
                 self.patience.not_allowed(write);
                 Answer::NotAllowed

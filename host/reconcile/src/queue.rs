@@ -6,7 +6,7 @@ use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use windlass_model::time::Millis;
-use windlass_model::{Key, Serialization};
+use windlass_model::{PrimaryKey, Serialization};
 
 /// A queue this short is not worth shrinking.
 const KEPT_CAPACITY: usize = 256;
@@ -36,7 +36,7 @@ enum State {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct WorkItem {
-    pub key: Key,
+    pub key: PrimaryKey,
     pub priority: Priority,
     pub waited: Millis,
 }
@@ -44,13 +44,13 @@ pub struct WorkItem {
 /// It starts nothing until it has been configured.
 #[derive(Default)]
 pub struct Queue {
-    states: HashMap<Key, State>,
-    ready: BTreeMap<Position, Key>,
-    timers: BTreeSet<(Millis, Key)>,
+    states: HashMap<PrimaryKey, State>,
+    ready: BTreeMap<Position, PrimaryKey>,
+    timers: BTreeSet<(Millis, PrimaryKey)>,
     /// For each scope with a running key, the ready keys that were passed over because of it.
-    busy: HashMap<SmolStr, BTreeMap<Position, Key>>,
+    busy: HashMap<SmolStr, BTreeMap<Position, PrimaryKey>>,
     /// The same, for scopes that have since been freed; each puts back its next keys only.
-    parked: HashMap<SmolStr, BTreeMap<Position, Key>>,
+    parked: HashMap<SmolStr, BTreeMap<Position, PrimaryKey>>,
     serialization: Serialization,
     next_serialization: Serialization,
     workers: Workers,
@@ -87,7 +87,7 @@ impl Queue {
         self.timers.first().map(|(until, _)| *until)
     }
 
-    fn scope(&self, key: &Key) -> Option<SmolStr> {
+    fn scope(&self, key: &PrimaryKey) -> Option<SmolStr> {
         match self.serialization {
             Serialization::Object => None,
             Serialization::Namespace => Some(key.namespace.clone()),
@@ -95,7 +95,7 @@ impl Queue {
         }
     }
 
-    fn wait_of(&self, key: &Key) -> Option<Wait> {
+    fn wait_of(&self, key: &PrimaryKey) -> Option<Wait> {
         match self.states.get(key)? {
             State::Waiting { wait, .. } => Some(*wait),
             _ => None,
@@ -103,7 +103,7 @@ impl Queue {
     }
 
     /// Queues the key, unless its wait forbids that. A running key runs again afterwards.
-    pub fn add(&mut self, key: &Key, priority: Priority, now: Millis) {
+    pub fn add(&mut self, key: &PrimaryKey, priority: Priority, now: Millis) {
         match (self.wait_of(key), priority) {
             (Some(Wait::Throttle), _) | (Some(Wait::Backoff), Priority::Backlog) => {}
             _ => self.force(key, priority, now),
@@ -111,7 +111,7 @@ impl Queue {
     }
 
     /// Queues the key whatever it is waiting for.
-    pub fn force(&mut self, key: &Key, priority: Priority, now: Millis) {
+    pub fn force(&mut self, key: &PrimaryKey, priority: Priority, now: Millis) {
         let scope = self.scope(key);
         let mut since = now;
         match self.states.get_mut(key) {
@@ -203,7 +203,7 @@ impl Queue {
 
     /// Frees a running key's worker. It then waits as told, unless what came meanwhile cuts that
     /// short.
-    pub fn finish(&mut self, key: &Key, then: Option<(Millis, Wait)>, now: Millis) {
+    pub fn finish(&mut self, key: &PrimaryKey, then: Option<(Millis, Wait)>, now: Millis) {
         let Some(State::Running { priority, again, .. }) = self.states.remove(key) else {
             return;
         };

@@ -3,9 +3,12 @@
 use crate::Trigger;
 use smol_str::SmolStr;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
 use std::sync::Arc;
 use windlass_cluster::Change;
-use windlass_model::{Key, KindIndex, Object, Program, Read, Search, Selector, fingerprint};
+use windlass_model::{
+    Key, KindIndex, Object, PrimaryKey, Program, Read, Search, fingerprint, marks,
+};
 
 /// A call with more reads of one kind than this, or with more searches that require no label, is
 /// subscribed to the whole kind. That may cost needless calls, but only of that plugin.
@@ -26,7 +29,7 @@ pub fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
     }
     let mut counts: BTreeMap<KindIndex, (usize, usize)> = BTreeMap::new();
     for read in &reads {
-        let is_scan = read.selector().is_some_and(|it| it.anchors().next().is_none());
+        let is_scan = read.search().is_some_and(Search::is_scan);
         let (all, scans) = counts.entry(read.kind()).or_default();
         (*all, *scans) = (*all + 1, *scans + usize::from(is_scan));
     }
@@ -37,14 +40,19 @@ pub fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
 }
 
 fn everything(kind: KindIndex, namespace: Option<SmolStr>) -> Arc<Search> {
-    Arc::new(Search { kind, namespace, selector: Selector::default(), count_only: false })
+    Arc::new(Search::all(kind, namespace))
 }
 
-/// Searches are filed under their kind, their namespace and one label that a match must carry.
+/// Searches are filed under their kind, their namespace and one value that a match must have: in an
+/// index, or else of a label.
 type Bucket = u64;
 
-fn bucket(kind: KindIndex, namespace: Option<&str>, label: Option<(&str, &str)>) -> Bucket {
-    fingerprint((kind, namespace, label))
+fn bucket(kind: KindIndex, namespace: Option<&str>, term: Option<u64>) -> Bucket {
+    fingerprint((kind, namespace, term))
+}
+
+fn term_of(name_and_value: impl Hash) -> Option<u64> {
+    Some(fingerprint(name_and_value))
 }
 
 fn get_term(kind: KindIndex, key: &Key) -> u64 {
@@ -53,9 +61,9 @@ fn get_term(kind: KindIndex, key: &Key) -> u64 {
 
 #[derive(Default)]
 pub struct Readers {
-    subscribed: HashMap<Key, Subscribed>,
+    subscribed: HashMap<PrimaryKey, Subscribed>,
     /// By fingerprint of kind and key. A collision would only cost a needless call.
-    gets: BTreeSet<(u64, Key)>,
+    gets: BTreeSet<(u64, PrimaryKey)>,
     searches: HashMap<Arc<Search>, Searchers>,
     /// Each in order of [`Searchers::serial`].
     buckets: HashMap<Bucket, BTreeMap<u64, Arc<Search>>>,
@@ -72,12 +80,12 @@ struct Subscribed {
 struct Searchers {
     serial: u64,
     buckets: Vec<Bucket>,
-    keys: BTreeSet<Key>,
+    keys: BTreeSet<PrimaryKey>,
 }
 
 impl Readers {
     /// Replaces the key's subscriptions. `Read::Owned` needs none: a child names its owner.
-    pub fn set<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
+    pub fn set<'a>(&mut self, key: &PrimaryKey, reads: impl IntoIterator<Item = &'a Read>) {
         self.forget(key);
         let reads: Vec<&Read> = reads.into_iter().collect();
         if reads.len() > FEW_READS && self.subscriptions + reads.len() > MAX_SUBSCRIPTIONS {
@@ -88,13 +96,13 @@ impl Readers {
         self.subscribe(key, reads);
     }
 
-    fn subscribe<'a>(&mut self, key: &Key, reads: impl IntoIterator<Item = &'a Read>) {
+    fn subscribe<'a>(&mut self, key: &PrimaryKey, reads: impl IntoIterator<Item = &'a Read>) {
         let (mut gets, mut searches) = (Vec::new(), Vec::new());
         for read in reads {
             match read {
                 Read::Get(kind, target) => gets.push(get_term(*kind, target)),
                 Read::Search(search) => searches.push(self.join(key, search)),
-                Read::Owned(_) => {}
+                Read::Owned(_) | Read::Served(_) => {}
             }
         }
         self.gets.extend(gets.iter().map(|term| (*term, key.clone())));
@@ -105,14 +113,15 @@ impl Readers {
         }
     }
 
-    fn join(&mut self, key: &Key, search: &Arc<Search>) -> Arc<Search> {
+    fn join(&mut self, key: &PrimaryKey, search: &Arc<Search>) -> Arc<Search> {
         // Keys that ask the same question share one copy of it, and one test per change.
         let search =
             self.searches.get_key_value(search).map_or(search, |(shared, _)| shared).clone();
         if !self.searches.contains_key(&search) {
             let buckets = self.emptiest_buckets(&search);
             let is_full = |bucket| self.load(bucket) >= MAX_IN_BUCKET;
-            if !search.selector.is_empty() && buckets.iter().any(is_full) {
+            let is_narrowed = !search.selector.is_empty() || search.indexed.is_some();
+            if is_narrowed && buckets.iter().any(is_full) {
                 return self.join(key, &everything(search.kind, search.namespace.clone()));
             }
             self.serials += 1;
@@ -130,25 +139,26 @@ impl Readers {
         self.buckets.get(bucket).map_or(0, BTreeMap::len)
     }
 
-    /// Of the labels that the search requires, the one that sets it apart best from the others.
+    /// Of the values that the search requires, the one that sets it apart best from the others.
     fn emptiest_buckets(&self, search: &Search) -> Vec<Bucket> {
         let (kind, namespace) = (search.kind, search.namespace.as_deref());
         let of_label = |(label, values): (&SmolStr, &[SmolStr])| -> Vec<Bucket> {
-            let buckets: BTreeSet<_> =
-                values.iter().map(|value| bucket(kind, namespace, Some((label, value)))).collect();
+            let buckets: BTreeSet<_> = values
+                .iter()
+                .map(|value| bucket(kind, namespace, term_of((&**label, &**value))))
+                .collect();
             buckets.into_iter().collect()
         };
         let load =
             |buckets: &Vec<Bucket>| buckets.iter().map(|bucket| self.load(bucket)).sum::<usize>();
-        search
-            .selector
-            .anchors()
-            .map(of_label)
+        let of_index = search.indexed.iter().map(|it| vec![bucket(kind, namespace, term_of(it))]);
+        of_index
+            .chain(search.selector.anchors().map(of_label))
             .min_by_key(load)
             .unwrap_or_else(|| vec![bucket(kind, namespace, None)])
     }
 
-    pub fn forget(&mut self, key: &Key) {
+    pub fn forget(&mut self, key: &PrimaryKey) {
         let Subscribed { gets, searches } = self.subscribed.remove(key).unwrap_or_default();
         self.subscriptions -= gets.len() + searches.len();
         for term in gets {
@@ -176,58 +186,56 @@ impl Readers {
         }
     }
 
-    /// The keys that a change is a reason to call: its readers, its owners and, for a primary, its own.
+    /// The keys that a change is a reason to call: its readers, its owners and, for a primary, its
+    /// own. `selects` tells the namespaces that the plugin's `namespaceSelector` picks.
     pub(crate) fn to_wake(
         &self,
         program: &Program,
         kind: KindIndex,
         change: &Change,
-    ) -> Vec<(Key, Trigger)> {
-        let manifest = &program.manifest;
-        let in_reach = |it: &&Arc<Object>| program.reach.sees(manifest.kind_at(kind), &it.key);
-        let Some(object) = change.sides().next().filter(in_reach) else { return Vec::new() };
-        let readers = self.concerned(kind, change).into_iter();
-        let mut keys: Vec<_> = readers.map(|key| (key, Trigger::Change)).collect();
+        selects: impl Fn(&str) -> bool,
+    ) -> Vec<(PrimaryKey, Trigger)> {
+        let (manifest, used) = (&program.manifest, program.manifest.kind_at(kind));
+        let is_news = |it: &&Arc<Object>| program.reach.sees(used, &it.key) && !change.is_unseen();
+        let Some(object) = change.sides().next().filter(is_news) else { return Vec::new() };
+        let mut readers = self.concerned(kind, change);
+        if let Some(namespace) = used.namespace_of(&object.key).filter(|it| !selects(it)) {
+            // It is visible only to a primary there that is being cleaned up.
+            readers.retain(|key| key.namespace().unwrap_or(&key.name) == namespace);
+        }
+        let mut keys: Vec<_> = readers.into_iter().map(|key| (key, Trigger::Change)).collect();
         if manifest.is_primary(kind) {
-            let [old, new] =
-                [&change.old, &change.new].map(|it| it.as_ref().map(|it| it.generation));
-            keys.push((
-                object.key.clone(),
-                if old == new { Trigger::Change } else { Trigger::Spec },
-            ));
+            keys.push((PrimaryKey::new(used, object.key.clone()), trigger_of_primary(change)));
         }
-        if let Some(primary) = &manifest.primary {
-            let namespace = if primary.cluster_scoped { "" } else { &object.key.namespace };
-            let owners = change.sides().flat_map(|side| side.owners.iter());
-            let names = owners.filter(|owner| owner.kind == primary.kind).map(|it| it.name.clone());
-            keys.extend(names.map(|name| (Key::new(namespace, name), Trigger::Change)));
-        }
+        let owners = change.sides().flat_map(|side| PrimaryKey::of_owners(side, manifest));
+        keys.extend(owners.map(|key| (key, Trigger::Change)));
         keys
     }
 
     /// The keys for which the change alters the answer to a read. A key may come more than once.
-    pub fn concerned(&self, kind: KindIndex, change: &Change) -> Vec<Key> {
+    pub fn concerned(&self, kind: KindIndex, change: &Change) -> Vec<PrimaryKey> {
         let Some(object) = change.sides().next() else {
             return Vec::new();
         };
         let term = get_term(kind, &object.key);
-        let getters =
-            self.gets.range((term, Key::default())..).take_while(|(found, _)| *found == term);
-        let mut keys: Vec<Key> = getters.map(|(_, key)| key.clone()).collect();
+        let getters = self
+            .gets
+            .range((term, PrimaryKey::default())..)
+            .take_while(|(found, _)| *found == term);
+        let mut keys: Vec<PrimaryKey> = getters.map(|(_, key)| key.clone()).collect();
         if self.searches.is_empty() {
             return keys;
         }
-        let labels = change.sides().flat_map(|side| side.labels()).map(Some).chain([None]);
-        let buckets: BTreeSet<Bucket> = labels
-            .flat_map(|label| {
-                [bucket(kind, None, label), bucket(kind, object.key.namespace(), label)]
-            })
+        let labels = change.sides().flat_map(|side| side.labels()).map(term_of);
+        let indexed = change.sides().flat_map(|side| side.indexed()).map(term_of);
+        let buckets: BTreeSet<Bucket> = (labels.chain(indexed).chain([None]))
+            .flat_map(|term| [bucket(kind, None, term), bucket(kind, object.key.namespace(), term)])
             .collect();
         for search in
             buckets.iter().filter_map(|bucket| self.buckets.get(bucket)).flat_map(BTreeMap::values)
         {
             let [was, is] = [&change.old, &change.new]
-                .map(|side| side.as_ref().is_some_and(|side| search.matches(side)));
+                .map(|side| side.as_ref().is_some_and(|it| !it.unselected && search.matches(it)));
             if if search.count_only { was != is } else { was || is } {
                 keys.extend(
                     self.searches
@@ -238,5 +246,14 @@ impl Readers {
             }
         }
         keys
+    }
+}
+
+fn trigger_of_primary(change: &Change) -> Trigger {
+    let request = |it: &Object| it.requested.then(|| it.annotation(marks::RECONCILE)).flatten();
+    match (&change.old, &change.new) {
+        (Some(old), Some(new)) if new.requested && request(old) != request(new) => Trigger::Request,
+        (Some(old), Some(new)) if old.generation == new.generation => Trigger::Change,
+        _ => Trigger::Spec,
     }
 }

@@ -7,15 +7,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use tokio::sync::Notify;
 use windlass_cluster::{
-    ApiError, Change, Cluster, Collection, Health, Listener, Store, Subscription, Task,
+    ApiError, Change, Cluster, Collection, Health, Listener, Subscription, Task,
 };
 use windlass_model::{
-    Decision, Key, KindIndex, Moment, Object, Problem, ProblemKind, Program, Read, Skip, decide,
+    Decision, Key, KindIndex, Moment, Object, PrimaryKey, Problem, ProblemKind, Program, Read,
+    Skip, decide,
 };
 
 /// Hears from a reconciler's watches and reviews, once a runner uses it.
 pub(crate) trait Sink: Send + Sync {
     fn changed(&self, kind: KindIndex, change: &Change);
+    /// A namespace has come into the `namespaceSelector`, or left it.
+    fn selection_changed(&self, namespace: &Change);
     fn availability_changed(&self);
 }
 
@@ -41,12 +44,18 @@ impl Relay {
 
 pub(crate) struct KindListener {
     pub relay: Arc<Relay>,
-    pub kind: KindIndex,
+    /// None for the watch on the selected namespaces.
+    pub kind: Option<KindIndex>,
 }
 
 impl Listener for KindListener {
     fn changed(&self, change: &Change) {
-        self.relay.sink().inspect(|sink| sink.changed(self.kind, change));
+        let Some(sink) = self.relay.sink() else { return };
+        match self.kind {
+            Some(kind) => sink.changed(kind, change),
+            None if change.sides().count() == 1 => sink.selection_changed(change),
+            None => {}
+        }
     }
 
     fn health_changed(&self) {
@@ -67,6 +76,8 @@ pub struct Reconciler {
     pub account: Arc<dyn Cluster>,
     /// By kind, and then by namespace.
     pub(crate) watches: Vec<Vec<Subscription>>,
+    /// Those that the `namespaceSelector` picks, if there is one.
+    pub(crate) namespaces: Option<Subscription>,
     pub(crate) relay: Arc<Relay>,
     /// Stands in for the caches of namespaces that it has never been able to list.
     pub(crate) empty_before: Mutex<BTreeSet<SmolStr>>,
@@ -78,7 +89,12 @@ pub struct Reconciler {
 
 impl Reconciler {
     pub fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
-        self.watches.iter().flatten()
+        self.watches.iter().flatten().chain(&self.namespaces)
+    }
+
+    pub(crate) fn selects(&self, namespace: &str) -> bool {
+        let has_it = |watch: &Subscription| watch.store().get(&Key::new("", namespace)).is_some();
+        self.namespaces.as_ref().is_none_or(has_it)
     }
 
     pub fn watches_of(&self, kind: KindIndex) -> &[Subscription] {
@@ -96,11 +112,18 @@ impl Reconciler {
 
     pub fn availability(&self) -> Availability {
         let mut availability = self.relay.reviewed.lock().clone();
-        for watch in self.subscriptions() {
+        let of_kinds = self.watches.iter().enumerate();
+        let of_kinds = of_kinds.flat_map(|(kind, all)| all.iter().map(move |it| (Some(kind), it)));
+        for (kind, watch) in of_kinds.chain(self.namespaces.iter().map(|watch| (None, watch))) {
+            let optional = kind.filter(|kind| self.program.manifest.kind_at(*kind).optional);
             let cause = match watch.health() {
                 Health::Current => continue,
+                Health::NotServed(_) if optional.is_some() => {
+                    availability.absent.extend(optional);
+                    continue;
+                }
                 Health::Listing => "its first list has not finished".into(),
-                Health::Broken(cause) => cause,
+                Health::Broken(cause) | Health::NotServed(cause) => cause,
             };
             let Collection { resource, namespace, .. } = watch.collection();
             let message = format!(
@@ -124,9 +147,13 @@ impl Reconciler {
         let is_empty = |namespace: &&SmolStr| {
             let is_there =
                 |watch: &&Subscription| watch.collection().namespace.as_ref() == Some(namespace);
-            self.subscriptions().filter(is_there).all(|watch| match watch.has_listed() {
-                true => watch.store().objects().all(|object| object.terminating),
-                false => self.empty_before.lock().contains(*namespace),
+            let is_absent = |kind: &KindIndex| availability.absent.contains(kind);
+            let served = (0..self.watches.len()).filter(|kind| !is_absent(kind));
+            served.flat_map(|kind| &self.watches[kind]).filter(is_there).all(|watch| {
+                match watch.has_listed() {
+                    true => watch.store().objects().all(|object| object.terminating),
+                    false => self.empty_before.lock().contains(*namespace),
+                }
             })
         };
         let forbidden =
@@ -144,19 +171,26 @@ impl Reconciler {
         let empty = self.empty_namespaces(&availability);
         let hidden: BTreeSet<_> = availability.unavailable.into_keys().collect();
         let unknown = &hidden - &empty;
-        Snapshot::new(self.program.clone(), self.stores(), hidden, unknown)
+        self.freeze(availability.absent, hidden, unknown)
     }
 
     /// What was last known of every other namespace, whether or not it is available.
     pub fn snapshot_without(&self, hidden: BTreeSet<SmolStr>) -> Arc<Snapshot> {
-        Snapshot::new(self.program.clone(), self.stores(), hidden, BTreeSet::new())
+        self.freeze(self.availability().absent, hidden, BTreeSet::new())
     }
 
-    fn stores(&self) -> Vec<Vec<Arc<Store>>> {
-        self.watches
-            .iter()
-            .map(|watches| watches.iter().map(Subscription::store).collect())
-            .collect()
+    fn freeze(
+        &self,
+        absent: BTreeSet<KindIndex>,
+        hidden: BTreeSet<SmolStr>,
+        unknown: BTreeSet<SmolStr>,
+    ) -> Arc<Snapshot> {
+        let stores = self.watches.iter().enumerate().map(|(kind, watches)| {
+            (!absent.contains(&kind)).then(|| watches.iter().map(Subscription::store).collect())
+        });
+        let selected = self.namespaces.as_ref().map(Subscription::store);
+        let program = self.program.clone();
+        Arc::new(Snapshot { program, stores: stores.collect(), selected, hidden, unknown })
     }
 
     /// One object as it is now, unless its namespace is unavailable.
@@ -167,46 +201,56 @@ impl Reconciler {
     }
 
     /// Every key that it reconciles, in order.
-    pub fn keys(&self) -> Vec<Key> {
+    pub fn keys(&self) -> Vec<PrimaryKey> {
         self.snapshot().keys()
     }
 
     /// Decides for a key on the cache as it is now, and writes nothing.
-    pub async fn decide(&self, key: &Key, moment: Moment) -> Result<Decision, Skip> {
+    pub async fn decide(&self, key: &PrimaryKey, moment: Moment) -> Result<Decision, Skip> {
         let (program, snapshot, key) = (self.program.clone(), self.snapshot(), key.clone());
         self.call(move || decide(&program, snapshot, &key, moment)).await
     }
 
     /// Runs work that calls this version's guest, on a thread apart from its reconciles.
     pub async fn call<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
-        self.trials.run(&Key::default(), Priority::Slow, |_| work()).await
+        self.trials.run(&PrimaryKey::default(), Priority::Slow, |_| work()).await
     }
 
-    /// Has the caches index the labels that these reads search by.
+    /// Has the caches index the labels that these reads search by, and keep the totals they count.
     pub(crate) fn index_for(&self, reads: &[Read]) {
-        let mut labels = BTreeSet::new();
-        for read in reads {
-            let anchors = read.selector().into_iter().flat_map(|selector| selector.anchors());
-            labels.extend(anchors.map(|(label, _)| (read.kind(), label)));
-        }
-        for (kind, label) in labels {
-            self.watches[kind].iter().for_each(|watch| watch.cache().index_label(label));
+        for search in reads.iter().filter_map(Read::search) {
+            let is_searched = |watch: &&Subscription| {
+                let watched = &watch.collection().namespace;
+                watched.is_none() || search.namespace.is_none() || *watched == search.namespace
+            };
+            let searched = self.watches[search.kind].iter().filter(is_searched);
+            searched.for_each(|watch| watch.cache().index_for(search));
         }
     }
 
     /// Whether the caches hold exactly what a fresh list shows. It lists every kind, so it is for
     /// tests and the harness.
     pub async fn caught_up(&self) -> Result<bool, ApiError> {
-        let lists = self.subscriptions().map(|watch| self.account.list(watch.collection()));
-        let listings = futures::future::try_join_all(lists.collect::<Vec<_>>()).await?;
-        Ok(self.subscriptions().zip(listings).all(|(watch, listing)| {
-            let store = watch.store();
-            let is_cached = |listed: &Arc<Object>| {
-                store
-                    .get(&listed.key)
-                    .is_some_and(|held| held.resource_version == listed.resource_version)
-            };
-            store.len() == listing.objects.len() && listing.objects.iter().all(is_cached)
-        }))
+        let checks = self.subscriptions().map(|watch| self.is_current(watch));
+        Ok(!futures::future::try_join_all(Vec::from_iter(checks)).await?.contains(&false))
+    }
+
+    async fn is_current(&self, watch: &Subscription) -> Result<bool, ApiError> {
+        let Collection { resource, filter, .. } = watch.collection();
+        let listed = self.account.list(watch.collection()).await;
+        let is_absent = matches!(watch.health(), Health::NotServed(_));
+        let is_optional =
+            self.program.manifest.find(&resource.kind).is_some_and(|(_, it)| it.optional);
+        let mut objects = match listed {
+            Err(error) if error.is_not_found() && is_optional => return Ok(is_absent),
+            listed => listed?.objects,
+        };
+        objects.retain(|object| filter.admits(object));
+        let store = watch.store();
+        let is_cached = |listed: &Arc<Object>| {
+            let held = store.get(&listed.key);
+            held.is_some_and(|held| held.resource_version == listed.resource_version)
+        };
+        Ok(!is_absent && store.len() == objects.len() && objects.iter().all(is_cached))
     }
 }

@@ -54,7 +54,10 @@ pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<()
     let served = futures::future::try_join_all(manifest.kinds().map(discover).collect::<Vec<_>>())
         .await
         .map_err(unanswered)?;
-    for (index, (used, served)) in manifest.kinds().zip(served).enumerate() {
+    for (used, served) in manifest.kinds().zip(served) {
+        if served.is_none() && used.optional {
+            continue;
+        }
         let served = served.ok_or_else(|| Problem {
             kind: ProblemKind::KindMissing,
             message: format!(
@@ -63,9 +66,7 @@ pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<()
                 used.kind()
             ),
         })?;
-        if let Some(fix) =
-            mismatch(used, &served, manifest.is_primary(index) && manifest.writes_status())
-        {
+        if let Some(fix) = mismatch(used, &served) {
             let message = format!(
                 "the manifest does not describe {} as the cluster serves it: set {fix}, or \
                  install the CRD that the plugin expects",
@@ -77,12 +78,12 @@ pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<()
     Ok(())
 }
 
-fn mismatch(used: &KindUse, served: &Served, writes_status: bool) -> Option<String> {
+fn mismatch(used: &KindUse, served: &Served) -> Option<String> {
     if used.plural != served.resource.plural {
         Some(format!("plural to {:?}", served.resource.plural))
     } else if used.cluster_scoped != served.resource.cluster_scoped {
         Some(format!("clusterScoped to {}", served.resource.cluster_scoped))
-    } else if writes_status && used.has_status_subresource() != served.status_subresource {
+    } else if used.writes_status() && used.has_status_subresource() != served.status_subresource {
         Some(format!("statusSubresource to {}", served.status_subresource))
     } else {
         None
@@ -110,6 +111,7 @@ async fn missing_rights(
         .manifest
         .rights()
         .into_iter()
+        .chain(program.reach.right())
         .filter(|right| right.subresource != Some("finalizers"))
     {
         for namespace in scopes(program, &right.resource) {

@@ -6,15 +6,15 @@ use crate::pass::{self, Services, Version};
 use crate::plan_memory::PlanMemory;
 use crate::reconciler::Sink;
 use crate::scheduler::{Command, Event, PassResult, Scheduler};
-use crate::{Observer, Reconciler};
+use crate::{Observer, Reconciler, Trigger};
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
-use windlass_cluster::{Change, Clock, Health, Recorder, Task};
+use windlass_cluster::{Change, ChangeId, Clock, Health, Recorder, Task};
 use windlass_model::time::Millis;
-use windlass_model::{KindIndex, Report, StageReport};
+use windlass_model::{Gauge, Key, KindIndex, PrimaryKey, Report, Search, StageReport, View};
 
 const LAST_EVENTS_WITHIN: Duration = Duration::from_millis(500);
 
@@ -89,8 +89,10 @@ impl Driver {
             if is_back && now.stage.is_some() {
                 // Its keys were dropped while the other version went on.
                 self.step(state, Event::Moved(now.policy(), now.keys_of(side)));
-            } else if was.availability.lost_since(&side.availability).is_some() {
-                // Keys in other namespaces may have read from one that is back.
+            } else if was.availability.lost_since(&side.availability).is_some()
+                || was.availability.absent != side.availability.absent
+            {
+                // Any key may have read from a namespace that is back, or asked about a kind.
                 self.step(state, Event::Requeue(now.keys_of(side)));
             }
         }
@@ -156,6 +158,9 @@ impl Driver {
                             Some(version) => pass::run(&version, &job, &interrupt).await,
                             None => PassResult::Absent,
                         };
+                        if matches!(result, PassResult::Absent) {
+                            driver.services.gauges.lock().forget(&job.key);
+                        }
                         driver.send(Event::Finished(job.key, result));
                     });
                 }
@@ -179,17 +184,46 @@ struct Inbox {
     version: Weak<Version>,
 }
 
-impl Sink for Inbox {
-    fn changed(&self, kind: KindIndex, change: &Change) {
+impl Inbox {
+    fn wake(&self, change: ChangeId, keys: impl FnOnce(&Version) -> Vec<(PrimaryKey, Trigger)>) {
         let Some(driver) = self.driver.upgrade() else { return };
         let mut state = driver.state.lock();
         let is_ours = |side: &&Side| Arc::as_ptr(&side.version) == self.version.as_ptr();
         let Some(Side { version, .. }) = state.assignment.sides().find(is_ours) else {
             return;
         };
-        let mut keys = version.readers.lock().to_wake(&version.reconciler.program, kind, change);
+        let mut keys = keys(version);
         keys.retain(|(key, _)| state.assignment.gives(key, version));
-        driver.step(&mut state, Event::Changed(change.id(), keys));
+        driver.step(&mut state, Event::Changed(change, keys));
+    }
+}
+
+impl Sink for Inbox {
+    fn changed(&self, kind: KindIndex, change: &Change) {
+        self.wake(change.id(), |Version { reconciler, readers, .. }| {
+            readers.lock().to_wake(&reconciler.program, kind, change, |it| reconciler.selects(it))
+        });
+    }
+
+    /// To the plugin, it is as if all that the namespace holds had appeared or gone.
+    fn selection_changed(&self, namespace: &Change) {
+        let Some(name) = namespace.sides().next().map(|it| &it.key.name) else { return };
+        // No plan's write has this effect, even if one has labelled the namespace.
+        self.wake(ChangeId::default(), |Version { reconciler, readers, .. }| {
+            let (program, view, readers) =
+                (&reconciler.program, reconciler.snapshot(), readers.lock());
+            let mut keys = Vec::new();
+            for (kind, used) in program.manifest.kinds().enumerate() {
+                let objects = match used.kind().is_namespace() {
+                    true => Vec::from_iter(view.get(kind, &Key::new("", name.clone()))),
+                    false => view.find(&Search::all(kind, Some(name.clone()))),
+                };
+                for change in objects.into_iter().map(|it| Change { old: None, new: Some(it) }) {
+                    keys.extend(readers.to_wake(program, kind, &change, |_| true));
+                }
+            }
+            keys
+        });
     }
 
     fn availability_changed(&self) {
@@ -206,12 +240,14 @@ impl Sampled for Driver {
             let watches = reconciler.watches_of(index);
             KindSample {
                 resource: used.resource().qualified(),
-                healthy: watches.iter().all(|watch| watch.health() == Health::Current),
+                healthy: state.assignment.active.availability.absent.contains(&index)
+                    || watches.iter().all(|watch| watch.health() == Health::Current),
                 objects: watches.iter().map(|watch| watch.store().len()).sum(),
             }
         });
         let seconds = |since| now.saturating_sub(since) as f64 / 1000.0;
-        let (failing, throttled) = state.scheduler.count_failing_and_throttled();
+        let (failing, throttled, paused) = state.scheduler.count_failing_throttled_and_paused();
+        let gauges = self.services.gauges.lock();
         Sample {
             plugin: reconciler.program.name.to_string(),
             counted: self.services.metrics.clone(),
@@ -223,6 +259,9 @@ impl Sampled for Driver {
             running_seconds: queue.running_since().map(seconds).collect(),
             failing,
             throttled,
+            paused,
+            gauges: gauges.all(),
+            dropped_gauges: gauges.dropped(),
             blocked: state.assignment.problem().is_some(),
             kinds: kinds.collect(),
         }
@@ -239,6 +278,7 @@ impl Runner {
             events: Recorder::start(engine.clock.clone(), &controller, &engine.instance),
             metrics: PluginMetrics::default(),
             memory: PlanMemory::new(engine.memory.clone()),
+            gauges: Mutex::default(),
         });
         let version = Version::new(reconciler.clone(), services.clone());
         let active = Side { version, availability: Default::default() };
@@ -300,12 +340,22 @@ impl Runner {
                 && assignment.sides().all(|side| side.availability.problem.is_none()),
             unreconciled: scheduler.unreconciled().filter(|key| keys.contains(key)).count(),
         });
+        let Side { version, availability } = &assignment.active;
+        let absent = availability.absent.iter();
         Report {
+            absent_kinds: absent
+                .map(|it| version.reconciler.program.manifest.kind_at(*it).kind())
+                .collect(),
             problem: assignment.problem().cloned(),
             partial: assignment.partial(),
             stage,
             ..report
         }
+    }
+
+    /// The gauges of each primary that has any.
+    pub fn gauges(&self) -> Vec<(PrimaryKey, Arc<[Gauge]>)> {
+        self.driver.services.gauges.lock().all()
     }
 
     /// Marked as changed whenever the report does, its `pending` count apart.

@@ -3,14 +3,18 @@
 
 use crate::churn::{Churn, Trigger};
 use crate::{Outcome, Priority, Queue, Sent, Wait};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 use windlass_cluster::{Backoff, ChangeId, jitter};
 use windlass_model::time::Millis;
-use windlass_model::{Failing, Key, ObjectRef, Report, Serialization, Throttled};
+use windlass_model::{
+    DISRUPTION_BUDGET, Failing, ObjectRef, PrimaryKey, Report, Serialization, Throttled,
+};
 
 const RETRY: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
+/// A refused eviction is expected, and `kubectl drain` tries again this often.
+const EVICTION_RETRY: Backoff = Backoff { longest: Duration::from_secs(5), ..RETRY };
 /// Conflicts in a row that are retried at once, and the waits after those.
 const FREE_CONFLICTS: u32 = 3;
 const CONFLICT: Backoff =
@@ -31,22 +35,22 @@ pub struct Policy {
 
 pub enum Event {
     /// Another version takes over, and sees these keys.
-    Switched(Policy, Vec<Key>),
+    Switched(Policy, Vec<PrimaryKey>),
     /// Another version takes over just these keys. They go ahead of the backlog, which may be
     /// stuck on the version that they leave.
-    Moved(Policy, Vec<Key>),
+    Moved(Policy, Vec<PrimaryKey>),
     /// An object has changed, which concerns these keys.
-    Changed(ChangeId, Vec<(Key, Trigger)>),
+    Changed(ChangeId, Vec<(PrimaryKey, Trigger)>),
     /// Queues those that are neither in backoff nor throttled.
-    Resync(Vec<Key>),
+    Resync(Vec<PrimaryKey>),
     /// Queues them whatever they are waiting for.
-    Requeue(Vec<Key>),
+    Requeue(Vec<PrimaryKey>),
     /// Ends every key's backoff.
     RetryNow,
     Paused(bool),
     /// Whether a broken watch or a missing right stops all calls.
     Blocked(bool),
-    Finished(Key, PassResult),
+    Finished(PrimaryKey, PassResult),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -54,15 +58,15 @@ pub enum Command {
     /// Ask [`Scheduler::next_job`] and for the next timer again.
     Poll,
     /// This running key's call, if it still waits for a thread, is now a change.
-    Promote(Key),
+    Promote(PrimaryKey),
     /// This key has only now been throttled, for its writes to this object.
-    WarnOfThrottle(Key, ObjectRef),
+    WarnOfThrottle(PrimaryKey, ObjectRef),
     PublishReport,
 }
 
 /// A pass to start. Each must be answered with [`Event::Finished`].
 pub struct Job {
-    pub key: Key,
+    pub key: PrimaryKey,
     pub priority: Priority,
     pub waited: Millis,
     /// None until the key has had a pass that succeeded.
@@ -70,6 +74,9 @@ pub struct Job {
     pub keeps_conflicting: bool,
     /// The key is new or its spec has just changed, so its primary was there a moment ago.
     pub primary_is_fresh: bool,
+    /// Someone has asked for this pass, and waits to hear of it.
+    pub is_requested: bool,
+    pub was_paused: bool,
 }
 
 /// Writes that the server is known to have absorbed, by fingerprint, each with the resourceVersion
@@ -79,6 +86,8 @@ pub type Settled = HashMap<u64, u64>;
 pub enum PassResult {
     /// The key is not to be called.
     Absent,
+    /// The same, until its primary loses the annotation that pauses it.
+    Paused,
     /// Its call needed more than the brief time that it was given, and counts for nothing.
     NeedsTime,
     /// It was ended before its first write, and counts for nothing.
@@ -125,11 +134,12 @@ pub struct Scheduler {
     queue: Queue,
     paused: bool,
     blocked: bool,
-    histories: HashMap<Key, History>,
-    runs: HashMap<Key, Run>,
-    failing: BTreeMap<Key, Failing>,
-    throttled: BTreeMap<Key, ObjectRef>,
-    unreconciled: HashSet<Key>,
+    histories: HashMap<PrimaryKey, History>,
+    runs: HashMap<PrimaryKey, Run>,
+    failing: BTreeMap<PrimaryKey, Failing>,
+    throttled: BTreeMap<PrimaryKey, ObjectRef>,
+    paused_keys: BTreeSet<PrimaryKey>,
+    unreconciled: HashSet<PrimaryKey>,
     commands: Vec<Command>,
 }
 
@@ -147,7 +157,7 @@ impl Scheduler {
         match event {
             Event::Switched(policy, mut keys) => {
                 // Keys that the new version does not see get a pass too, in which they are forgotten.
-                keys.extend(self.histories.keys().cloned());
+                keys.extend(self.histories.keys().chain(&self.paused_keys).cloned());
                 self.hand_over(policy, keys, Priority::Backlog, now)
             }
             Event::Moved(policy, keys) => self.hand_over(policy, keys, Priority::Slow, now),
@@ -181,6 +191,8 @@ impl Scheduler {
         let run = Run { trigger, priority: item.priority, changes: Vec::new(), superseded: false };
         self.runs.insert(item.key.clone(), run);
         Some(Job {
+            is_requested: trigger == Trigger::Request,
+            was_paused: self.paused_keys.contains(&item.key),
             key: item.key,
             priority: item.priority,
             waited: item.waited,
@@ -208,22 +220,29 @@ impl Scheduler {
             unreconciled: self.unreconciled.len(),
             failing: self.failing.values().cloned().collect(),
             throttled: throttled.map(|(key, target)| Throttled { key, target }).collect(),
+            paused_keys: self.paused_keys.iter().cloned().collect(),
             paused: self.paused,
             ..Report::default()
         }
     }
 
-    pub fn count_failing_and_throttled(&self) -> (usize, usize) {
-        (self.failing.len(), self.throttled.len())
+    pub fn count_failing_throttled_and_paused(&self) -> (usize, usize, usize) {
+        (self.failing.len(), self.throttled.len(), self.paused_keys.len())
     }
 
     /// The keys that have had no pass since their version took them over.
-    pub fn unreconciled(&self) -> impl Iterator<Item = &Key> {
+    pub fn unreconciled(&self) -> impl Iterator<Item = &PrimaryKey> {
         self.unreconciled.iter()
     }
 
     /// The next version starts with a clean slate.
-    fn hand_over(&mut self, policy: Policy, keys: Vec<Key>, priority: Priority, now: Millis) {
+    fn hand_over(
+        &mut self,
+        policy: Policy,
+        keys: Vec<PrimaryKey>,
+        priority: Priority,
+        now: Millis,
+    ) {
         self.policy = policy;
         self.queue.configure(policy.concurrency as usize, policy.serialization);
         for key in keys {
@@ -239,7 +258,7 @@ impl Scheduler {
         }
     }
 
-    fn changed(&mut self, key: &Key, trigger: Trigger, change: ChangeId, now: Millis) {
+    fn changed(&mut self, key: &PrimaryKey, trigger: Trigger, change: ChangeId, now: Millis) {
         if let Some(run) = self.runs.get_mut(key) {
             // Beyond the most that a plan can cause, one of them is certainly another's.
             let most = 4 * self.policy.plan_steps as usize;
@@ -255,7 +274,11 @@ impl Scheduler {
         }
     }
 
-    fn enqueue(&mut self, key: &Key, trigger: Trigger, now: Millis) {
+    fn enqueue(&mut self, key: &PrimaryKey, trigger: Trigger, now: Millis) {
+        if trigger == Trigger::Request {
+            self.histories.entry(key.clone()).or_default().trigger = trigger;
+            return self.queue.force(key, Priority::Change, now);
+        }
         if let Some(history) = self.histories.get_mut(key) {
             history.trigger = history.trigger.max(trigger);
         }
@@ -268,13 +291,23 @@ impl Scheduler {
         }
     }
 
-    fn finish(&mut self, key: &Key, result: PassResult, now: Millis, random: Random) {
+    fn finish(&mut self, key: &PrimaryKey, result: PassResult, now: Millis, random: Random) {
         let Some(run) = self.runs.remove(key) else { return };
-        let reported = |it: &Self| (it.failing.get(key).cloned(), it.throttled.get(key).cloned());
+        let reported = |it: &Self| {
+            (
+                it.failing.get(key).cloned(),
+                it.throttled.get(key).cloned(),
+                it.paused_keys.contains(key),
+            )
+        };
         let before = reported(self);
         let counts = !matches!(result, PassResult::NeedsTime | PassResult::Interrupted);
         if counts {
             self.throttled.remove(key);
+            self.paused_keys.remove(key);
+        }
+        if matches!(result, PassResult::Paused) {
+            self.paused_keys.insert(key.clone());
         }
         let conflicted = matches!(result, PassResult::Called(Outcome::Conflicted, _));
         let is_first = counts && !conflicted && !run.superseded && self.unreconciled.remove(key);
@@ -310,7 +343,7 @@ impl Scheduler {
                 self.histories.entry(key.clone()).or_default().trigger = run.trigger;
                 Some((now, Wait::Timer(run.priority)))
             }
-            PassResult::Absent => {
+            PassResult::Absent | PassResult::Paused => {
                 self.histories.remove(key);
                 self.failing.remove(key);
                 None
@@ -330,7 +363,7 @@ impl Scheduler {
     /// change that answers its writes cuts its backoff short.
     fn throttle(
         &mut self,
-        key: &Key,
+        key: &PrimaryKey,
         run: &Run,
         outcome: &Outcome,
         sent: &[Sent],
@@ -356,7 +389,7 @@ impl Scheduler {
     /// Maps an outcome to what the key waits for next.
     fn conclude(
         &mut self,
-        key: &Key,
+        key: &PrimaryKey,
         run: &Run,
         outcome: Outcome,
         effects: Effects,
@@ -376,10 +409,12 @@ impl Scheduler {
         match outcome {
             Outcome::Failed(failure) => {
                 let permanent = failure.permanent;
+                let retry =
+                    if failure.reason == DISRUPTION_BUDGET { EVICTION_RETRY } else { RETRY };
                 let since = self.failing.get(key).map_or(now, |failing| failing.since);
                 self.failing.insert(key.clone(), Failing { key: key.clone(), failure, since });
                 history.failures = history.failures.saturating_add(1);
-                if permanent { resync } else { back_off(RETRY, history.failures - 1) }
+                if permanent { resync } else { back_off(retry, history.failures - 1) }
             }
             Outcome::Conflicted => {
                 history.trigger = run.trigger;

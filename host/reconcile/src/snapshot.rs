@@ -4,71 +4,93 @@ use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use windlass_cluster::Store;
-use windlass_model::{Key, Kind, KindIndex, Object, PRIMARY, Program, Read, Selector, View};
+use windlass_model::{
+    Key, Kind, KindIndex, Object, Primary, PrimaryKey, Program, Read, Search, View,
+};
 
 pub struct Snapshot {
-    program: Arc<Program>,
-    /// By kind, and then by namespace in order, if the kind has a watch per namespace.
-    stores: Vec<Vec<Arc<Store>>>,
+    pub(crate) program: Arc<Program>,
+    /// By kind, and then by namespace in order, if the kind has a watch per namespace. There are
+    /// none for an optional kind that is not served.
+    pub(crate) stores: Vec<Option<Vec<Arc<Store>>>>,
+    /// The Namespaces that the `namespaceSelector` picks, if there is one.
+    pub(crate) selected: Option<Arc<Store>>,
     /// The listed namespaces that are unavailable.
-    hidden: BTreeSet<SmolStr>,
+    pub(crate) hidden: BTreeSet<SmolStr>,
     /// Those of them that may hold objects.
-    unknown: BTreeSet<SmolStr>,
+    pub(crate) unknown: BTreeSet<SmolStr>,
 }
 
 impl Snapshot {
-    pub(crate) fn new(
-        program: Arc<Program>,
-        stores: Vec<Vec<Arc<Store>>>,
-        hidden: BTreeSet<SmolStr>,
-        unknown: BTreeSet<SmolStr>,
-    ) -> Arc<Self> {
-        Arc::new(Self { program, stores, hidden, unknown })
-    }
-
-    /// What the program would see of a cluster with just these objects.
+    /// What the program would see of a cluster with just these objects, and without these of its
+    /// optional kinds. A `namespaceSelector` picks from the Namespaces among the objects.
     pub fn of_objects(
         program: &Arc<Program>,
         objects: impl IntoIterator<Item = (Kind, Arc<Object>)>,
+        absent: &[Kind],
     ) -> Arc<Self> {
-        let manifest = &program.manifest;
-        let mut stores: Vec<_> = (0..manifest.kinds().count())
-            .map(|kind| (Store::default(), manifest.watch_selector(kind, &program.name)))
-            .collect();
+        let (manifest, selector) = (&program.manifest, program.reach.selector.as_ref());
+        let mut stores = vec![Store::default(); manifest.kinds().count()];
+        let mut selected = Store::default();
         for (kind, object) in objects {
-            if let Some((store, _)) = manifest
-                .find(&kind)
-                .map(|(index, _)| &mut stores[index])
-                .filter(|(_, selector)| selector.matches(&object))
+            if kind.is_namespace() && selector.is_some_and(|selector| selector.matches(&object)) {
+                selected.insert(object.clone());
+            }
+            if let Some((index, _)) = manifest.find(&kind)
+                && let Some(object) = program.filters[index].admit(object)
             {
-                store.insert(object);
+                stores[index].insert(object);
             }
         }
-        Self::new(
-            program.clone(),
-            stores.into_iter().map(|(store, _)| vec![Arc::new(store)]).collect(),
-            BTreeSet::new(),
-            BTreeSet::new(),
-        )
+        let stores = manifest.kinds().zip(stores).map(|(used, store)| {
+            (!used.optional || !absent.contains(&used.kind())).then(|| vec![Arc::new(store)])
+        });
+        Arc::new(Self {
+            program: program.clone(),
+            stores: stores.collect(),
+            selected: selector.map(|_| Arc::new(selected)),
+            hidden: BTreeSet::new(),
+            unknown: BTreeSet::new(),
+        })
     }
 
-    /// Every key that the program reconciles, in order.
-    pub fn keys(&self) -> Vec<Key> {
-        if self.program.manifest.primary.is_none() {
-            return vec![Key::default()];
+    /// Every key that the program reconciles, by kind and then in order.
+    pub fn keys(&self) -> Vec<PrimaryKey> {
+        let manifest = &self.program.manifest;
+        if manifest.primaries().is_empty() {
+            return vec![PrimaryKey::default()];
         }
-        self.find(PRIMARY, None, &Selector::default())
-            .iter()
-            .map(|primary| primary.key.clone())
-            .collect()
+        Primary::all(&self.program, self).iter().map(|it| it.primary_key(manifest)).collect()
+    }
+
+    /// How many [`Self::keys`] there are. Where it can, it counts them without visiting them.
+    pub fn count_keys(&self) -> usize {
+        let primaries = self.program.manifest.primaries();
+        if primaries.is_empty()
+            || self.selected.is_some()
+            || !self.hidden.is_empty()
+            || primaries.iter().any(|primary| primary.kind().is_namespace())
+        {
+            return self.keys().len();
+        }
+        let in_host = |kind| Search::all(kind, Some(self.program.reach.host_namespace.clone()));
+        let of_kind =
+            |kind| self.stores_of(kind).map(move |it| it.len() - it.count(&in_host(kind)));
+        (0..primaries.len()).flat_map(of_kind).sum()
     }
 
     /// Whether nothing of this kind has changed between the two.
     pub(crate) fn shares(&self, other: &Self, kind: KindIndex) -> bool {
-        self.stores[kind]
-            .iter()
-            .zip(&other.stores[kind])
-            .all(|(ours, theirs)| Arc::ptr_eq(ours, theirs))
+        self.stores_of(kind).map(Arc::as_ptr).eq(other.stores_of(kind).map(Arc::as_ptr))
+    }
+
+    /// Whether no Namespace that the `namespaceSelector` picks has changed between the two.
+    pub(crate) fn selects_as(&self, other: &Self) -> bool {
+        self.selected.as_ref().map(Arc::as_ptr) == other.selected.as_ref().map(Arc::as_ptr)
+    }
+
+    fn stores_of(&self, kind: KindIndex) -> impl Iterator<Item = &Arc<Store>> {
+        self.stores[kind].iter().flatten()
     }
 
     fn gather(
@@ -76,7 +98,7 @@ impl Snapshot {
         kind: KindIndex,
         from: impl Fn(&Store) -> Vec<Arc<Object>>,
     ) -> Vec<Arc<Object>> {
-        let found = self.stores[kind].iter().flat_map(|store| from(store));
+        let found = self.stores_of(kind).flat_map(|store| from(store));
         found.filter(|object| self.sees(kind, &object.key)).collect()
     }
 
@@ -88,30 +110,50 @@ impl Snapshot {
 
 impl View for Snapshot {
     fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
-        self.stores[kind]
-            .iter()
-            .find_map(|store| store.get(key))
-            .filter(|_| self.sees(kind, key))
-            .cloned()
+        let found = self.stores_of(kind).find_map(|store| store.get(key));
+        found.filter(|_| self.sees(kind, key)).cloned()
     }
 
-    fn find(
-        &self,
-        kind: KindIndex,
-        namespace: Option<&str>,
-        selector: &Selector,
-    ) -> Vec<Arc<Object>> {
-        self.gather(kind, |store| store.find(namespace, selector))
+    fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+        self.gather(search.kind, |store| store.find(search))
+    }
+
+    fn count(&self, search: &Search) -> usize {
+        let reach = &self.program.reach;
+        let within = |namespace: Option<&SmolStr>| -> usize {
+            let search = Search { namespace: namespace.cloned(), ..search.clone() };
+            self.stores_of(search.kind).map(|store| store.count(&search)).sum()
+        };
+        let used = self.program.manifest.kind_at(search.kind);
+        match &search.namespace {
+            Some(name) if reach.allows(name) && !self.hidden.contains(name) => within(Some(name)),
+            None if reach.namespaces.is_none() && !used.kind().is_namespace() => {
+                within(None) - within(Some(&reach.host_namespace))
+            }
+            _ => self.find(search).len(),
+        }
     }
 
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
-        self.gather(kind, |store| store.owned(owner))
+        let is_anywhere = self.program.manifest.kind_at(kind).tracked;
+        self.gather(kind, |store| {
+            store.owned(owner, owner.key.namespace().filter(|_| !is_anywhere))
+        })
+    }
+
+    fn serves(&self, kind: KindIndex) -> bool {
+        self.stores[kind].is_some()
+    }
+
+    fn selects(&self, namespace: &str) -> bool {
+        self.selected.as_ref().is_none_or(|it| it.get(&Key::new("", namespace)).is_some())
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
         let manifest = &self.program.manifest;
         let any = self.unknown.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
-        let namespace = read.namespace(primary).map_or(Some(any), |it| self.unknown.get(it))?;
+        let namespace = read.namespace(manifest, primary);
+        let namespace = namespace.map_or(Some(any), |it| self.unknown.get(it))?;
         Some(format!(
             "`{}` depends on namespace {namespace}, which is unavailable; see the plugin's Ready \
              condition",

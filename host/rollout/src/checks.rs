@@ -1,7 +1,7 @@
 //! What a version must meet before it takes over, given what the leader has found out.
 
 use windlass_model::status::Phase;
-use windlass_model::{Digest, Manifest, PluginConfig, Serialization};
+use windlass_model::{Digest, KindUse, Manifest, PluginConfig, Serialization};
 
 use crate::claim::same_objects;
 use crate::{Baseline, ROLLBACK_ANNOTATION, Retry, Revision, Saved, Verdict, VersionError};
@@ -36,13 +36,16 @@ pub fn check_stages(
     }
     let active = record.map_or(manifest, |record| &record.active.manifest);
     let serialize = manifest.serialize.max(active.serialize);
-    let obstacle = match (&manifest.primary, &active.primary, serialize) {
-        (None, ..) | (_, None, _) => Some("a version with no primary has just one key"),
-        (Some(new), Some(old), _) if !same_objects(new, old) => {
+    let has_all = |ones: &[KindUse], others: &[KindUse]| {
+        others.iter().all(|other| ones.iter().any(|one| same_objects(one, other)))
+    };
+    let obstacle = match (manifest.primaries(), active.primaries(), serialize) {
+        ([], ..) | (_, [], _) => Some("a version with no primary has just one key"),
+        (new, old, _) if !has_all(new, old) || !has_all(old, new) => {
             Some("the two versions have different primaries")
         }
         (_, _, Serialization::Plugin) => Some("`serialize: plugin` keeps all primaries together"),
-        (Some(primary), _, Serialization::Namespace) if primary.cluster_scoped => {
+        (new, _, Serialization::Namespace) if new.iter().all(|primary| primary.cluster_scoped) => {
             Some("`serialize: namespace` keeps all cluster-scoped primaries together")
         }
         _ => None,

@@ -1,22 +1,32 @@
 //! Two plugins must not write the status of the same primaries: the first keeps them.
 
 use windlass_model::status::Phase;
-use windlass_model::{KindUse, LabelTest, Manifest, Requirement, Selector};
+use windlass_model::{Access, KindUse, Selector};
 
-use crate::{Retry, Saved, VersionError};
+use crate::{Retry, Saved, SavedVersion, VersionError};
 
 /// The primaries whose status one version writes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     primary: KindUse,
     namespaces: Option<Vec<String>>,
+    namespace_selector: Selector,
 }
 
 impl Claim {
-    pub fn of(manifest: &Manifest, namespaces: Option<&[String]>) -> Option<Self> {
-        let primary = manifest.primary.clone().filter(|_| manifest.writes_status())?;
-        let namespaces = namespaces.filter(|_| !primary.cluster_scoped).map(Vec::from);
-        Some(Self { primary, namespaces })
+    pub fn of(version: &SavedVersion) -> Vec<Self> {
+        let claim = |primary: &KindUse| {
+            let scoped = Some(version).filter(|_| !primary.cluster_scoped);
+            Self {
+                primary: primary.clone(),
+                namespaces: scoped.and_then(|it| it.namespaces.clone()),
+                namespace_selector: scoped
+                    .and_then(|it| it.namespace_selector.clone())
+                    .unwrap_or_default(),
+            }
+        };
+        let primaries = version.manifest.primaries().iter();
+        primaries.filter(|primary| primary.grants(Access::Status)).map(claim).collect()
     }
 
     /// The running versions' claims and, while there may be a way back to them, the earlier ones'.
@@ -25,7 +35,7 @@ impl Claim {
             .versions()
             .take(if saved.probation.is_some() { usize::MAX } else { saved.running().count() })
             .filter(|_| !saved.removed)
-            .filter_map(|version| Self::of(&version.manifest, version.namespaces.as_deref()))
+            .flat_map(Self::of)
             .collect()
     }
 
@@ -48,26 +58,13 @@ impl Claim {
         };
         same_objects(&self.primary, &other.primary)
             && share_a_namespace
-            && !disjoint(&self.primary.selector, &other.primary.selector)
+            && !self.namespace_selector.excludes(&other.namespace_selector)
+            && !self.primary.selector.excludes(&other.primary.selector)
+            && !self.primary.field_selector.excludes(&other.primary.field_selector)
     }
 }
 
 /// Two API versions of a kind are the same objects.
 pub(crate) fn same_objects(a: &KindUse, b: &KindUse) -> bool {
     a.kind == b.kind && a.kind().group() == b.kind().group()
-}
-
-/// Whether no object can match both.
-fn disjoint(a: &Selector, b: &Selector) -> bool {
-    let excludes = |a: &Requirement, b: &Requirement| match (&a.test, &b.test) {
-        (LabelTest::OneOf(ours), LabelTest::OneOf(theirs)) => {
-            !ours.iter().any(|value| theirs.contains(value))
-        }
-        (LabelTest::OneOf(ours), LabelTest::NoneOf(theirs)) => {
-            ours.iter().all(|value| theirs.contains(value))
-        }
-        (LabelTest::OneOf(_) | LabelTest::Present, LabelTest::Absent) => true,
-        _ => false,
-    };
-    a.0.iter().any(|a| b.0.iter().any(|b| a.key == b.key && (excludes(a, b) || excludes(b, a))))
 }

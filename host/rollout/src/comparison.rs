@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use windlass_model::status::{ObjectNote, ShadowSummary};
-use windlass_model::{Digest, Key, Rollout};
+use windlass_model::{Digest, PrimaryKey, Rollout};
 
 use crate::finding::{Change, Finding};
 use crate::messages::{LISTED, note, objects};
@@ -27,7 +27,7 @@ pub struct Comparison {
     /// Primaries for which it keeps writing, and the old one does not.
     pub unsettled: Vec<ObjectNote>,
     /// Primaries that the old version fails on, and those in `unproven`.
-    pub failed_before: Vec<Key>,
+    pub failed_before: Vec<PrimaryKey>,
     /// Writes that the server judged, and those that it should have and could not.
     pub dry_runs: usize,
     pub inconclusive: usize,

@@ -3,40 +3,47 @@
 use std::sync::Arc;
 
 use windlass_model::status::Phase;
-use windlass_model::{
-    Key, KindUse, Manifest, Object, ObjectRef, PRIMARY, Program, Reach, Selector, View,
-};
+use windlass_model::{Key, KindUse, Manifest, Object, ObjectRef, Program, Reach, View, marks};
 
 use crate::claim::same_objects;
 use crate::{Retry, SavedVersion, VersionError, objects};
 
-/// A finalizer, and the objects that may hold it.
+/// A finalizer, and the objects of one kind that may hold it.
 pub struct PluginFinalizer {
     pub name: String,
     pub primary: KindUse,
+    /// The position of that kind in the manifest.
+    kind: usize,
     pub reach: Reach,
 }
 
 impl PluginFinalizer {
-    pub fn new(manifest: &Manifest, reach: Reach) -> Option<Self> {
-        Some(Self {
-            name: manifest.finalizer.as_ref()?.to_string(),
-            primary: manifest.primary.clone()?,
-            reach,
-        })
+    /// The plugin's own on each primary kind, and the host's for tracked children.
+    pub fn all(plugin: &str, manifest: &Manifest, reach: &Reach) -> Vec<Self> {
+        let tracking = manifest
+            .needs_clean_up()
+            .then(|| marks::tracking_finalizer(&reach.host_namespace, plugin));
+        let mut all = Vec::new();
+        for (kind, primary) in manifest.primaries().iter().enumerate() {
+            let own = manifest.finalizer_of(primary).map(ToString::to_string);
+            for name in own.into_iter().chain(tracking.clone()) {
+                all.push(Self { name, primary: primary.clone(), kind, reach: reach.clone() });
+            }
+        }
+        all
     }
 
-    pub fn of(program: &Program) -> Option<Self> {
-        Self::new(&program.manifest, program.reach.clone())
+    pub fn of(program: &Program) -> Vec<Self> {
+        Self::all(&program.name, &program.manifest, &program.reach)
     }
 
-    pub fn of_saved(version: &SavedVersion, host_namespace: &str) -> Option<Self> {
-        Self::new(&version.manifest, Reach::new(host_namespace, version.namespaces.as_deref()))
+    pub fn of_saved(plugin: &str, version: &SavedVersion, host_namespace: &str) -> Vec<Self> {
+        Self::all(plugin, &version.manifest, &version.reach(host_namespace))
     }
 
     /// The holders in a view of the version that this is of.
     pub fn holders_in(&self, view: &dyn View) -> Vec<Arc<Object>> {
-        self.holders(view.find(PRIMARY, None, &Selector::default()))
+        self.holders(view.all(self.kind))
     }
 
     pub fn holders(&self, mut primaries: Vec<Arc<Object>>) -> Vec<Arc<Object>> {
@@ -63,7 +70,13 @@ impl PluginFinalizer {
     }
 
     fn is_known_to(&self, successor: &Program) -> bool {
-        Self::of(successor).is_some_and(|next| next.is_like(self))
+        let inherits = |primary: &KindUse| {
+            same_objects(primary, &self.primary)
+                && successor.manifest.finalizer_of(primary).is_some()
+        };
+        Self::of(successor).iter().any(|next| next.is_like(self))
+            || (successor.manifest.inherits_finalizers.iter().any(|name| *name == self.name)
+                && successor.manifest.primaries().iter().any(inherits))
     }
 
     /// Says which of the holders `successor` would never release, if any.

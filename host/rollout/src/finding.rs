@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use windlass_model::diff::{self, Sides};
 use windlass_model::status::ObjectNote;
 use windlass_model::{
-    Action, Answer, Decision, Ending, Failure, Key, ObjectRef, Preview, PreviewedWrite, Redactor,
-    Rehearsal, Write, guest_failure,
+    Action, Answer, Decision, Ending, Failure, ObjectRef, Preview, PreviewedWrite, PrimaryKey,
+    Redactor, Rehearsal, Write, guest_failure,
 };
 
 use crate::messages::{note, primary_name};
@@ -16,7 +16,7 @@ use crate::messages::{note, primary_name};
 #[derive(Clone, Debug)]
 pub struct Change {
     /// The primary whose plan has it.
-    pub primary: Key,
+    pub primary: PrimaryKey,
     pub target: ObjectRef,
     pub verb: &'static str,
     /// Counted from 1. Of later passes, only deletions and removals are kept.
@@ -26,12 +26,13 @@ pub struct Change {
     /// The fields of others that go from an object that it inherits or adopts.
     pub removed: Vec<String>,
     pub answer: Answer,
+    pub(crate) deletes: bool,
     pub(crate) fingerprint: u64,
 }
 
 impl Change {
     fn of(
-        primary: &Key,
+        primary: &PrimaryKey,
         pass: usize,
         it: PreviewedWrite,
         sides: Option<Sides>,
@@ -40,7 +41,8 @@ impl Change {
         Self {
             primary: primary.clone(),
             target: it.write.target.clone(),
-            verb: it.write.action.verb(),
+            verb: it.verb(),
+            deletes: it.deletes(),
             pass,
             sides: sides.map(|sides| diff::masked(sides, redactor)),
             removed: it.removed().iter().map(|path| redactor.text(path)).collect(),
@@ -50,7 +52,7 @@ impl Change {
     }
 
     pub(crate) fn is_deletion(&self) -> bool {
-        self.verb == Action::Delete.verb()
+        self.deletes
     }
 
     pub(crate) fn is_destructive(&self) -> bool {
@@ -91,7 +93,7 @@ pub struct Pair {
 
 #[derive(Debug, Default)]
 pub struct Finding {
-    pub(crate) key: Key,
+    pub(crate) key: PrimaryKey,
     pub(crate) is_called: bool,
     pub(crate) changes: Vec<Change>,
     /// Writes that would leave the content of their objects as it is.
@@ -139,7 +141,7 @@ fn later_losses(
 
 impl Finding {
     /// Keeps [`Change::sides`] for the first `detailed` changes.
-    pub fn of(key: &Key, pair: &Pair, detailed: usize) -> Self {
+    pub fn of(key: &PrimaryKey, pair: &Pair, detailed: usize) -> Self {
         let old = pair.old.as_ref().map(|old| &old.first.decision);
         let mut finding = Self {
             key: key.clone(),
@@ -164,14 +166,15 @@ impl Finding {
             match it.answer() {
                 Answer::NotAllowed => self.not_allowed += 1,
                 _ if !pair.tried.contains(&it.write.target) => {}
-                Answer::Accepted | Answer::Refused(_) => self.dry_runs += 1,
+                Answer::Accepted | Answer::Recreates | Answer::Refused(_) => self.dry_runs += 1,
                 Answer::Dependent | Answer::Unclear => self.inconclusive += 1,
                 Answer::NotAsked => {}
             }
             let is_detailed = self.changes.len() < detailed;
             let is_update = it.write.before.is_some() && it.refusal().is_none();
             let sides = (is_update || is_detailed).then(|| it.sides());
-            let can_be_idle = is_update && !matches!(it.write.action, Action::NameConflict(_));
+            let can_be_idle =
+                is_update && !it.deletes() && !matches!(it.write.action, Action::NameConflict(_));
             if can_be_idle && sides.as_ref().is_some_and(diff::same_content) {
                 self.rewrites += 1;
             } else {

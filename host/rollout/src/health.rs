@@ -4,8 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use windlass_model::status::{GroupHealth, ObjectNote};
 use windlass_model::{
-    Access, Digest, Key, Kind, Object, ObjectRef, PRIMARY, Program, Selector, StageKeys, View,
-    health,
+    Access, Digest, Kind, Object, ObjectRef, Primary, PrimaryKey, Program, StageKeys, View,
 };
 
 use crate::Staged;
@@ -18,7 +17,7 @@ const BY_CHANCE: f64 = 0.01;
 
 /// The health of every primary and its children at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Survey(pub Vec<(Key, Vec<ObjectHealth>)>);
+pub struct Survey(pub Vec<(PrimaryKey, Vec<ObjectHealth>)>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ObjectHealth {
@@ -30,9 +29,10 @@ pub struct ObjectHealth {
 
 impl Survey {
     /// `throttled` keys never settle, which counts against their primaries.
-    pub fn of(program: &Program, view: &dyn View, throttled: &BTreeSet<Key>) -> Self {
-        let Some(primary_kind) = &program.manifest.primary else { return Self::default() };
-        let of_primary = |primary: &Object| {
+    pub fn of(program: &Program, view: &dyn View, throttled: &BTreeSet<PrimaryKey>) -> Self {
+        let of_primary = |primary: &Primary| {
+            let primary_kind = program.manifest.kind_at(primary.kind);
+            let key = primary.primary_key(&program.manifest);
             // Otherwise a version could hide what it breaks by editing the primary itself.
             let edit = if primary_kind.grants(Access::Patch) {
                 0
@@ -41,14 +41,14 @@ impl Survey {
             };
             let judge = |kind: Kind, object: &Object, known: Option<String>| {
                 let name = format!("{}/{edit}/{}/{}", primary.uid, kind.kind, object.key);
-                let trouble = known.or_else(|| health::trouble(&kind, &object.value()));
+                let trouble = known.or_else(|| object.trouble(&kind));
                 let object = || ObjectRef::new(kind, object.key.clone()).to_string();
                 ObjectHealth {
                     id: Digest::of(name).leading_u32(),
                     trouble: trouble.map(|why| Box::new(note(object(), "Unhealthy", &why))),
                 }
             };
-            let churn = throttled.contains(&primary.key).then(|| "it never settles".to_owned());
+            let churn = throttled.contains(&key).then(|| "it never settles".to_owned());
             let mut objects = vec![judge(primary_kind.kind(), primary, churn)];
             for (index, used) in program.manifest.kinds().enumerate() {
                 if used.api_version != "v1" || !["ConfigMap", "Secret"].contains(&&*used.kind) {
@@ -57,10 +57,10 @@ impl Survey {
                     objects.extend(staying.map(|child| judge(used.kind(), child, None)));
                 }
             }
-            (primary.key.clone(), if primary.terminating { Vec::new() } else { objects })
+            // Whatever becomes of a paused one is not the version's doing.
+            (key, if primary.terminating || primary.paused { Vec::new() } else { objects })
         };
-        let primaries = view.find(PRIMARY, None, &Selector::default());
-        Self(primaries.iter().map(|primary| of_primary(primary)).collect())
+        Self(Primary::all(program, view).iter().map(of_primary).collect())
     }
 
     /// What to remember as a stage with these keys begins. Of too many, it is a random sample.
@@ -68,17 +68,22 @@ impl Survey {
     pub fn healthy(&self, keys: &StageKeys, recovering: &BTreeSet<u32>) -> BTreeSet<u32> {
         let (staged, control): (Vec<_>, Vec<_>) =
             self.0.iter().partition(|(key, _)| keys.contains(key));
-        let sample = |mut side: Vec<&(Key, Vec<ObjectHealth>)>, also: &BTreeSet<u32>| -> Vec<u32> {
-            side.sort_by_key(|(_, objects)| objects.first().map(|primary| primary.id));
-            let objects = side.into_iter().flat_map(|(_, objects)| objects);
-            let healthy = objects.filter(|it| it.trouble.is_none() || also.contains(&it.id));
-            healthy.map(|object| object.id).take(WATCHED_OBJECTS).collect()
-        };
+        let sample =
+            |mut side: Vec<&(PrimaryKey, Vec<ObjectHealth>)>, also: &BTreeSet<u32>| -> Vec<u32> {
+                side.sort_by_key(|(_, objects)| objects.first().map(|primary| primary.id));
+                let objects = side.into_iter().flat_map(|(_, objects)| objects);
+                let healthy = objects.filter(|it| it.trouble.is_none() || also.contains(&it.id));
+                healthy.map(|object| object.id).take(WATCHED_OBJECTS).collect()
+            };
         sample(staged, recovering).into_iter().chain(sample(control, &BTreeSet::new())).collect()
     }
 
     /// `written` are the keys for which the staged version has written anything, if that is known.
-    pub fn compare(&self, staged: &Staged, written: Option<&HashSet<Key>>) -> HealthComparison {
+    pub fn compare(
+        &self,
+        staged: &Staged,
+        written: Option<&HashSet<PrimaryKey>>,
+    ) -> HealthComparison {
         let mut comparison = HealthComparison::default();
         for (key, objects) in &self.0 {
             let watched = || objects.iter().filter(|object| staged.healthy.contains(&object.id));

@@ -1,7 +1,7 @@
 //! How statuses name and count objects.
 
 use windlass_model::status::ObjectNote;
-use windlass_model::{Key, ObjectRef, Program, text};
+use windlass_model::{PrimaryKey, Program, text};
 
 /// How many objects a status lists. It keeps a `PluginStatus` to a few kilobytes.
 pub const LISTED: usize = 10;
@@ -17,9 +17,6 @@ pub(crate) fn note(object: String, reason: &str, message: &str) -> ObjectNote {
     ObjectNote { object, reason: reason.to_owned(), message }
 }
 
-pub fn primary_name(program: &Program, key: &Key) -> String {
-    match &program.manifest.primary {
-        Some(primary) => ObjectRef::new(primary.kind(), key.clone()).to_string(),
-        None => "the cluster".to_owned(),
-    }
+pub fn primary_name(program: &Program, key: &PrimaryKey) -> String {
+    key.reference(&program.manifest).map_or_else(|| "the cluster".to_owned(), |it| it.to_string())
 }

@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, Key, Manifest, PluginConfig, Signature, StageKeys};
+use windlass_model::{
+    Digest, Manifest, PluginConfig, PrimaryKey, Reach, Selector, Signature, StageKeys,
+};
+
+use crate::PluginFinalizer;
 
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
 const SAVED_EXCUSES: usize = 500;
 
-pub(crate) fn saved_excuses(excused: impl IntoIterator<Item = Key>) -> Vec<Key> {
+pub(crate) fn saved_excuses(excused: impl IntoIterator<Item = PrimaryKey>) -> Vec<PrimaryKey> {
     excused.into_iter().take(SAVED_EXCUSES).collect()
 }
 
@@ -86,7 +90,7 @@ impl Saved {
         }
     }
 
-    pub fn version_for(&self, key: &Key) -> &SavedVersion {
+    pub fn version_for(&self, key: &PrimaryKey) -> &SavedVersion {
         let staged = self.staged.as_ref().filter(|staged| staged.keys.contains(key));
         staged.map_or(&self.active, |staged| &staged.version)
     }
@@ -94,9 +98,11 @@ impl Saved {
     /// The version whose finalizer objects may hold. A staged one may only change the finalizer
     /// once no object holds the active one's.
     pub fn finalizing(&self) -> &SavedVersion {
+        // The names of the plugin and its host are the same for both, and so do not matter.
+        let known = PluginFinalizer::of_saved("", &self.active, "");
         let is_new = |version: &&SavedVersion| {
-            let finalizer = &version.manifest.finalizer;
-            finalizer.is_some() && *finalizer != self.active.manifest.finalizer
+            let of_version = PluginFinalizer::of_saved("", version, "");
+            of_version.iter().any(|it| !known.iter().any(|known| known.is_like(it)))
         };
         self.running().find(is_new).unwrap_or(&self.active)
     }
@@ -111,7 +117,7 @@ impl Saved {
         before: &Self,
         seconds: u32,
         contents: Digest,
-        excused: BTreeSet<Key>,
+        excused: BTreeSet<PrimaryKey>,
     ) {
         self.previous = Some(before.active.clone());
         if seconds > 0 {
@@ -151,6 +157,8 @@ pub struct SavedVersion {
     pub manifest: Manifest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<Selector>,
     /// Of its component. They are no part of the version, and are checked whenever it is loaded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signatures: Vec<Signature>,
@@ -162,6 +170,11 @@ pub struct SavedVersion {
 }
 
 impl SavedVersion {
+    pub fn reach(&self, host_namespace: &str) -> Reach {
+        Reach::new(host_namespace, self.namespaces.as_deref())
+            .selecting(self.namespace_selector.clone())
+    }
+
     pub fn config(&self) -> Result<PluginConfig, String> {
         windlass_input::config::parse("the saved plugin.yaml", self.config_text.as_bytes())
             .map_err(|error| error.to_string())
@@ -182,7 +195,7 @@ pub struct Staged {
     pub healthy: BTreeSet<u32>,
     /// Primaries that were failing before the first stage.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub excused: Vec<Key>,
+    pub excused: Vec<PrimaryKey>,
     /// It has failed or been superseded, and stays only while objects hold a finalizer that the
     /// active version would not release.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -197,7 +210,7 @@ pub struct Probation {
     pub contents: Digest,
     /// Primaries that were failing before the swap.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub excused: Vec<Key>,
+    pub excused: Vec<PrimaryKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -28,6 +28,12 @@ pub fn active_version_in(status: &PluginStatus) -> Option<SavedVersion> {
         chunks: Vec::new(),
         manifest: serde_json::from_value(active.manifest.clone()).ok()?,
         namespaces: Some(active.namespaces.clone()).filter(|names| !names.is_empty()),
+        namespace_selector: active
+            .namespace_selector
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .ok()?,
         signatures: Vec::new(),
         since: time::parse(&active.since)?,
         config_text: String::new(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use windlass_model::status::{NEEDS_PROMOTION, StageStatus};
 use windlass_model::time::{self, Millis};
-use windlass_model::{Key, Stage};
+use windlass_model::{PrimaryKey, Stage};
 
 use crate::health::{HealthComparison, Survey};
 use crate::{PROMOTE_ANNOTATION, Revision, Staged, VersionError};
@@ -16,7 +16,7 @@ pub struct StageObservation {
     pub at: Millis,
     pub survey: Survey,
     /// The keys for which it has written anything. None after a restart, when any may be.
-    pub written: Option<HashSet<Key>>,
+    pub written: Option<HashSet<PrimaryKey>>,
     /// How many of its keys it has yet to be called on.
     pub unreconciled: usize,
     /// How many it is failing on, and whether an outage may be the cause of any.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smol_str::SmolStr;
 use windlass_model::status::{Phase, ShadowSummary};
-use windlass_model::{Digest, Key, Serialization, Signature};
+use windlass_model::{Digest, PrimaryKey, Serialization, Signature};
 
 use crate::{Revision, Saved, SavedVersion, StageObservation, Survey, VersionError};
 
@@ -101,7 +101,7 @@ pub struct Candidate {
     pub version: SavedVersion,
     pub probation_seconds: u32,
     /// Primaries that were failing before the swap.
-    pub excused: BTreeSet<Key>,
+    pub excused: BTreeSet<PrimaryKey>,
     pub empty_namespaces: BTreeSet<SmolStr>,
     /// If it is to be staged: how keys are divided, and how their objects are doing now.
     pub staging: Option<(Serialization, Survey)>,

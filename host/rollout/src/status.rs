@@ -60,11 +60,18 @@ impl Summary<'_> {
         let version = self.version.map(String::from);
         let refused =
             matches!(phase, Phase::Rejected | Phase::RolledBack | Phase::Failing) && !is_active;
-        let (counts, failures) = match self.activity {
+        let (counts, failures, paused_objects, absent_kinds) = match self.activity {
             Activity::Running { program, report, primaries } => {
                 let (failing, throttled) = (report.failing.len(), report.throttled.len());
                 let unreconciled = self.has_never_worked.then_some(report.unreconciled);
-                (Counts { primaries, failing, throttled, unreconciled }, failures(program, report))
+                let paused = Some(report.paused_keys.len()).filter(|count| *count > 0);
+                let listed = report.paused_keys.iter().take(LISTED);
+                (
+                    Counts { primaries, failing, throttled, paused, unreconciled },
+                    failures(program, report),
+                    listed.map(|key| primary_name(program, key)).collect(),
+                    report.absent_kinds.iter().map(ToString::to_string).collect(),
+                )
             }
             _ => Default::default(),
         };
@@ -78,7 +85,7 @@ impl Summary<'_> {
             reason: reason.to_owned(),
             message,
             next_step,
-            active: self.choice.live().map(active_version),
+            active: self.choice.live().map(|record| active_version(record, absent_kinds)),
             candidate: version.clone().filter(|_| !refused && !is_active),
             rejected: version.filter(|_| refused),
             shadow: self.shadow.cloned(),
@@ -86,6 +93,7 @@ impl Summary<'_> {
             probation_ends: self.choice.probation_ends.map(time::format),
             counts,
             failures,
+            paused_objects,
             leftover: None,
         })
     }
@@ -204,7 +212,7 @@ pub(crate) fn probation_error(
     }
 }
 
-fn active_version(saved: &Saved) -> ActiveVersion {
+fn active_version(saved: &Saved, absent_kinds: Vec<String>) -> ActiveVersion {
     let active = &saved.active;
     ActiveVersion {
         digest: active.digest.into(),
@@ -212,6 +220,8 @@ fn active_version(saved: &Saved) -> ActiveVersion {
         version: active.manifest.version.clone(),
         since: time::format(active.since),
         namespaces: active.namespaces.clone().unwrap_or_default(),
+        namespace_selector: active.namespace_selector.as_ref().map(ToString::to_string),
+        absent_kinds,
         manifest: serde_json::json!(active.manifest),
     }
 }

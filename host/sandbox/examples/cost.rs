@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde_json::json;
 use windlass_model::{
-    Call, Guest, Key, KindIndex, Limits, Moment, Object, PRIMARY, Program, Selector, Setup, View,
-    decide,
+    Call, Guest, Key, KindIndex, Limits, Moment, Object, Program, Search, Setup, View, decide,
 };
 use windlass_sandbox::{Options, Sandbox};
 
@@ -19,10 +18,10 @@ struct OneProbe(Arc<Object>);
 
 impl View for OneProbe {
     fn get(&self, kind: KindIndex, _: &Key) -> Option<Arc<Object>> {
-        (kind == PRIMARY).then(|| self.0.clone())
+        (kind == 0).then(|| self.0.clone())
     }
 
-    fn find(&self, _: KindIndex, _: Option<&str>, _: &Selector) -> Vec<Arc<Object>> {
+    fn find(&self, _: &Search) -> Vec<Arc<Object>> {
         Vec::new()
     }
 
@@ -67,7 +66,8 @@ fn measure(sandbox: &Sandbox, bytes: &[u8]) -> Result<String> {
     }))?);
     let (view, mut memory) = (Arc::new(OneProbe(probe.clone())), 0);
     let reconcile = median(|| {
-        let decision = decide(&program, view.clone(), &probe.key, Moment::default())?;
+        let decision =
+            decide(&program, view.clone(), &probe.key.clone().into(), Moment::default())?;
         memory = decision.peak_memory.div_ceil(1 << 20);
         decision.outcome?;
         Ok(())

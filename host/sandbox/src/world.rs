@@ -90,7 +90,7 @@ fn unmet_import(imports: &[String], version: &str, error: &wasmtime::Error) -> S
         );
     };
     match name.strip_prefix(PACKAGE) {
-        Some(interface) if interface.ends_with(&format!("@{version}")) => {
+        Some(interface) if minor_of(interface) <= minor_of(version) => {
             format!(
                 "the component's imports do not fit contract {version} ({cause}); {USE_THE_SDK}"
             )
@@ -105,6 +105,13 @@ fn unmet_import(imports: &[String], version: &str, error: &wasmtime::Error) -> S
              that needs it"
         ),
     }
+}
+
+/// Of a version, or of a name that ends in one.
+fn minor_of(versioned: &str) -> u32 {
+    let minor =
+        versioned.rsplit('@').next().and_then(|it| it.strip_prefix("1.")?.split('.').next());
+    minor.and_then(|minor| minor.parse().ok()).unwrap_or(u32::MAX)
 }
 
 fn slots(code: &Component) -> Result<u32, String> {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use windlass_cluster::{Cluster, Request, Verb};
 use windlass_e2e::{Install, Process, Run, binary, block_on, plugin, repo};
 use windlass_kube::{ClientOptions, HttpCluster, load_config};
-use windlass_model::Object;
+use windlass_model::{Object, Subresource};
 
 pub const WINDLASS: &str = "Windlass";
 pub const GO: &str = "controller-runtime";
@@ -131,7 +131,9 @@ async fn write_bare(arena: &Arena) {
         ready["status"] = workloads::ready_status();
         let request =
             Request::new(workloads::workloads(), workload.key.clone(), Verb::Replace(ready));
-        api.write(Request { status: true, ..request }).await.expect("writing a status");
+        api.write(Request { subresource: Some(Subresource::Status), ..request })
+            .await
+            .expect("writing a status");
     };
     stream::iter(&arena.workloads).for_each_concurrent(WRITERS, |workload| finish(workload)).await;
 }

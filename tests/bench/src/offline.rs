@@ -7,7 +7,7 @@ use windlass_cluster::{Cluster, Request, Verb};
 use windlass_e2e::{plugin, repo};
 use windlass_input::Document;
 use windlass_input::files;
-use windlass_model::{Compiler, Key, Kind, Program, Setup};
+use windlass_model::{Compiler, Key, Kind, Program, Setup, Subresource};
 use windlass_sandbox::{Options, Sandbox};
 
 pub fn program(name: &str) -> Arc<Program> {
@@ -42,7 +42,7 @@ async fn create(cluster: &dyn Cluster, object: Value) {
     write(cluster, served.resource.clone(), key.clone(), Verb::Create(object)).await;
     if served.status_subresource && !status["status"].is_null() {
         let request = Request {
-            status: true,
+            subresource: Some(Subresource::Status),
             ..Request::new(served.resource, key, Verb::MergePatch(status))
         };
         cluster.write(request).await.expect("writing a status");

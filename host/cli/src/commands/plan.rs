@@ -12,8 +12,7 @@ use windlass_harness::memory::{self, MemoryCluster};
 use windlass_input::{Document, files};
 use windlass_model::time::{self, Millis};
 use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Key, Kind, Moment, Object, ObjectRef, PluginConfig, Program, Skip,
-    decide,
+    DEFAULT_HOST_NAMESPACE, Kind, Moment, Object, PluginConfig, PrimaryKey, Program, Skip, decide,
 };
 use windlass_reconcile::{Previewer, Snapshot};
 
@@ -114,7 +113,7 @@ async fn decide_all(
     let imported = memory::import(documents, &program.manifest, &args.namespace, now)?;
     imported.warnings.iter().for_each(warn);
     let keys = keys_to_call(program, &imported.objects, documents)?;
-    let snapshot = Snapshot::of_objects(program, imported.objects);
+    let snapshot = Snapshot::of_objects(program, imported.objects, &[]);
     let cluster = Arc::new(MemoryCluster::holding(imported.contents));
     let previewer = Previewer::offline(program.clone(), cluster.clone());
 
@@ -145,12 +144,14 @@ fn keys_to_call(
     program: &Program,
     objects: &[(Kind, Arc<Object>)],
     documents: &[Document],
-) -> Result<Vec<Key>> {
-    let Some(primary) = program.manifest.primary.as_ref().map(|primary| primary.kind()) else {
-        return Ok(vec![Key::default()]);
-    };
-    let primaries = objects.iter().filter(|(kind, _)| *kind == primary);
-    let keys = Vec::from_iter(primaries.map(|(_, object)| object.key.clone()));
+) -> Result<Vec<PrimaryKey>> {
+    let primaries = program.manifest.primaries();
+    if primaries.is_empty() {
+        return Ok(vec![PrimaryKey::default()]);
+    }
+    let keys = Vec::from_iter(objects.iter().filter_map(|(kind, object)| {
+        Some(PrimaryKey::new(primaries.iter().find(|it| it.kind() == *kind)?, object.key.clone()))
+    }));
     if keys.is_empty() {
         let kinds = documents.iter().filter_map(|document| Kind::of(document.value()));
         let kinds = BTreeSet::from_iter(kinds.map(|kind| kind.to_string()));
@@ -159,6 +160,7 @@ fn keys_to_call(
         } else {
             format!("only {}", Vec::from_iter(kinds).join(", "))
         };
+        let primary = Vec::from_iter(primaries.iter().map(|it| it.kind().to_string())).join(", ");
         bail!(
             "plugin {} reconciles {primary}, but the files hold {}; add one with -f",
             program.name,
@@ -168,17 +170,17 @@ fn keys_to_call(
     Ok(keys)
 }
 
-fn warn_of_skip(program: &Program, key: Key, skip: Skip) {
-    let target = ObjectRef::new(program.manifest.kind_at(windlass_model::PRIMARY).kind(), key);
+fn warn_of_skip(program: &Program, key: PrimaryKey, skip: Skip) {
+    let target = windlass_rollout::primary_name(program, &key);
     let why = match skip {
         Skip::Absent => "it is outside the plugin's namespaces or selector".to_owned(),
-        Skip::Terminating | Skip::Orphaning => skip.to_string(),
+        Skip::Terminating | Skip::Orphaning | Skip::Paused => skip.to_string(),
     };
     warn(format!("not called for {target}: {why}"));
 }
 
 /// Each key has randomness of its own, as it has in a cluster.
-fn moment(now: Millis, seed: u64, key: &Key) -> Moment {
+fn moment(now: Millis, seed: u64, key: &PrimaryKey) -> Moment {
     use rand::{RngExt, SeedableRng};
     let mut rng = rand::rngs::ChaCha8Rng::seed_from_u64(windlass_model::fingerprint((seed, key)));
     Moment { now, seed: rng.random() }

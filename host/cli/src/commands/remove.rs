@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> Result<()> {
     let installation = Installation::connect(&args.connect, &args.host).await?;
     let plugin = args.name.as_str();
     let mut roles = Roles::read(&installation, plugin, &Rights::default()).await?;
-    let finalizer = finalizers::finalizer_of(&installation, plugin).await?;
+    let held = finalizers::finalizers_of(&installation, plugin).await?;
     if let Some(config_map) = installation.config_map(plugin).await? {
         installation.delete(config_maps(), &config_map).await?;
         progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
@@ -78,16 +78,21 @@ pub async fn run(args: Args) -> Result<()> {
     wait_until_stopped(&installation, plugin, args.timeout).await?;
 
     let mut removal = Removal { plugin: plugin.to_owned(), ..Removal::default() };
-    if let Some(finalizer) = finalizer {
+    for finalizer in held {
         let holders = finalizers::holders(&installation, plugin, &finalizer).await?;
+        // Of several, the output names the first that is held.
+        if removal.finalizer.is_none()
+            || (removal.released == 0 && removal.holders.is_empty() && !holders.is_empty())
+        {
+            removal.finalizer = Some(finalizer.name.clone());
+        }
         if args.release_finalizers {
-            removal.released = holders.len();
+            removal.released += holders.len();
             finalizers::release(&installation, &finalizer, holders).await?;
         } else {
             let kind = &finalizer.primary.kind;
-            removal.holders = holders.iter().map(|it| format!("{kind} {}", it.key)).collect();
+            removal.holders.extend(holders.iter().map(|it| format!("{kind} {}", it.key)));
         }
-        removal.finalizer = Some(finalizer.name);
     }
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;

@@ -75,7 +75,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let payload = in_registry.map_or(Payload::Bytes(&stored.component), Payload::Oci);
     let package =
         signed_package(namespace, &plugin, payload, Some(&config.text), &target.signatures)?;
-    let reach = Reach::new(namespace, target.namespaces.as_deref());
+    let reach = target.reach(namespace);
     if !args.deploy.code_only {
         refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
     }
@@ -99,7 +99,7 @@ async fn refuse_new_extra_rules(
     manifest: &Manifest,
     reach: &Reach,
 ) -> Result<()> {
-    let proven = Rights::of(&Manifest { extra_rules: Vec::new(), ..manifest.clone() }, reach);
+    let proven = Rights::of(&manifest.without_extra_rules(), reach);
     let extra = Rights::of(manifest, reach).without(&proven);
     if extra.is_empty() {
         return Ok(());

@@ -9,14 +9,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use windlass_cluster::Verb;
 use windlass_model::rbac::{Rights, Scope};
-use windlass_model::status::PluginStatus;
 use windlass_model::{Key, Object, Reach, Resource, finalizers_with};
-use windlass_rollout::PluginFinalizer;
+use windlass_rollout::{PluginFinalizer, active_version_in};
 use windlass_server::{list_holders, served_resource};
 use windlass_source::Saved;
 
+use super::Installation;
 use super::roles::Roles;
-use super::{Installation, manifest_of, namespaces_of};
 use crate::output::{count, progress, warn};
 
 const RELEASES_AT_ONCE: usize = 8;
@@ -27,14 +26,16 @@ const PROGRESS_EVERY: usize = 500;
 const CLEAN_UP_WITHIN: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(500);
 
-/// The finalizer of the version that the host last ran, if it has one.
-pub async fn finalizer_of(
+/// The finalizers of the version that the host last ran.
+pub async fn finalizers_of(
     installation: &Installation,
     plugin: &str,
-) -> Result<Option<PluginFinalizer>> {
+) -> Result<Vec<PluginFinalizer>> {
     let saved = installation.store().saved(plugin).await?;
-    Ok(saved
-        .and_then(|saved| PluginFinalizer::of_saved(saved.finalizing(), &installation.namespace)))
+    let of_saved = |saved: Saved| {
+        PluginFinalizer::of_saved(plugin, saved.finalizing(), &installation.namespace)
+    };
+    Ok(saved.map(of_saved).unwrap_or_default())
 }
 
 /// The holders, less those that another running plugin looks after under the same finalizer, as it
@@ -48,7 +49,8 @@ pub async fn holders(
     let heirs: Vec<PluginFinalizer> = statuses
         .iter()
         .filter(|(other, status)| other != plugin && status.observed.is_some())
-        .filter_map(|(_, status)| of_active(status, &installation.namespace))
+        .filter_map(|(other, status)| Some((other, active_version_in(status)?)))
+        .flat_map(|(other, it)| PluginFinalizer::of_saved(other, &it, &installation.namespace))
         .filter(|other| other.is_like(finalizer))
         .collect();
     let mut holders = list_holders(&*installation.cluster, finalizer, &finalizer.reach)
@@ -59,10 +61,6 @@ pub async fn holders(
         })?;
     holders.retain(|holder| !heirs.iter().any(|heir| heir.reaches(&holder.key)));
     Ok(holders)
-}
-
-fn of_active(status: &PluginStatus, host_namespace: &str) -> Option<PluginFinalizer> {
-    PluginFinalizer::new(&manifest_of(status)?, Reach::new(host_namespace, namespaces_of(status)))
 }
 
 /// Sees off the holders in namespaces that are being deleted and that the next version drops. They
@@ -85,32 +83,43 @@ pub async fn leave_deleted_namespaces(
             continue;
         }
         let found = installation.cluster.get(&namespaces, &Key::new("", &name)).await;
-        let reach = Reach::new(&installation.namespace, Some(std::slice::from_ref(&name)));
-        let finalizer =
-            PluginFinalizer::new(&active.manifest, reach).filter(|it| !it.primary.cluster_scoped);
-        let (Ok(Some(Object { terminating: true, .. })), Some(finalizer)) = (found, finalizer)
-        else {
+        if !matches!(found, Ok(Some(Object { terminating: true, .. }))) {
             continue;
-        };
-        let started = Instant::now();
-        let mut left = holders(installation, plugin, &finalizer).await?;
-        if !left.is_empty() && roles.exist_in(&name) {
-            progress(format!("{plugin}: waiting for the clean-up in namespace {name}"));
         }
-        while !left.is_empty() && roles.exist_in(&name) && started.elapsed() < CLEAN_UP_WITHIN {
-            tokio::time::sleep(POLL).await;
-            roles.refresh().await?;
-            left = holders(installation, plugin, &finalizer).await?;
+        let reach = Reach::new(&installation.namespace, Some(std::slice::from_ref(&name)));
+        let finalizers = PluginFinalizer::all(plugin, &active.manifest, &reach);
+        for finalizer in finalizers.iter().filter(|it| !it.primary.cluster_scoped) {
+            see_off(installation, plugin, roles, &name, finalizer).await?;
         }
-        if !left.is_empty() && !roles.exist_in(&name) {
-            warn(format!(
-                "namespace {name} is being deleted and the plugin's rights there have gone, so {} \
-                 is released from {} with no clean-up",
-                finalizer.name,
-                count(left.len(), "object")
-            ));
-            release(installation, &finalizer, left).await?;
-        }
+    }
+    Ok(())
+}
+
+async fn see_off(
+    installation: &Installation,
+    plugin: &str,
+    roles: &mut Roles<'_>,
+    namespace: &str,
+    finalizer: &PluginFinalizer,
+) -> Result<()> {
+    let started = Instant::now();
+    let mut left = holders(installation, plugin, finalizer).await?;
+    if !left.is_empty() && roles.exist_in(namespace) {
+        progress(format!("{plugin}: waiting for the clean-up in namespace {namespace}"));
+    }
+    while !left.is_empty() && roles.exist_in(namespace) && started.elapsed() < CLEAN_UP_WITHIN {
+        tokio::time::sleep(POLL).await;
+        roles.refresh().await?;
+        left = holders(installation, plugin, finalizer).await?;
+    }
+    if !left.is_empty() && !roles.exist_in(namespace) {
+        warn(format!(
+            "namespace {namespace} is being deleted and the plugin's rights there have gone, so {} \
+             is released from {} with no clean-up",
+            finalizer.name,
+            count(left.len(), "object")
+        ));
+        release(installation, finalizer, left).await?;
     }
     Ok(())
 }

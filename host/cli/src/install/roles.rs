@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Collection, Verb};
 use windlass_model::marks::ROLE_FINALIZER;
 use windlass_model::rbac::{Install, Objects, Rights, Scope};
-use windlass_model::{Key, Reach, Resource};
+use windlass_model::{Key, Resource};
 use windlass_source::SavedVersion;
 
 use super::{Installation, key_of};
@@ -35,7 +35,7 @@ impl<'a> Roles<'a> {
     ) -> Result<Self> {
         let saved = installation.store().saved(plugin).await.ok().flatten();
         let scopes_of = |version: &SavedVersion| {
-            let reach = Reach::new(&installation.namespace, version.namespaces.as_deref());
+            let reach = version.reach(&installation.namespace);
             BTreeSet::from_iter(Rights::of(&version.manifest, &reach).scopes().cloned())
         };
         let in_use = saved.as_ref().map(|saved| scopes_of(&saved.active)).unwrap_or_default();

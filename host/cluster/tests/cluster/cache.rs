@@ -4,7 +4,7 @@ use serde_json::json;
 use std::sync::Arc;
 use windlass_cluster::WatchEvent::{Applied, Deleted};
 use windlass_cluster::{Cache, Listing, Store};
-use windlass_model::{Object, Selector};
+use windlass_model::{Object, Search, Selector};
 
 fn at(name: &str, uid: &str, resource_version: u64) -> Arc<Object> {
     object(name, uid, resource_version, json!({}))
@@ -140,7 +140,8 @@ fn indexed_searches_agree_with_a_scan() {
             store.insert(changed);
         }
         if round % 200 == 100 {
-            store.index_label(&["a", "b"][usize::from(round > 200)].into());
+            let selector = Selector::default().and(["a", "b"][usize::from(round > 200)], "0");
+            store.index_for(&Search { selector, count_only: true, ..Search::all(0, None) });
         }
         let selector: Selector =
             format!("a in ({},{}),b={}", pick(3), pick(3), pick(3)).parse().unwrap();
@@ -151,11 +152,22 @@ fn indexed_searches_agree_with_a_scan() {
         let scan = |wanted: &dyn Fn(&Object) -> bool| {
             names(store.objects().filter(within).filter(|object| wanted(object)).cloned().collect())
         };
-        assert_eq!(
-            names(store.find(namespace.as_deref(), &selector)),
-            scan(&|object| selector.matches(object))
-        );
+        let search = Search {
+            selector: selector.clone(),
+            ..Search::all(0, namespace.as_deref().map(Into::into))
+        };
+        let matches = scan(&|object| selector.matches(object));
+        assert_eq!(names(store.find(&search)), matches);
+        assert_eq!(store.count(&search), matches.len());
+        for label in ["a", "b"] {
+            let selector = Selector::default().and(label, &pick(3));
+            let total = scan(&|object| selector.matches(object)).len();
+            assert_eq!(store.count(&Search { selector, ..search.clone() }), total);
+        }
         let owner = object("owner", &pick(3), 1, json!({"namespace": namespace}));
-        assert_eq!(names(store.owned(&owner)), scan(&|object| object.is_owned_by(&owner.uid)));
+        assert_eq!(
+            names(store.owned(&owner, namespace.as_deref())),
+            scan(&|object| object.is_owned_by(&owner.uid))
+        );
     }
 }

@@ -104,10 +104,8 @@ pub fn import(
 }
 
 fn may_be_inherited(target: &ObjectRef, object: &Object, manifest: &Manifest) -> bool {
-    let kinds = object.controller().zip(manifest.primary.as_ref());
-    kinds.is_some_and(|(controller, primary)| controller.kind == primary.kind)
+    object.controller().is_some_and(|controller| manifest.primary_named(&controller.kind).is_some())
         && object.applied_by().is_none()
-        && manifest.writes_status()
         && manifest.find(&target.kind).is_some_and(|(_, used)| used.grants(Access::Own))
 }
 

@@ -26,10 +26,10 @@ pub fn review_manifest(manifest: &Manifest) -> ManifestReview {
             None => review.warnings.extend(other_version(&kind)),
         }
     }
-    if let Some(primary) = &manifest.primary {
+    for primary in manifest.primaries() {
         review.status(primary);
-        review.finalizer(primary, manifest.finalizer.as_deref());
-        let owns = manifest.kinds().any(|used| used.grants(Access::Own));
+        review.finalizer(primary, manifest.finalizer_of(primary).map(|name| name.as_str()));
+        let owns = manifest.kinds().any(|used| used.grants(Access::Own) && !used.marks_owner());
         if owns && !builtin::may_own(&primary.kind()) {
             review.errors.push(format!(
                 "the server does not let {} be an owner; replace `own` with create, patch and \

@@ -33,7 +33,7 @@ pub(super) fn set(map: &mut Value, key: &str, value: Value) {
 
 impl Operation<'_> {
     fn part(&self) -> Part {
-        match (self.request.status, self.info.has_status) {
+        match (self.request.subresource.is_some(), self.info.has_status) {
             (true, _) => Part::Status,
             (false, true) => Part::AllButStatus,
             (false, false) => Part::Whole,
@@ -114,7 +114,7 @@ impl Operation<'_> {
     }
 
     fn applied(&self, mut config: Value) -> Result<Value, ApiError> {
-        if self.request.status {
+        if self.request.subresource.is_some() {
             self.live_copy()?;
         }
         admission::check_identity(&self.info, &self.key, &mut config)?;

@@ -146,7 +146,7 @@ impl Watch {
             return None;
         }
         let kind = &self.collection.resource.kind;
-        let matches = |stored: &&Arc<Stored>| self.collection.selector.matches(&stored.object);
+        let matches = |stored: &&Arc<Stored>| self.collection.filter.matches(&stored.object);
         if let Some(after) = change.after.as_ref().filter(matches) {
             return Some(WatchEvent::Applied(after.object_as(kind)));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_cluster::{ApiError, Request, Verb, Written};
-use windlass_model::{Key, time};
+use windlass_model::{Key, Subresource, time};
 
 use super::operation::{Operation, set};
 use super::rbac::Attempt;
@@ -30,10 +30,10 @@ impl Server {
             Verb::Delete { .. } => ("delete", request.key.clone()),
             _ => ("patch", request.key.clone()),
         };
-        let subresource = request.status.then_some("status");
+        let subresource = request.subresource.map(Subresource::as_str);
         self.authorize(user, &Attempt::on(verb, resource, &key).subresource(subresource))?;
         let info = self.kinds.at(resource, &key)?;
-        if request.status && !info.has_status {
+        if request.subresource == Some(Subresource::Status) && !info.has_status {
             return Err(errors::not_found(resource, &key.name));
         }
         let id = Id::of(&info, &key);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use windlass_model::redact::MASK;
 use windlass_model::time::Millis;
-use windlass_model::{Key, Object, Resource};
+use windlass_model::{Object, PrimaryKey, Resource};
 
 use super::host::Host;
 use super::journal::Journal;
@@ -87,7 +87,7 @@ impl Checks<'_> {
     }
 
     /// How the plugin got there, which a fault rightly changes.
-    pub fn of_conduct(&self, findings: &mut Findings, was_failing: &BTreeSet<Key>) {
+    pub fn of_conduct(&self, findings: &mut Findings, was_failing: &BTreeSet<PrimaryKey>) {
         let pages = self.journal.pages.lock();
         for (key, why) in &pages.step.failures {
             let name = self.key_name(key);
@@ -261,7 +261,7 @@ impl Checks<'_> {
         Problem { line, ..self.place.problem(message) }
     }
 
-    fn key_name(&self, key: &Key) -> String {
+    fn key_name(&self, key: &PrimaryKey) -> String {
         self.host
             .map(|host| self.journal.proxy.names.key_name(&host.program().manifest, key))
             .unwrap_or_default()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use windlass_model::text::{clip, one_line};
 use windlass_model::time::{self, Millis};
-use windlass_model::{Decision, Key, Redactor, Write, diff, guest_failure};
+use windlass_model::{Decision, PrimaryKey, Redactor, Write, diff, guest_failure};
 use windlass_reconcile::{Observer, Outcome, Pass};
 
 use super::proxy::ProxyState;
@@ -30,11 +30,11 @@ pub struct LastPass {
 
 #[derive(Default)]
 pub struct Pages {
-    pub last: BTreeMap<Key, LastPass>,
+    pub last: BTreeMap<PrimaryKey, LastPass>,
     /// Passes that wrote since the clock last moved, by key.
-    pub writing_passes: BTreeMap<Key, usize>,
+    pub writing_passes: BTreeMap<PrimaryKey, usize>,
     /// A key that reached [`MAX_WRITING_PASSES`], and the object that it wrote last.
-    pub runaway: Option<(Key, String)>,
+    pub runaway: Option<(PrimaryKey, String)>,
     pub step: StepPage,
 }
 
@@ -42,7 +42,7 @@ pub struct Pages {
 pub struct StepPage {
     pub writes: Vec<String>,
     /// Failures that the scenario did not stage, whether or not a retry has cured them.
-    pub failures: BTreeMap<Key, String>,
+    pub failures: BTreeMap<PrimaryKey, String>,
     /// Each with whether it is a `report-failure` call, and how it failed.
     calls: VecDeque<(Decision, bool, Option<String>)>,
     earlier_calls: usize,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use windlass_model::time::Millis;
-use windlass_model::{Decision, Key, Moment, ObjectRef, diff};
+use windlass_model::{Decision, Moment, ObjectRef, PrimaryKey, diff};
 use windlass_reconcile::Reconciler;
 
 use super::host::Host;
@@ -17,7 +17,7 @@ use crate::scenario::show_duration;
 const LATER: [Millis; 2] = [61_001, 400 * 86_400_000 + 3_661_001];
 
 struct Settled {
-    key: Key,
+    key: PrimaryKey,
     called: Millis,
     /// When the host will call it again unprompted.
     due: Option<Millis>,
@@ -112,7 +112,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
     Ok(())
 }
 
-async fn decide(reconciler: &Reconciler, key: &Key, now: Millis) -> Option<Decision> {
+async fn decide(reconciler: &Reconciler, key: &PrimaryKey, now: Millis) -> Option<Decision> {
     reconciler.decide(key, Moment { now, ..reconciler.engine.moment() }).await.ok()
 }
 

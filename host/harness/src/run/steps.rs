@@ -253,6 +253,7 @@ impl<'a> ScenarioRun<'a> {
         };
         let settings = step.settings.as_ref().unwrap_or(&self.settings);
         let setup = Setup {
+            inherit_children: false,
             // As in a cluster, where the ConfigMap names the plugin.
             name: self.host.as_ref().map(|host| host.program().name.to_string()),
             settings: settings.clone(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
-use windlass_model::{Key, Kind, Object, Resource, marks};
+use windlass_model::{Key, Kind, Object, Resource, Subresource, marks};
 
 use super::fixture::Fixture;
 use super::overlay::Overlay;
@@ -219,7 +219,7 @@ const DELETE: Verb = Verb::Delete { uid: None, resource_version: None };
 fn request(target: &Target, verb: Verb, status: bool) -> Request {
     Request {
         manager: MANAGER.into(),
-        status,
+        subresource: status.then_some(Subresource::Status),
         strict: true,
         ..Request::new(target.served.resource.clone(), target.key.clone(), verb)
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_cluster::Served;
 use windlass_input::{self as input, Error, Node};
 use windlass_model::names::{is_dns_label, is_path_segment};
-use windlass_model::{Key, Kind, Manifest};
+use windlass_model::{Key, Kind, Manifest, PrimaryKey};
 
 use crate::memory::{built_in_kinds, kind_of_version, served_versions};
 use crate::values::items;
@@ -72,9 +72,9 @@ impl Names {
     }
 
     /// The canonical name of one of a plugin's keys.
-    pub fn key_name(&self, manifest: &Manifest, key: &Key) -> String {
-        let primary = manifest.primary.as_ref();
-        primary.map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind(), key))
+    pub fn key_name(&self, manifest: &Manifest, key: &PrimaryKey) -> String {
+        let primary = key.reference(manifest);
+        primary.map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind, key))
     }
 
     /// The object that `text`, written at `node`, names.

@@ -53,8 +53,8 @@ fn decide_on(objects: &[Value]) -> Decision {
     let moment = Moment { now: 1_800_000_000_123, seed: [7; 32] };
     decide(
         &program,
-        Snapshot::of_objects(&program, objects),
-        &Key::new("shop", "storefront"),
+        Snapshot::of_objects(&program, objects, &[]),
+        &Key::new("shop", "storefront").into(),
         moment,
     )
     .unwrap()

@@ -3,7 +3,10 @@
 
 use crate::call::refuse;
 use crate::object::SERVER_METADATA;
-use crate::{Digest, Kind, Object, Program, Refusal, fingerprint, marks, origin};
+use crate::{
+    Digest, Kind, KindUse, ObjectRef, Primary, Program, Refusal, fingerprint, marks, origin,
+    tracking,
+};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
@@ -92,12 +95,14 @@ pub(super) fn patch(json: &str, live: &Value) -> Result<Value, Refusal> {
     }
 }
 
-/// Adds the label, the owner reference and the hash of the content. Returns what
-/// [`Object::applied_mark`] is once this content has been applied.
+/// Adds the label, what names the primary, and the hash of the content. Returns what
+/// [`crate::Object::applied_mark`] is once this content has been applied.
 pub(super) fn mark_as_child(
     child: &mut Value,
+    target: &ObjectRef,
+    used: &KindUse,
     program: &Program,
-    primary: &Object,
+    primary: &Primary,
 ) -> Result<u64, Refusal> {
     let members = as_map(child, "the object")?;
     // Typed SDKs write an empty status, which no apply ever comes to hold.
@@ -106,8 +111,15 @@ pub(super) fn mark_as_child(
     }
     let metadata = member_map(members, "metadata")?;
     member_map(metadata, "labels")?.insert(marks::MANAGED_BY.into(), program.name.as_str().into());
-    member_map(metadata, "annotations")?
-        .retain(|key, _| !marks::BOOKKEEPING.contains(&key.as_str()));
+    let annotations = member_map(metadata, "annotations")?;
+    // These come along when a plugin copies another object's annotations.
+    for key in marks::BOOKKEEPING.into_iter().chain([marks::OWNER, marks::RECONCILE]) {
+        annotations.remove(key);
+    }
+    if used.marks_owner() {
+        annotations.remove(marks::ADOPT);
+        annotations.insert(marks::OWNER.into(), tracking::mark(program, primary, target).into());
+    }
 
     let owners = metadata.entry("ownerReferences").or_insert_with(|| json!([]));
     let owners =
@@ -116,7 +128,11 @@ pub(super) fn mark_as_child(
     if owners.iter().any(|owner| owner["controller"] == true) {
         refuse!("the child names another controller; the host makes the primary its controller");
     }
-    owners.push(origin::owner_reference(program, primary));
+    if !used.marks_owner() {
+        owners.push(origin::owner_reference(program, primary));
+    } else if owners.is_empty() {
+        metadata.remove("ownerReferences");
+    }
 
     // Maps keep their keys sorted, so the text does not depend on the guest's order.
     let mark =

@@ -2,10 +2,9 @@
 //! copied. The server may ignore either, but only the first is then a write with no effect.
 
 use crate::equivalence::is_all_zero;
-use crate::{KindIndex, Object, PRIMARY, Read, View, fingerprint};
+use crate::{KindIndex, Primary, Read, View, fingerprint};
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 /// Fingerprints of the statuses that the call read, taken once for each kind.
 #[derive(Default)]
@@ -17,7 +16,7 @@ impl Copies {
         kind: KindIndex,
         status: &Value,
         view: &dyn View,
-        primary: Option<&Arc<Object>>,
+        primary: Option<&Primary>,
         reads: &HashSet<Read>,
     ) -> bool {
         let statuses = self.0.entry(kind).or_insert_with(|| {
@@ -25,7 +24,7 @@ impl Copies {
             let answers = reads.flat_map(|read| read.answer(view, primary.map(|it| &**it)));
             let mut seen = HashSet::new();
             answers
-                .chain(primary.filter(|_| kind == PRIMARY).cloned())
+                .chain(primary.filter(|it| it.kind == kind).map(|it| it.object.clone()))
                 .filter(|object| seen.insert(object.key.clone()))
                 .map(|object| fingerprint(without_zeros(&object.status())))
                 .collect()

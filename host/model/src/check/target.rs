@@ -2,14 +2,15 @@
 
 use super::content;
 use super::copies::Copies;
-use crate::call::{check_scope, declared, lacks_access, refuse};
-use crate::deletion::is_left_behind;
+use crate::call::{check_scope, check_served, declared, lacks_access, refuse};
 use crate::equivalence::is_all_zero;
 use crate::names::{is_dns_label, is_path_segment};
 use crate::plan::names_owner;
 use crate::text::clip;
+use crate::visibility::{is_selected, is_visible};
 use crate::{
-    Access, Digest, Key, Kind, KindIndex, Moment, Object, ObjectRef, Program, Read, Refusal, View,
+    Access, Digest, Key, Kind, KindIndex, Moment, Object, ObjectRef, Primary, Program, Read,
+    Refusal, Subresource, View,
 };
 use serde_json::Value;
 use std::{collections::HashSet, sync::Arc};
@@ -23,7 +24,7 @@ pub(super) type Target = (KindIndex, Key);
 pub(super) struct Targets<'a> {
     program: &'a Program,
     view: &'a dyn View,
-    pub primary: Option<&'a Arc<Object>>,
+    pub primary: Option<&'a Primary>,
     moment: &'a Moment,
     reads: &'a HashSet<Read>,
     generated_names: u64,
@@ -36,7 +37,7 @@ impl<'a> Targets<'a> {
     pub fn new(
         program: &'a Program,
         view: &'a dyn View,
-        primary: Option<&'a Arc<Object>>,
+        primary: Option<&'a Primary>,
         moment: &'a Moment,
         reads: &'a HashSet<Read>,
     ) -> Self {
@@ -49,13 +50,17 @@ impl<'a> Targets<'a> {
     }
 
     pub fn check_selector(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
-        let selector = &self.program.manifest.kind_at(target.0).selector;
-        if selector.matches_with(|key| object["metadata"]["labels"][key].as_str()) {
-            return Ok(());
-        }
+        let used = self.program.manifest.kind_at(target.0);
+        let selector =
+            if !used.selector.matches_with(|key| object["metadata"]["labels"][key].as_str()) {
+                format!("selector {}", used.selector)
+            } else if !used.field_selector.matches_value(object) {
+                format!("fieldSelector {}", used.field_selector)
+            } else {
+                return Ok(());
+            };
         Err(Refusal(format!(
-            "{} does not match the manifest's selector {selector}, so the plugin would never see \
-             it",
+            "{} does not match the manifest's {selector}, so the plugin would never see it",
             self.reference(target)
         )))
     }
@@ -68,11 +73,14 @@ impl<'a> Targets<'a> {
         {
             key.namespace = primary.key.namespace.clone();
         }
+        check_served(&self.program.manifest, self.view, index)?;
         check_scope(used, &key)?;
         if !is_path_segment(&key.name) || !key.namespace().is_none_or(is_dns_label) {
             refuse!("{:?} is not a valid name for a {}", clip(&key.to_string(), 320), used.kind);
         }
-        if !self.program.reach.sees(used, &key) {
+        if !self.program.reach.sees(used, &key)
+            || !is_selected(self.program, self.view, self.primary, index, &key)
+        {
             refuse!("{} {key} is outside the namespaces that the plugin may use", used.kind);
         }
         Ok((index, key))
@@ -84,10 +92,34 @@ impl<'a> Targets<'a> {
         if !used.grants(access) {
             return Err(lacks_access(used, access));
         }
+        self.near_enough((index, key), access == Access::Own)
+    }
+
+    pub fn with_subresource(
+        &self,
+        target: ObjectRef,
+        subresource: Subresource,
+    ) -> Result<Target, Refusal> {
+        let target = self.reachable(target)?;
+        let used = self.program.manifest.kind_at(target.0);
+        if !used.writes(subresource) {
+            let name = subresource.as_str();
+            refuse!(
+                "the manifest does not list {name} under subresources of {}: add it",
+                used.kind()
+            );
+        }
+        self.near_enough(target, false)
+    }
+
+    fn near_enough(&self, (index, key): Target, as_child: bool) -> Result<Target, Refusal> {
+        let used = self.program.manifest.kind_at(index);
         let home = self.primary.and_then(|primary| primary.key.namespace());
         match home.filter(|home| key.namespace != *home) {
-            Some(home) if access == Access::Own => Err(Refusal(format!(
-                "{} {key} is not in {home}; a child lives in its primary's namespace",
+            Some(_) if as_child && used.tracked => Ok((index, key)),
+            Some(home) if as_child => Err(Refusal(format!(
+                "{} {key} is not in {home}; a child lives in its primary's namespace, unless its \
+                 kind is tracked",
                 used.kind
             ))),
             Some(home) if !used.cross_namespace => Err(Refusal(format!(
@@ -117,17 +149,15 @@ impl<'a> Targets<'a> {
         let (kind, key) = target;
         let (live, primary) = (self.view.get(*kind, key), self.primary.map(|it| &**it));
         let listed = |live: &Arc<Object>| {
-            let is_primary = self.program.manifest.is_primary(*kind)
-                && self.primary.is_some_and(|primary| primary.key == *key);
+            let is_primary = self.primary.is_some_and(|it| it.kind == *kind && it.key == *key);
             let shows = |read: &Read| read.kind() == *kind && read.shows(live, primary);
             is_primary || self.reads.iter().any(shows)
         };
         if self.reads.contains(&Read::Get(*kind, key.clone())) || live.as_ref().is_some_and(listed)
         {
-            let is_hidden = |live: &Object| {
-                self.primary.is_some_and(|primary| is_left_behind(live, self.program, primary))
-            };
-            return Ok(live.filter(|live| !is_hidden(live)));
+            return Ok(
+                live.filter(|it| is_visible(self.program, self.view, self.primary, *kind, it))
+            );
         }
         Err(Refusal(format!(
             "this call did not read {}; read it with get, find or owned first",

@@ -1,7 +1,7 @@
 //! An object as the cache holds it: its JSON text, ready to hand to a guest, and the few facts
 //! about it that the host needs.
 
-use crate::{Key, marks};
+use crate::{Key, Kind, health, marks};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use smol_str::SmolStr;
@@ -31,6 +31,29 @@ pub struct Owner {
     pub uid: Box<str>,
     #[serde(default)]
     pub controller: bool,
+    /// Set if this comes from [`marks::OWNER`], and not from an owner reference.
+    #[serde(skip)]
+    pub tracked: Option<Box<TrackedBy>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TrackedBy {
+    pub host_namespace: SmolStr,
+    pub plugin: SmolStr,
+    /// The owner's.
+    pub namespace: SmolStr,
+}
+
+/// What few objects need, and so is kept apart: mostly what a [`crate::Transform`] works out.
+#[derive(Clone, Default)]
+pub(crate) struct Derived {
+    /// Each value with the position of its index in the manifest, in order.
+    pub indexed: Box<[(u8, SmolStr)]>,
+    pub trimmed: bool,
+    /// Why a trimmed primary was unhealthy, which its remains may not show.
+    pub trouble: Option<Box<str>>,
+    /// While it is being deleted: the plugins that put a finalizer on it.
+    pub finalized_by: Box<[SmolStr]>,
 }
 
 /// The fields of a child that a plugin's manager holds, each as FieldsV1 text without the owner
@@ -65,6 +88,14 @@ pub struct Object {
     pub terminating: bool,
     /// Whether a person has offered it for adoption.
     pub offered: bool,
+    /// Whether a person has asked that it be left alone.
+    pub paused: bool,
+    /// Whether it has the annotation [`marks::RECONCILE`].
+    pub requested: bool,
+    /// Whether its tracked children are to outlive it.
+    pub keeps_children: bool,
+    /// Whether it is cached only for the host's finalizer, having left the plugin's selectors.
+    pub unselected: bool,
     /// Whether it is a child that has come back from a backup, with no controller.
     pub restored: bool,
     /// Whether its `managedFields` name an API version other than its own.
@@ -80,6 +111,7 @@ pub struct Object {
     /// The plugin whose `create` step made it with an owner, by its [`marks::dependent_manager`].
     pub created_by: Option<Box<str>>,
     pub held_fields: Option<Arc<HeldFields>>,
+    pub(crate) derived: Option<Box<Derived>>,
 }
 
 impl Object {
@@ -97,6 +129,9 @@ impl Object {
     /// This object, as the next version of `earlier`. Orphaning leaves no trace on an object that
     /// lacks the host's marks, so only a cache that saw it happen can tell.
     pub fn following(mut self: Arc<Self>, earlier: &Self) -> Arc<Self> {
+        if self.uid == earlier.uid && earlier.terminating && earlier.keeps_children {
+            Arc::make_mut(&mut self).keeps_children = true;
+        }
         if self.uid == earlier.uid && self.owners.is_empty() {
             let owners = Some(&earlier.owners).filter(|owners| !owners.is_empty());
             if let Some(former) = owners.or(earlier.former_owners.as_ref()) {
@@ -106,7 +141,7 @@ impl Object {
         self
     }
 
-    /// The whole object, less `managedFields`.
+    /// The object less `managedFields`, or what a manifest's `fields` leave of it.
     pub fn json(&self) -> &str {
         &self.json
     }
@@ -121,7 +156,7 @@ impl Object {
         self.json.clone()
     }
 
-    /// The whole object, less `managedFields`; null if it nests deeper than 128 levels.
+    /// [`Object::json`] as a tree; null if it nests deeper than 128 levels.
     pub fn value(&self) -> Value {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
@@ -148,12 +183,54 @@ impl Object {
         self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        self.value()["metadata"]["annotations"][key].as_str().map(str::to_owned)
+    }
+
+    /// Its values in the manifest's indexes, each with the position of the index.
+    pub fn indexed(&self) -> &[(u8, SmolStr)] {
+        self.derived.as_ref().map_or(&[], |derived| &derived.indexed)
+    }
+
+    /// Whether it is being deleted, and has a finalizer that this plugin put there.
+    pub(crate) fn is_finalized_by(&self, plugin: &SmolStr) -> bool {
+        self.derived.as_ref().is_some_and(|derived| derived.finalized_by.contains(plugin))
+    }
+
+    pub fn is_trimmed(&self) -> bool {
+        self.derived.as_ref().is_some_and(|derived| derived.trimmed)
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.resource_version == other.resource_version && self.json == other.json
+    }
+
+    /// Whether they are alike to a plugin. A trimmed object shows no resourceVersion.
+    pub fn looks_like(self: &Arc<Self>, other: &Arc<Self>) -> bool {
+        Arc::ptr_eq(self, other) || (self.is_trimmed() && self.json == other.json)
+    }
+
+    /// Why it is not healthy. Of trimmed objects, that is known for primaries only.
+    pub fn trouble(&self, kind: &Kind) -> Option<String> {
+        match self.derived.as_deref() {
+            Some(Derived { trimmed: true, trouble, .. }) => trouble.as_deref().map(str::to_owned),
+            _ => health::trouble(kind, &self.value()),
+        }
+    }
+
     pub fn controller(&self) -> Option<&Owner> {
         self.owners.iter().find(|owner| owner.controller)
     }
 
     pub fn is_owned_by(&self, uid: &str) -> bool {
         self.owners.iter().any(|owner| &*owner.uid == uid)
+    }
+
+    /// Whether it is tied to this owner in a way that holds: an owner reference does not reach into
+    /// another namespace.
+    pub fn is_child_of(&self, owner: &Self) -> bool {
+        let is_near = owner.key.namespace().is_none_or(|home| self.key.namespace == home);
+        self.owners.iter().any(|it| it.uid == owner.uid && (is_near || it.tracked.is_some()))
     }
 
     pub fn was_orphaned_by(&self, uid: &str) -> bool {

@@ -5,6 +5,7 @@ use super::members::{MapText, Members, Text};
 use crate::{Kind, fields, fingerprint, marks};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use smol_str::SmolStr;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
@@ -39,6 +40,11 @@ pub(super) fn creator(entries: &[Entry]) -> Option<Box<str>> {
         .iter()
         .find_map(|entry| marks::plugin_of_dependent_manager(&entry.manager))
         .map(Into::into)
+}
+
+pub(super) fn finalizing_plugins(entries: &[Entry]) -> Box<[SmolStr]> {
+    let holders = entries.iter().filter(|entry| entry.holds("f:finalizers"));
+    holders.filter_map(|it| marks::plugin_of_direct_manager(&it.manager)).map(Into::into).collect()
 }
 
 /// Whether a marked child that has no controller was made anew from a backup, and not orphaned.

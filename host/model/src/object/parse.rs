@@ -1,8 +1,9 @@
 //! Builds an [`Object`] from JSON text without building a tree: this runs on every watch event.
 
+use super::Derived;
 use super::managed_fields::{self, Entry};
 use super::members::{MapText, Members, Text, push_string};
-use crate::{Kind, Object, Owner, fingerprint, marks};
+use crate::{Kind, Object, Owner, TrackedBy, fingerprint, marks};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -70,6 +71,7 @@ fn read_text<'a>(value: &'a RawValue, field: &str) -> Result<Cow<'a, str>, Objec
 struct Tracking<'a> {
     managers: Vec<Entry<'a>>,
     primary_mark: Option<&'a str>,
+    owner_mark: Option<Cow<'a, str>>,
 }
 
 impl Tracking<'_> {
@@ -77,6 +79,15 @@ impl Tracking<'_> {
         object.held_fields = managed_fields::held_fields(&self.managers);
         object.managed_at_other_version = managed_fields::names_other_version(&self.managers, kind);
         object.created_by = managed_fields::creator(&self.managers);
+        if object.terminating {
+            object.keeps_children |= object.has_finalizer("orphan");
+            let finalized_by = managed_fields::finalizing_plugins(&self.managers);
+            object.derived = Some(Box::new(Derived { finalized_by, ..Derived::default() }));
+        }
+        if let Some(mark) = self.owner_mark.filter(|_| object.controller().is_none()) {
+            let marked = tracking_owners(object, kind, &mark).unwrap_or_default();
+            object.owners = object.owners.iter().cloned().chain(marked).collect();
+        }
         if let Some(mark) = self.primary_mark
             && object.applied_mark != 0
             && object.controller().is_none()
@@ -100,7 +111,35 @@ fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner
         name: name.into(),
         uid: identity.into(),
         controller: false,
+        tracked: None,
     })
+}
+
+/// The primary that [`marks::OWNER`] names and, in its own namespace, a stand-in for its successors.
+fn tracking_owners(child: &Object, child_kind: &Kind, mark: &str) -> Option<Vec<Owner>> {
+    let (owner, _) = mark.rsplit_once('/')?;
+    let ["v1", host_namespace, plugin, kind, name, namespace, uid] =
+        Vec::from_iter(owner.split('/'))[..]
+    else {
+        return None;
+    };
+    if mark != marks::owner_mark(owner, child_kind, &child.key) {
+        return None;
+    }
+    let (host_namespace, plugin) = (host_namespace.into(), plugin.into());
+    let primary = Owner {
+        kind: kind.split_once('.').map_or(kind, |(kind, _)| kind).into(),
+        name: name.into(),
+        uid: uid.into(),
+        controller: true,
+        tracked: Some(Box::new(TrackedBy { host_namespace, plugin, namespace: namespace.into() })),
+    };
+    let successors = (child.key.namespace() == Some(namespace)).then(|| Owner {
+        uid: marks::successors(&format!("{kind}/{name}"), namespace).into(),
+        controller: false,
+        ..primary.clone()
+    });
+    Some([primary].into_iter().chain(successors).collect())
 }
 
 fn metadata<'a>(
@@ -129,7 +168,7 @@ fn metadata<'a>(
                 object.labels = labels(value, map.key(&key))?;
                 continue;
             }
-            "annotations" => tracking.primary_mark = annotations(value, object)?,
+            "annotations" => annotations(value, object, &mut tracking)?,
             "finalizers" => {
                 object.finalizers = read(value.get(), "metadata.finalizers", "a list of strings")?
             }
@@ -161,22 +200,26 @@ fn labels(json: &RawValue, text: &mut String) -> Result<Range<usize>, ObjectErro
     Ok(start..text.len())
 }
 
-/// Returns the value of [`marks::PRIMARY`].
 fn annotations<'a>(
     json: &'a RawValue,
     object: &mut Object,
-) -> Result<Option<&'a str>, ObjectError> {
-    let mut primary_mark = None;
+    tracking: &mut Tracking<'a>,
+) -> Result<(), ObjectError> {
     let Members(members) = read(json.get(), "metadata.annotations", "a map")?;
     for (Text(key), value) in members {
+        let is_true = || value.get().eq_ignore_ascii_case("\"true\"");
         match key.as_ref() {
             marks::ADOPT => object.offered = value.get() == "\"true\"",
+            marks::PAUSED => object.paused = is_true(),
+            marks::ORPHAN => object.keeps_children = is_true(),
+            marks::RECONCILE => object.requested = true,
             marks::APPLIED => object.applied_mark = fingerprint(value.get().trim_matches('"')),
-            marks::PRIMARY => primary_mark = Some(value.get().trim_matches('"')),
+            marks::PRIMARY => tracking.primary_mark = Some(value.get().trim_matches('"')),
+            marks::OWNER => tracking.owner_mark = read_text(value, marks::OWNER).ok(),
             _ => {}
         }
     }
-    Ok(primary_mark)
+    Ok(())
 }
 
 /// Siblings tend to arrive close together, so most share one copy of their owners.

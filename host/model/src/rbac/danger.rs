@@ -65,6 +65,7 @@ const KNOWN: &[Known] = &[
     known("apiregistration.k8s.io", &["apiservices"], CHANGE, "can redirect whole API groups"),
     known("apiextensions.k8s.io", &["customresourcedefinitions"], CHANGE, "can change or delete whole kinds, with all their objects"),
     known("certificates.k8s.io", &["certificatesigningrequests/approval", "signers"], &["update", "patch", "approve", "sign"], "can issue client certificates"),
+    known("", &["pods/eviction"], &["create"], "can stop any Pod there, as far as its disruption budget allows"),
     known("", &["persistentvolumes"], WRITE, "can expose a node's file system to a Pod"),
     known("", &["nodes"], CHANGE, "can steer Pods to a node, or evict them"),
     known("", &["namespaces"], &["update", "patch", "delete"], "can lift a namespace's Pod Security level, or delete it with all that it holds"),

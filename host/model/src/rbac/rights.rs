@@ -1,6 +1,6 @@
 //! What an account may do, and where.
 
-use crate::{ExtraRule, Manifest, Reach};
+use crate::{ExtraRule, KindUse, Manifest, Reach, Subresource};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -96,7 +96,7 @@ impl Rights {
             }
             _ => vec![Scope::Cluster],
         };
-        for right in manifest.rights() {
+        for right in manifest.rights().into_iter().chain(reach.right()) {
             let plural = &right.resource.plural;
             let resource = right
                 .subresource
@@ -120,6 +120,10 @@ impl Rights {
             rights.grant(scopes(false), &Target::own_role(), &["get", "patch", "delete"]);
         }
 
+        if let Some(signers) = signers_to_approve_for(manifest) {
+            rights.grant([Scope::Cluster], &signers, &["approve"]);
+        }
+
         for rule in &manifest.extra_rules {
             let cluster_scoped = is_about_cluster_scoped_kinds(rule, manifest);
             rights.grant(scopes(cluster_scoped), &Target::of(rule), &rule.verbs);
@@ -129,9 +133,9 @@ impl Rights {
 
     /// Whether deleting a namespace would take away the right to release finalizers in it.
     pub fn must_outlast_primaries(manifest: &Manifest, reach: &Reach) -> bool {
-        manifest.finalizer.is_some()
-            && reach.namespaces.is_some()
-            && manifest.primary.as_ref().is_some_and(|primary| !primary.cluster_scoped)
+        let is_at_stake =
+            |primary: &KindUse| !primary.cluster_scoped && manifest.finalizes(primary);
+        reach.namespaces.is_some() && manifest.primaries().iter().any(is_at_stake)
     }
 
     /// Whether they let the host keep the plugin's Role in this namespace while it is deleted.
@@ -235,6 +239,17 @@ impl Rights {
     }
 }
 
+/// The server also asks whoever approves a request for the right to its signer. That is the one in
+/// the `fieldSelector`, or those in `extraRules`, or else all.
+fn signers_to_approve_for(manifest: &Manifest) -> Option<Target> {
+    let requests = manifest.kinds().find(|used| used.writes(Subresource::Approval))?;
+    let signer = requests.field_selector.required("spec.signerName");
+    let all = Target::new(requests.kind().group(), "signers");
+    let has_rule = manifest.extra_rules.iter().any(|rule| rule.resources == all.resources);
+    let resource_names = signer.into_iter().map(str::to_owned).collect();
+    (!has_rule).then_some(Target { resource_names, ..all })
+}
+
 /// A rule does not say whether its resources have namespaces, so it stays within the plugin's
 /// unless the manifest shows that it could not work there.
 fn is_about_cluster_scoped_kinds(rule: &ExtraRule, manifest: &Manifest) -> bool {
@@ -243,7 +258,8 @@ fn is_about_cluster_scoped_kinds(rule: &ExtraRule, manifest: &Manifest) -> bool 
         manifest.kinds().filter(|used| used.cluster_scoped).any(|used| {
             let binds_cluster_wide =
                 plural == "clusterroles" && used.plural == "clusterrolebindings";
-            (used.plural == plural || binds_cluster_wide)
+            let signs = plural == "signers" && used.writes(Subresource::Approval);
+            (used.plural == plural || binds_cluster_wide || signs)
                 && rule.api_groups == [used.kind().group()]
         })
     })

@@ -63,6 +63,9 @@ pub struct PluginStatus {
     /// The first objects that fail or are throttled; `counts` has the totals.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<ObjectNote>,
+    /// The first objects that the annotation `windlass.dev/paused` keeps from being reconciled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paused_objects: Vec<String>,
     /// After a removal, the finalizer that objects still hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leftover: Option<Leftover>,
@@ -156,6 +159,12 @@ pub struct ActiveVersion {
     /// Where it works. Absent means everywhere.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
+    /// The labels of the namespaces where it works, if they are picked that way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<String>,
+    /// The `optional` kinds of its manifest that the cluster does not serve.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub absent_kinds: Vec<String>,
     /// Its manifest, as `describe` returned it.
     #[schemars(schema_with = "any_object")]
     pub manifest: Value,
@@ -170,6 +179,9 @@ pub struct Counts {
     pub failing: usize,
     /// Those that are slowed down because they never settle.
     pub throttled: usize,
+    /// Those that have the annotation `windlass.dev/paused`. Absent if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paused: Option<usize>,
     /// Those that it has yet to be called on. Present from a first install until one is reconciled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreconciled: Option<usize>,

@@ -69,7 +69,7 @@ fn a_childs_marks_mean_nothing_on_another_kind_of_the_same_name() {
 fn a_clean_up_waits_for_the_orphaning_and_then_touches_no_orphan() {
     let world = World::with(&["own", "delete"]);
     let (program, view) = deleted_with(world, &["acme.io/hold", "orphan"]).parts(|_| Ok(()));
-    let skip = decide(&program, view, &Key::new("shop", "app"), Moment::default()).err();
+    let skip = decide(&program, view, &Key::new("shop", "app").into(), Moment::default()).err();
     assert_eq!(skip, Some(Skip::Orphaning));
 
     let world = World::with(&["own", "delete"]);

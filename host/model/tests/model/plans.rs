@@ -22,7 +22,7 @@ fn a_terminating_primary_is_called_only_while_it_holds_the_finalizer() {
     world.objects[0]["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
     let skip = |world: &World| {
         let (program, view) = world.parts(|_| Ok(()));
-        decide(&program, view, &Key::new("shop", "app"), Moment::default()).err()
+        decide(&program, view, &Key::new("shop", "app").into(), Moment::default()).err()
     };
     assert_eq!(skip(&world), Some(Skip::Terminating));
     world.objects[0]["metadata"]["finalizers"] = json!(["acme.io/hold"]);
@@ -71,11 +71,10 @@ fn each_overreach_refuses_the_whole_plan_and_names_the_step() {
 fn counting_an_object_does_not_count_as_reading_it() {
     let decision = World::with(&["delete"]).and(map("a")).run(|call| {
         assert_eq!(
-            call.count(Query {
-                kind: map_ref("").kind,
-                namespace: None,
-                selector: Selector::default()
-            })?,
+            call.count(
+                Query { kind: map_ref("").kind, namespace: None, selector: Selector::default() },
+                None
+            )?,
             1
         );
         call.record(Step::Delete(map_ref("a")))
@@ -170,7 +169,8 @@ fn generated_names_differ_within_a_plan() {
 fn report_failure_may_record_only_status_and_events() {
     let (program, view) = World::with(&["own"]).parts(|call| call.record(Step::Prune));
     let decision =
-        decide_report(&program, view, &Key::new("shop", "app"), Moment::default(), &[]).unwrap();
+        decide_report(&program, view, &Key::new("shop", "app").into(), Moment::default(), &[])
+            .unwrap();
     assert!(decision.outcome.unwrap_err().to_string().contains("set-status and event only"));
 }
 

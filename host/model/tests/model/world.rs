@@ -39,12 +39,12 @@ impl View for Listed {
         self.select(kind, |object| object.key == *key).pop()
     }
 
-    fn find(&self, kind: KindIndex, _: Option<&str>, selector: &Selector) -> Vec<Arc<Object>> {
-        self.select(kind, |object| selector.matches(object))
+    fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+        self.select(search.kind, |object| search.matches(object))
     }
 
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
-        self.select(kind, |object| object.is_owned_by(&owner.uid))
+        self.select(kind, |object| object.is_child_of(owner))
     }
 }
 
@@ -97,18 +97,21 @@ impl World {
         script: impl Fn(&mut Call) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Decision {
         let (program, view) = self.parts(script);
-        decide(&program, view, &Key::new("shop", "app"), Moment::default()).unwrap()
+        decide(&program, view, &Key::new("shop", "app").into(), Moment::default()).unwrap()
     }
 
     /// Lists the ConfigMaps that it may see, and then records the steps.
     pub fn record(&self, steps: Vec<Step>) -> Decision {
         self.run(move |call| {
             if call
-                .find(Query {
-                    kind: map_ref("").kind,
-                    namespace: None,
-                    selector: Selector::default(),
-                })
+                .find(
+                    Query {
+                        kind: map_ref("").kind,
+                        namespace: None,
+                        selector: Selector::default(),
+                    },
+                    None,
+                )
                 .is_err()
             {
                 call.owned(&map_ref("").kind)?;

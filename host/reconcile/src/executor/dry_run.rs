@@ -1,8 +1,8 @@
 //! Asks the server what it would make of a write, and whether a refusal is the write's own fault.
 
 use super::basis::Basis;
-use super::repair;
 use super::requests::{for_write, marked, status_is_ignored};
+use super::{recreation, repair};
 use crate::Reconciler;
 use crate::failure::{WriteError, could_be_any_writes};
 use serde_json::json;
@@ -33,6 +33,7 @@ pub async fn dry_run(version: &Reconciler, decision: &Decision, write: &Write) -
     let Ok(basis) = basis else { return DryRun::Unclear };
     match attempt(account, decision, write, basis.as_ref()).await {
         Attempt::Accepted(stored) => DryRun::Accepted(stored),
+        Attempt::Recreates => DryRun::Accepted(None),
         Attempt::Refused(failure, _) => DryRun::Refused(failure),
         Attempt::Unclear => DryRun::Unclear,
     }
@@ -41,6 +42,7 @@ pub async fn dry_run(version: &Reconciler, decision: &Decision, write: &Write) -
 /// A [`DryRun`] with the server's own error, if it gave one.
 pub(crate) enum Attempt {
     Accepted(Option<Arc<Object>>),
+    Recreates,
     Refused(Failure, Option<ApiError>),
     Unclear,
 }
@@ -53,6 +55,11 @@ pub(crate) async fn attempt(
 ) -> Attempt {
     let error = match judge(account, decision, write, basis).await {
         Ok(stored) => return Attempt::Accepted(stored),
+        Err(WriteError::Api(error))
+            if recreation::is_due(account, decision, write, &error).await =>
+        {
+            return Attempt::Recreates;
+        }
         Err(error) => error,
     };
     match (error.failure(write, &decision.redactor()), error) {
@@ -84,6 +91,8 @@ async fn judge(
         tried => tried,
     };
     let stored = match tried {
+        // The reply is not the object.
+        Ok(_) if matches!(write.action, Action::Scale(_)) => None,
         Ok(tried) => tried.object,
         Err(error) if error.is_conflict() && write.before.is_none() => {
             return Err(name_taken(account, decision, write).await);
@@ -108,7 +117,7 @@ async fn judge(
 }
 
 fn is_watched(decision: &Decision, write: &Write, object: &Object) -> bool {
-    decision.program.manifest.watch_selector(write.kind, &decision.program.name).matches(object)
+    decision.program.filters[write.kind].admits(object)
 }
 
 /// The executor would get an apply through by removing what stands in its way.
@@ -186,6 +195,7 @@ async fn fails_alone(account: &dyn Cluster, request: Request, error: &ApiError) 
 /// A request that takes the same way through the server: an empty object, or an empty patch.
 fn without_content(request: &Request) -> Option<Request> {
     let verb = match &request.verb {
+        Verb::Create(_) if request.subresource.is_some() => return None,
         Verb::Create(object) | Verb::Apply(object) if object["metadata"]["uid"].is_null() => {
             let mut metadata = json!(request.key);
             // Webhooks select by them.

@@ -7,7 +7,7 @@ use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 use windlass_cluster::{ApiError, Backoff, Verb};
-use windlass_model::{Action, Object, Ownership, fields, name_conflict};
+use windlass_model::{Action, Object, Ownership, fields, marks, name_conflict};
 
 const REREAD: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
@@ -41,7 +41,7 @@ pub(super) async fn recover(writer: &mut Writer<'_>, error: ApiError) -> WriteEr
 }
 
 /// The key keeps its worker meanwhile, and with it its `serialize` scope.
-async fn reread_until_answered(writer: &Writer<'_>) -> Option<Arc<Object>> {
+pub(super) async fn reread_until_answered(writer: &Writer<'_>) -> Option<Arc<Object>> {
     let clock = &writer.reconciler.engine.clock;
     let mut attempts = 0;
     loop {
@@ -73,6 +73,9 @@ async fn adopt(writer: &mut Writer<'_>, holder: &Object) -> WriteError {
         let (whole, child) = (writer.get_whole().await?, child.value());
         let (labels, owners) = (&child["metadata"]["labels"], fields::joint_owners(&whole, &child));
         let mut patch = json!({"metadata": {"labels": labels, "ownerReferences": owners}});
+        if let Some(mark) = child["metadata"]["annotations"].get(marks::OWNER) {
+            patch["metadata"]["annotations"][marks::OWNER] = mark.clone();
+        }
         if let Some(uid) = inherited_from(decision, holder) {
             patch["metadata"]["managedFields"] =
                 fields::hand_over(&whole, &program.name, Some(uid));

@@ -4,8 +4,7 @@ use super::writer::{about_child, provided};
 use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Cluster, Request, Verb};
 use windlass_model::{
-    Action, Body, Object, Program, Write, fields, finalizers_with, marks, primary_named_by,
-    with_origin,
+    Action, Body, Object, Program, Subresource, Write, fields, marks, names_a_primary, with_origin,
 };
 
 /// An apply with this resourceVersion creates, and conflicts if the object exists.
@@ -20,6 +19,7 @@ pub(super) fn for_write(
 ) -> Option<Request> {
     let child = |verb| about_child(program, write, verb);
     let direct = |verb| Request { manager: marks::direct_manager(&program.name), ..child(verb) };
+    let to = |subresource, verb| Request { subresource: Some(subresource), ..direct(verb) };
     Some(match (&write.action, current) {
         // A create costs the server less than an apply, but it records a built-in object's fields
         // only after defaulting them and dropping zero values, which would hide what was set.
@@ -33,7 +33,7 @@ pub(super) fn for_write(
             Request { strict: true, ..child(Verb::Create(marked(program, write, object))) }
         }
         (Action::Create(object), _) => match object.value() {
-            object if primary_named_by(&object, program).is_some() => Request {
+            object if names_a_primary(&object, program) => Request {
                 manager: marks::dependent_manager(&program.name),
                 ..child(Verb::Create(object))
             },
@@ -61,13 +61,30 @@ pub(super) fn for_write(
                 {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
                 {"op": "add", "path": "/status", "value": status.value()},
             ]);
-            Request {
-                status: program.manifest.kind_at(write.kind).has_status_subresource(),
-                ..direct(Verb::JsonPatch(patch))
-            }
+            let has_subresource = program.manifest.kind_at(write.kind).has_status_subresource();
+            let subresource = has_subresource.then_some(Subresource::Status);
+            Request { subresource, ..direct(Verb::JsonPatch(patch)) }
         }
-        (Action::Finalizer { name, held }, Some(current)) => {
-            let finalizers = finalizers_with(&current.finalizers, name, *held);
+        (Action::Scale(replicas), Some(current)) => {
+            let patch = provided(json!({"spec": {"replicas": replicas}}), current);
+            to(Subresource::Scale, Verb::MergePatch(patch))
+        }
+        (Action::Approval(conditions), Some(current)) => {
+            let patch = provided(json!({"status": {"conditions": conditions.value()}}), current);
+            to(Subresource::Approval, Verb::MergePatch(patch))
+        }
+        // The server charges the budget before it compares a resourceVersion, so none is sent.
+        (Action::Evict, Some(current)) => {
+            let eviction = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": current.key,
+                "deleteOptions": {"preconditions": {"uid": current.uid}},
+            });
+            to(Subresource::Eviction, Verb::Create(eviction))
+        }
+        (Action::Finalizer { .. }, Some(current)) => {
+            let finalizers = write.finalizers_after(&current.finalizers);
             let patch = json!({"metadata": {"finalizers": finalizers}});
             direct(Verb::MergePatch(provided(patch, current)))
         }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use windlass_cluster::{ApiError, ChangeId, Cluster, Request, Verb, Written};
 use windlass_model::{
-    Decision, Deletion, Object, ObjectRef, PRIMARY, Program, Resource, Write, marks,
+    Decision, Deletion, Object, ObjectRef, Primary, Program, Resource, WatchFilter, Write, marks,
 };
 
 /// What the writes of one pass have done so far.
@@ -56,9 +56,12 @@ impl<'a> Writer<'a> {
         self.program.manifest.kind_at(self.write.kind).resource()
     }
 
+    pub fn filter(&self) -> &WatchFilter {
+        &self.program.filters[self.write.kind]
+    }
+
     pub fn is_watched(&self, object: &Object) -> bool {
-        let mut watches = self.reconciler.watches_of(self.write.kind).iter();
-        watches.any(|watch| watch.collection().selector.matches(object))
+        self.filter().admits(object)
     }
 
     pub async fn get_whole(&self) -> Result<Value, ApiError> {
@@ -81,13 +84,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Whether the cache shows that the primary's deletion has neither begun nor moved on.
-    pub fn cache_confirms(&self, primary: &Object) -> bool {
-        self.reconciler.cached(PRIMARY, &primary.key).is_some_and(|now| is_as(primary, &now))
+    pub fn cache_confirms(&self, primary: &Primary) -> bool {
+        self.reconciler.cached(primary.kind, &primary.key).is_some_and(|now| is_as(primary, &now))
     }
 
     /// Asks the server the same. If it has, the cache is told, and the write conflicts.
-    pub async fn confirm_primary(&mut self, primary: &Object) -> Result<(), WriteError> {
-        let resource = self.program.manifest.kind_at(PRIMARY).resource();
+    pub async fn confirm_primary(&mut self, primary: &Primary) -> Result<(), WriteError> {
+        let resource = self.program.manifest.kind_at(primary.kind).resource();
         let now = self.account.get(&resource, &primary.key).await?.map(Arc::new);
         self.log.primary_is_confirmed = now.as_ref().is_some_and(|now| is_as(primary, now));
         if self.log.primary_is_confirmed {
@@ -132,7 +135,7 @@ impl<'a> Writer<'a> {
         self.log.latest.insert(write.target.clone(), after);
         let safe = |warning: &String| failure::server_warning(write, warning, &decision.redactor());
         let warnings: Vec<String> = written.warnings.iter().map(safe).collect();
-        tracing::debug!(step = %write, "wrote");
+        tracing::info!(step = %write, "wrote");
         for warning in &warnings {
             tracing::warn!(step = %write, warning, "the server warned");
         }
@@ -166,7 +169,9 @@ fn deleted() -> ApiError {
 }
 
 fn is_as(seen: &Object, now: &Object) -> bool {
-    now.uid == seen.uid && Deletion::of(now) == Deletion::of(seen)
+    now.uid == seen.uid
+        && Deletion::of(now) == Deletion::of(seen)
+        && (seen.keeps_children || !now.keeps_children)
 }
 
 /// `patch`, made to fail unless the object is still `current`.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use windlass_cluster::ApiError;
-use windlass_model::{Action, Kind, Write};
+use windlass_model::{Kind, Write};
 
 #[derive(Clone, Copy)]
 pub(super) struct Bearing {
@@ -48,7 +48,7 @@ fn of_earlier<'a>(writes: impl Iterator<Item = &'a Write>) -> Vec<Bearing> {
         };
         changed_kinds.extend(write.before.is_some().then_some(write.kind));
         swayed |= write.action.is_creation()
-            || write.action == Action::Delete
+            || write.action.is_deletion()
             || governs_admission(&write.target.kind);
         bearing
     };

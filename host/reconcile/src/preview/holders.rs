@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use windlass_cluster::{ApiError, Cluster, Collection, Intake};
 use windlass_model::{
     Action, Decision, Key, KindIndex, LabelTest, Object, Ownership, Program, Requirement, Selector,
-    marks, may_be_taken_over,
+    WatchFilter, marks, may_be_taken_over,
 };
 
 /// Names of one kind that are looked up one by one, before a list becomes the cheaper way.
@@ -22,7 +22,7 @@ pub(super) struct Holders {
 }
 
 struct Unwatched {
-    watched: Selector,
+    watched: WatchFilter,
     reads: AtomicUsize,
     listed: OnceCell<HashMap<Key, Arc<Object>>>,
 }
@@ -30,9 +30,9 @@ struct Unwatched {
 impl Holders {
     pub fn new(program: Arc<Program>, account: Arc<dyn Cluster>) -> Self {
         let kinds = program.manifest.owned_kinds().filter_map(|(kind, _)| {
-            let watched = program.manifest.watch_selector(kind, &program.name);
+            let watched = program.filters[kind].clone();
             let (reads, listed) = Default::default();
-            (!watched.is_empty()).then_some((kind, Unwatched { watched, reads, listed }))
+            watched.is_partial().then_some((kind, Unwatched { watched, reads, listed }))
         });
         Self { kinds: kinds.collect(), program, account }
     }
@@ -56,7 +56,7 @@ impl Holders {
             if let (Action::CreateChild(_), Some(primary), Some(unwatched)) =
                 (&write.action, &decision.primary, self.kinds.get(&write.kind))
                 && let Some(holder) = self.get(write.kind, unwatched, &write.target.key).await?
-                && !unwatched.watched.matches(&holder)
+                && !unwatched.watched.admits(&holder)
                 && Ownership::of(&holder, &self.program, primary) != Ownership::Foreign
             {
                 found.push((write.kind, holder));
@@ -88,27 +88,28 @@ impl Holders {
         unwatched: &'a Unwatched,
     ) -> Result<&'a HashMap<Key, Arc<Object>>, ApiError> {
         let program = &self.program;
-        let (used, nothing) = (program.manifest.kind_at(kind), Arc::<Object>::default());
+        let used = program.manifest.kind_at(kind);
         // Most of the kind is none of the plugin's business, and is let go as it is read.
         let intake: Intake = {
             let program = program.clone();
-            Arc::new(move |it| if may_be_taken_over(&it, &program) { it } else { nothing.clone() })
+            Arc::new(move |it| may_be_taken_over(&it, &program).then_some(it))
         };
         let list = async || {
             let test = LabelTest::NoneOf([program.name.clone()].into());
             let others = Selector(vec![Requirement { key: marks::MANAGED_BY.into(), test }]);
             let mut found = HashMap::new();
             for namespace in scopes(program, &used.resource()) {
-                let all =
-                    Collection { resource: used.resource(), namespace, selector: others.clone() };
+                let all = Collection {
+                    resource: used.resource(),
+                    namespace,
+                    filter: others.clone().into(),
+                };
                 let objects = match self.account.list_through(&all, intake.clone()).await {
                     // The plugin does not work in a namespace where it has no rights.
                     Err(error) if !error.is_outage() => continue,
                     listing => listing?.objects,
                 };
-                let kept = objects
-                    .into_iter()
-                    .filter(|it| !it.key.name.is_empty() && program.reach.sees(used, &it.key));
+                let kept = objects.into_iter().filter(|it| program.reach.sees(used, &it.key));
                 found.extend(kept.map(|object| (object.key.clone(), object)));
             }
             Ok(found)

@@ -1,11 +1,11 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::collections::BTreeSet;
-use windlass_model::{Key, Serialization};
+use windlass_model::{Key, PrimaryKey, Serialization};
 use windlass_reconcile::Priority::{Backlog, Change};
 use windlass_reconcile::{Queue, Wait};
 
-fn key(name: &str) -> Key {
-    Key::new("shop", name)
+fn key(name: &str) -> PrimaryKey {
+    PrimaryKey::from(Key::new("shop", name))
 }
 
 fn queue_with(serialization: Serialization) -> Queue {
@@ -95,14 +95,14 @@ fn keys_of_one_namespace_never_overlap_and_none_is_lost() {
     for seed in 0..50 {
         let mut random = StdRng::seed_from_u64(seed);
         let mut queue = queue_with(Serialization::Namespace);
-        let (mut owed, mut running) = (BTreeSet::new(), Vec::<Key>::new());
+        let (mut owed, mut running) = (BTreeSet::new(), Vec::<PrimaryKey>::new());
         for round in 0..600 {
             let choice = random.random_range(0..3);
             if choice == 0 && round < 300 {
-                let key = Key::new(
+                let key = PrimaryKey::from(Key::new(
                     random.random_range(0..3).to_string(),
                     random.random_range(0..4).to_string(),
-                );
+                ));
                 queue.add(&key, if random.random() { Change } else { Backlog }, 0);
                 owed.insert(key);
             } else if choice == 1 && !running.is_empty() {

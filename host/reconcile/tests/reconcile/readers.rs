@@ -8,6 +8,7 @@ use windlass_reconcile::{Readers, coarsen};
 fn search(namespace: Option<&str>, selector: &str, count_only: bool) -> Read {
     Read::Search(Arc::new(Search {
         kind: 1,
+        indexed: None,
         namespace: namespace.map(Into::into),
         selector: selector.parse().unwrap(),
         count_only,
@@ -25,7 +26,7 @@ fn readers() -> Readers {
         ("unlabelled", search(None, "!app", false)),
     ];
     for (name, read) in reads {
-        readers.set(&Key::new("", name), [&read]);
+        readers.set(&Key::new("", name).into(), [&read]);
     }
     readers
 }
@@ -38,7 +39,7 @@ fn concerned(readers: &Readers, old: Option<Value>, new: Option<Value>) -> Strin
     let mut names: Vec<_> = readers
         .concerned(1, &Change { old: old.map(side), new: new.map(side) })
         .into_iter()
-        .map(|key| key.name)
+        .map(|key| key.key.name)
         .collect();
     names.sort();
     names.dedup();
@@ -57,9 +58,9 @@ fn a_change_reaches_exactly_the_keys_whose_answer_it_alters() {
 #[test]
 fn a_new_call_replaces_its_keys_subscriptions_and_no_other_keys() {
     let mut readers = readers();
-    readers.set(&Key::new("", "twin"), [&search(None, "app=web", true)]);
-    readers.set(&Key::new("", "count"), []);
-    readers.forget(&Key::new("", "get"));
+    readers.set(&Key::new("", "twin").into(), [&search(None, "app=web", true)]);
+    readers.set(&Key::new("", "count").into(), []);
+    readers.forget(&Key::new("", "get").into());
     assert_eq!(concerned(&readers, None, Some(json!("web"))), "find twin");
 }
 
@@ -81,7 +82,7 @@ fn keys_beyond_the_bound_on_subscriptions_still_hear_of_what_they_read() {
     let elsewhere: Vec<_> =
         (0..10_000).map(|n| Read::Get(1, Key::new("bank", n.to_string()))).collect();
     for key in 0..51 {
-        readers.set(&Key::new("", key.to_string()), &elsewhere);
+        readers.set(&Key::new("", key.to_string()).into(), &elsewhere);
     }
     assert_eq!(concerned(&readers, None, Some(Value::Null)), "50");
 }

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use windlass_cluster::ChangeId;
 use windlass_model::Serialization::{self, Namespace, Object, Plugin};
 use windlass_model::time::Millis;
-use windlass_model::{Failure, Key, Kind, ObjectRef};
+use windlass_model::{Failure, Key, Kind, ObjectRef, PrimaryKey};
 use windlass_reconcile::Priority::{Backlog, Change, Slow};
 use windlass_reconcile::scheduler::{Command, Effects, Event, Job, PassResult, Policy, Scheduler};
 use windlass_reconcile::{Outcome, Sent, Trigger};
@@ -15,15 +15,15 @@ const ANOTHERS: ChangeId = ChangeId(2);
 const LONGEST_BACKOFF: Millis = 300_000;
 const LONGEST_THROTTLE: Millis = 15_000;
 
-fn key() -> Key {
-    Key::new("shop", "a")
+fn key() -> PrimaryKey {
+    PrimaryKey::from(Key::new("shop", "a"))
 }
 
 fn child() -> ObjectRef {
-    ObjectRef::new(Kind::new("v1", "Pod"), key())
+    ObjectRef::new(Kind::new("v1", "Pod"), key().key)
 }
 
-fn changed(key: Key, change: ChangeId) -> Event {
+fn changed(key: PrimaryKey, change: ChangeId) -> Event {
     Event::Changed(change, vec![(key, Trigger::Change)])
 }
 
@@ -204,8 +204,8 @@ fn a_change_whose_call_a_switch_drops_stays_ahead_of_the_backlog() {
     }
 }
 
-fn all_keys() -> Vec<Key> {
-    (0..12).map(|n| Key::new((n % 3).to_string(), n.to_string())).collect()
+fn all_keys() -> Vec<PrimaryKey> {
+    (0..12).map(|n| PrimaryKey::from(Key::new((n % 3).to_string(), n.to_string()))).collect()
 }
 
 /// Plays the driver at random, and checks what must always hold.
@@ -221,9 +221,9 @@ struct Simulation {
     /// As the last poll found it.
     timer: Option<Millis>,
     /// Each with the serialization that it started under.
-    running: BTreeMap<Key, Serialization>,
+    running: BTreeMap<PrimaryKey, Serialization>,
     /// The keys that must have another pass, and the latest that it may be due.
-    owed: BTreeMap<Key, Millis>,
+    owed: BTreeMap<PrimaryKey, Millis>,
 }
 
 impl Simulation {
@@ -252,7 +252,7 @@ impl Simulation {
         assert!(timer.is_none_or(|time| time <= self.now + LONGEST_BACKOFF), "an endless wait");
     }
 
-    fn owe(&mut self, key: &Key, within: Millis) {
+    fn owe(&mut self, key: &PrimaryKey, within: Millis) {
         let due = self.owed.entry(key.clone()).or_insert(Millis::MAX);
         *due = (*due).min(self.now + within);
     }
@@ -264,7 +264,7 @@ impl Simulation {
         all_keys().iter().for_each(|key| self.owe(key, 0));
     }
 
-    fn change(&mut self, key: &Key) {
+    fn change(&mut self, key: &PrimaryKey) {
         self.step(changed(key.clone(), ANOTHERS));
         self.owe(key, LONGEST_THROTTLE);
     }
@@ -292,7 +292,7 @@ impl Simulation {
     }
 
     /// Finishes any running key. `again` is the longest that it may then wait, if it must run again.
-    fn finish(&mut self, result: PassResult, again: Option<Millis>) -> Option<Key> {
+    fn finish(&mut self, result: PassResult, again: Option<Millis>) -> Option<PrimaryKey> {
         let nth = self.random.random_range(0..self.running.len().max(1));
         let key = self.running.keys().nth(nth)?.clone();
         self.running.remove(&key);

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 use windlass_model::Manifest;
-use windlass_rollout::Claim;
+use windlass_rollout::{Claim, SavedVersion};
+
+use crate::fixtures::version;
 
 fn claim(api_version: &str, selector: &str, namespaces: Option<&[&str]>) -> Claim {
     let primary = json!({
@@ -17,7 +19,7 @@ fn claim(api_version: &str, selector: &str, namespaces: Option<&[&str]>) -> Clai
             .unwrap();
     let namespaces: Option<Vec<String>> =
         namespaces.map(|names| names.iter().map(|name| name.to_string()).collect());
-    Claim::of(&manifest, namespaces.as_deref()).unwrap()
+    Claim::of(&SavedVersion { manifest, namespaces, ..version("a") }).remove(0)
 }
 
 #[test]

@@ -26,6 +26,7 @@ pub fn revision(word: &str, paused: Option<bool>) -> Arc<Revision> {
 pub fn version(word: &str) -> SavedVersion {
     let manifest = serde_json::json!({"name": "sample", "version": word});
     SavedVersion {
+        namespace_selector: None,
         digest: Digest::of(word),
         component: Digest::of(word),
         chunks: vec![word.to_owned()],

@@ -28,7 +28,7 @@ fn staged_revision(stages: &Value, promoted: Option<Millis>) -> Arc<Revision> {
 fn survey(unhealthy: &[&str]) -> Survey {
     let of = |(namespace, id)| {
         let trouble = unhealthy.contains(&namespace).then(Box::<ObjectNote>::default);
-        (Key::new(namespace, "web"), vec![ObjectHealth { id, trouble }])
+        (Key::new(namespace, "web").into(), vec![ObjectHealth { id, trouble }])
     };
     Survey(["one", "two", "three", "four", "five"].into_iter().zip(0..).map(of).collect())
 }
@@ -112,7 +112,7 @@ fn health_counts_only_at_the_end_and_only_for_what_was_healthy_and_was_written()
         let survey = survey(&["one"]);
         leader.observes(StageObservation { at: MINUTE, survey, written, ..Default::default() })
     };
-    assert_eq!(end(&[], Some([Key::new("one", "web")].into())), ROLLED_BACK);
+    assert_eq!(end(&[], Some([Key::new("one", "web").into()].into())), ROLLED_BACK);
     assert_eq!(end(&[], None), ROLLED_BACK);
     assert_eq!(end(&[], Some([].into())), SECOND);
     assert_eq!(end(&["one"], None), SECOND);

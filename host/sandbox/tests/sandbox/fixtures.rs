@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 use windlass_model::{
-    Call, Decision, Guest, GuestError, Key, KindIndex, Limits, Moment, Object, Program, Selector,
+    Call, Decision, Guest, GuestError, Key, KindIndex, Limits, Moment, Object, Program, Search,
     Setup, TrapCause, View, decide,
 };
 use windlass_sandbox::{Component, Options, Sandbox};
@@ -45,7 +45,7 @@ impl View for EmptyCluster {
         None
     }
 
-    fn find(&self, _: KindIndex, _: Option<&str>, _: &Selector) -> Vec<Arc<Object>> {
+    fn find(&self, _: &Search) -> Vec<Arc<Object>> {
         Vec::new()
     }
 
@@ -65,7 +65,7 @@ pub fn play_at(moment: Moment, script: Value, limits: Limits) -> Decision {
     };
     let described = Program::describe(PUPPET.clone() as Arc<dyn Guest>, setup).unwrap();
     let program = Arc::new(Program { limits, ..Program::clone(&described) });
-    decide(&program, Arc::new(EmptyCluster), &Key::default(), moment).unwrap()
+    decide(&program, Arc::new(EmptyCluster), &Key::default().into(), moment).unwrap()
 }
 
 /// One reconcile of the puppet, with no primary and an empty cluster.

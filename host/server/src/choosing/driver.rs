@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::channel::mpsc::{self, UnboundedReceiver};
 use futures::{FutureExt, StreamExt};
 use tokio::sync::watch;
-use windlass_model::{Key, Object, Program, text};
+use windlass_model::{Object, PrimaryKey, Program, text};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{
     Candidate, Claim, Command, Event, Rollout, Saved, State, VersionError, Wait,
@@ -136,9 +136,8 @@ impl Driver {
     /// `checked` is the version that the event may make active.
     async fn handle(&mut self, event: Event, mut checked: Option<Checked>) {
         let context = self.context.clone();
-        let host = &context.host.options.namespace;
         let standing =
-            self.rollout.record().and_then(|it| stage::standing(it, host, &mut self.follower));
+            self.rollout.record().and_then(|it| stage::standing(it, &context, &mut self.follower));
         let mut events: VecDeque<_> = standing.into_iter().chain([event]).collect();
         while let Some(event) = events.pop_front() {
             for command in self.rollout.step(event, context.host.engine.clock.now()) {
@@ -279,7 +278,7 @@ impl Driver {
 
     async fn save_candidate(&mut self, mut record: Box<Saved>) -> Result<Box<Saved>, VersionError> {
         let version = record.newest_mut();
-        if let Some(claim) = Claim::of(&version.manifest, version.namespaces.as_deref()) {
+        for claim in Claim::of(version) {
             let taken = self.leader.claims.take(&self.context.plugin, &claim);
             taken.map_err(|rival| claim.refused(&rival))?;
         }
@@ -337,7 +336,11 @@ impl Driver {
     }
 
     /// Comes before the version's first call.
-    fn collect_failures(&mut self, program: &Arc<Program>, excused: impl IntoIterator<Item = Key>) {
+    fn collect_failures(
+        &mut self,
+        program: &Arc<Program>,
+        excused: impl IntoIterator<Item = PrimaryKey>,
+    ) {
         self.end_probation();
         if self.rollout.record().is_some_and(|record| record.probation.is_some()) {
             self.failures.open(program.clone(), excused);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use windlass_model::{Failure, Key, Moment, Program};
+use windlass_model::{Failure, Moment, PrimaryKey, Program};
 use windlass_reconcile::{Observer, Outcome, Pass};
 
 /// It holds at most one failure for each primary.
@@ -17,7 +17,7 @@ pub(super) struct Failures {
 
 #[derive(Clone)]
 pub(super) struct Failed {
-    pub key: Key,
+    pub key: PrimaryKey,
     pub failure: Failure,
     /// With the same clock and seed, a call makes the same writes, under the same generated names.
     pub moment: Moment,
@@ -25,11 +25,11 @@ pub(super) struct Failed {
 
 struct Watched {
     program: Arc<Program>,
-    excused: HashSet<Key>,
+    excused: HashSet<PrimaryKey>,
     /// By how often the key has been looked into, so that a lasting outage starves no other.
-    open: BTreeMap<(u32, Key), Failed>,
-    looks: BTreeMap<Key, u32>,
-    written: HashSet<Key>,
+    open: BTreeMap<(u32, PrimaryKey), Failed>,
+    looks: BTreeMap<PrimaryKey, u32>,
+    written: HashSet<PrimaryKey>,
 }
 
 impl Observer for Failures {
@@ -57,10 +57,10 @@ impl Observer for Failures {
 
 impl Failures {
     /// Call it before the version's first call.
-    pub fn open(&self, program: Arc<Program>, excused: impl IntoIterator<Item = Key>) {
+    pub fn open(&self, program: Arc<Program>, excused: impl IntoIterator<Item = PrimaryKey>) {
         *self.watched.lock() = Some(Watched {
+            excused: excused.into_iter().map(|key| key.named_for(&program.manifest)).collect(),
             program,
-            excused: excused.into_iter().collect(),
             open: BTreeMap::new(),
             looks: BTreeMap::new(),
             written: HashSet::new(),
@@ -78,7 +78,7 @@ impl Failures {
     }
 
     /// The keys for which the version has written anything.
-    pub fn written(&self) -> HashSet<Key> {
+    pub fn written(&self) -> HashSet<PrimaryKey> {
         self.watched.lock().as_ref().map(|watched| watched.written.clone()).unwrap_or_default()
     }
 
@@ -93,7 +93,7 @@ impl Failures {
         }
     }
 
-    pub fn excuse(&self, key: &Key) {
+    pub fn excuse(&self, key: &PrimaryKey) {
         self.dismiss(|failed| failed.key == *key);
         self.watched.lock().iter_mut().for_each(|watched| _ = watched.excused.insert(key.clone()));
     }

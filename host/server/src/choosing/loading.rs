@@ -94,6 +94,7 @@ impl Preflight {
             chunks,
             manifest,
             namespaces,
+            namespace_selector: config.namespace_selector.clone(),
             signatures,
             since: 0,
             config_text,

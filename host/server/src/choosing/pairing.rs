@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use windlass_model::{Action, Decision, GuestError, Key, TrapCause, Write, decide};
+use windlass_model::{Decision, GuestError, PrimaryKey, TrapCause, Write, decide};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::changed_writes;
 
@@ -16,7 +16,7 @@ pub(super) struct Pairing {
     pub old: Option<Arc<Reconciler>>,
     pub new: Arc<Reconciler>,
     /// Primaries that the old version is failing on.
-    failing: Arc<BTreeSet<Key>>,
+    failing: Arc<BTreeSet<PrimaryKey>>,
     /// Keys on which the old version gave no answer in time: in all, and since its last answer.
     timeouts: AtomicUsize,
     timeouts_in_a_row: AtomicUsize,
@@ -31,7 +31,7 @@ pub(super) enum OldLimit {
 
 /// None means that the version is not called for the key.
 pub(super) struct Decisions {
-    pub key: Key,
+    pub key: PrimaryKey,
     pub old: Option<Decision>,
     pub new: Option<Decision>,
     pub was_failing: bool,
@@ -52,7 +52,7 @@ impl Decisions {
         }
         let fails = self.new.as_ref().is_some_and(|new| new.outcome.is_err());
         (fails && old.is_some_and(|old| old.outcome.is_ok()) && !self.was_failing)
-            || self.changed_writes().iter().any(|write| write.action == Action::Delete)
+            || self.changed_writes().iter().any(|write| write.action.is_deletion())
     }
 }
 
@@ -64,19 +64,19 @@ impl Pairing {
     pub fn new(
         old: Option<Arc<Reconciler>>,
         new: Arc<Reconciler>,
-        failing: Arc<BTreeSet<Key>>,
+        failing: Arc<BTreeSet<PrimaryKey>>,
     ) -> Self {
         Self { old, new, failing, timeouts: 0.into(), timeouts_in_a_row: 0.into() }
     }
 
     /// It blocks. A change between the two snapshots, or a stalled machine, can make a sound
     /// version look bad once. So whatever would stop the swap must happen twice.
-    pub fn decide(&self, key: &Key, limit: OldLimit) -> Decisions {
+    pub fn decide(&self, key: &PrimaryKey, limit: OldLimit) -> Decisions {
         let first = self.decide_once(key, limit);
         if self.old.is_some() && first.is_alarming() { self.decide_once(key, limit) } else { first }
     }
 
-    fn decide_once(&self, key: &Key, limit: OldLimit) -> Decisions {
+    fn decide_once(&self, key: &PrimaryKey, limit: OldLimit) -> Decisions {
         let (moment, was_failing) = (self.new.engine.moment(), self.failing.contains(key));
         let (old, new_view) =
             (self.old.as_ref().map(|old| (old, old.snapshot())), self.new.snapshot());

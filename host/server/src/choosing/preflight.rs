@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use windlass_model::{Key, Report, Serialization};
+use windlass_model::{PrimaryKey, Report, Serialization};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{
-    Baseline, Claim, Event, PluginFinalizer, Rules, Survey, VersionError, check_shadow,
+    Baseline, Claim, Event, PluginFinalizer, Rules, Saved, Survey, VersionError, check_shadow,
     check_stages, shadow_baseline,
 };
 
@@ -25,20 +25,19 @@ const ROLES_SETTLE: Duration = Duration::from_secs(1);
 pub(super) struct Checked {
     pub reconciler: Arc<Reconciler>,
     /// Primaries that failed before the swap, so that a probation holds none against the version.
-    pub excused: BTreeSet<Key>,
+    pub excused: BTreeSet<PrimaryKey>,
     pub staging: Option<(Serialization, Survey)>,
 }
 
 impl Preflight {
     pub async fn check(&self, loaded: &Loaded) -> Result<Checked, VersionError> {
         let (claims, plugin) = (&self.leader.claims, &self.context.plugin);
-        if let Some(claim) =
-            Claim::of(&loaded.program.manifest, loaded.config.namespaces.as_deref())
-            && let Some(rival) = claims.rival(plugin, &claim)
-        {
-            self.tell(Event::Waiting(Some(claim.refused(&rival))));
-            claims.freed(plugin, &claim).await;
-            self.tell(Event::Waiting(None));
+        for claim in Claim::of(&loaded.version) {
+            if let Some(rival) = claims.rival(plugin, &claim) {
+                self.tell(Event::Waiting(Some(claim.refused(&rival))));
+                claims.freed(plugin, &claim).await;
+                self.tell(Event::Waiting(None));
+            }
         }
         let mut new = self.context.reconciler(&loaded.program).await?;
         if !new.availability().unavailable.is_empty() {
@@ -92,26 +91,28 @@ impl Preflight {
         // A staged version that had to stay runs beside the active one.
         let running = self.runner.upgrade().map(|runner| runner.reconcilers()).unwrap_or_default();
         for staged in running.iter().skip(1) {
-            if let Some(finalizer) = PluginFinalizer::of(&staged.program) {
+            for finalizer in PluginFinalizer::of(&staged.program) {
                 let holders = finalizer.holders_in(&*staged.snapshot_without(BTreeSet::new()));
                 finalizer.check_successor(Ok::<_, String>(holders), &new.program)?;
             }
         }
         let host_namespace = &self.context.host.options.namespace;
-        let finalizer = (self.saved.as_ref())
-            .and_then(|saved| PluginFinalizer::of_saved(&saved.active, host_namespace));
-        let Some(finalizer) = finalizer.filter(|it| !it.passes_to(&new.program)) else {
-            return Ok(());
+        let of_active = |saved: &Saved| {
+            PluginFinalizer::of_saved(&new.program.name, &saved.active, host_namespace)
         };
-        let holders = match old {
-            Some(old) => {
-                let unavailable = || old.availability().unavailable.into_keys().collect();
-                let hidden = self.unavailable.clone().unwrap_or_else(unavailable);
-                Ok(finalizer.holders_in(&*old.snapshot_without(hidden)))
-            }
-            None => list_holders(&*new.account, &finalizer, &new.program.reach).await,
-        };
-        finalizer.check_successor(holders, &new.program)
+        let finalizers = self.saved.as_ref().map(of_active).unwrap_or_default();
+        for finalizer in finalizers.iter().filter(|it| !it.passes_to(&new.program)) {
+            let holders = match old {
+                Some(old) => {
+                    let unavailable = || old.availability().unavailable.into_keys().collect();
+                    let hidden = self.unavailable.clone().unwrap_or_else(unavailable);
+                    Ok(finalizer.holders_in(&*old.snapshot_without(hidden)))
+                }
+                None => list_holders(&*new.account, finalizer, &new.program.reach).await,
+            };
+            finalizer.check_successor(holders, &new.program)?;
+        }
+        Ok(())
     }
 
     /// Returns the primaries that are known to fail before the swap.
@@ -121,11 +122,11 @@ impl Preflight {
         new: &Arc<Reconciler>,
         Loaded { version, config, .. }: &Loaded,
         has_left_marks: bool,
-    ) -> Result<Vec<Key>, VersionError> {
+    ) -> Result<Vec<PrimaryKey>, VersionError> {
         let (digest, saved) = (version.digest, self.saved.as_ref());
         let report = self.report();
         // Without a primary, one refused write must not excuse a version that does nothing at all.
-        let has_primary = version.manifest.primary.is_some();
+        let has_primary = !version.manifest.primaries().is_empty();
         let failing = Arc::new(unhealthy(&report).filter(|_| has_primary).collect());
         let shadow = Shadow::new(old, new, Extent::Verdict { failing });
         let is_first = self.incumbent().is_none() && !has_left_marks;
@@ -159,7 +160,7 @@ fn check_namespaces(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), Ve
 }
 
 /// The primaries that a version fails on, other than for an outage or a like circumstance.
-pub(super) fn unhealthy(report: &Report) -> impl Iterator<Item = Key> {
+pub(super) fn unhealthy(report: &Report) -> impl Iterator<Item = PrimaryKey> {
     report
         .failing
         .iter()

@@ -180,8 +180,7 @@ impl FailureCheck {
     }
 
     fn way_back(&self, old: Arc<Reconciler>) -> Result<Arc<Reconciler>, String> {
-        let finalizer = PluginFinalizer::of(&self.new.program);
-        match finalizer.and_then(|finalizer| {
+        match PluginFinalizer::of(&self.new.program).iter().find_map(|finalizer| {
             finalizer.stranded(&finalizer.holders_in(&*self.new.snapshot()), &old.program)
         }) {
             Some(stranded) => Err(format!("the previous version {stranded}")),

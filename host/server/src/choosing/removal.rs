@@ -86,20 +86,23 @@ async fn report_holders(
     saved: Saved,
 ) -> Result<bool, Error> {
     let Context { host, plugin, .. } = context;
-    let Some(finalizer) = PluginFinalizer::of_saved(saved.finalizing(), &key.namespace) else {
-        return Ok(false);
-    };
+    let finalizers = PluginFinalizer::of_saved(plugin, saved.finalizing(), &key.namespace);
     // Deleting the status is how a person says that the holders no longer matter.
     if saved.removed && host.engine.cluster.get(&plugin_statuses(), key).await?.is_none() {
         return Ok(false);
     }
     let account = host.engine.cluster.impersonate(&marks::plugin_user(&key.namespace, plugin));
-    let holders = match list_holders(&*account, &finalizer, &finalizer.reach).await {
-        Ok(holders) if holders.is_empty() => return Ok(false),
-        Ok(holders) => Ok(holders.len()),
-        Err(error) if error.is_outage() => return Err(error.into()),
-        Err(error) => Err(error.message),
-    };
+    let mut first_held = None;
+    for finalizer in &finalizers {
+        first_held = match list_holders(&*account, finalizer, &finalizer.reach).await {
+            Ok(holders) if holders.is_empty() => continue,
+            Ok(holders) => Some((finalizer, Ok(holders.len()))),
+            Err(error) if error.is_outage() => return Err(error.into()),
+            Err(error) => Some((finalizer, Err(error.message))),
+        };
+        break;
+    }
+    let Some((finalizer, holders)) = first_held else { return Ok(false) };
     let holders = holders.as_ref().copied().map_err(String::as_str);
     publisher::publish(leader, key, removed_status(plugin, &finalizer.name, holders)).await?;
     if !saved.removed {

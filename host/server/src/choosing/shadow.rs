@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use windlass_model::{Access, Decision, Key, Preview, Problem, Rehearsal, Write};
+use windlass_model::{
+    Access, Decision, Preview, PrimaryKey, Problem, Rehearsal, Subresource, Write,
+};
 use windlass_reconcile::{Asker, Previewer, Reconciler};
 use windlass_rollout::{
     Baseline, Comparison, Finding, LISTED, Pair, Rules, Sample, Sampler, has_later_findings,
@@ -35,7 +37,7 @@ pub enum Extent {
     /// Enough for a verdict and its summary. It ends early if the version is broken.
     Verdict {
         /// Primaries that the old version is failing on, perhaps only when it comes to write.
-        failing: Arc<BTreeSet<Key>>,
+        failing: Arc<BTreeSet<PrimaryKey>>,
     },
 }
 
@@ -96,7 +98,7 @@ impl Shadow {
     ) -> Result<Comparison, Problem> {
         let versions = || self.pairing.old.iter().chain([&self.pairing.new]);
         let at_first: Vec<_> = versions().map(|version| version.availability()).collect();
-        let keys: BTreeSet<Key> = versions().flat_map(|version| version.keys()).collect();
+        let keys: BTreeSet<PrimaryKey> = versions().flat_map(|version| version.keys()).collect();
         let (total, started, mut depth) = (keys.len(), Instant::now(), self.depth(rules).await?);
         let (mut keys, mut sampler) = (keys.into_iter().enumerate(), Sampler::new(total));
         let (mut comparison, detailed) = (Comparison::default(), depth.detailed);
@@ -158,7 +160,9 @@ impl Shadow {
         let later_passes = self.is_whole
             || rules.baseline != Baseline::FirstInstall
             || self.may_take_over().await?
-            || manifest.kinds().any(|used| used.grants(Access::Delete));
+            || manifest
+                .kinds()
+                .any(|used| used.grants(Access::Delete) || used.writes(Subresource::Eviction));
         Ok(Depth {
             dry_runs: self.is_whole || rules.is_swap(),
             later_passes,
@@ -169,7 +173,7 @@ impl Shadow {
 
     async fn examine_with_patience(
         &self,
-        key: Key,
+        key: PrimaryKey,
         sample: Sample,
         depth: Depth,
     ) -> Result<Finding, Problem> {
@@ -183,15 +187,18 @@ impl Shadow {
         &self,
         Case { decisions, changed, sample }: Case,
         depth: Depth,
-    ) -> Result<(Finding, Option<(Key, Sample)>), Problem> {
+    ) -> Result<(Finding, Option<(PrimaryKey, Sample)>), Problem> {
         let Decisions { key, old, new, was_failing, old_is_unknown } = decisions;
         let tried = if depth.dry_runs { sample.tried.clone() } else { HashSet::new() };
         let as_it_is = |decision: Decision| Rehearsal::from(Preview::from(decision));
         let (old, new) = match new {
             Some(new) if !changed.is_empty() => {
                 // A person is shown what the server makes of every update.
+                // Nothing else tells which updates would be deletions.
+                let program = new.program.clone();
                 let is_wanted = |write: &Write| {
-                    (tried.contains(&write.target) || (self.is_whole && write.before.is_some()))
+                    let is_shown = self.is_whole && write.before.is_some();
+                    (tried.contains(&write.target) || is_shown || program.may_recreate(write))
                         && changed.contains(&write.fingerprint())
                 };
                 let new = self.new.preview(new, is_wanted).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use windlass_model::{Key, Program, Report};
+use windlass_model::{PrimaryKey, Program, Report};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{Event, PluginFinalizer, Saved, StageObservation, Survey, VersionError};
 
@@ -33,7 +33,7 @@ impl StageWatch {
     pub fn open(
         &mut self,
         program: &Arc<Program>,
-        excused: impl IntoIterator<Item = Key>,
+        excused: impl IntoIterator<Item = PrimaryKey>,
         is_its_first: bool,
     ) {
         self.close();
@@ -113,29 +113,37 @@ impl StageWatch {
 
 pub(super) async fn survey(version: &Reconciler, report: &Report) -> Survey {
     let (program, view) = (version.program.clone(), version.snapshot());
-    let throttled: BTreeSet<Key> = report.throttled.iter().map(|it| it.key.clone()).collect();
+    let throttled: BTreeSet<PrimaryKey> =
+        report.throttled.iter().map(|it| it.key.clone()).collect();
     version.call(move || Survey::of(&program, &*view, &throttled)).await
 }
 
 /// The active version goes on taking finalizers outside the stage.
 fn strands_finalizer(active: &Reconciler, new: &Reconciler) -> Option<VersionError> {
-    let finalizer =
-        PluginFinalizer::of(&active.program).filter(|it| !it.passes_to(&new.program))?;
-    let holders = finalizer.holders_in(&*active.snapshot_without(BTreeSet::new()));
-    finalizer.check_successor(Ok::<_, String>(holders), &new.program).err()
+    let finalizers = PluginFinalizer::of(&active.program);
+    finalizers.iter().filter(|it| !it.passes_to(&new.program)).find_map(|finalizer| {
+        let holders = finalizer.holders_in(&*active.snapshot_without(BTreeSet::new()));
+        finalizer.check_successor(Ok::<_, String>(holders), &new.program).err()
+    })
 }
 
 /// The [`Event::StageRunning`] that is true now, if a version is staged.
-pub(super) fn standing(record: &Saved, host: &str, follower: &mut Follower) -> Option<Event> {
-    let finalizer = PluginFinalizer::of_saved(&record.staged.as_ref()?.version, host);
-    let stranded = finalizer.and_then(|finalizer| match (follower.program(), follower.staged()) {
-        (Some(active), _) if finalizer.passes_to(active) => None,
-        (Some(active), Some(staged)) => {
-            let holders = finalizer.holders_in(&*staged.snapshot_without(BTreeSet::new()));
-            finalizer.stranded(&holders, active).map(|why| format!("the active version {why}"))
-        }
-        _ => Some(format!("objects may hold its finalizer {}", finalizer.name)),
-    });
+pub(super) fn standing(
+    record: &Saved,
+    context: &Context,
+    follower: &mut Follower,
+) -> Option<Event> {
+    let (plugin, host) = (&context.plugin, &context.host.options.namespace);
+    let finalizers = PluginFinalizer::of_saved(plugin, &record.staged.as_ref()?.version, host);
+    let stranded =
+        finalizers.iter().find_map(|finalizer| match (follower.program(), follower.staged()) {
+            (Some(active), _) if finalizer.passes_to(active) => None,
+            (Some(active), Some(staged)) => {
+                let holders = finalizer.holders_in(&*staged.snapshot_without(BTreeSet::new()));
+                finalizer.stranded(&holders, active).map(|why| format!("the active version {why}"))
+            }
+            _ => Some(format!("objects may hold its finalizer {}", finalizer.name)),
+        });
     let stage = follower.report().and_then(|report| report.stage);
     Some(Event::StageRunning { reconciling: stage.is_some_and(|it| it.reconciling), stranded })
 }

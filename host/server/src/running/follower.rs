@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use windlass_cluster::Task;
 use windlass_model::time::Millis;
-use windlass_model::{Digest, Guest, PRIMARY, Program, Report, Selector};
+use windlass_model::{Digest, Guest, Program, Report};
 use windlass_reconcile::{Observer, Reconciler, Runner, RunnerOptions, Stage};
 use windlass_rollout::{Activity, Saved, SavedVersion};
 
@@ -189,7 +189,7 @@ impl Follower {
             (None, Some(running)) => Activity::Running {
                 program: &running.reconciler.program,
                 report: &running.report,
-                primaries: running.primaries(),
+                primaries: running.reconciler.snapshot().count_keys(),
             },
             (None, None) => Activity::Absent,
         }
@@ -214,22 +214,5 @@ impl Running {
             runner,
             reconciler,
         }
-    }
-
-    fn primaries(&self) -> usize {
-        let program = &self.reconciler.program;
-        if self.report.partial.is_some()
-            || program.manifest.primary.as_ref().is_none_or(|primary| primary.kind().is_namespace())
-        {
-            return self.reconciler.keys().len();
-        }
-        // Counted without visiting them, as this runs every second.
-        let stores = self.reconciler.watches_of(PRIMARY).iter().map(|watch| watch.store());
-        stores
-            .map(|store| {
-                store.len()
-                    - store.find(Some(&program.reach.host_namespace), &Selector::default()).len()
-            })
-            .sum()
     }
 }

@@ -12,9 +12,7 @@ use tokio::time::Instant;
 use windlass_cluster::{ApiError, Cluster, Request, Verb};
 use windlass_model::marks::{self, ROLE_FINALIZER};
 use windlass_model::rbac::{Install, Rights, Scope};
-use windlass_model::{
-    Key, Manifest, Object, PRIMARY, ProblemKind, Reach, Resource, finalizers_with,
-};
+use windlass_model::{Key, Manifest, Object, ProblemKind, Reach, Resource, finalizers_with};
 use windlass_reconcile::{Engine, Reconciler, Runner};
 use windlass_rollout::{PluginFinalizer, SavedVersion};
 
@@ -82,21 +80,21 @@ pub(super) async fn keep(runner: Weak<Runner>) {
 /// Whether the plugin's rights in each of its namespaces are needed to release a finalizer.
 fn needs(reconciler: &Reconciler) -> BTreeMap<SmolStr, bool> {
     let (manifest, reach) = (&reconciler.program.manifest, &reconciler.program.reach);
-    let finalizer = manifest.finalizer.as_ref();
-    let Some(finalizer) = finalizer.filter(|_| Rights::must_outlast_primaries(manifest, reach))
-    else {
-        return BTreeMap::new();
-    };
+    let mut needs = BTreeMap::new();
+    if !Rights::must_outlast_primaries(manifest, reach) {
+        return needs;
+    }
     let availability = reconciler.availability();
     let nowhere =
         availability.problem.as_ref().is_some_and(|why| why.kind == ProblemKind::Forbidden);
-    let needs = reconciler.watches_of(PRIMARY).iter().filter_map(|watch| {
-        let namespace = watch.collection().namespace.clone()?;
-        let held = watch.store().objects().any(|primary| primary.has_finalizer(finalizer));
+    let finalizers = PluginFinalizer::of(&reconciler.program);
+    let holds = |primary: &Arc<Object>| finalizers.iter().any(|it| primary.has_finalizer(&it.name));
+    for watch in (0..manifest.primaries().len()).flat_map(|kind| reconciler.watches_of(kind)) {
+        let Some(namespace) = watch.collection().namespace.clone() else { continue };
         let can_release = !nowhere && !availability.is_forbidden_in(&namespace);
-        Some((namespace, held && can_release))
-    });
-    needs.collect()
+        *needs.entry(namespace).or_default() |= can_release && watch.store().objects().any(holds);
+    }
+    needs
 }
 
 fn check_interval(namespaces: usize) -> Duration {
@@ -151,8 +149,8 @@ struct Roles {
     role: Resource,
     binding: Resource,
     plugin_account: Arc<dyn Cluster>,
-    /// The plugin's finalizer, in this namespace.
-    finalizer: Option<PluginFinalizer>,
+    /// The plugin's finalizers, in this namespace.
+    finalizers: Vec<PluginFinalizer>,
 }
 
 impl Roles {
@@ -170,9 +168,10 @@ impl Roles {
             role: scope.role(),
             binding: scope.binding(),
             plugin_account: engine.cluster.impersonate(&marks::plugin_user(host_namespace, plugin)),
-            finalizer: PluginFinalizer::new(
+            finalizers: PluginFinalizer::all(
+                plugin,
                 manifest,
-                Reach::new(host_namespace, Some(&[namespace.into()])),
+                &Reach::new(host_namespace, Some(&[namespace.into()])),
             ),
         }
     }
@@ -180,7 +179,7 @@ impl Roles {
     /// Those that may be kept for a version.
     fn all_of(context: &Context, version: &SavedVersion) -> Vec<Self> {
         let (Context { host, plugin, .. }, manifest) = (context, &version.manifest);
-        let reach = Reach::new(&host.options.namespace, version.namespaces.as_deref());
+        let reach = version.reach(&host.options.namespace);
         let namespaces =
             reach.namespaces.iter().filter(|_| Rights::must_outlast_primaries(manifest, &reach));
         let within = |namespace: &SmolStr| {
@@ -273,11 +272,14 @@ impl Roles {
 
     /// Asks the server, since the cache stands still while its watch is broken.
     async fn has_holders(&self) -> Result<bool, ApiError> {
-        let Some(finalizer) = &self.finalizer else { return Ok(false) };
-        match list_holders(&*self.plugin_account, finalizer, &finalizer.reach).await {
-            Err(error) if error.code == 403 => Ok(false),
-            listed => Ok(!listed?.is_empty()),
+        for finalizer in self.finalizers.iter().filter(|it| !it.primary.cluster_scoped) {
+            match list_holders(&*self.plugin_account, finalizer, &finalizer.reach).await {
+                Err(error) if error.code == 403 => {}
+                Ok(holders) if holders.is_empty() => {}
+                listed => return listed.map(|_| true),
+            }
         }
+        Ok(false)
     }
 
     /// The host may not read namespaces, but one that is terminating refuses every new object.

@@ -46,7 +46,7 @@ async fn a_host_resumes_from_saved_versions_of_format_1() {
     assert_eq!(rig.saved_components().await, [Digest::of("second"), Digest::of("first")]);
     let saved = rig.store.saved(PLUGIN).await.unwrap().unwrap();
     assert_eq!(saved.active.config().unwrap().version(saved.active.component), saved.active.digest);
-    assert_eq!(saved.probation.unwrap().excused, [Key::new("shop", "web")]);
+    assert_eq!(saved.probation.unwrap().excused, [Key::new("shop", "web").into()]);
 
     // The sample's ConfigMap holds a version that was rolled back, which it must still recognise.
     let _host = rig.host();

@@ -25,14 +25,15 @@ async fn a_record_with_a_staged_version_opens_whole_and_its_healthy_objects_are_
     let mut written = json!(saved);
     written["format"] = 1.into();
     assert_eq!(written, stored["data"]["record.json"].as_str().unwrap().parse::<Value>().unwrap());
-    assert_eq!(saved.version_for(&Key::new("staging", "web")).manifest.version, "second");
+    assert_eq!(saved.version_for(&Key::new("staging", "web").into()).manifest.version, "second");
     let staged = saved.staged.unwrap();
     assert_eq!(staged.version.config().unwrap().rollout.stages.len(), 2);
 
     let guest = Process::default().compile(b"second").unwrap();
     let described = Program::describe(guest, Setup::default()).unwrap();
     let manifest = Arc::new(staged.version.manifest);
-    let program = Arc::new(Program { manifest, ..Program::clone(&described) });
+    let filters = manifest.kinds().map(|_| Default::default()).collect();
+    let program = Arc::new(Program { manifest, filters, ..Program::clone(&described) });
     let site = json!({
         "apiVersion": "shop.example/v1", "kind": "Site",
         "metadata": {"namespace": "staging", "name": "web", "uid": "1f0c", "generation": 3},
@@ -45,7 +46,7 @@ async fn a_record_with_a_staged_version_opens_whole_and_its_healthy_objects_are_
         },
     });
     let cached = |it: Value| (Kind::of(&it).unwrap(), Arc::new(Object::from_value(&it).unwrap()));
-    let view = Snapshot::of_objects(&program, [site, deployment].map(cached));
+    let view = Snapshot::of_objects(&program, [site, deployment].map(cached), &[]);
     let Survey(keys) = Survey::of(&program, &*view, &BTreeSet::new());
     assert_eq!(BTreeSet::from_iter(keys[0].1.iter().map(|object| object.id)), staged.healthy);
 }

@@ -46,7 +46,9 @@ fn calls(results: &mut Results) {
     let snapshot = Snapshot::of_objects(
         &program,
         [stored(workloads::workload(&key), 1), stored(workloads::registration(&key.namespace), 2)],
+        &[],
     );
+    let key = key.into();
     time(results, "deciding and checking a plan of four writes", |_| {
         let decision =
             decide(&program, snapshot.clone(), &key, Moment::default()).expect("deciding");
@@ -78,9 +80,11 @@ fn fan_out(results: &mut Results) {
         let (key, (_, workload)) =
             (workloads::key(index), stored(workloads::workload(&workloads::key(index)), 1));
         let selector = Selector::default().and("type", "application").and("workload", &key.name);
-        let search =
-            Search { kind: 1, namespace: Some(key.namespace.clone()), selector, count_only: false };
-        readers.set(&key, [&Read::Search(Arc::new(search)), &Read::Get(1, key.clone())]);
+        let search = Search { selector, ..Search::all(1, Some(key.namespace.clone())) };
+        readers.set(
+            &key.clone().into(),
+            [&Read::Search(Arc::new(search)), &Read::Get(1, key.clone())],
+        );
         let target = stored(workloads::target(&workload, "a"), 2).1;
         changes.push(Change { old: Some(target.clone()), new: Some(target) });
     }

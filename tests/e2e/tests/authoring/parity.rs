@@ -90,9 +90,9 @@ fn describe(request: &Request) -> String {
         Verb::JsonPatch(body) => format!("json-patch {body}"),
         Verb::Delete { uid, resource_version } => format!("delete {uid:?} {resource_version:?}"),
     };
-    let Request { resource, key, manager, status, dry_run, strict, .. } = request;
+    let Request { resource, key, manager, subresource, dry_run, strict, .. } = request;
     format!(
-        "{verb} on {} {} by {manager}, status {status}, dry run {dry_run}, strict {strict}",
+        "{verb} on {} {} by {manager}, subresource {subresource:?}, dry run {dry_run}, strict {strict}",
         resource.plural, key.name
     )
 }

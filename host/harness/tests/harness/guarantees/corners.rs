@@ -108,7 +108,7 @@ async fn keys_that_answer_each_other_with_new_values_are_throttled() {
     let world = World::start(0).await;
     let runner = start(&world, |call| {
         let kind = resource("Ticket").kind;
-        call.find(Query { kind, namespace: None, selector: Selector::default() })?;
+        call.find(Query { kind, namespace: None, selector: Selector::default() }, None)?;
         call.record(Step::SetStatus(json!({"token": call.seed()}).to_string()))
     })
     .await;

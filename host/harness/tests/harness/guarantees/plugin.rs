@@ -73,8 +73,11 @@ impl Orders {
             namespace: None,
             selector: Selector::default().and("role", ANCHOR),
         };
-        let anchors: Vec<_> =
-            call.find(everywhere())?.iter().map(|anchor| anchor.key.namespace.clone()).collect();
+        let anchors: Vec<_> = call
+            .find(everywhere(), None)?
+            .iter()
+            .map(|anchor| anchor.key.namespace.clone())
+            .collect();
         self.witness.require(anchors.len() >= NAMESPACES.len(), || {
             format!("1: a call saw only the anchors of {anchors:?}")
         });
@@ -113,7 +116,7 @@ impl Guest for Orders {
     }
 
     fn reconcile(&self, call: &mut Call) -> Result<(), GuestError> {
-        let order = call.primary().unwrap().clone();
+        let order = call.primary().unwrap();
         self.check_view(call, &order)?;
         let in_namespace = |name, selector| Query {
             kind: kind(name),
@@ -121,7 +124,7 @@ impl Guest for Orders {
             selector,
         };
         let tickets =
-            call.find(in_namespace("Ticket", Selector::default().and("order", &order.uid)))?;
+            call.find(in_namespace("Ticket", Selector::default().and("order", &order.uid)), None)?;
         self.witness.called(self.host, &tickets);
         if order.terminating {
             for ticket in tickets {
@@ -153,14 +156,15 @@ impl Guest for Orders {
             call.record(Step::Apply(child.to_string()))?;
         }
         call.record(Step::Prune)?;
-        let open = call.count(in_namespace("Stock", Selector::default().and("role", "open")))?;
+        let open =
+            call.count(in_namespace("Stock", Selector::default().and("role", "open")), None)?;
         Ok(call.record(Step::SetStatus(
             json!({"observedGeneration": order.generation, "open": open}).to_string(),
         ))?)
     }
 
     fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError> {
-        self.witness.called(self.host, call.primary());
+        self.witness.called(self.host, call.primary().as_ref());
         Ok(call.record(Step::SetStatus(json!({"failed": failures[0].reason}).to_string()))?)
     }
 }

@@ -23,8 +23,8 @@ fn transcribe(plugin: &Plugin, others: &[Value]) -> String {
         .map(|object| (Kind::of(object).unwrap(), Arc::new(Object::from_value(object).unwrap())));
     let decision = decide(
         &program,
-        Snapshot::of_objects(&program, objects),
-        &Key::new("shop", "w"),
+        Snapshot::of_objects(&program, objects, &[]),
+        &Key::new("shop", "w").into(),
         Moment { now: 1_800_000_000_123, seed: [1; 32] },
     );
     scenario_of(&decision.unwrap(), "recorded").unwrap()

@@ -60,8 +60,8 @@ fn exercise_among(sdk: &Sdk, exercise: &str, seed: u8, others: Vec<Value>) -> De
     let program = program(sdk);
     decide(
         &program,
-        Snapshot::of_objects(&program, objects),
-        &key,
+        Snapshot::of_objects(&program, objects, &[]),
+        &key.into(),
         Moment { now: NOW, seed: [seed; 32] },
     )
     .unwrap()
@@ -153,7 +153,7 @@ fn tells_a_retry_from_a_permanent_failure(sdk: &Sdk) {
 
 fn can_fail_to_report_a_failure(sdk: &Sdk) {
     let Decision { program, view, key, moment, .. } = exercise(sdk, "echo");
-    let target = ObjectRef::new(Kind::new("v1", "ConfigMap"), key.clone());
+    let target = ObjectRef::new(Kind::new("v1", "ConfigMap"), key.key.clone());
     let failure = WriteFailure { target, reason: "Unreportable".into(), message: String::new() };
     let report = decide_report(&program, view, &key, moment, &[failure]).unwrap();
     assert_eq!(report.outcome.err(), Some(GuestError::Retry("not yet".into())));

@@ -196,7 +196,7 @@ impl Draw {
         let manager = self.pick(&["ann", "bob"]).into();
         Request {
             manager,
-            status,
+            subresource: status.then_some(windlass_model::Subresource::Status),
             dry_run: self.chance(8),
             strict: self.chance(30),
             ..Request::new(resource, key, verb)

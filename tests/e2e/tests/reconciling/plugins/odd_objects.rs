@@ -58,9 +58,9 @@ fn assert_survives(name: &str, folder: &str, fixtures: &[&str]) {
     let paths = fixtures.iter().map(|file| repo(format!("plugins/{name}/{folder}/{file}.yaml")));
     let documents = files::objects(&paths.collect::<Vec<_>>()).unwrap();
     let objects = memory::import(&documents, &program.manifest, "default", 0).unwrap().objects;
-    let primary = program.manifest.primary.as_ref().map(|primary| primary.kind());
+    let primary = program.manifest.primaries().first().map(|primary| primary.kind());
     let primary = objects.iter().find(|(kind, _)| Some(kind) == primary.as_ref());
-    let key = primary.map_or_else(Key::default, |(_, object)| object.key.clone());
+    let key = primary.map_or_else(Key::default, |(_, object)| object.key.clone()).into();
 
     let mut unreadable = 0;
     for seed in 0..SEEDS {
@@ -72,7 +72,7 @@ fn assert_survives(name: &str, folder: &str, fixtures: &[&str]) {
             well_typed &= spoil(&mut value, rng);
             *object = Arc::new(Object::from_value(&value).unwrap());
         }
-        let view = Snapshot::of_objects(&program, objects.clone());
+        let view = Snapshot::of_objects(&program, objects.clone(), &[]);
         match decide(&program, view, &key, Moment::default()).unwrap().outcome {
             Ok(_) => {}
             // The host puts this in a Warning event: "cannot read KIND NAME: FIELD: CAUSE".

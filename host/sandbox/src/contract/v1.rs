@@ -1,4 +1,4 @@
-//! Contract 1.0.0: its bindings, its imports, its exports, and its types as the model's.
+//! Contract 1.x: its bindings, its imports, its exports, and its types as the model's.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::error::Context;
 use wasmtime::{Result, Store, bail};
 use windlass_model::{
-    GuestError, Key, Kind, LabelTest, Level, Object, ObjectRef, Query, Requirement, Selector,
-    Severity, Step, WriteFailure,
+    Gauge, GuestError, Key, Kind, LabelTest, Level, Object, ObjectRef, Query, Requirement,
+    Selector, Severity, Step, WriteFailure,
 };
 
 use self::exports::windlass::reconcile::reconciler::{self, Failure};
@@ -16,7 +16,7 @@ use self::windlass::reconcile::{cluster, context, plan, types};
 use super::version::{Contract, EXPORT, Exports, Returned};
 use crate::state::State;
 
-const VERSION: &str = "1.0.0";
+const VERSION: &str = "1.1.0";
 pub const CONTRACT: Contract = Contract { version: VERSION, add_to_linker, bind };
 
 wasmtime::component::bindgen!({
@@ -89,15 +89,33 @@ fn add_cluster(linker: &mut Linker<State>) -> Result<()> {
         Ok((store.data_mut().call.get(&target.into())?.map(|object| object.shared_json()),))
     })?;
     cluster.func_wrap("find", |mut store, (query,): (cluster::Query,)| {
-        Ok((texts(store.data_mut().call.find(query.into())?),))
+        Ok((texts(store.data_mut().call.find(query.into(), None)?),))
     })?;
     cluster.func_wrap("count", |mut store, (query,): (cluster::Query,)| {
-        Ok((store.data_mut().call.count(query.into())?,))
+        Ok((store.data_mut().call.count(query.into(), None)?,))
+    })?;
+    cluster.func_wrap("find-by", |mut store, (query, index, value): Indexed| {
+        Ok((texts(store.data_mut().call.find(query.into(), Some((&index, &value)))?),))
+    })?;
+    cluster.func_wrap("count-by", |mut store, (query, index, value): Indexed| {
+        Ok((store.data_mut().call.count(query.into(), Some((&index, &value)))?,))
+    })?;
+    cluster.func_wrap("is-served", |mut store, (kind,): (types::Kind,)| {
+        Ok((store.data_mut().call.is_served(&kind.into())?,))
+    })?;
+    cluster.func_wrap("why-unhealthy", |mut store, (target,): (types::ObjectRef,)| {
+        Ok((store.data_mut().call.why_unhealthy(&target.into())?,))
+    })?;
+    cluster.func_wrap("why-pending", |mut store, (child,): (String,)| {
+        Ok((store.data_mut().call.why_pending(&child)?,))
     })?;
     cluster.func_wrap("owned", |mut store, (kind,): (types::Kind,)| {
         Ok((texts(store.data_mut().call.owned(&kind.into())?),))
     })
 }
+
+/// A query, the name of an index, and a value in it.
+type Indexed = (cluster::Query, String, String);
 
 fn texts(objects: Vec<Arc<Object>>) -> Vec<Arc<str>> {
     objects.iter().map(|object| object.shared_json()).collect()
@@ -153,6 +171,32 @@ impl plan::Host for State {
 
     fn requeue_after(&mut self, millis: u64) -> Result<()> {
         self.record(Step::RequeueAfter(millis))
+    }
+
+    fn set_status_of(&mut self, target: types::ObjectRef, status: String) -> Result<()> {
+        self.record(Step::SetStatusOf(target.into(), status))
+    }
+
+    fn scale(&mut self, target: types::ObjectRef, replicas: u32) -> Result<()> {
+        self.record(Step::Scale(target.into(), replicas))
+    }
+
+    fn evict(&mut self, pod: types::ObjectRef) -> Result<()> {
+        self.record(Step::Evict(pod.into()))
+    }
+
+    fn set_approval(
+        &mut self,
+        request: types::ObjectRef,
+        approved: bool,
+        reason: String,
+        message: String,
+    ) -> Result<()> {
+        self.record(Step::SetApproval { request: request.into(), approved, reason, message })
+    }
+
+    fn gauge(&mut self, name: String, labels: Vec<(String, String)>, value: f64) -> Result<()> {
+        self.record(Step::Gauge(Gauge { name, labels: labels.into_iter().collect(), value }))
     }
 }
 

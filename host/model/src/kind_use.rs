@@ -1,0 +1,173 @@
+//! One entry of a manifest: a kind that a plugin uses, and how.
+
+use crate::manifest::{UnknownKeys, is_default};
+use crate::{FieldPath, FieldSelector, Key, Kind, Resource, Selector};
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+use std::collections::BTreeMap;
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Own,
+    Create,
+    Patch,
+    Delete,
+    Status,
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subresource {
+    Status,
+    Scale,
+    Eviction,
+    Approval,
+}
+
+impl Subresource {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::Scale => "scale",
+            Self::Eviction => "eviction",
+            Self::Approval => "approval",
+        }
+    }
+
+    /// The RBAC verb of the host's requests to it.
+    pub fn verb(self) -> &'static str {
+        if self == Self::Eviction { "create" } else { "patch" }
+    }
+}
+
+/// What happens to a child when the server refuses to change one of its fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnImmutable {
+    #[default]
+    Fail,
+    Recreate,
+}
+
+/// The paths under whose values one index files an object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Index(pub Vec<FieldPath>);
+
+impl<'de> Deserialize<'de> for Index {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let paths = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::Array(paths) => paths,
+            path => vec![path],
+        };
+        let paths = paths.into_iter().map(FieldPath::deserialize);
+        paths.collect::<Result<_, _>>().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct KindUse {
+    pub api_version: SmolStr,
+    pub kind: SmolStr,
+    pub plural: SmolStr,
+    #[serde(default)]
+    pub access: Vec<Access>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster_scoped: bool,
+    /// See [`KindUse::has_status_subresource`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status_subresource: Option<bool>,
+    #[serde(default, skip_serializing_if = "Selector::is_empty")]
+    pub selector: Selector,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cross_namespace: bool,
+    /// On a primary only; see [`crate::Manifest::finalizer_of`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<SmolStr>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tracked: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retain: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_immutable: OnImmutable,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subresources: Vec<Subresource>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub indexes: BTreeMap<SmolStr, Index>,
+    /// None means all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Vec<FieldPath>>,
+    #[serde(default, skip_serializing_if = "FieldSelector::is_empty")]
+    pub field_selector: FieldSelector,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+impl KindUse {
+    pub fn kind(&self) -> Kind {
+        Kind::new(self.api_version.clone(), self.kind.clone())
+    }
+
+    pub fn resource(&self) -> Resource {
+        Resource {
+            kind: self.kind(),
+            plural: self.plural.clone(),
+            cluster_scoped: self.cluster_scoped,
+        }
+    }
+
+    /// The namespace that an object of the kind is in, or that it is.
+    pub fn namespace_of<'a>(&self, key: &'a Key) -> Option<&'a str> {
+        key.namespace().or_else(|| self.kind().is_namespace().then_some(&key.name))
+    }
+
+    pub fn grants(&self, access: Access) -> bool {
+        self.access.contains(&access)
+    }
+
+    /// Whether the plugin may write this subresource of any object of the kind.
+    pub fn writes(&self, subresource: Subresource) -> bool {
+        self.subresources.contains(&subresource)
+    }
+
+    /// Whether the plugin writes the status of any object of the kind, as its controller or not.
+    pub fn writes_status(&self) -> bool {
+        self.grants(Access::Status) || self.writes(Subresource::Status)
+    }
+
+    pub fn has_status_subresource(&self) -> bool {
+        self.status_subresource.unwrap_or(true)
+    }
+
+    /// Whether its children name their primary in an annotation, and not in an owner reference.
+    pub fn marks_owner(&self) -> bool {
+        self.tracked || self.retain
+    }
+
+    /// Whether the host, and not the garbage collector, deletes its children with their primary.
+    pub fn needs_clean_up(&self) -> bool {
+        self.tracked && !self.retain
+    }
+
+    /// The verbs that its access needs on the kind itself. [`crate::Manifest::rights`] adds those
+    /// for statuses and finalizers.
+    pub fn verbs(&self) -> Vec<&'static str> {
+        let writes =
+            [("create", Access::Create), ("patch", Access::Patch), ("delete", Access::Delete)];
+        let needed = writes
+            .into_iter()
+            .filter(|(_, access)| self.grants(*access) || self.grants(Access::Own));
+        ["get", "list", "watch"].into_iter().chain(needed.map(|(verb, _)| verb)).collect()
+    }
+}
