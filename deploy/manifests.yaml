@@ -66,6 +66,11 @@ spec:
               active:
                 description: The version that reconciles.
                 properties:
+                  absentKinds:
+                    description: The `optional` kinds of its manifest that the cluster does not serve.
+                    items:
+                      type: string
+                    type: array
                   component:
                     description: The digest of the component alone.
                     type: string
@@ -76,6 +81,9 @@ spec:
                     description: Its manifest, as `describe` returned it.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  namespaceSelector:
+                    description: The labels of the namespaces where it works, if they are picked that way.
+                    type: string
                   namespaces:
                     description: Where it works. Absent means everywhere.
                     items:
@@ -112,6 +120,10 @@ spec:
                 properties:
                   failing:
                     description: Those whose last reconcile failed.
+                    minimum: 0
+                    type: integer
+                  paused:
+                    description: Those that have the annotation `windlass.dev/paused`. Absent if there are none.
                     minimum: 0
                     type: integer
                   primaries:
@@ -165,6 +177,11 @@ spec:
                   uid:
                     type: string
                 type: object
+              pausedObjects:
+                description: The first objects that the annotation `windlass.dev/paused` keeps from being reconciled.
+                items:
+                  type: string
+                type: array
               phase:
                 description: |-
                   How far the ConfigMap's version has got: Loading, Shadowing, Blocked, Held, Rejected,
