@@ -31,7 +31,8 @@ func (cx *Context) Child(name string) Metadata {
 	return Metadata{Name: name, Namespace: cx.Namespace()}
 }
 
-// Owns reports whether an object has an owner reference to the primary.
+// Owns reports whether an object has an owner reference to the primary. A tracked or retained
+// child has none; look for it in [Kind.Owned].
 func (cx *Context) Owns(object Metadata) bool {
 	return slices.ContainsFunc(object.OwnerReferences, func(owner OwnerReference) bool {
 		return owner.UID == cx.primary.Metadata.UID
@@ -52,6 +53,22 @@ func (cx *Context) Delete(target Ref) { cx.host.delete(target) }
 
 // SetStatus replaces the primary's status. Record it last, so that it claims no write that failed.
 func (cx *Context) SetStatus(status any) { cx.host.setStatus(encode(status)) }
+
+// SetStatusOf replaces the status of an object read in this call. It needs [SubresourceStatus].
+func (cx *Context) SetStatusOf(target Ref, status any) { cx.host.setStatusOf(target, encode(status)) }
+
+// Scale sets the replicas of an object read in this call. It needs [SubresourceScale].
+func (cx *Context) Scale(target Ref, replicas int32) { cx.host.scale(target, uint32(replicas)) }
+
+// Evict evicts a Pod read in this call. It needs [SubresourceEviction]. While a budget refuses, the
+// write fails with the reason DisruptionBudget and is retried.
+func (cx *Context) Evict(pod Ref) { cx.host.evict(pod) }
+
+// SetApproval approves or denies a CertificateSigningRequest read in this call, if nobody has yet.
+// It needs [SubresourceApproval].
+func (cx *Context) SetApproval(request Ref, approved bool, reason, message string) {
+	cx.host.setApproval(request, approved, reason, message)
+}
 
 // SetCondition puts a condition in the list in place of the one of its type. It keeps its
 // transition time unless its status changes, so that it causes no needless write.
@@ -85,6 +102,11 @@ func (cx *Context) EventAbout(regarding Ref, severity Severity, reason, note str
 	cx.host.event(severity, reason, note, &regarding)
 }
 
+// Gauge reports windlass_custom_<name> about the primary, until its next plan. Labels may be nil.
+func (cx *Context) Gauge(name string, value float64, labels map[string]string) {
+	cx.host.gauge(name, labels, value)
+}
+
 // RequeueAfter sets a timer for the next call, which a change can bring forward.
 func (cx *Context) RequeueAfter(delay time.Duration) {
 	millis := uint64(max(delay, 0).Milliseconds())
@@ -98,5 +120,5 @@ func (cx *Context) RequeueAfter(delay time.Duration) {
 // Now is the time in UTC, which stands still during a call.
 func (cx *Context) Now() time.Time { return time.UnixMilli(int64(cx.host.now())).UTC() }
 
-// RandomBytes are fit for a password. To keep the first ones, use [Kind.ApplyOnce].
+// RandomBytes are fit for a password. To keep them, use [Kind.GenerateOnce].
 func (cx *Context) RandomBytes(length uint32) []byte { return cx.host.randomBytes(length) }

@@ -26,7 +26,7 @@ const (
 	failureRetry, failurePermanent = 0, 1
 )
 
-//go:wasmexport windlass:reconcile/reconciler@1.0.0#describe
+//go:wasmexport windlass:reconcile/reconciler@1.1.0#describe
 func describe() address {
 	defer reportPanic()
 	if exported == nil {
@@ -41,7 +41,7 @@ func describe() address {
 	return storeWords(outcome, at, length)
 }
 
-//go:wasmexport windlass:reconcile/reconciler@1.0.0#reconcile
+//go:wasmexport windlass:reconcile/reconciler@1.1.0#reconcile
 func reconcile(hasPrimary bool, primary, primaryLength uint32) address {
 	defer reportPanic()
 	err := exported.reconcile(wasmHost{}, primaryText(hasPrimary, primary, primaryLength))
@@ -56,7 +56,7 @@ func reconcile(hasPrimary bool, primary, primaryLength uint32) address {
 	return storeWords(resultError, failure, at, length)
 }
 
-//go:wasmexport windlass:reconcile/reconciler@1.0.0#report-failure
+//go:wasmexport windlass:reconcile/reconciler@1.1.0#report-failure
 func reportFailure(hasPrimary bool, primary, primaryLength, first, count uint32) address {
 	defer reportPanic()
 	failures := make([]WriteFailure, count)

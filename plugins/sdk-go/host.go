@@ -6,6 +6,11 @@ type host interface {
 	find(apiVersion, kind string, query Query) []string
 	count(apiVersion, kind string, query Query) uint32
 	owned(apiVersion, kind string) []string
+	findBy(apiVersion, kind string, query Query, index, value string) []string
+	countBy(apiVersion, kind string, query Query, index, value string) uint32
+	isServed(apiVersion, kind string) bool
+	whyUnhealthy(target Ref) string
+	whyPending(child string) string
 
 	apply(child string)
 	keep(child Ref)
@@ -17,6 +22,11 @@ type host interface {
 	setFinalizer(held bool)
 	event(severity Severity, reason, note string, regarding *Ref)
 	requeueAfter(millis uint64)
+	setStatusOf(target Ref, status string)
+	scale(target Ref, replicas uint32)
+	evict(pod Ref)
+	setApproval(request Ref, approved bool, reason, message string)
+	gauge(name string, labels map[string]string, value float64)
 
 	settings() string
 	now() uint64

@@ -55,7 +55,20 @@ func (k Kind[T]) Count(cx *Context, query Query) int {
 	return int(cx.host.count(k.APIVersion, k.Kind, query))
 }
 
-// Owned returns the objects with an owner reference to the primary, by namespace and name.
+// FindBy is [Kind.Find] of the objects that have this value in one of [Use.Indexes].
+func (k Kind[T]) FindBy(cx *Context, index, value string, query Query) ([]*T, error) {
+	return decodeAll[T](cx.host.findBy(k.APIVersion, k.Kind, query, index, value))
+}
+
+// CountBy is how many objects [Kind.FindBy] would return, without copying them.
+func (k Kind[T]) CountBy(cx *Context, index, value string, query Query) int {
+	return int(cx.host.countBy(k.APIVersion, k.Kind, query, index, value))
+}
+
+// IsServed reports whether the cluster has an optional kind. If not, any other use ends the call.
+func (k Kind[T]) IsServed(cx *Context) bool { return cx.host.isServed(k.APIVersion, k.Kind) }
+
+// Owned returns the primary's children of this kind, by namespace and name.
 func (k Kind[T]) Owned(cx *Context) ([]*T, error) {
 	return decodeAll[T](cx.host.owned(k.APIVersion, k.Kind))
 }

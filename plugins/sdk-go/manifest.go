@@ -13,22 +13,43 @@ const (
 	Status Access = "status"
 )
 
+// Subresource is a part of an object that a plugin may write with a step of its own.
+type Subresource string
+
+// They allow [Context.SetStatusOf], [Context.Scale], [Context.Evict] and [Context.SetApproval].
+const (
+	SubresourceStatus   Subresource = "status"
+	SubresourceScale    Subresource = "scale"
+	SubresourceEviction Subresource = "eviction"
+	SubresourceApproval Subresource = "approval"
+)
+
+// OnImmutable is what to do when the server refuses to change a field of a child.
+type OnImmutable string
+
+// Recreate deletes the child and makes it anew. Without it, the write fails.
+const Recreate OnImmutable = "recreate"
+
 // Manifest is what a plugin declares about itself.
 type Manifest struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Primary is the kind reconciled one object at a time. Without it, the plugin is called once
-	// for the whole cluster.
-	Primary Use   `json:"primary,omitzero"`
-	Uses    []Use `json:"uses,omitempty"`
+	// Primary is the kind reconciled one object at a time. Without it or Primaries, the plugin is
+	// called once for the whole cluster.
+	Primary Use `json:"primary,omitzero"`
+	// Primaries are several kinds in place of Primary; see [ExportRouted].
+	Primaries []Use `json:"primaries,omitempty"`
+	Uses      []Use `json:"uses,omitempty"`
 	// Serialize says which reconciles must not overlap: object (the default), namespace or plugin.
 	Serialize string `json:"serialize,omitempty"`
 	// IndependentWrites lets writes to other objects go on after one fails.
 	IndependentWrites bool `json:"independentWrites,omitempty"`
-	// Finalizer is the one finalizer that the plugin may hold.
-	Finalizer     string `json:"finalizer,omitempty"`
-	ResyncSeconds uint32 `json:"resyncSeconds,omitempty"`
-	ExtraRules    []Rule `json:"extraRules,omitempty"`
+	// Finalizer is the one that the plugin may hold on a primary that names none of its own.
+	Finalizer string `json:"finalizer,omitempty"`
+	// InheritsFinalizers are an earlier operator's, which the host exchanges for the plugin's.
+	InheritsFinalizers []string `json:"inheritsFinalizers,omitempty"`
+	ResyncSeconds      uint32   `json:"resyncSeconds,omitempty"`
+	ExtraRules         []Rule   `json:"extraRules,omitempty"`
 }
 
 // Use is one kind that a plugin uses, and how. Make it with [Kind.Use].
@@ -40,10 +61,28 @@ type Use struct {
 	Access        []Access `json:"access,omitempty"`
 	// Selector is a label selector that narrows the kind's watch.
 	Selector string `json:"selector,omitempty"`
-	// CrossNamespace allows create, patch and delete outside the primary's namespace.
+	// CrossNamespace allows writes outside the primary's namespace.
 	CrossNamespace bool `json:"crossNamespace,omitempty"`
-	// StatusSubresource points to false if the primary's CRD has none.
+	// StatusSubresource points to false if the kind's CRD has none.
 	StatusSubresource *bool `json:"statusSubresource,omitempty"`
+	// Finalizer, on a primary, is the one to hold in place of the manifest's.
+	Finalizer string `json:"finalizer,omitempty"`
+	// Optional lets the plugin run without this CRD; see [Kind.IsServed].
+	Optional bool `json:"optional,omitempty"`
+	// Tracked lets children be in other namespaces, or at cluster scope.
+	Tracked bool `json:"tracked,omitempty"`
+	// Retain lets children outlive their primary.
+	Retain      bool        `json:"retain,omitempty"`
+	OnImmutable OnImmutable `json:"onImmutable,omitempty"`
+	// Subresources are those that the plugin may write, on any object of the kind.
+	Subresources []Subresource `json:"subresources,omitempty"`
+	// Indexes are for [Kind.FindBy]: by name, paths like spec.volumes[].name.
+	Indexes map[string][]string `json:"indexes,omitempty"`
+	// Fields are the only paths that are cached and seen, beside identity, labels and owners. Nil
+	// means all of them, and an empty slice none.
+	Fields []string `json:"fields,omitzero"`
+	// FieldSelector narrows the kind's watch, as in status.phase!=Failed.
+	FieldSelector string `json:"fieldSelector,omitempty"`
 }
 
 // Rule is a right beyond those that follow from the kinds, such as bind.

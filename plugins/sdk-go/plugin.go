@@ -52,6 +52,7 @@ func isPermanent(err error) bool {
 }
 
 // Export makes a plugin the component's. Pass a pointer whose fields hold the default settings.
+// For several primary kinds, see [ExportRouted].
 func Export[P any](plugin Plugin[P]) {
 	exported = typed[P]{plugin}
 }
@@ -68,7 +69,7 @@ var exported reconciler
 type typed[P any] struct{ plugin Plugin[P] }
 
 func (t typed[P]) describe(h host) (string, error) {
-	if err := t.configure(h); err != nil {
+	if err := configure(h, t.plugin); err != nil {
 		return "", err
 	}
 	manifest, err := t.plugin.Manifest()
@@ -95,27 +96,28 @@ func (t typed[P]) reportFailure(h host, text string, failures []WriteFailure) er
 	return reporter.ReportFailure(cx, primary, failures)
 }
 
-func (t typed[P]) configure(h host) error {
+func (t typed[P]) scene(h host, text string) (*Context, *P, error) {
+	cx := &Context{host: h}
+	if err := configure(h, t.plugin); err != nil || text == "" {
+		return cx, nil, err
+	}
+	cx.primary = identify(text)
+	primary, err := decode[P](text)
+	return cx, primary, err
+}
+
+// configure reads the settings into the plugin's fields.
+func configure(h host, plugin any) error {
 	settings := h.settings()
 	if settings == "{}" {
 		return nil
 	}
 	decoder := newDecoder(settings)
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(t.plugin); err != nil {
+	if err := decoder.Decode(plugin); err != nil {
 		return Permanent(fmt.Errorf("settings: %w", err))
 	}
 	return nil
-}
-
-func (t typed[P]) scene(h host, text string) (*Context, *P, error) {
-	cx := &Context{host: h}
-	if err := t.configure(h); err != nil || text == "" {
-		return cx, nil, err
-	}
-	cx.primary = identify(text)
-	primary, err := decode[P](text)
-	return cx, primary, err
 }
 
 // newDecoder keeps integers exact where the target is an interface.
@@ -145,8 +147,9 @@ func encode(value any) string {
 
 // identity is what the SDK itself needs to know of any object.
 type identity struct {
-	Kind     string `json:"kind"`
-	Metadata struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
 		Name       string `json:"name"`
 		Namespace  string `json:"namespace"`
 		UID        string `json:"uid"`

@@ -7,10 +7,11 @@ Subclass `Plugin` in `plugin.py` and decorate it with `export`. Objects are plai
 from .context import Context
 from .decoding import decode
 from .errors import PermanentError, RetryError
-from .manifest import Access, Manifest, Rule, Use
+from .manifest import Access, Manifest, Rule, Subresource, Use
 from .objects import Kind, Object, Ref, WriteFailure
 from .plugin import Plugin, export
 from .query import ABSENT, PRESENT, Labels, NoneOf, OneOf
+from .routing import reconciles, reports_failure
 
 __all__ = [
     "ABSENT",
@@ -28,8 +29,11 @@ __all__ = [
     "Ref",
     "RetryError",
     "Rule",
+    "Subresource",
     "Use",
     "WriteFailure",
     "decode",
     "export",
+    "reconciles",
+    "reports_failure",
 ]

@@ -16,8 +16,9 @@ from windlass import _snapshot
 from windlass.context import Context, encode
 from windlass.decoding import decode
 from windlass.errors import PermanentError, RetryError
-from windlass.objects import Object, Ref, WriteFailure
-from windlass.plugin import Plugin, exported
+from windlass.objects import Ref, WriteFailure
+from windlass.plugin import Plugin, check_handlers, exported
+from windlass.routing import Role, handler_name
 
 T = TypeVar("T")
 
@@ -34,13 +35,13 @@ class Reconciler(exports.Reconciler):
 
     def describe(self) -> str:
         try:
-            return _call(lambda plugin: encode(plugin.manifest().to_json()))
+            return _call(_describe)
         except (PermanentError, RetryError) as error:
             raise Err(_text(error)) from None
 
     def reconcile(self, primary: str | None) -> None:
         try:
-            _call(lambda plugin: plugin.reconcile(*_scene(primary)))
+            _call(lambda plugin: _handle(plugin, "reconcile", primary))
         except PermanentError as error:
             raise Err(reconciler.Failure_Permanent(_text(error))) from None
         except RetryError as error:
@@ -49,7 +50,7 @@ class Reconciler(exports.Reconciler):
     def report_failure(self, primary: str | None, failures: list[reconciler.WriteFailure]) -> None:
         converted = [_write_failure(failure) for failure in failures]
         try:
-            _call(lambda plugin: plugin.report_failure(*_scene(primary), converted))
+            _call(lambda plugin: _handle(plugin, "report_failure", primary, converted))
         except (PermanentError, RetryError) as error:
             raise Err(_text(error)) from None
 
@@ -66,9 +67,15 @@ def _call(action: Callable[[Plugin], T]) -> T:
         _flush()
 
 
-def _scene(primary: str | None) -> tuple[Context, Object]:
+def _describe(plugin: Plugin) -> str:
+    manifest = plugin.manifest()
+    check_handlers(type(plugin), manifest)
+    return encode(manifest.to_json())
+
+
+def _handle(plugin: Plugin, role: Role, primary: str | None, *rest: object) -> None:
     parsed = {} if primary is None else json.loads(primary)
-    return Context(parsed), parsed
+    getattr(plugin, handler_name(exported[0], role, parsed))(Context(parsed), parsed, *rest)
 
 
 def _write_failure(failure: reconciler.WriteFailure) -> WriteFailure:

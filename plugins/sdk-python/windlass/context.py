@@ -1,21 +1,25 @@
 """What a plugin can read and record during one call."""
 
+import base64
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
+from . import _wire
+from .errors import PermanentError
 from .objects import Kind, Object, Ref
-from .query import PRESENT, Labels, LabelTest, NoneOf, OneOf, Presence
+from .query import Labels
 
 # The bindings exist only in a component. Without them a plugin can still be imported and its own
 # functions tested.
 if TYPE_CHECKING or sys.platform == "wasi":
-    from wit_world.imports import cluster, context, plan, types
+    from wit_world.imports import cluster, context, plan
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_CONDITION_MESSAGE = 32_768
+_MAX_REPLICAS = 2**31 - 1
 
 encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -36,25 +40,65 @@ class Context:
 
     def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Object | None:
         """One object, by default in the primary's namespace."""
-        text = cluster.get(_ref(Ref.to(self.new(kind, name, namespace=namespace))))
+        text = cluster.get(_wire.ref(self.new(kind, name, namespace=namespace)))
         return None if text is None else json.loads(text)
 
     def find(
         self, kind: Kind, *, namespace: str | None, labels: Labels | None = None
     ) -> list[Object]:
         """The matches by namespace and name. A namespace of None means all that are visible."""
-        return [json.loads(text) for text in cluster.find(_query(kind, namespace, labels))]
+        return [json.loads(text) for text in cluster.find(_wire.query(kind, namespace, labels))]
 
     def count(self, kind: Kind, *, namespace: str | None, labels: Labels | None = None) -> int:
         """How many objects `find` would return, without copying them."""
-        return cluster.count(_query(kind, namespace, labels))
+        return cluster.count(_wire.query(kind, namespace, labels))
+
+    def find_by(
+        self,
+        kind: Kind,
+        index: str,
+        value: str,
+        *,
+        namespace: str | None,
+        labels: Labels | None = None,
+    ) -> list[Object]:
+        """As `find`, of the objects that have this value in one of the kind's `indexes`."""
+        found = cluster.find_by(_wire.query(kind, namespace, labels), index, value)
+        return [json.loads(text) for text in found]
+
+    def count_by(
+        self,
+        kind: Kind,
+        index: str,
+        value: str,
+        *,
+        namespace: str | None,
+        labels: Labels | None = None,
+    ) -> int:
+        """How many objects `find_by` would return, without copying them."""
+        return cluster.count_by(_wire.query(kind, namespace, labels), index, value)
+
+    def is_served(self, kind: Kind) -> bool:
+        """Whether the cluster has an `optional` kind. If not, any other use of it ends the call."""
+        return cluster.is_served(_wire.kind(kind))
+
+    def why_unhealthy(self, kind: Kind, name: str, *, namespace: str | None = None) -> str | None:
+        """Why the object is missing or not healthy by the kstatus rules, or None if it is well."""
+        return cluster.why_unhealthy(_wire.ref(self.new(kind, name, namespace=namespace)))
+
+    def why_pending(self, child: Object) -> str | None:
+        """Why this child is not yet both as `apply` would make it and healthy, or None."""
+        return cluster.why_pending(encode(child))
 
     def owned(self, kind: Kind) -> list[Object]:
-        """The objects with an owner reference to the primary, by namespace and name."""
-        return [json.loads(text) for text in cluster.owned(types.Kind(kind.api_version, kind.kind))]
+        """The primary's children of this kind, by namespace and name."""
+        return [json.loads(text) for text in cluster.owned(_wire.kind(kind))]
 
     def owns(self, target: Object) -> bool:
-        """Whether the object has an owner reference to the primary."""
+        """Whether the object has an owner reference to the primary.
+
+        A `tracked` or `retain` child has none; look for it in `owned`.
+        """
         owners = target["metadata"].get("ownerReferences") or []
         return any(owner["uid"] == self._uid for owner in owners)
 
@@ -94,9 +138,53 @@ class Context:
         self.apply(child)
         return child
 
+    def apply_in_order(self, children: Iterable[Object]) -> str | None:
+        """Applies each child once those before it are up to date and healthy, and keeps the rest.
+
+        Returns what it waits for, or None once all are in place and healthy.
+        """
+        reason = None
+        for child in children:
+            if reason is None:
+                reason = self.why_pending(child)
+                self.apply(child)
+            else:
+                self.keep(child)
+        return reason
+
+    def generate_once(
+        self,
+        kind: Kind,
+        name: str,
+        key: str,
+        generate: Callable[[], str],
+        *,
+        namespace: str | None = None,
+    ) -> str:
+        """The text that the primary's Secret or ConfigMap holds under `key`, or else a new one.
+
+        It records nothing: put the value in the child that you apply. If the kind has `fields`,
+        they must include `data`.
+        """
+        wanted = Ref.to(self.new(kind, name, namespace=namespace))
+        if wanted.namespace is None:
+            raise PermanentError(f"the primary has no namespace; name that of {kind.kind} {name}")
+        child = next((child for child in self.owned(kind) if Ref.to(child) == wanted), {})
+        held: str | None = (child.get("data") or {}).get(key)
+        if held is None:
+            return generate()
+        if (kind.api_version, kind.kind) != ("v1", "Secret"):
+            return held
+        try:
+            return base64.b64decode(held).decode()
+        except ValueError:
+            raise PermanentError(
+                f"the key {key} of Secret {name} is not UTF-8 text; remove it to get a new value"
+            ) from None
+
     def keep(self, child: Object | Ref) -> None:
         """Spares a child from `prune` without changing it."""
-        plan.keep(_ref(Ref.to(child)))
+        plan.keep(_wire.ref(child))
 
     def prune(self) -> None:
         """Deletes every child that no step of this plan, earlier or later, applies or keeps."""
@@ -108,15 +196,41 @@ class Context:
 
     def patch(self, target: Object | Ref, merge_patch: Object) -> None:
         """Merge-patches an object read in this call. If it has changed, the plugin runs again."""
-        plan.patch(_ref(Ref.to(target)), encode(merge_patch))
+        plan.patch(_wire.ref(target), encode(merge_patch))
 
     def delete(self, target: Object | Ref) -> None:
         """Removes an object read in this call. A newer one with its name is safe."""
-        plan.delete(_ref(Ref.to(target)))
+        plan.delete(_wire.ref(target))
 
     def set_status(self, status: Object) -> None:
         """Replaces the primary's status. Record it last, so that it claims no write that failed."""
         plan.set_status(encode(status))
+
+    def set_status_of(self, target: Object | Ref, status: Object) -> None:
+        """Replaces the status of an object read in this call. It needs the subresource `status`."""
+        plan.set_status_of(_wire.ref(target), encode(status))
+
+    def scale(self, target: Object | Ref, replicas: int) -> None:
+        """Sets the replicas of an object read in this call. It needs the subresource `scale`."""
+        if not isinstance(replicas, int) or not 0 <= replicas <= _MAX_REPLICAS:
+            raise ValueError(f"replicas is {replicas!r}, not an integer of 0 to {_MAX_REPLICAS}")
+        plan.scale(_wire.ref(target), replicas)
+
+    def evict(self, pod: Object | Ref) -> None:
+        """Evicts a Pod read in this call. It needs the subresource `eviction`.
+
+        While a budget refuses, the write fails with the reason `DisruptionBudget` and is retried.
+        """
+        plan.evict(_wire.ref(pod))
+
+    def set_approval(
+        self, request: Object | Ref, approved: bool, reason: str, message: str = ""
+    ) -> None:
+        """Approves or denies a CertificateSigningRequest read in this call, if nobody has yet.
+
+        It needs the subresource `approval`.
+        """
+        plan.set_approval(_wire.ref(request), approved, reason, message)
 
     def set_condition(
         self, status: Object, type_: str, holds: bool | None, reason: str, message: str = ""
@@ -149,8 +263,12 @@ class Context:
         regarding: Object | Ref | None = None,
     ) -> None:
         """Reports an Event, by default about the primary. Repeats are merged."""
-        target = None if regarding is None else _ref(Ref.to(regarding))
+        target = None if regarding is None else _wire.ref(regarding)
         plan.event(plan.Severity[severity.upper()], reason, note, target)
+
+    def gauge(self, name: str, value: float, labels: Mapping[str, str] | None = None) -> None:
+        """Reports `windlass_custom_<name>` about the primary, until its next plan."""
+        plan.gauge(name, list((labels or {}).items()), float(value))
 
     def requeue_after(self, delay: timedelta) -> None:
         """Sets a timer for the next call, which a change can bring forward."""
@@ -162,26 +280,5 @@ class Context:
         return _EPOCH + timedelta(milliseconds=context.now())
 
     def random_bytes(self, length: int) -> bytes:
-        """Unpredictable bytes, fit for a password. To keep the first ones, use `apply_once`."""
+        """Unpredictable bytes, fit for a password. To keep them, use `generate_once`."""
         return context.random_bytes(length)
-
-
-def _ref(ref: Ref) -> "types.ObjectRef":
-    return types.ObjectRef(types.Kind(ref.api_version, ref.kind), ref.namespace, ref.name)
-
-
-def _query(kind: Kind, namespace: str | None, labels: Labels | None) -> "cluster.Query":
-    tests = [cluster.LabelRequirement(key, _test(test)) for key, test in (labels or {}).items()]
-    return cluster.Query(types.Kind(kind.api_version, kind.kind), namespace, tests)
-
-
-def _test(test: LabelTest) -> "cluster.LabelTest":
-    if isinstance(test, str):
-        return cluster.LabelTest_OneOf([test])
-    if isinstance(test, OneOf):
-        return cluster.LabelTest_OneOf(list(test.values))
-    if isinstance(test, NoneOf):
-        return cluster.LabelTest_NoneOf(list(test.values))
-    if not isinstance(test, Presence):
-        raise TypeError(f"a label test is a string, OneOf, NoneOf, PRESENT or ABSENT, not {test!r}")
-    return cluster.LabelTest_Present() if test is PRESENT else cluster.LabelTest_Absent()

@@ -1,6 +1,6 @@
 """What a plugin declares about itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, TypeAlias
@@ -8,13 +8,25 @@ from typing import Literal, TypeAlias
 from .objects import Kind, Object
 
 Access: TypeAlias = Literal["read", "own", "create", "patch", "delete", "status"]
+Subresource: TypeAlias = Literal["status", "scale", "eviction", "approval"]
 
 
 class Use:
     """One kind that a plugin uses, and how.
 
-    `selector` narrows its watch, `cross_namespace` allows writes outside the primary's namespace,
-    and `status_subresource=False` says that the primary's CRD has none.
+    Args:
+        selector: A label selector that narrows the kind's watch.
+        cross_namespace: Allows writes outside the primary's namespace.
+        status_subresource: False if the kind's CRD has none.
+        finalizer: On a primary, the one to hold in place of the manifest's.
+        optional: The plugin runs without this CRD; see `Context.is_served`.
+        tracked: Children may be in other namespaces, or at cluster scope.
+        retain: Children outlive their primary.
+        on_immutable: What to do when the server refuses to change a field of a child.
+        subresources: Those that the plugin may write, on any object of the kind.
+        indexes: For `Context.find_by`: by name, one or more paths like `spec.volumes[].name`.
+        fields: The only paths that are cached and seen, beside identity, labels and owners.
+        field_selector: Narrows the kind's watch, as in `status.phase!=Failed`.
     """
 
     def __init__(
@@ -24,6 +36,15 @@ class Use:
         selector: str | None = None,
         cross_namespace: bool = False,
         status_subresource: bool | None = None,
+        finalizer: str | None = None,
+        optional: bool = False,
+        tracked: bool = False,
+        retain: bool = False,
+        on_immutable: Literal["fail", "recreate"] = "fail",
+        subresources: Sequence[Subresource] = (),
+        indexes: Mapping[str, str | Sequence[str]] | None = None,
+        fields: Sequence[str] | None = None,
+        field_selector: str | None = None,
     ) -> None:
         self.json = _without_none(
             apiVersion=kind.api_version,
@@ -34,6 +55,15 @@ class Use:
             selector=selector,
             crossNamespace=cross_namespace,
             statusSubresource=status_subresource,
+            finalizer=finalizer,
+            optional=optional or None,
+            tracked=tracked or None,
+            retain=retain or None,
+            onImmutable=None if on_immutable == "fail" else on_immutable,
+            subresources=subresources or None,
+            indexes=dict(indexes) if indexes else None,
+            fields=fields,
+            fieldSelector=field_selector or None,
         )
 
 
@@ -49,15 +79,20 @@ class Rule:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """Without a `primary`, the plugin is called once for the whole cluster."""
+    """Without a `primary` or `primaries`, the plugin is called once for the whole cluster.
+
+    `inherits_finalizers` are an earlier operator's, which the host exchanges for the plugin's.
+    """
 
     name: str
     version: str
     primary: Use | None = None
+    primaries: Sequence[Use] = ()
     uses: Sequence[Use] = ()
     serialize: Literal["object", "namespace", "plugin"] = "object"
     independent_writes: bool = False
     finalizer: str | None = None
+    inherits_finalizers: Sequence[str] = ()
     resync: timedelta | None = None
     extra_rules: Sequence[Rule] = ()
 
@@ -67,10 +102,12 @@ class Manifest:
             name=self.name,
             version=self.version,
             primary=self.primary.json if self.primary else None,
+            primaries=[use.json for use in self.primaries] or None,
             uses=[use.json for use in self.uses],
             serialize=self.serialize,
             independentWrites=self.independent_writes,
             finalizer=self.finalizer,
+            inheritsFinalizers=self.inherits_finalizers or None,
             resyncSeconds=None if self.resync is None else self.resync // timedelta(seconds=1),
             extraRules=[
                 {

@@ -8,8 +8,10 @@ from typing import TypeVar
 
 from .context import Context
 from .decoding import fields_by_key
+from .errors import PermanentError
 from .manifest import Manifest
 from .objects import Object, WriteFailure
+from .routing import handler_name, routes
 
 
 class Plugin(ABC):
@@ -22,9 +24,11 @@ class Plugin(ABC):
     def manifest(self) -> Manifest:
         """What the plugin uses. Raising `PermanentError` rejects the settings."""
 
-    @abstractmethod
-    def reconcile(self, cx: Context, primary: Object, /) -> None:
-        """Decides what should change. The primary is empty if the manifest names none."""
+    def reconcile(self, cx: Context, primary: Object, /) -> None:  # noqa: B027 - see check_handlers
+        """Decides what should change. The primary is empty if the manifest names none.
+
+        With several primary kinds, give each a method with `@reconciles` instead.
+        """
 
     def report_failure(  # noqa: B027 - optional
         self, cx: Context, primary: Object, failures: Sequence[WriteFailure], /
@@ -39,7 +43,8 @@ exported: list[type[Plugin]] = []
 
 def export(plugin: P) -> P:
     """Makes this class the component's plugin. Put it above `@dataclass`."""
-    for method in (plugin.manifest, plugin.reconcile, plugin.report_failure):
+    for name in ("manifest", "reconcile", "report_failure", *routes(plugin).values()):
+        method = getattr(plugin, name)
         # Calling one would run none of its body, and pass for an empty plan.
         if (
             inspect.iscoroutinefunction(method)
@@ -53,3 +58,18 @@ def export(plugin: P) -> P:
     fields_by_key(plugin)
     exported.append(plugin)
     return plugin
+
+
+def check_handlers(plugin: type[Plugin], manifest: Manifest) -> None:
+    """Rejects a manifest with a primary that no method would reconcile."""
+    if plugin.reconcile is not Plugin.reconcile:
+        return
+    primaries = [manifest.primary] if manifest.primary else manifest.primaries
+    if not primaries:
+        raise PermanentError(f"{plugin.__name__} has no reconcile method; add one")
+    for use in primaries:
+        if handler_name(plugin, "reconcile", use.json) == "reconcile":
+            raise PermanentError(
+                f"no method reconciles {use.json['apiVersion']} {use.json['kind']}; "
+                "decorate one with @reconciles, or add reconcile"
+            )

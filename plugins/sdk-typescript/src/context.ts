@@ -1,22 +1,15 @@
-import type * as wire from "windlass:reconcile/cluster@1.0.0";
-import cluster from "windlass:reconcile/cluster@1.0.0";
-import context from "windlass:reconcile/context@1.0.0";
-import plan from "windlass:reconcile/plan@1.0.0";
-import type { ObjectRef } from "windlass:reconcile/types@1.0.0";
+import cluster from "windlass:reconcile/cluster@1.1.0";
+import context from "windlass:reconcile/context@1.1.0";
+import plan from "windlass:reconcile/plan@1.1.0";
+import type { ObjectRef } from "windlass:reconcile/types@1.1.0";
+import { textIn } from "./data.ts";
+import { PermanentError } from "./errors.ts";
 import { parse, stringify } from "./json.ts";
 import type { Draft, Kind, KubeObject, Metadata, Ref } from "./objects.ts";
+import { type Query, toQuery } from "./query.ts";
 
 const MAX_CONDITION_MESSAGE = 32_768;
-
-/** A value to equal, or a test. `noneOf` is also met by an absent label. */
-export type LabelTest = string | { oneOf: string[] } | { noneOf: string[] } | { present: boolean };
-
-export interface Query {
-  /** Without it, every namespace that the plugin may use. */
-  namespace?: string | undefined;
-  /** Tests that must all pass. A `matchLabels` is one as it stands. */
-  labels?: Record<string, LabelTest>;
-}
+const MAX_REPLICAS = 2 ** 31 - 1;
 
 export interface Condition {
   type: string;
@@ -50,11 +43,7 @@ export class Context<Settings = unknown> {
 
   /** One object, by default in the primary's namespace. */
   get<T extends KubeObject>(kind: Kind<T>, name: string, namespace?: string): T | undefined {
-    const text = cluster.get(
-      toRef(
-        this.#complete<KubeObject>(kind, { metadata: { name, ...(namespace && { namespace }) } }),
-      ),
-    );
+    const text = cluster.get(this.#ref(kind, name, namespace));
     return text === null ? undefined : parse<T>(text);
   }
 
@@ -68,12 +57,40 @@ export class Context<Settings = unknown> {
     return cluster.count(toQuery(kind, query));
   }
 
-  /** The objects with an owner reference to the primary, by namespace and name. */
+  /** As {@link find}, of the objects that have this value in one of the kind's `indexes`. */
+  findBy<T extends KubeObject>(kind: Kind<T>, index: string, value: string, query: Query): T[] {
+    return cluster.findBy(toQuery(kind, query), index, value).map(parse<T>);
+  }
+
+  /** How many objects {@link findBy} would return, without copying them. */
+  countBy(kind: Kind, index: string, value: string, query: Query): number {
+    return cluster.countBy(toQuery(kind, query), index, value);
+  }
+
+  /** Whether the cluster has an `optional` kind. If not, any other use of it ends the call. */
+  isServed(kind: Kind): boolean {
+    return cluster.isServed(kind);
+  }
+
+  /** Why the object is missing or not healthy by the kstatus rules, if it is either. */
+  whyUnhealthy(kind: Kind, name: string, namespace?: string): string | undefined {
+    return cluster.whyUnhealthy(this.#ref(kind, name, namespace)) ?? undefined;
+  }
+
+  /** Why this child is not yet both as {@link apply} would make it and healthy, if it is not. */
+  whyPending<T extends KubeObject>(kind: Kind<T>, child: Draft<NoInfer<T>>): string | undefined {
+    return cluster.whyPending(stringify(this.#complete(kind, child))) ?? undefined;
+  }
+
+  /** The primary's children of this kind, by namespace and name. */
   owned<T extends KubeObject>(kind: Kind<T>): T[] {
     return cluster.owned(kind).map(parse<T>);
   }
 
-  /** Whether the object has an owner reference to the primary. */
+  /**
+   * Whether the object has an owner reference to the primary. A `tracked` or `retain` child has
+   * none; look for it in {@link owned}.
+   */
   owns(object: KubeObject): boolean {
     return object.metadata.ownerReferences?.some((owner) => owner.uid === this.#uid) ?? false;
   }
@@ -98,6 +115,52 @@ export class Context<Settings = unknown> {
     if (!child) return this.apply(kind, draft ?? make());
     this.keep(child);
     return child;
+  }
+
+  /** A child with its kind and namespace, for {@link applyInOrder}. It records nothing. */
+  child<T extends KubeObject>(
+    kind: Kind<T>,
+    draft: Draft<NoInfer<T>> & { metadata: { name: string } },
+  ): T {
+    return this.#complete(kind, draft);
+  }
+
+  /**
+   * Applies each child once those before it are up to date and healthy, and keeps the rest.
+   * Returns what it waits for, or nothing once all are in place and healthy.
+   */
+  applyInOrder(children: Iterable<KubeObject>): string | undefined {
+    let reason: string | undefined;
+    for (const child of children) {
+      if (reason === undefined) {
+        const text = stringify(child);
+        reason = cluster.whyPending(text) ?? undefined;
+        plan.apply(text);
+      } else {
+        this.keep(child);
+      }
+    }
+    return reason;
+  }
+
+  /**
+   * The text that the primary's Secret or ConfigMap holds under `key`, or else a new one. It
+   * records nothing: put the value in the child that you apply. If the kind has `fields`, they must
+   * include `data`.
+   */
+  generateOnce(
+    kind: Kind,
+    name: string,
+    key: string,
+    generate: () => string,
+    namespace = this.namespace,
+  ): string {
+    if (!namespace)
+      throw new PermanentError(`the primary has no namespace; name that of ${kind.kind} ${name}`);
+    const child = this.owned(kind).find(
+      ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
+    );
+    return (child && textIn(child, key)) ?? generate();
   }
 
   /** Spares a child from {@link prune} without changing it. */
@@ -130,6 +193,35 @@ export class Context<Settings = unknown> {
     plan.setStatus(stringify(status));
   }
 
+  /** Replaces the status of an object read in this call. It needs the subresource `status`. */
+  setStatusOf(target: Ref, status: object): void {
+    plan.setStatusOf(toRef(target), stringify(status));
+  }
+
+  /** Sets the replicas of an object read in this call. It needs the subresource `scale`. */
+  scale(target: Ref, replicas: number): void {
+    // The bindings would make zero of NaN.
+    if (!Number.isInteger(replicas) || replicas < 0 || replicas > MAX_REPLICAS)
+      throw new RangeError(`replicas is ${replicas}, not an integer of 0 to ${MAX_REPLICAS}`);
+    plan.scale(toRef(target), replicas);
+  }
+
+  /**
+   * Evicts a Pod read in this call. It needs the subresource `eviction`. While a budget refuses,
+   * the write fails with the reason `DisruptionBudget` and is retried.
+   */
+  evict(pod: Ref): void {
+    plan.evict(toRef(pod));
+  }
+
+  /**
+   * Approves or denies a CertificateSigningRequest read in this call, if nobody has yet. It needs
+   * the subresource `approval`.
+   */
+  setApproval(request: Ref, approved: boolean, reason: string, message = ""): void {
+    plan.setApproval(toRef(request), approved, reason, message.toWellFormed());
+  }
+
   /**
    * The conditions, with this one in place of the one of its type. It keeps its transition time
    * unless its status changes, so that it causes no needless write.
@@ -158,6 +250,11 @@ export class Context<Settings = unknown> {
     plan.event(level, reason, note.toWellFormed(), regarding ? toRef(regarding) : null);
   }
 
+  /** Reports `windlass_custom_<name>` about the primary, until its next plan. */
+  gauge(name: string, value: number, labels: Record<string, string> = {}): void {
+    plan.gauge(name, Object.entries(labels), value);
+  }
+
   /** Sets a timer for the next call, which a change can bring forward. */
   requeueAfter(milliseconds: number): void {
     plan.requeueAfter(BigInt(Math.max(0, Math.ceil(milliseconds))));
@@ -168,9 +265,13 @@ export class Context<Settings = unknown> {
     return new Date(Number(context.now()));
   }
 
-  /** Unpredictable bytes, fit for a password. To keep the first ones, use {@link applyOnce}. */
+  /** Unpredictable bytes, fit for a password. To keep them, use {@link generateOnce}. */
   randomBytes(length: number): Uint8Array {
     return context.randomBytes(length);
+  }
+
+  #ref(kind: Kind, name: string, namespace: string | undefined): ObjectRef {
+    return toRef(this.#complete(kind, { metadata: { name, ...(namespace && { namespace }) } }));
   }
 
   #complete<T extends KubeObject>(
@@ -189,16 +290,4 @@ export class Context<Settings = unknown> {
 
 function toRef({ apiVersion, kind, metadata }: Ref): ObjectRef {
   return { kind: { apiVersion, kind }, namespace: metadata.namespace ?? null, name: metadata.name };
-}
-
-function toQuery(kind: Kind, { namespace, labels = {} }: Query): wire.Query {
-  const tests = Object.entries(labels).map(([key, test]) => ({ key, test: toTest(test) }));
-  return { kind, namespace: namespace ?? null, labels: tests };
-}
-
-function toTest(test: LabelTest): wire.LabelTest {
-  if (typeof test === "string") return { tag: "one-of", val: [test] };
-  if ("oneOf" in test) return { tag: "one-of", val: test.oneOf };
-  if ("noneOf" in test) return { tag: "none-of", val: test.noneOf };
-  return { tag: test.present ? "present" : "absent" };
 }

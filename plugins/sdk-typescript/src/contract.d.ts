@@ -1,6 +1,6 @@
 /** The imports of wit/reconcile.wit, as jco's QuickJS backend presents them. */
 
-declare module "windlass:reconcile/types@1.0.0" {
+declare module "windlass:reconcile/types@1.1.0" {
   export interface Kind {
     apiVersion: string;
     kind: string;
@@ -12,8 +12,8 @@ declare module "windlass:reconcile/types@1.0.0" {
   }
 }
 
-declare module "windlass:reconcile/cluster@1.0.0" {
-  import type { Kind, ObjectRef } from "windlass:reconcile/types@1.0.0";
+declare module "windlass:reconcile/cluster@1.1.0" {
+  import type { Kind, ObjectRef } from "windlass:reconcile/types@1.1.0";
   export type LabelTest =
     | { tag: "one-of" | "none-of"; val: string[] }
     | { tag: "present" | "absent" };
@@ -27,12 +27,17 @@ declare module "windlass:reconcile/cluster@1.0.0" {
     find(query: Query): string[];
     count(query: Query): number;
     owned(kind: Kind): string[];
+    findBy(query: Query, index: string, value: string): string[];
+    countBy(query: Query, index: string, value: string): number;
+    isServed(kind: Kind): boolean;
+    whyUnhealthy(target: ObjectRef): string | null;
+    whyPending(child: string): string | null;
   };
   export default cluster;
 }
 
-declare module "windlass:reconcile/plan@1.0.0" {
-  import type { ObjectRef } from "windlass:reconcile/types@1.0.0";
+declare module "windlass:reconcile/plan@1.1.0" {
+  import type { ObjectRef } from "windlass:reconcile/types@1.1.0";
 
   const plan: {
     apply(child: string): void;
@@ -50,11 +55,16 @@ declare module "windlass:reconcile/plan@1.0.0" {
       regarding: ObjectRef | null,
     ): void;
     requeueAfter(millis: bigint): void;
+    setStatusOf(target: ObjectRef, status: string): void;
+    scale(target: ObjectRef, replicas: number): void;
+    evict(pod: ObjectRef): void;
+    setApproval(request: ObjectRef, approved: boolean, reason: string, message: string): void;
+    gauge(name: string, labels: [string, string][], value: number): void;
   };
   export default plan;
 }
 
-declare module "windlass:reconcile/context@1.0.0" {
+declare module "windlass:reconcile/context@1.1.0" {
   export type Level = "debug" | "info" | "warn" | "error";
   const context: {
     settings(): string;

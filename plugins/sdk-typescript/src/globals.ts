@@ -5,7 +5,7 @@
  * there is no host before a call, and no random state may be kept from before it.
  */
 
-import context, { type Level } from "windlass:reconcile/context@1.0.0";
+import context, { type Level } from "windlass:reconcile/context@1.1.0";
 import { stringify } from "./json.ts";
 
 declare global {

@@ -1,13 +1,16 @@
 /**
  * Write a Kubernetes controller as one function, for the Windlass host.
  *
- * `src/plugin.ts` exports `reconciler`, made with {@link definePlugin}.
+ * `src/plugin.ts` exports `reconciler`, made with {@link definePlugin}, or with
+ * {@link defineRoutedPlugin} if it has several primary kinds.
  */
 
 import "./globals.ts";
 
-export type { Condition, Context, LabelTest, Query } from "./context.ts";
+export type { Condition, Context } from "./context.ts";
 export { PermanentError, RetryError } from "./errors.ts";
-export type { Access, Manifest, Rule, Use } from "./manifest.ts";
+export type { Access, Manifest, Rule, Subresource, Use } from "./manifest.ts";
 export type { Draft, Kind, KubeObject, Metadata, Ref, WriteFailure } from "./objects.ts";
 export { definePlugin, type Plugin } from "./plugin.ts";
+export type { LabelTest, Query } from "./query.ts";
+export { defineRoutedPlugin, type Handler, type RoutedPlugin } from "./routing.ts";

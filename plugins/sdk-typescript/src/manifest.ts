@@ -1,16 +1,35 @@
 import type { Kind, KubeObject } from "./objects.ts";
 
 export type Access = "read" | "own" | "create" | "patch" | "delete" | "status";
+export type Subresource = "status" | "scale" | "eviction" | "approval";
 
 /** One kind that a plugin uses, as in `{ ...ConfigMaps, access: ["own"] }`. */
 export interface Use<T extends KubeObject = KubeObject> extends Kind<T> {
   access?: Access[];
   /** A label selector that narrows the kind's watch. */
   selector?: string;
-  /** Allows `create`, `patch` and `delete` outside the primary's namespace. */
+  /** Allows writes outside the primary's namespace. */
   crossNamespace?: boolean;
-  /** False if the primary's CRD has no status subresource. */
+  /** False if the kind's CRD has no status subresource. */
   statusSubresource?: boolean;
+  /** On a primary, the one to hold in place of the manifest's. */
+  finalizer?: string;
+  /** The plugin runs without this CRD; see `Context.isServed`. */
+  optional?: boolean;
+  /** Children may be in other namespaces, or at cluster scope. */
+  tracked?: boolean;
+  /** Children outlive their primary. */
+  retain?: boolean;
+  /** What to do when the server refuses to change a field of a child. */
+  onImmutable?: "fail" | "recreate";
+  /** Those that the plugin may write, on any object of the kind. */
+  subresources?: Subresource[];
+  /** For `Context.findBy`: by name, one or more paths like `spec.volumes[].name`. */
+  indexes?: Record<string, string | string[]>;
+  /** The only paths that are cached and seen, beside identity, labels and owners. */
+  fields?: string[];
+  /** Narrows the kind's watch, as in `status.phase!=Failed`. */
+  fieldSelector?: string;
 }
 
 /** A right beyond those that follow from the kinds, such as `bind`. */
@@ -24,15 +43,19 @@ export interface Rule {
 export interface Manifest {
   name: string;
   version: string;
-  /** Without it, the plugin is called once for the whole cluster. */
+  /** Without it or `primaries`, the plugin is called once for the whole cluster. */
   primary?: Use;
+  /** Several kinds in place of `primary`; see `defineRoutedPlugin`. */
+  primaries?: Use[];
   uses?: Use[];
   /** Which reconciles, writes included, must not overlap. */
   serialize?: "object" | "namespace" | "plugin";
   /** Lets writes to other objects go on after one fails. */
   independentWrites?: boolean;
-  /** The one finalizer that the plugin may hold. */
+  /** The finalizer that the plugin may hold on a primary that names none of its own. */
   finalizer?: string;
+  /** An earlier operator's finalizers, which the host exchanges for the plugin's. */
+  inheritsFinalizers?: string[];
   resyncSeconds?: number;
   extraRules?: Rule[];
 }

@@ -1,5 +1,5 @@
-import context from "windlass:reconcile/context@1.0.0";
-import type { ObjectRef } from "windlass:reconcile/types@1.0.0";
+import context from "windlass:reconcile/context@1.1.0";
+import type { ObjectRef } from "windlass:reconcile/types@1.1.0";
 import { Context } from "./context.ts";
 import { PermanentError, RetryError } from "./errors.ts";
 import { beginCall } from "./globals.ts";

@@ -26,9 +26,9 @@ pub const TOOLKIT: Toolkit = Toolkit {
     vendored: embed! {
         "wit/" => "windlass/wit/": ["reconcile.wit"];
         "plugins/sdk-go/" => "windlass/go/": [
-            "context.go", "exports_wasip1.go", "go.mod", "host.go", "imports_wasip1.go", "kind.go",
-            "linkname_wasip1.s", "log_wasip1.go", "manifest.go", "memory_wasip1.go", "objects.go",
-            "plugin.go", "query.go",
+            "context.go", "exports_wasip1.go", "generate.go", "go.mod", "health.go", "host.go",
+            "host_wasip1.go", "imports_wasip1.go", "kind.go", "linkname_wasip1.s", "log_wasip1.go",
+            "manifest.go", "memory_wasip1.go", "objects.go", "plugin.go", "query.go", "routing.go",
         ];
     },
     compile,
@@ -56,9 +56,22 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     wrap(module).with_context(|| format!("cannot make a component of {}", dir.display()))
 }
 
+/// The contract under the version that the module's SDK speaks, wherever `go.mod` found it. Later
+/// versions only add imports, and a component gets only those that its module has.
+fn contract_of(module: &[u8]) -> String {
+    let between = |text: &str, before: &str, after: char| {
+        Some(text.split_once(before)?.1.split_once(after)?.0.to_owned())
+    };
+    let spoken = between(&String::from_utf8_lossy(module), "windlass:reconcile/reconciler@", '#');
+    match spoken.zip(between(WIT, "package windlass:reconcile@", ';')) {
+        Some((spoken, current)) => WIT.replacen(&format!("@{current};"), &format!("@{spoken};"), 1),
+        None => WIT.to_owned(),
+    }
+}
+
 fn wrap(mut module: Vec<u8>) -> Result<Vec<u8>> {
     let mut resolve = wit_parser::Resolve::default();
-    let package = resolve.push_str("reconcile.wit", WIT)?;
+    let package = resolve.push_str("reconcile.wit", &contract_of(&module))?;
     let world = resolve.select_world(&[package], Some("plugin"))?;
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)?;
     ComponentEncoder::default()

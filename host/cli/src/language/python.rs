@@ -11,6 +11,7 @@ use super::tools;
 
 /// The SDK relies on the shape of this version's bindings.
 const REQUIREMENTS: &str = include_str!("../../../../plugins/sdk-python/requirements.txt");
+const WIT: &str = "windlass/wit";
 const NEED: &str = "Python 3.9 or later, with its venv module";
 
 pub const TOOLKIT: Toolkit = Toolkit {
@@ -24,8 +25,9 @@ pub const TOOLKIT: Toolkit = Toolkit {
     vendored: embed! {
         "wit/" => "windlass/wit/": ["reconcile.wit"];
         "plugins/sdk-python/windlass/" => "windlass/": [
-            "__init__.py", "_guest.py", "_snapshot.py", "context.py", "decoding.py", "errors.py",
-            "manifest.py", "objects.py", "plugin.py", "py.typed", "query.py",
+            "__init__.py", "_guest.py", "_snapshot.py", "_wire.py", "context.py", "decoding.py",
+            "errors.py", "manifest.py", "objects.py", "plugin.py", "py.typed", "query.py",
+            "routing.py",
         ];
     },
     compile,
@@ -42,6 +44,9 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     })?;
     // The project's own copy of the SDK, if it has one, comes first on the path.
     let scratch = tools::scratch(TOOLKIT.vendored)?;
+    // That copy may be of an earlier contract, which lies beside it.
+    let wit = Some(project.join(WIT))
+        .filter(|own| own.is_dir() && project.join("windlass/_guest.py").is_file());
     let output = scratch.path().join("plugin.wasm");
     // Libraries come from here alone, whatever environment the user's shell has active.
     let libraries = Some(project.join(".venv")).filter(|venv| venv.is_dir());
@@ -50,7 +55,8 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
             .current_dir(scratch.path())
             .env("VIRTUAL_ENV", libraries.as_ref().unwrap_or(&toolchain))
             .env_remove("RUST_BACKTRACE")
-            .args(["--quiet", "--wit-path", "windlass/wit", "--world", "plugin"])
+            .args(["--quiet", "--world", "plugin", "--wit-path"])
+            .arg(wit.unwrap_or_else(|| WIT.into()))
             .args(["componentize", "windlass._guest", "--python-path"])
             .arg(&project)
             .args(["--python-path", ".", "--output"])

@@ -17,6 +17,7 @@ const BUNDLE_CONFIG: &str =
     include_str!("../../../../plugins/sdk-typescript/toolchain/bundle.config.mjs");
 const JCO: &str = "node_modules/.bin/jco";
 const SDK: &str = "windlass/typescript";
+const WIT: &str = "windlass/wit";
 const NEED: &str = "Node.js 20.19 or later, with npm";
 
 pub const TOOLKIT: Toolkit = Toolkit {
@@ -31,8 +32,9 @@ pub const TOOLKIT: Toolkit = Toolkit {
     vendored: embed! {
         "wit/" => "windlass/wit/": ["reconcile.wit"];
         "plugins/sdk-typescript/src/" => "windlass/typescript/": [
-            "context.ts", "contract.d.ts", "errors.ts", "globals.ts", "index.ts", "json.ts",
-            "manifest.ts", "objects.ts", "panic.ts", "plugin.ts",
+            "context.ts", "contract.d.ts", "data.ts", "errors.ts", "globals.ts", "index.ts",
+            "json.ts", "manifest.ts", "objects.ts", "panic.ts", "plugin.ts", "query.ts",
+            "routing.ts",
         ];
     },
     compile,
@@ -49,6 +51,8 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
     let scratch = tools::scratch(TOOLKIT.vendored)?;
     fs::write(scratch.path().join("bundle.config.mjs"), BUNDLE_CONFIG)?;
     let sdk = Some(project.join(SDK)).filter(|own| own.is_dir());
+    // The project's own SDK imports its own version of the contract, which may be an earlier one.
+    let wit = Some(project.join(WIT)).filter(|own| own.is_dir() && sdk.is_some());
     tools::run(
         Command::new("node")
             .current_dir(scratch.path())
@@ -57,8 +61,9 @@ fn compile(dir: &Path) -> Result<Vec<u8>> {
             .arg(toolchain.join(JCO))
             .arg("componentize")
             .arg(project.join(TOOLKIT.marker))
-            .args(["--wit", "windlass/wit", "--bundle-config", "bundle.config.mjs"])
-            .args(["--out", "plugin.wasm"])
+            .arg("--wit")
+            .arg(wit.unwrap_or_else(|| WIT.into()))
+            .args(["--bundle-config", "bundle.config.mjs", "--out", "plugin.wasm"])
             .args(["--backend", "quickjs", "--backend-qjs-disable-async"]),
         NEED,
     )?;
