@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Metadata, Resource, Result};
+use crate::{Context, Kind, Metadata, OWNER_ANNOTATION, Resource, Result, Value};
 
 /// Who holds the name that a child needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,9 +24,24 @@ impl Context<'_> {
         Metadata::new(self.namespace(), name)
     }
 
-    /// Whether the object has an owner reference to the primary.
+    /// Whether the object has an owner reference to the primary, or is its tracked or retained
+    /// child. If such a kind has `fields`, they must include the annotation `windlass.dev/owner`.
     pub fn owns<T: Resource>(&self, object: &T) -> bool {
-        object.meta().is_owned_by(&self.uid)
+        let meta = object.meta();
+        meta.is_owned_by(&self.uid) || self.tracks(T::KIND, &meta)
+    }
+
+    /// Only the host can tell a true mark from a copied one.
+    fn tracks(&self, kind: Kind, meta: &Metadata) -> bool {
+        let is_it = |text: &String| {
+            serde_json::from_str(text).is_ok_and(|child: Value| {
+                let is = |key: &str, value| child["metadata"][key].as_str().unwrap_or("") == value;
+                is("name", &meta.name) && is("namespace", &meta.namespace)
+            })
+        };
+        meta.annotation(OWNER_ANNOTATION).is_some()
+            && !self.uid.is_empty()
+            && self.host().owned(kind.api_version, kind.kind).iter().any(is_it)
     }
 
     /// Who holds this name in the primary's namespace. The kind needs `Read` access.
@@ -43,7 +58,8 @@ impl Context<'_> {
     /// keeps the existing one as it is: for a generated password, or a Job.
     ///
     /// `make` is given the child's metadata. Returns the existing child, or else the new one.
-    /// For a cluster-scoped primary `make` always runs, as it says which namespace is meant.
+    /// For a cluster-scoped primary, and for a tracked or retained kind, `make` always runs, as it
+    /// says which namespace is meant.
     pub fn apply_once<T: Resource + Serialize + DeserializeOwned>(
         &self,
         name: &str,
@@ -54,9 +70,9 @@ impl Context<'_> {
             Ok(child)
         };
         let mut namesakes =
-            self.owned::<T>()?.into_iter().filter(|child| child.meta().name == name);
+            self.owned::<T>()?.into_iter().filter(|child| child.meta().name == name).peekable();
         if !self.namespace().is_empty()
-            && let Some(child) = namesakes.next()
+            && let Some(child) = namesakes.next_if(|child| child.meta().is_owned_by(&self.uid))
         {
             return keep(child);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::host::{Event, Host, Step};
+use crate::host::{Event, Host, IndexSearch, Step};
 use crate::json::{decode_object, encode, encode_object};
 use crate::{Level, Metadata, ObjectRef, Query, Resource, Result, Severity, Timestamp};
 
@@ -66,7 +66,29 @@ impl<'a> Context<'a> {
         self.host.count(T::KIND.api_version, T::KIND.kind, query)
     }
 
-    /// The objects with an owner reference to the primary, by namespace and name.
+    /// The matches that also have `value` in one of the kind's [indexes](crate::KindUse::index).
+    /// It costs only those, and only those call the plugin again.
+    pub fn find_by<T: Resource + DeserializeOwned>(
+        &self,
+        query: &Query,
+        index: &str,
+        value: &str,
+    ) -> Result<Vec<T>> {
+        decode_all(self.host.extended().find_by(&index_search::<T>(query, index, value)))
+    }
+
+    /// How many objects [`find_by`](Self::find_by) would return.
+    pub fn count_by<T: Resource>(&self, query: &Query, index: &str, value: &str) -> u32 {
+        self.host.extended().count_by(&index_search::<T>(query, index, value))
+    }
+
+    /// Whether the cluster serves an [optional](crate::KindUse::optional) kind.
+    pub fn is_served<T: Resource>(&self) -> bool {
+        self.host.extended().is_served(T::KIND.api_version, T::KIND.kind)
+    }
+
+    /// The objects with an owner reference to the primary, and its tracked and retained children,
+    /// by namespace and name.
     pub fn owned<T: Resource + DeserializeOwned>(&self) -> Result<Vec<T>> {
         decode_all(self.host.owned(T::KIND.api_version, T::KIND.kind))
     }
@@ -134,6 +156,12 @@ impl<'a> Context<'a> {
         self.host.record(Step::Event(Event { severity, reason, note, regarding }));
     }
 
+    /// Reports the metric `windlass_custom_<name>` about the primary, until its next plan. The host
+    /// adds the labels `plugin`, `kind`, `namespace` and `name`.
+    pub fn gauge(&self, name: &str, labels: &[(&str, &str)], value: f64) {
+        self.host.extended().gauge(name, labels, value);
+    }
+
     /// Sets a timer for the next call, which a change can bring forward.
     pub fn requeue_after(&self, delay: Duration) {
         self.host.record(Step::RequeueAfter(delay));
@@ -145,7 +173,7 @@ impl<'a> Context<'a> {
     }
 
     /// Secure random bytes, which no other call gets. To keep the first ones, use
-    /// [`apply_once`](Self::apply_once).
+    /// [`generate_once`](Self::generate_once) or [`apply_once`](Self::apply_once).
     pub fn random_bytes(&self, length: u32) -> Vec<u8> {
         self.host.random_bytes(length)
     }
@@ -159,6 +187,14 @@ impl<'a> Context<'a> {
     pub fn host(&self) -> &dyn Host {
         self.host
     }
+}
+
+fn index_search<'a, T: Resource>(
+    query: &'a Query,
+    index: &'a str,
+    value: &'a str,
+) -> IndexSearch<'a> {
+    IndexSearch { api_version: T::KIND.api_version, kind: T::KIND.kind, query, index, value }
 }
 
 fn decode_all<T: Resource + DeserializeOwned>(texts: Vec<String>) -> Result<Vec<T>> {

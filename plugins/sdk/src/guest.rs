@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use self::bindings::exports::windlass::reconcile::reconciler;
 use self::bindings::windlass::reconcile::{cluster, context, plan, types};
-use crate::host::{Event, Host, RawPlugin, Step};
+use crate::extended::Sealed;
+use crate::host::{Event, Extended, Host, IndexSearch, RawPlugin, Step};
 use crate::{Error, LabelTest, Level, ObjectRef, Query, Result};
 use crate::{Severity, Timestamp, WriteFailure};
 
@@ -56,7 +57,7 @@ impl<P: RawPlugin> reconciler::Guest for Adapter<P> {
     }
 }
 
-struct Imports;
+pub(crate) struct Imports;
 
 impl Host for Imports {
     fn get(&self, target: &ObjectRef) -> Option<String> {
@@ -114,6 +115,53 @@ impl Host for Imports {
             Level::Error => context::Level::Error,
         };
         context::log(level, message);
+    }
+}
+
+impl Sealed for Imports {}
+
+impl Extended for Imports {
+    fn find_by(&self, search: &IndexSearch) -> Vec<String> {
+        let IndexSearch { api_version, kind, query, index, value } = search;
+        cluster::find_by(&query_of(api_version, kind, query), index, value)
+    }
+
+    fn count_by(&self, search: &IndexSearch) -> u32 {
+        let IndexSearch { api_version, kind, query, index, value } = search;
+        cluster::count_by(&query_of(api_version, kind, query), index, value)
+    }
+
+    fn is_served(&self, api_version: &str, kind: &str) -> bool {
+        cluster::is_served(&types::Kind { api_version: api_version.into(), kind: kind.into() })
+    }
+
+    fn why_unhealthy(&self, target: &ObjectRef) -> Option<String> {
+        cluster::why_unhealthy(&object_ref(target.clone()))
+    }
+
+    fn why_pending(&self, child: &str) -> Option<String> {
+        cluster::why_pending(child)
+    }
+
+    fn set_status_of(&self, target: ObjectRef, status: &str) {
+        plan::set_status_of(&object_ref(target), status);
+    }
+
+    fn scale(&self, target: ObjectRef, replicas: u32) {
+        plan::scale(&object_ref(target), replicas);
+    }
+
+    fn evict(&self, pod: ObjectRef) {
+        plan::evict(&object_ref(pod));
+    }
+
+    fn set_approval(&self, request: ObjectRef, approved: bool, reason: &str, message: &str) {
+        plan::set_approval(&object_ref(request), approved, reason, message);
+    }
+
+    fn gauge(&self, name: &str, labels: &[(&str, &str)], value: f64) {
+        let labels: Vec<_> = labels.iter().map(|&(key, text)| (key.into(), text.into())).collect();
+        plan::gauge(name, &labels, value);
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+pub use crate::extended::{Extended, IndexSearch};
 use crate::{ObjectRef, Query, Result, Timestamp, WriteFailure};
 
 /// The type of an Event.
@@ -56,7 +57,7 @@ pub struct Event {
     pub regarding: Option<ObjectRef>,
 }
 
-/// What a plugin can ask of the host.
+/// What a plugin can ask of the host. `host.extended()` has the functions of [`Extended`] too.
 pub trait Host {
     /// One object.
     fn get(&self, target: &ObjectRef) -> Option<String>;
@@ -74,6 +75,12 @@ pub trait Host {
     fn random_bytes(&self, length: u32) -> Vec<u8>;
     /// Writes a line to the host's log.
     fn log(&self, level: Level, message: &str);
+
+    #[cfg(not(target_arch = "wasm32"))]
+    #[doc(hidden)]
+    fn as_extended(&self) -> Option<&dyn Extended> {
+        None
+    }
 }
 
 /// What the host asks of a plugin. Every [`Plugin`](crate::Plugin) is one.

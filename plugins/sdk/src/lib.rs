@@ -12,13 +12,19 @@ mod children;
 mod condition;
 mod context;
 mod error;
+mod extended;
+mod generated;
+mod health;
 mod int_or_string;
 mod json;
+mod kind_use;
 mod manifest;
 mod metadata;
 mod plugin;
+mod primaries;
 mod query;
 mod resource;
+mod subresources;
 mod time;
 
 #[cfg(target_arch = "wasm32")]
@@ -35,11 +41,16 @@ pub use children::Claim;
 pub use condition::Condition;
 pub use context::Context;
 pub use error::{Error, Result};
+pub use health::Child;
 pub use host::{Level, Severity};
 pub use int_or_string::IntOrString;
-pub use manifest::{Access, KindUse, Manifest, Rule, Serialization};
-pub use metadata::{ADOPT_ANNOTATION, MANAGED_BY_LABEL, Metadata, OwnerReference, StringMap};
+pub use kind_use::{Access, KindUse, Subresource};
+pub use manifest::{Manifest, Rule, Serialization};
+pub use metadata::{ADOPT_ANNOTATION, MANAGED_BY_LABEL, OWNER_ANNOTATION};
+pub use metadata::{Metadata, OwnerReference, StringMap};
 pub use plugin::{Plugin, Primary, WholeCluster, WriteFailure};
+#[doc(hidden)]
+pub use primaries::ArrivedKind;
 pub use query::{LabelTest, Query};
 pub use resource::{Kind, ObjectRef, Resource};
 pub use serde_json::{Value, json};

@@ -5,25 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Kind, Resource};
-
-/// What a plugin may do with a kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Access {
-    /// `get`, `find` and `count`.
-    Read,
-    /// `apply`, `keep`, `prune` and `delete` on its own children. Alone, it watches only those.
-    Own,
-    /// `create`, and reading.
-    Create,
-    /// `patch`, and reading.
-    Patch,
-    /// `delete`, and reading.
-    Delete,
-    /// `set_status`; for the primary only.
-    Status,
-}
+use crate::{Access, KindUse, Resource};
 
 /// Which reconciles, writes included, must not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,70 +17,6 @@ pub enum Serialization {
     Namespace,
     /// Any two.
     Plugin,
-}
-
-/// One kind in a manifest, for when access alone does not say enough.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct KindUse {
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
-    plural: String,
-    pub(crate) access: Vec<Access>,
-    #[serde(skip_serializing_if = "Not::not")]
-    cluster_scoped: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status_subresource: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    selector: Option<String>,
-    #[serde(skip_serializing_if = "Not::not")]
-    cross_namespace: bool,
-}
-
-impl KindUse {
-    /// The kind of `T`.
-    pub fn of<T: Resource>(access: &[Access]) -> Self {
-        let Kind { api_version, kind, plural, cluster_scoped } = T::KIND;
-        Self { cluster_scoped, ..Self::named(api_version, kind, plural, access) }
-    }
-
-    /// A kind that has no Rust type, such as one named in the settings.
-    pub fn named(api_version: &str, kind: &str, plural: &str, access: &[Access]) -> Self {
-        Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural: plural.into(),
-            access: access.into(),
-            cluster_scoped: false,
-            status_subresource: None,
-            selector: None,
-            cross_namespace: false,
-        }
-    }
-
-    /// Says that a [`named`](Self::named) kind lives outside namespaces.
-    #[must_use]
-    pub fn cluster_scoped(self) -> Self {
-        Self { cluster_scoped: true, ..self }
-    }
-
-    /// Says that the primary's CRD has no status subresource.
-    #[must_use]
-    pub fn without_status_subresource(self) -> Self {
-        Self { status_subresource: Some(false), ..self }
-    }
-
-    /// Narrows the watch to a label selector, such as `tier=web,!canary`.
-    #[must_use]
-    pub fn selector(self, selector: impl Into<String>) -> Self {
-        Self { selector: Some(selector.into()), ..self }
-    }
-
-    /// Allows `create`, `patch` and `delete` outside the primary's namespace.
-    #[must_use]
-    pub fn cross_namespace(self) -> Self {
-        Self { cross_namespace: true, ..self }
-    }
 }
 
 /// An RBAC rule that the host cannot derive, such as `bind` on a ClusterRole.
@@ -125,6 +43,8 @@ pub struct Manifest {
     version: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) primary: Option<KindUse>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) primaries: Vec<KindUse>,
     pub(crate) uses: Vec<KindUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     serialize: Option<Serialization>,
@@ -132,6 +52,8 @@ pub struct Manifest {
     independent_writes: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     finalizer: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    inherits_finalizers: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     resync_seconds: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -152,6 +74,12 @@ impl Manifest {
     /// Names the primary kind, with options.
     pub fn primary_with(self, kind: KindUse) -> Self {
         Self { primary: Some(kind), ..self }
+    }
+
+    /// Names several primary kinds, in place of one. [`primaries!`](crate::primaries) gives each
+    /// its type.
+    pub fn primaries(self, kinds: impl IntoIterator<Item = KindUse>) -> Self {
+        Self { primaries: kinds.into_iter().collect(), ..self }
     }
 
     /// Adds a kind that the plugin reads or writes.
@@ -175,9 +103,15 @@ impl Manifest {
         Self { independent_writes: true, ..self }
     }
 
-    /// Names the one finalizer that the plugin may hold.
+    /// Names the finalizer that the plugin may hold on a primary that has none of its own.
     pub fn finalizer(self, finalizer: &str) -> Self {
         Self { finalizer: Some(finalizer.into()), ..self }
+    }
+
+    /// Adds a finalizer of an earlier operator, which the host exchanges for the plugin's.
+    pub fn inherits_finalizer(mut self, finalizer: &str) -> Self {
+        self.inherits_finalizers.push(finalizer.into());
+        self
     }
 
     /// Asks for a call about this often, in whole seconds, even if nothing changes.

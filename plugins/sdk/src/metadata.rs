@@ -12,6 +12,10 @@ pub const MANAGED_BY_LABEL: &str = "windlass.dev/managed-by";
 /// The annotation with which a person offers an object for adoption, by setting it to `true`.
 pub const ADOPT_ANNOTATION: &str = "windlass.dev/adopt";
 
+/// The annotation with which the host names the primary of a tracked or retained child. Anyone can
+/// copy it, so ask [`Context::owns`](crate::Context::owns) whose child an object is.
+pub const OWNER_ANNOTATION: &str = "windlass.dev/owner";
+
 /// Labels, annotations, or a ConfigMap's data.
 pub type StringMap = BTreeMap<String, String>;
 

@@ -11,7 +11,8 @@ use crate::{Context, Error, Manifest, Metadata, ObjectRef, Resource, Result};
 /// A controller. The type's fields are its settings, read from `settings` in `plugin.yaml`; with
 /// none, write `struct MyPlugin {}`. No state survives from one call to the next.
 pub trait Plugin: DeserializeOwned {
-    /// The kind that is reconciled one object at a time, or [`WholeCluster`].
+    /// The kind that is reconciled one object at a time, an enum of several from
+    /// [`primaries!`](crate::primaries), or [`WholeCluster`].
     type Primary: Primary;
 
     /// What the plugin uses. An error rejects the settings, and so this version of the plugin.
@@ -44,7 +45,8 @@ pub struct WriteFailure {
     pub message: String,
 }
 
-/// What one call is about: any [`Resource`] that can be deserialised, or [`WholeCluster`].
+/// What one call is about: any [`Resource`] that can be deserialised, an enum from
+/// [`primaries!`](crate::primaries), or [`WholeCluster`].
 pub trait Primary: Sized {
     /// Reads what the host passed.
     fn decode(text: Option<&str>) -> Result<Self>;

@@ -26,10 +26,12 @@ pub const TOOLKIT: Toolkit = Toolkit {
         "" => "": ["rustfmt.toml"];
         "plugins/sdk/" => "windlass/rust/sdk/": [
             "Cargo.toml", "README.md", "src/arena.rs", "src/children.rs", "src/condition.rs",
-            "src/context.rs", "src/error.rs", "src/guest.rs", "src/host.rs", "src/int_or_string.rs",
-            "src/json.rs", "src/lib.rs", "src/manifest.rs", "src/metadata.rs", "src/openapi.rs",
-            "src/plugin.rs", "src/query.rs", "src/resource.rs", "src/testing.rs", "src/time.rs",
-            "src/validate.rs",
+            "src/context.rs", "src/error.rs", "src/extended.rs", "src/generated.rs", "src/guest.rs",
+            "src/health.rs", "src/host.rs", "src/int_or_string.rs", "src/json.rs",
+            "src/kind_use.rs", "src/lib.rs", "src/manifest.rs", "src/metadata.rs", "src/openapi.rs",
+            "src/plugin.rs", "src/primaries.rs", "src/query.rs", "src/resource.rs",
+            "src/subresources.rs", "src/testing.rs", "src/testing/host.rs", "src/testing/plan.rs",
+            "src/testing/view.rs", "src/time.rs", "src/validate.rs",
         ];
     },
     compile,

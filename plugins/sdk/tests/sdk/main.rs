@@ -3,11 +3,16 @@
 mod children;
 mod decoding;
 mod manifest;
+mod ordering;
+mod primaries;
 mod values;
+mod wide;
 
 use serde::{Deserialize, Serialize};
 use windlass_sdk::testing::{FakeCluster, Plan};
-use windlass_sdk::{Access, Context, IntOrString, Manifest, Metadata, Plugin, Result, StringMap};
+use windlass_sdk::{
+    Access, Context, IntOrString, KindUse, Manifest, Metadata, Plugin, Result, StringMap,
+};
 use windlass_sdk::{Value, json, resource};
 
 #[derive(Debug, Deserialize)]
@@ -45,6 +50,8 @@ resource!(Secret, "v1", "Secret", "secrets");
 struct Probe {
     #[serde(skip)]
     decide: Option<fn(&Context, App) -> Result>,
+    #[serde(skip)]
+    uses: Vec<KindUse>,
 }
 
 impl Plugin for Probe {
@@ -52,7 +59,7 @@ impl Plugin for Probe {
 
     fn manifest(&self) -> Result<Manifest> {
         let manifest = Manifest::new("probe", "1").primary::<App>(&[Access::Status]);
-        Ok(manifest.uses::<Secret>(&[Access::Read, Access::Own]))
+        Ok(self.uses.iter().cloned().fold(manifest, Manifest::uses_with))
     }
 
     fn reconcile(&self, cx: &Context, app: App) -> Result {
@@ -70,5 +77,15 @@ fn secret(namespace: &str, name: &str) -> Value {
 }
 
 fn run(cluster: &FakeCluster, app: &Value, decide: fn(&Context, App) -> Result) -> Result<Plan> {
-    cluster.reconcile(&Probe { decide: Some(decide) }, app)
+    let uses = vec![KindUse::of::<Secret>(&[Access::Read, Access::Own])];
+    cluster.reconcile(&Probe { decide: Some(decide), uses }, app)
+}
+
+/// Runs on `app(json!({}))`, with these kinds in the manifest.
+fn run_using(
+    cluster: &FakeCluster,
+    uses: &[KindUse],
+    decide: fn(&Context, App) -> Result,
+) -> Result<Plan> {
+    cluster.reconcile(&Probe { decide: Some(decide), uses: uses.into() }, &app(json!({})))
 }

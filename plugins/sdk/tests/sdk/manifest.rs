@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use windlass_sdk::{Access, KindUse, Manifest, Rule, Serialization, json};
+use windlass_sdk::{Access, KindUse, Manifest, Rule, Serialization, Subresource, json};
 
 use crate::{App, Secret};
 
@@ -38,6 +38,44 @@ fn every_option_has_the_key_of_the_contract() {
         "extraRules": [{
             "apiGroups": ["rbac.authorization.k8s.io"], "resources": ["clusterroles"],
             "resourceNames": ["view"], "verbs": ["bind"],
+        }],
+    });
+    assert_eq!(json!(manifest), expected);
+}
+
+#[test]
+fn every_option_of_contract_1_1_has_its_key() {
+    let pods = KindUse::named("v1", "Pod", "pods", &[])
+        .optional()
+        .subresources(&[Subresource::Status, Subresource::Eviction])
+        .index("node", &["spec.nodeName"])
+        .index("image", &["spec.containers[].image", "spec.initContainers[].image"])
+        .field_selector("status.phase!=Failed");
+    let secrets = KindUse::of::<Secret>(&[Access::Own]).tracked().retain().recreate_on_immutable();
+    let manifest = Manifest::new("all", "1")
+        .primaries([KindUse::of::<App>(&[]).finalizer("a.io/x").fields(&[]), secrets])
+        .inherits_finalizer("a.io/old")
+        .uses_with(pods);
+    let expected = json!({
+        "name": "all", "version": "1",
+        "primaries": [
+            {
+                "apiVersion": "example.com/v1", "kind": "App", "plural": "apps", "access": [],
+                "finalizer": "a.io/x", "fields": [],
+            },
+            {
+                "apiVersion": "v1", "kind": "Secret", "plural": "secrets", "access": ["own"],
+                "tracked": true, "retain": true, "onImmutable": "recreate",
+            },
+        ],
+        "inheritsFinalizers": ["a.io/old"],
+        "uses": [{
+            "apiVersion": "v1", "kind": "Pod", "plural": "pods", "access": [], "optional": true,
+            "subresources": ["status", "eviction"], "fieldSelector": "status.phase!=Failed",
+            "indexes": {
+                "node": ["spec.nodeName"],
+                "image": ["spec.containers[].image", "spec.initContainers[].image"],
+            },
         }],
     });
     assert_eq!(json!(manifest), expected);

@@ -1,0 +1,237 @@
+//! Answers one call from a [`FakeCluster`].
+
+use std::cell::RefCell;
+
+use super::plan::{Gauge, Plan, SubresourceWrite, parse};
+use super::view::{is_indexed, meets_field_selector, option, shown};
+use super::{FakeCluster, Head, Stored};
+use crate::extended::Sealed;
+use crate::generated::text_of_base64;
+use crate::host::{Extended, Host, IndexSearch, Step};
+use crate::{Access, KindUse, Level, MANAGED_BY_LABEL, Manifest, Metadata, OWNER_ANNOTATION};
+use crate::{ObjectRef, Query, Timestamp, Value};
+
+pub struct FakeHost {
+    pub cluster: FakeCluster,
+    pub manifest: Manifest,
+    pub owner: Option<String>,
+    pub plan: RefCell<Plan>,
+}
+
+impl FakeHost {
+    fn primaries(&self) -> impl Iterator<Item = &KindUse> {
+        self.manifest.primary.iter().chain(&self.manifest.primaries)
+    }
+
+    fn declared(&self, api_version: &str, kind: &str) -> &KindUse {
+        let mut kinds = self.primaries().chain(&self.manifest.uses);
+        let used = kinds.find(|used| used.api_version == api_version && used.kind == kind);
+        used.unwrap_or_else(|| panic!("the manifest does not name {kind}"))
+    }
+
+    fn may_read(&self, api_version: &str, kind: &str) -> bool {
+        let is_readable = |used: &&KindUse| {
+            used.access != [Access::Own] || used.options.contains_key("subresources")
+        };
+        let mut readable = self.primaries().chain(self.manifest.uses.iter().filter(is_readable));
+        readable.any(|used| used.api_version == api_version && used.kind == kind)
+    }
+
+    /// The text that the plugin gets of an object.
+    pub fn show(&self, object: &Value) -> String {
+        let Head { api_version, kind, metadata } = Head::of(object);
+        let mut kinds = self.primaries().chain(&self.manifest.uses);
+        let Some(used) = kinds.find(|it| it.api_version == api_version && it.kind == kind) else {
+            return object.to_string();
+        };
+        let mut object = object.clone();
+        let is_marked = option(used, "tracked") == true || option(used, "retain") == true;
+        if is_marked
+            && metadata.label(MANAGED_BY_LABEL).is_some()
+            && let [owner] = &metadata.owner_references[..]
+            && let Some(fields) = object["metadata"].as_object_mut()
+        {
+            fields.remove("ownerReferences");
+            object["metadata"]["annotations"][OWNER_ANNOTATION] = owner.uid.as_str().into();
+        }
+        shown(used, &object).to_string()
+    }
+
+    fn select(&self, api_version: &str, kind: &str) -> impl Iterator<Item = &Stored> {
+        let used = self.declared(api_version, kind);
+        assert!(self.is_served(api_version, kind), "{kind} is not served; ask is_served first");
+        let objects = self.cluster.objects.iter();
+        objects
+            .filter(|(key, _)| key[0] == used.api_version && key[1] == used.kind)
+            .map(|(_, stored)| stored)
+            .filter(|stored| meets_field_selector(used, &stored.object))
+    }
+
+    fn read(&self, api_version: &str, kind: &str, pick: impl Fn(&Stored) -> bool) -> Vec<String> {
+        assert!(self.may_read(api_version, kind), "the manifest gives no read access to {kind}");
+        let picked = self.select(api_version, kind).filter(|stored| pick(stored));
+        picked.map(|stored| self.show(&stored.object)).collect()
+    }
+
+    fn is_owned(&self, meta: &Metadata) -> bool {
+        self.owner.as_ref().is_some_and(|uid| meta.is_owned_by(uid))
+    }
+
+    fn trouble(&self, target: &ObjectRef, is_stale: impl Fn(&Stored) -> bool) -> Option<String> {
+        let mut objects = self.select(&target.api_version, &target.kind);
+        let why = match objects.find(|stored| is_named(&stored.meta, target)) {
+            None => "it does not exist",
+            Some(stored) if stored.meta.is_terminating() => "it is being deleted",
+            Some(stored) if is_stale(stored) => "it has yet to be updated",
+            Some(stored) => stored.trouble.as_deref()?,
+        };
+        Some(format!("{target}: {why}"))
+    }
+
+    fn write(&self, subresource: &str, target: ObjectRef, write: SubresourceWrite) {
+        let allowed = option(self.declared(&target.api_version, &target.kind), "subresources");
+        let is_allowed = allowed.as_array().is_some_and(|it| it.contains(&subresource.into()));
+        assert!(is_allowed, "the manifest does not list {subresource} for {}", target.kind);
+        self.plan.borrow_mut().add_subresource_write(target, write);
+    }
+}
+
+fn is_named(meta: &Metadata, target: &ObjectRef) -> bool {
+    meta.namespace == target.namespace.as_deref().unwrap_or_default() && meta.name == target.name
+}
+
+fn is_match(meta: &Metadata, query: &Query) -> bool {
+    query.namespace.as_ref().is_none_or(|namespace| *namespace == meta.namespace)
+        && query.matches(&meta.labels)
+}
+
+/// Whether `live` has all that `wanted` sets.
+fn holds(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Null => true,
+        Value::Object(members) => members.iter().all(|(name, member)| match member.as_object() {
+            Some(texts) if name == "stringData" && live[name].is_null() => {
+                let stored = |key| live["data"][key].as_str().and_then(text_of_base64);
+                texts.iter().all(|(key, text)| stored(key).as_deref() == text.as_str())
+            }
+            _ => holds(&live[name], member),
+        }),
+        Value::Array(items) => {
+            live.as_array().map_or(0, Vec::len) == items.len()
+                && items.iter().enumerate().all(|(index, item)| holds(&live[index], item))
+        }
+        scalar => live == scalar,
+    }
+}
+
+impl Host for FakeHost {
+    fn get(&self, target: &ObjectRef) -> Option<String> {
+        self.read(&target.api_version, &target.kind, |stored| is_named(&stored.meta, target)).pop()
+    }
+
+    fn find(&self, api_version: &str, kind: &str, query: &Query) -> Vec<String> {
+        self.read(api_version, kind, |stored| is_match(&stored.meta, query))
+    }
+
+    fn count(&self, api_version: &str, kind: &str, query: &Query) -> u32 {
+        self.find(api_version, kind, query).len().try_into().unwrap_or(u32::MAX)
+    }
+
+    fn owned(&self, api_version: &str, kind: &str) -> Vec<String> {
+        let sees_all = self.may_read(api_version, kind);
+        let children = self.select(api_version, kind).filter(|Stored { meta, .. }| {
+            self.is_owned(meta) && (sees_all || meta.label(MANAGED_BY_LABEL).is_some())
+        });
+        children.map(|stored| self.show(&stored.object)).collect()
+    }
+
+    fn record(&self, step: Step) {
+        self.plan.borrow_mut().steps.push(step);
+    }
+
+    fn now(&self) -> Timestamp {
+        self.cluster.now
+    }
+
+    /// The same bytes in every run of a test, but new ones in each call.
+    fn random_bytes(&self, length: u32) -> Vec<u8> {
+        let state = &self.cluster.random_state;
+        let next = |_| {
+            state
+                .set(state.get().wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1 << 60 | 1));
+            state.get().to_be_bytes()[0]
+        };
+        (0..length).map(next).collect()
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        self.plan.borrow_mut().log.push((level, message.into()));
+    }
+
+    fn as_extended(&self) -> Option<&dyn Extended> {
+        Some(self)
+    }
+}
+
+impl Sealed for FakeHost {}
+
+impl Extended for FakeHost {
+    fn find_by(&self, search: &IndexSearch) -> Vec<String> {
+        let IndexSearch { api_version, kind, query, index, value } = *search;
+        let used = self.declared(api_version, kind);
+        assert!(option(used, "indexes")[index].is_array(), "{kind} has no index {index:?}");
+        self.read(api_version, kind, |stored| {
+            is_match(&stored.meta, query) && is_indexed(used, &stored.object, index, value)
+        })
+    }
+
+    fn count_by(&self, search: &IndexSearch) -> u32 {
+        self.find_by(search).len().try_into().unwrap_or(u32::MAX)
+    }
+
+    fn is_served(&self, api_version: &str, kind: &str) -> bool {
+        let is_optional = option(self.declared(api_version, kind), "optional") == true;
+        let mut unserved = self.cluster.unserved.iter();
+        let is_absent = unserved.any(|it| it.api_version == api_version && it.kind == kind);
+        assert!(
+            is_optional || !is_absent,
+            "{kind} is not served, and not optional in the manifest"
+        );
+        !is_absent
+    }
+
+    fn why_unhealthy(&self, target: &ObjectRef) -> Option<String> {
+        self.trouble(target, |_| false)
+    }
+
+    fn why_pending(&self, child: &str) -> Option<String> {
+        let child = parse(child);
+        let Head { api_version, kind, metadata: Metadata { namespace, name, .. } } =
+            Head::of(&child);
+        let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+        self.trouble(&ObjectRef { api_version, kind, namespace, name }, |stored| {
+            !self.is_owned(&stored.meta) || !holds(&stored.object, &child)
+        })
+    }
+
+    fn set_status_of(&self, target: ObjectRef, status: &str) {
+        self.write("status", target, SubresourceWrite::Status(parse(status)));
+    }
+
+    fn scale(&self, target: ObjectRef, replicas: u32) {
+        self.write("scale", target, SubresourceWrite::Scale(replicas));
+    }
+
+    fn evict(&self, pod: ObjectRef) {
+        self.write("eviction", pod, SubresourceWrite::Eviction);
+    }
+
+    fn set_approval(&self, request: ObjectRef, approved: bool, reason: &str, message: &str) {
+        let (reason, message) = (reason.into(), message.into());
+        self.write("approval", request, SubresourceWrite::Approval { approved, reason, message });
+    }
+
+    fn gauge(&self, name: &str, labels: &[(&str, &str)], value: f64) {
+        self.plan.borrow_mut().gauges.push(Gauge::new(name, labels, value));
+    }
+}
