@@ -17,6 +17,9 @@ pub fn from_settings(settings: &Value) -> Value {
     if let (Some(manifest), Some(changes)) =
         (manifest.as_object_mut(), settings["manifest"].as_object())
     {
+        if changes.get("primaries").is_some_and(Value::is_array) {
+            manifest.remove("primary");
+        }
         manifest.extend(changes.clone());
         manifest.retain(|_, value| !value.is_null());
     }
@@ -30,8 +33,8 @@ pub struct KnownKind {
 
 /// A kind that the manifest lacks counts as core and namespaced, so that a script can overreach.
 pub fn look_up(manifest: &Value, kind: &str) -> KnownKind {
-    let uses = manifest["uses"].as_array().into_iter().flatten();
-    let entry = uses.chain([&manifest["primary"]]).find(|entry| entry["kind"] == kind);
+    let listed = ["uses", "primaries"].into_iter().filter_map(|key| manifest[key].as_array());
+    let entry = listed.flatten().chain([&manifest["primary"]]).find(|entry| entry["kind"] == kind);
     KnownKind {
         api_version: entry.and_then(|entry| entry["apiVersion"].as_str()).unwrap_or("v1").into(),
         cluster_scoped: entry.is_some_and(|entry| entry["clusterScoped"] == true),

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use windlass_sdk::host::{Event, Host, Step};
+use windlass_sdk::host::{Event, Host, IndexSearch, Step};
 use windlass_sdk::{Error, LabelTest, Level, ObjectRef, Query, Result, Severity, Value, json};
 
 use crate::variables::{expand, is_true, text};
@@ -23,6 +23,7 @@ impl<'a> Script<'a> {
         let metadata = &primary["metadata"];
         let variables = json!({
             "primary": primary,
+            "kind": primary["kind"],
             "name": metadata["name"],
             "namespace": metadata["namespace"],
             "uid": metadata["uid"],
@@ -87,20 +88,11 @@ impl<'a> Script<'a> {
     }
 
     fn read(&self, verb: &str, argument: &Value) -> Result<Option<Value>> {
-        let parse_all = |texts: Vec<String>| -> serde_json::Result<Value> {
-            texts.iter().map(|text| text.parse::<Value>()).collect()
-        };
         Ok(Some(match verb {
             "get" => self.host.get(&self.target(argument)).as_deref().unwrap_or("null").parse()?,
-            "find" | "count" | "owned" => {
-                let kind = text(argument.get("kind").unwrap_or(argument));
-                let api_version = manifest::look_up(&self.manifest, &kind).api_version;
-                match verb {
-                    "find" => parse_all(self.host.find(&api_version, &kind, &query(argument)))?,
-                    "count" => self.host.count(&api_version, &kind, &query(argument)).into(),
-                    _ => parse_all(self.host.owned(&api_version, &kind))?,
-                }
-            }
+            "find" | "count" | "owned" | "served" => self.read_kind(verb, argument)?,
+            "unhealthy" => self.host.extended().why_unhealthy(&self.target(argument)).into(),
+            "pending" => self.host.extended().why_pending(&self.object(argument.clone())).into(),
             "random" => {
                 let bytes = self.host.random_bytes(amount(argument).try_into().unwrap_or(u32::MAX));
                 bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
@@ -111,8 +103,27 @@ impl<'a> Script<'a> {
         }))
     }
 
+    fn read_kind(&self, verb: &str, argument: &Value) -> Result<Value> {
+        let parse_all = |texts: Vec<String>| -> serde_json::Result<Value> {
+            texts.iter().map(|text| text.parse::<Value>()).collect()
+        };
+        let kind = &text(argument.get("kind").unwrap_or(argument));
+        let api_version = &manifest::look_up(&self.manifest, kind).api_version;
+        let (query, value) = (&query(argument), &text(&argument["value"]));
+        let by = |index| IndexSearch { api_version, kind, query, index, value };
+        Ok(match (verb, argument["index"].as_str().map(by)) {
+            ("find", None) => parse_all(self.host.find(api_version, kind, query))?,
+            ("find", Some(search)) => parse_all(self.host.extended().find_by(&search))?,
+            ("count", None) => self.host.count(api_version, kind, query).into(),
+            ("count", Some(search)) => self.host.extended().count_by(&search).into(),
+            ("served", _) => self.host.extended().is_served(api_version, kind).into(),
+            _ => parse_all(self.host.owned(api_version, kind))?,
+        })
+    }
+
     fn act(&self, verb: &str, argument: Value, with: &Value) -> Result {
         let record = |step| self.host.record(step);
+        let extended = self.host.extended();
         match verb {
             "apply" => record(Step::Apply(self.object(argument))),
             "create" => record(Step::Create(self.object(argument))),
@@ -121,6 +132,16 @@ impl<'a> Script<'a> {
             "patch" => record(Step::Patch(self.target(&argument), json_text(with))),
             "delete" => record(Step::Delete(self.target(&argument))),
             "status" => record(Step::SetStatus(json_text(&argument))),
+            "statusOf" => extended.set_status_of(self.target(&argument), &json_text(with)),
+            "scale" => {
+                extended.scale(self.target(&argument), amount(with).try_into().unwrap_or(u32::MAX));
+            }
+            "evict" => extended.evict(self.target(&argument)),
+            "approve" => {
+                let approved = with.is_null() || is_true(with);
+                extended.set_approval(self.target(&argument), approved, "Puppet", "by the script");
+            }
+            "gauge" => self.gauge(&argument),
             "finalizer" => record(Step::SetFinalizer(is_true(&argument))),
             "requeue" => record(Step::RequeueAfter(Duration::from_millis(amount(&argument)))),
             "event" => record(Step::Event(Event {
@@ -146,6 +167,14 @@ impl<'a> Script<'a> {
             _ => return Err(Error::permanent(format!("puppet: unknown verb {verb}"))),
         }
         Ok(())
+    }
+
+    fn gauge(&self, gauge: &Value) {
+        let labels = gauge["labels"].as_object().into_iter().flatten();
+        let labels: Vec<_> = labels.map(|(key, value)| (key.as_str(), text(value))).collect();
+        let labels: Vec<_> = labels.iter().map(|(key, value)| (*key, value.as_str())).collect();
+        let value = gauge["value"].as_f64().unwrap_or(f64::NAN);
+        self.host.extended().gauge(&text(&gauge["name"]), &labels, value);
     }
 
     /// Fills in the API version and the namespace, where they are missing.
