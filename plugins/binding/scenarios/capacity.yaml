@@ -139,3 +139,25 @@ steps:
     objects:
       DynamicBindRequest/r1: {status: {fulfilled: false, expired: false, current_attempts: 1}}
     requeue: 5s
+---
+version: 1
+name: raw mode sizes each machine once, by its spec, and a template's name goes before another's id
+steps:
+- apply:
+  - fixtures/base.yaml
+  - fixtures/template.yaml
+  - fixtures/foreign-1.yaml
+  - fixtures/foreign-2.yaml
+  - apiVersion: hobbyfarm.io/v1
+    kind: VirtualMachineTemplate
+    metadata: {name: large}
+    spec: {id: small, resources: {cpu: 64}}
+  patch:
+    Environment/e1: {spec: {capacity_mode: raw, burst_capacity: {cpu: 4, memory: 16384, storage: 100}}}
+    VirtualMachineTemplate/small: {spec: {id: small}}
+  expect:
+    writes: [status DynamicBindRequest/r1]
+- name: a machine of an unknown template has no size
+  patch: {VirtualMachine/foreign-2: {spec: {vm_template_id: gone}}}
+  expect:
+    writes: [create VirtualMachine/dyn-a29f7f45, status DynamicBindRequest/r1]

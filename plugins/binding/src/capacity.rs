@@ -1,11 +1,12 @@
 //! Whether an environment and a configuration both have room for some more machines.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use windlass_sdk::{Context, Query, Result};
 
 use crate::kinds::{CONFIGURATION_LABEL, DYNAMIC_LABEL, ENVIRONMENT_LABEL, TEMPLATE_LABEL};
-use crate::kinds::{Configuration, Environment, Machine, Resources, Template};
+use crate::kinds::{Configuration, Environment, Machine, Resources, TEMPLATE_INDEX, Template};
 use crate::slots::MissingSlot;
 
 pub fn has_room(
@@ -60,22 +61,21 @@ fn resources_fit(
     missing: &[MissingSlot],
 ) -> Result<bool> {
     let templates = cx.find::<Template>(&Query::within(cx.namespace()))?;
-    let wanted = missing.iter().map(|slot| size_of(&templates, slot.template));
+    let templates = sizes_of(&templates);
+    let wanted = missing.iter().map(|slot| templates.get(slot.template).copied());
     let Some(wanted) = wanted.collect::<Option<Vec<_>>>() else {
         return Ok(false);
     };
-    let (mut in_environment, mut in_configuration) = (Vec::new(), Vec::new());
-    for machine in cx.find::<Machine>(&usage(cx, environment))? {
-        let size = size_of(&templates, &machine.spec.vm_template_id).unwrap_or_default();
-        in_environment.push(size);
-        if machine.configuration_id() == configuration.id() {
-            in_configuration.push(size);
-        }
-    }
+    let all = usage(cx, environment);
+    let in_environment = sizes_in_use(cx, &templates, &all);
+    let own = all.label(CONFIGURATION_LABEL, configuration.id());
+    let in_configuration = LazyCell::new(|| sizes_in_use(cx, &templates, &own));
     Ok(DIMENSIONS.into_iter().all(|dimension| {
-        let sum = |sizes: &[Resources]| sizes.iter().map(dimension).fold(0, i64::saturating_add);
-        let want = sum(&wanted);
-        let fits = |limit: i64, used: &[Resources]| limit.saturating_sub(sum(used)) >= want;
+        let want = wanted.iter().map(dimension).fold(0, i64::saturating_add);
+        let fits = |limit: i64, used: &[(Resources, u32)]| {
+            let used = used.iter().map(|(size, n)| dimension(size).saturating_mul((*n).into()));
+            limit.saturating_sub(used.fold(0, i64::saturating_add)) >= want
+        };
         // HobbyFarm writes a quota of zero where none is meant.
         let quota = dimension(&configuration.spec.burst_capacity);
         want <= 0
@@ -84,8 +84,23 @@ fn resources_fit(
     }))
 }
 
-fn size_of(templates: &[Template], name_or_id: &str) -> Option<Resources> {
-    let by_name = templates.iter().find(|template| template.metadata.name == name_or_id);
-    let by_id = || templates.iter().find(|t| !t.spec.id.is_empty() && t.spec.id == name_or_id);
-    by_name.or_else(by_id).map(|template| template.spec.resources)
+/// Each size with its number of machines. They are counted, since reading them would make every
+/// request cost as much as all those before it. One whose template is unknown has no size.
+fn sizes_in_use(cx: &Context, templates: &Sizes, usage: &Query) -> Vec<(Resources, u32)> {
+    let count = |template| cx.count_by::<Machine>(usage, TEMPLATE_INDEX, template);
+    templates.iter().map(|(template, size)| (*size, count(template))).collect()
+}
+
+/// By the name or id with which a machine refers to a template.
+type Sizes<'a> = BTreeMap<&'a str, Resources>;
+
+/// A name goes before an id, and of two equal ids the first.
+fn sizes_of(templates: &[Template]) -> Sizes<'_> {
+    let names = templates.iter().map(|template| (&template.metadata.name, template));
+    let ids = templates.iter().map(|template| (&template.spec.id, template));
+    let mut sizes = Sizes::new();
+    for (key, template) in names.chain(ids).filter(|(key, _)| !key.is_empty()) {
+        sizes.entry(key).or_insert(template.spec.resources);
+    }
+    sizes
 }

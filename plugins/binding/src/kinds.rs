@@ -13,6 +13,9 @@ pub const ENVIRONMENT_LABEL: &str = "environment";
 pub const CONFIGURATION_LABEL: &str = "dynamicbindconfiguration";
 pub const TEMPLATE_LABEL: &str = "template";
 
+/// Files a machine under the name or id of its template.
+pub const TEMPLATE_INDEX: &str = "template";
+
 // A reservation, on configurations and on their machines.
 pub const RESTRICTED_LABEL: &str = "restrictedbind";
 pub const RESTRICTED_VALUE_LABEL: &str = "restrictedbindvalue";
@@ -176,7 +179,6 @@ pub struct Resources {
 #[serde(default)]
 pub struct Machine {
     pub metadata: Metadata,
-    pub spec: MachineSpec,
 }
 resource!(Machine, API_VERSION, "VirtualMachine", "virtualmachines");
 
@@ -184,10 +186,4 @@ impl Machine {
     pub fn configuration_id(&self) -> &str {
         self.metadata.label(CONFIGURATION_LABEL).unwrap_or_default()
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct MachineSpec {
-    pub vm_template_id: String,
 }

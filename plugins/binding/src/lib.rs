@@ -16,6 +16,7 @@ use windlass_sdk::Severity::Warning;
 use windlass_sdk::{Context, KindUse, Manifest, Plugin, Result, Serialization, StringMap, export};
 
 use attempts::Attempt;
+use kinds::TEMPLATE_INDEX;
 use kinds::{BindRequest, Claim, Configuration, Environment, Machine, RequestStatus, Template};
 use slots::Slots;
 
@@ -28,13 +29,14 @@ impl Plugin for Binding {
     type Primary = BindRequest;
 
     fn manifest(&self) -> Result<Manifest> {
+        let machines = KindUse::of::<Machine>(&[Create, Delete]);
         Ok(Manifest::new("binding", env!("CARGO_PKG_VERSION"))
             .primary_with(KindUse::of::<BindRequest>(&[Status]).without_status_subresource())
             .uses::<Claim>(&[Read])
             .uses::<Configuration>(&[Read])
             .uses::<Environment>(&[Read])
             .uses::<Template>(&[Read])
-            .uses::<Machine>(&[Create, Delete])
+            .uses_with(machines.index(TEMPLATE_INDEX, &["spec.vm_template_id"]))
             // Otherwise two requests could both see the last free place.
             .serialize(Serialization::Namespace)
             .resync(Duration::from_secs(30 * 60)))
