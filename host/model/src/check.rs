@@ -200,7 +200,7 @@ impl<'a> Checker<'a> {
         let ownership = Ownership::of(&live, self.program, primary);
         let same_content = ownership == Ownership::Ours && live.applied_mark == mark;
         if ownership == Ownership::Foreign {
-            let conflict = Action::NameConflict(name_conflict(&live));
+            let conflict = Action::NameConflict(name_conflict(&live, primary));
             self.push(target, Some(live), conflict, false);
         } else if same_content && fields::still_holds(&live, &child) {
             self.plan.skipped += 1;

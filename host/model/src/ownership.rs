@@ -55,7 +55,7 @@ pub fn may_be_taken_over(object: &Object, program: &Program) -> bool {
 }
 
 /// Why a [`Ownership::Foreign`] object cannot be applied, and the way forward.
-pub fn name_conflict(object: &Object) -> String {
+pub fn name_conflict(object: &Object, primary: &Object) -> String {
     if let Some(owner) = object.controller()
         && let Some(tracker) = &owner.tracked
     {
@@ -74,6 +74,11 @@ pub fn name_conflict(object: &Object) -> String {
             "the name is taken by a child of {} {} that plugin {plugin} manages",
             owner.kind, owner.name
         ),
+        (Some(owner), None) if owner.uid == primary.uid => {
+            "the name is taken by an object that another controller made for this primary; if the \
+             plugin replaces that one, set `inheritChildren: true` in plugin.yaml"
+                .to_owned()
+        }
         (Some(owner), None) => {
             format!("the name is taken by an object that {} {} controls", owner.kind, owner.name)
         }

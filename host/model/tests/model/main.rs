@@ -1,6 +1,7 @@
 //! The model, driven by scripted native guests.
 
 mod children;
+mod gauges;
 mod health;
 mod limits_manual;
 mod manifests;
@@ -12,4 +13,6 @@ mod rbac;
 mod secrets;
 mod stages;
 mod times;
+mod tracking;
+mod trimming;
 mod world;

@@ -21,6 +21,37 @@ fn each_bad_manifest_names_its_fault() {
         (uses(json!({"selector": "a=b&watch=true"})), "not a label requirement"),
         (uses(json!({"clusterScoped": true})), "cannot own a cluster-scoped"),
         (uses(json!({"apiVersion": "acme.io/v2", "kind": "App"})), "listed twice"),
+        (json!({"primaries": [uses(json!({}))["uses"][0]]}), "both primary and primaries; move"),
+        (json!({"primary": {"fieldSelector": "a=b"}}), "a fieldSelector cannot take a finalizer"),
+        (
+            json!({"finalizer": null, "inheritsFinalizers": ["a.io/b"]}),
+            "needs a finalizer to exchange",
+        ),
+        (
+            json!({"inheritsFinalizers": ["acme.io/hold"]}),
+            "the plugin's own finalizer; take it out",
+        ),
+        (json!({"inheritsFinalizers": ["orphan"]}), "belongs to Kubernetes"),
+        (uses(json!({"finalizer": "a.io/b"})), "finalizer is for a primary only; take it out"),
+        (uses(json!({"access": ["read"], "tracked": true})), "tracked is about children; add own"),
+        (uses(json!({"access": ["read"], "retain": true})), "retain is about children; add own"),
+        (uses(json!({"access": ["read"], "onImmutable": "recreate"})), "onImmutable is about"),
+        (uses(json!({"onImmutable": "replace"})), "uses[0].onImmutable: unknown variant"),
+        (uses(json!({"subresources": ["exec"]})), "uses[0].subresources[0]: unknown variant"),
+        (
+            uses(json!({"subresources": ["approval"]})),
+            "subresources: only CertificateSigningRequest",
+        ),
+        (uses(json!({"indexes": {"a": "spec.a"}})), "own alone does not allow; add read"),
+        (uses(json!({"access": ["read"], "indexes": {"a": []}})), "indexes.a has no path; give"),
+        (uses(json!({"indexes": {"a": "spec.items[0]"}})), "uses[0].indexes.a: \"spec.items[0]\""),
+        (
+            uses(json!({"fields": ["spec..a"]})),
+            "uses[0].fields[0]: \"spec..a\" is not a field path",
+        ),
+        (uses(json!({"fields": ["metadata.annotations.a.io/b"]})), "quote a key that has dots"),
+        (uses(json!({"fields": ["metadata.managedFields"]})), "no plugin sees"),
+        (uses(json!({"fieldSelector": "spec.a in (b)"})), "uses[0].fieldSelector: "),
     ];
     for (patch, expected) in cases {
         let error = Manifest::parse(&patched(World::with(&["own"]).manifest, patch).to_string())
@@ -74,4 +105,20 @@ fn a_plugin_sees_nothing_in_or_of_a_namespace_out_of_reach() {
         assert_eq!(reach.sees(&used("Namespace"), &Key::new("", namespace)), visible);
         assert!(reach.sees(&used("Node"), &Key::new("", namespace)));
     }
+}
+
+#[test]
+fn a_version_keeps_its_digest_unless_it_uses_a_new_key_and_however_its_selector_is_written() {
+    let version = |config| {
+        serde_json::from_value::<PluginConfig>(config).unwrap().version(Digest::of("component"))
+    };
+    let released = format!(r#"["windlass-version-1","{}",{{}},null]"#, Digest::of("component"));
+    assert_eq!(version(json!({"inheritChildren": false})), Digest::of(released));
+    assert_ne!(version(json!({"inheritChildren": true})), version(json!({})));
+    let selecting = |selector| version(json!({"namespaceSelector": selector}));
+    assert_eq!(
+        selecting(json!("b=2,a=1")),
+        selecting(json!({"matchLabels": {"a": "1", "b": "2"}}))
+    );
+    assert_ne!(selecting(json!("a=1")), selecting(json!("a=2")));
 }

@@ -70,6 +70,12 @@ impl World {
         Self { manifest, objects: vec![app], limits: Limits::default() }
     }
 
+    /// With these keys in the manifest's entry for ConfigMaps.
+    pub fn using(mut self, keys: Value) -> Self {
+        json_patch::merge(&mut self.manifest["uses"][0], &keys);
+        self
+    }
+
     pub fn and(mut self, object: Value) -> Self {
         self.objects.push(object);
         self
@@ -83,12 +89,11 @@ impl World {
         let program =
             Program::describe(guest, Setup { limits: self.limits, ..Setup::default() }).unwrap();
         let listed = |object| {
-            (
-                program.manifest.find(&Kind::of(object).unwrap()).unwrap().0,
-                Arc::new(Object::from_value(object).unwrap()),
-            )
+            let (kind, _) = program.manifest.find(&Kind::of(object).unwrap()).unwrap();
+            let object = Arc::new(Object::from_value(object).unwrap());
+            Some((kind, program.filters[kind].transformed(object)?))
         };
-        let view = Arc::new(Listed(self.objects.iter().map(listed).collect()));
+        let view = Arc::new(Listed(self.objects.iter().filter_map(listed).collect()));
         (program, view)
     }
 

@@ -143,7 +143,7 @@ async fn name_taken(account: &dyn Cluster, decision: &Decision, write: &Write) -
         (None, ..) => WriteError::Conflict,
         (Some(holder), Action::CreateChild(_), Some(primary)) => {
             match Ownership::of(&holder, &decision.program, primary) {
-                Ownership::Foreign => WriteError::NameConflict(name_conflict(&holder)),
+                Ownership::Foreign => WriteError::NameConflict(name_conflict(&holder, primary)),
                 _ => WriteError::Conflict,
             }
         }

@@ -66,7 +66,7 @@ async fn adopt(writer: &mut Writer<'_>, holder: &Object) -> WriteError {
         return WriteError::name_taken_outside();
     };
     if Ownership::of(holder, program, primary) == Ownership::Foreign {
-        return WriteError::NameConflict(name_conflict(holder));
+        return WriteError::NameConflict(name_conflict(holder, primary));
     }
     let adopted = async {
         writer.confirm_primary(primary).await?;

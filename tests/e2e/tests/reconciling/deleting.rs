@@ -34,12 +34,6 @@ script:
 - {if: "${spec.release}", then: [{finalizer: false}], else: [{finalizer: true}]}
 "#;
 
-/// The collector learns of a new kind only every 30 s.
-fn wait_for_the_collector(fixture: &Fixture) {
-    fixture.puppet("probe", "release: true");
-    fixture.kubectl(&["delete", "puppet/probe", "--cascade=foreground"]);
-}
-
 fn has_owner(object: &Value) -> bool {
     !object["metadata"]["ownerReferences"].is_null()
 }
@@ -47,7 +41,7 @@ fn has_owner(object: &Value) -> bool {
 #[test]
 fn orphaning_keeps_every_child_and_an_ordinary_delete_none() {
     let fixture = Fixture::new("orphan");
-    wait_for_the_collector(&fixture);
+    fixture.wait_for_the_collector();
     let _host = fixture.install.host().start();
     fixture.push(THOROUGH_CLEAN_UP);
     for index in 0..20 {
@@ -73,7 +67,7 @@ fn orphaning_keeps_every_child_and_an_ordinary_delete_none() {
 #[test]
 fn orphaning_keeps_a_dependent_that_has_none_of_the_hosts_marks() {
     let fixture = Fixture::new("orphan-unmarked");
-    wait_for_the_collector(&fixture);
+    fixture.wait_for_the_collector();
     let uid = &fixture.puppet("a", "")["metadata"]["uid"];
     let owner = json!({"apiVersion": API, "kind": "Puppet", "name": "a", "uid": uid});
     let metadata = json!({"name": "a-created", "labels": {"for": "a"}, "ownerReferences": [owner]});
@@ -88,7 +82,7 @@ fn orphaning_keeps_a_dependent_that_has_none_of_the_hosts_marks() {
 #[test]
 fn foreground_deletion_ends_though_the_plugin_goes_on_applying() {
     let fixture = Fixture::new("foreground");
-    wait_for_the_collector(&fixture);
+    fixture.wait_for_the_collector();
     let _host = fixture.install.host().start();
     fixture.push(ALWAYS_APPLIES);
     fixture.puppet("a", "");
@@ -109,7 +103,7 @@ fn foreground_deletion_ends_though_the_plugin_goes_on_applying() {
 #[test]
 fn the_collectors_work_is_not_undone_while_the_primarys_watch_lags() {
     let fixture = Fixture::new("lagging");
-    wait_for_the_collector(&fixture);
+    fixture.wait_for_the_collector();
     let proxy = cluster().proxy();
     let host = fixture.install.host().through(&proxy).start();
     fixture.push("script: [{apply: {kind: ConfigMap, metadata: {name: '${name}', annotations: {windlass.dev/adopt: 'true'}}}}]");

@@ -22,13 +22,25 @@ impl Fixture {
     /// The `plugin.yaml` for settings given as YAML, with any further keys.
     pub fn config(&self, settings: &str, mut config: Value) -> String {
         config["settings"] = parse_yaml(settings).pop().unwrap_or(json!({}));
-        config["namespaces"] = json!([self.namespace]);
+        if config["namespaces"].is_null() && config["namespaceSelector"].is_null() {
+            config["namespaces"] = json!([self.namespace]);
+        }
         config["rollout"] = json!({"probationSeconds": 0});
         config.to_string()
     }
 
     pub fn push(&self, settings: &str) {
         self.install.push(guest("puppet"), PLUGIN, &self.config(settings, json!({})));
+    }
+
+    pub fn push_with(&self, settings: &str, config: Value) {
+        self.install.push(guest("puppet"), PLUGIN, &self.config(settings, config));
+    }
+
+    /// The collector learns of a new kind only every 30 s.
+    pub fn wait_for_the_collector(&self) {
+        self.puppet("probe", "release: true");
+        self.kubectl(&["delete", "puppet/probe", "--cascade=foreground"]);
     }
 
     pub fn objects(&self, api_version: &str, plural: &str) -> Objects<'static> {
@@ -127,6 +139,24 @@ pub fn yaml(text: &str) -> Value {
 #[track_caller]
 pub fn edit(fixture: &Fixture, object: &str, operations: Value) {
     fixture.kubectl(&["patch", object, "--type=json", "-p", &operations.to_string()]);
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+}
+
+pub fn pod(name: &str, node: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": name}},
+        "spec": {
+            "nodeName": node, "terminationGracePeriodSeconds": 0,
+            "containers": [{"name": "app", "image": "app:1"}],
+        },
+    })
+}
+
+pub fn finalizers(object: &Value) -> Vec<&str> {
+    object["metadata"]["finalizers"].as_array().into_iter().flatten().map(text).collect()
 }
 
 pub fn text(value: &Value) -> &str {

@@ -13,4 +13,8 @@ mod reading;
 mod refusals;
 mod restoring;
 mod sandbox;
+mod selecting;
+mod subresources;
+mod succession;
 mod swaps;
+mod tracked;
