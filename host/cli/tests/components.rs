@@ -131,7 +131,7 @@ settings:
     assert_eq!(report["size"], bytes.len());
     assert_eq!(report["manifest"]["uses"][0]["kind"], "Secret");
     assert!(
-        report["imports"].as_array().unwrap().contains(&"windlass:reconcile/plan@1.0.0".into())
+        report["imports"].as_array().unwrap().contains(&"windlass:reconcile/plan@1.1.0".into())
     );
     let text = String::from_utf8(run("text").stdout).unwrap();
     let (_, dangers) = text.split_once("Review before granting:").expect(&text);

@@ -59,17 +59,30 @@ pub enum OnImmutable {
 }
 
 /// The paths under whose values one index files an object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Index(pub Vec<FieldPath>);
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Index {
+    One(FieldPath),
+    Several(Vec<FieldPath>),
+}
 
+impl Index {
+    pub fn paths(&self) -> &[FieldPath] {
+        match self {
+            Self::One(path) => std::slice::from_ref(path),
+            Self::Several(paths) => paths,
+        }
+    }
+}
+
+/// By hand, since an untagged enum would not say what is wrong with a path.
 impl<'de> Deserialize<'de> for Index {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let paths = match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::Array(paths) => paths,
-            path => vec![path],
+        let index = match serde_json::Value::deserialize(deserializer)? {
+            paths if paths.is_array() => Vec::deserialize(paths).map(Self::Several),
+            path => FieldPath::deserialize(path).map(Self::One),
         };
-        let paths = paths.into_iter().map(FieldPath::deserialize);
-        paths.collect::<Result<_, _>>().map(Self).map_err(serde::de::Error::custom)
+        index.map_err(serde::de::Error::custom)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::manifest::UnknownKeys;
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
-use crate::{Access, Kind, KindUse, Manifest, OnImmutable, Subresource};
+use crate::{Access, Index, Kind, KindUse, Manifest, OnImmutable, Subresource};
 use smol_str::SmolStr;
 
 /// Real manifests are under 4 KiB.
@@ -226,15 +226,15 @@ fn check_paths(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(), 
     require(used.indexes.len() <= MAX_INDEXES, || {
         format!("indexes: it has more than {MAX_INDEXES}; one index may list several paths")
     })?;
-    for (name, paths) in &used.indexes {
+    for (name, index) in &used.indexes {
         require((1..=63).contains(&name.len()) && !name.contains(char::is_control), || {
             format!("indexes: {name:?} must be a name of 1 to 63 characters")
         })?;
-        require(!paths.0.is_empty(), || {
+        require(!index.paths().is_empty(), || {
             format!("indexes.{name} has no path; give one such as spec.nodeName")
         })?;
     }
-    let indexed = used.indexes.values().flat_map(|index| &index.0);
+    let indexed = used.indexes.values().flat_map(Index::paths);
     let paths = Vec::from_iter(used.fields.iter().flatten().chain(indexed));
     require(paths.len() <= MAX_PATHS, || {
         format!("fields and indexes have more than {MAX_PATHS} paths; name their parents instead")

@@ -2,7 +2,7 @@
 
 use crate::object::{Derived, Kept};
 use crate::{
-    Access, FieldSelector, Index, Kind, KindIndex, KindUse, Manifest, Object, Selector,
+    Access, FieldPath, FieldSelector, Index, Kind, KindIndex, KindUse, Manifest, Object, Selector,
     Subresource, marks,
 };
 use serde_json::Value;
@@ -42,7 +42,7 @@ pub struct Transform {
     controllers: Option<Vec<SmolStr>>,
     /// A stage is judged by the health of its primaries.
     notes_health: bool,
-    indexes: Vec<Index>,
+    indexes: Vec<Vec<FieldPath>>,
 }
 
 impl From<Selector> for WatchFilter {
@@ -75,7 +75,7 @@ impl WatchFilter {
                 kept,
                 controllers: used.grants(Access::Own).then(|| primaries.collect()),
                 notes_health: is_primary,
-                indexes: used.indexes.values().cloned().collect(),
+                indexes: used.indexes.values().map(|index| index.paths().to_vec()).collect(),
             }));
         }
         filter
@@ -136,7 +136,7 @@ impl WatchFilter {
 /// What `fields` names, and what the kind's other keys could not work without.
 fn kept(used: &KindUse, is_primary: bool) -> Option<Kept> {
     let mut kept = Kept::nothing();
-    let indexed = used.indexes.values().flat_map(|index| &index.0);
+    let indexed = used.indexes.values().flat_map(Index::paths);
     for path in used.fields.as_ref()?.iter().chain(indexed).chain(used.field_selector.paths()) {
         kept.add(path.names());
     }
@@ -178,7 +178,7 @@ impl Transform {
         object.unselected = self.selection.as_ref().is_some_and(|(it, _)| !it.matches(whole));
         let trouble = kept.filter(|_| self.notes_health).and_then(|_| whole.trouble(&self.kind));
         let content = if self.indexes.is_empty() { Value::Null } else { object.value() };
-        let indexed = (0..).zip(&self.indexes).flat_map(|(position, Index(paths))| {
+        let indexed = (0..).zip(&self.indexes).flat_map(|(position, paths)| {
             let values = paths.iter().flat_map(|path| path.values_in(&content));
             BTreeSet::from_iter(values).into_iter().map(move |value| (position, value))
         });

@@ -71,17 +71,17 @@ fn another_world_is_refused_with_what_it_exports() {
 fn another_contract_is_refused_with_both_versions() {
     assert_invalid(
         &sleeper_with(&[("@1.0.0", "@2.0.0")]),
-        "contract 2.0.0, and this host speaks 1.0.0",
+        "contract 2.0.0, and this host speaks 1.1.0",
         "build it with",
     );
-    let newer = sleeper_with(&[("@1.0.0", "@1.1.0"), ("\"settings\"", "\"locale\"")]);
-    assert_invalid(&newer, "needs windlass:reconcile/context@1.1.0", "upgrade the host");
+    let newer = sleeper_with(&[("@1.0.0", "@1.2.0"), ("\"settings\"", "\"locale\"")]);
+    assert_invalid(&newer, "needs windlass:reconcile/context@1.2.0", "upgrade the host");
 }
 
 #[test]
 fn a_later_minor_contract_loads_if_it_uses_nothing_new() {
     assert_eq!(
-        SANDBOX.load(&sleeper_with(&[("@1.0.0", "@1.1.0")])).err().map(|error| error.to_string()),
+        SANDBOX.load(&sleeper_with(&[("@1.0.0", "@1.2.0")])).err().map(|error| error.to_string()),
         None
     );
 }

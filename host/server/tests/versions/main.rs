@@ -11,3 +11,4 @@ mod rig;
 mod signatures;
 mod staged_formats;
 mod supervising;
+mod wide_formats;

@@ -27,7 +27,7 @@ fn cases() -> Vec<Case> {
     let mut corrupt = good.clone();
     corrupt[good.len() / 4..good.len() / 2].fill(0xff);
     let mut future = good.clone();
-    for at in (0..good.len()).filter(|at| good[*at..].starts_with(b"@1.0.0")) {
+    for at in (0..good.len()).filter(|at| good[*at..].starts_with(b"@1.1.0")) {
         future[at + 1] = b'9';
     }
     let component = |name, bytes: &[u8], cause, fix| Case {

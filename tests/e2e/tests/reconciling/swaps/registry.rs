@@ -142,7 +142,7 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
     assert_eq!(manifest.json()["layers"][0]["mediaType"], "application/wasm");
     assert_eq!((text(&config["architecture"]), text(&config["os"])), ("wasm", "wasip2"));
     assert_eq!(config["layerDigests"], json!([Digest::of(&component)]));
-    assert_eq!(config["component"]["exports"], json!(["windlass:reconcile/reconciler@1.0.0"]));
+    assert_eq!(config["component"]["exports"], json!(["windlass:reconcile/reconciler@1.1.0"]));
     let pulled = scratch_dir();
     registry.oras().args(["pull", "--plain-http", &tagged, "-o"]).arg(&pulled).run().success();
     assert!(fs::read(pulled.join("plugin.wasm")).unwrap() == component);
