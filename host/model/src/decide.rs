@@ -1,7 +1,7 @@
 //! One decision for one key: call the plugin, then check its plan. The live host, the shadow, the
 //! harness and replay all decide here.
 
-use crate::call::Environment;
+use crate::call::{Environment, ReadChild};
 use crate::visibility::{self, PluginView};
 use crate::{
     Action, Call, Deletion, Gauge, GuestError, Log, Moment, Object, Plan, Primary, PrimaryKey,
@@ -126,9 +126,14 @@ fn run(
         }
     }
     let env = Environment {
-        program: program.clone(),
+        manifest: program.manifest.clone(),
+        filters: program.filters.clone(),
         view: PluginView::over(view.clone(), program, primary.as_ref()),
-        primary: primary.clone(),
+        primary: primary.as_ref().map(|it| program.filters[it.kind].shown(it.object.clone())),
+        wanted: primary.clone().map(|primary| -> Box<ReadChild> {
+            let program = program.clone();
+            Box::new(move |view, child| check::wanted_child(&program, view, &primary, child))
+        }),
         reporting: failures.is_some(),
     };
     let mut call =

@@ -1,7 +1,7 @@
 //! A metric that a plugin reports about its primary.
 
 use crate::Refusal;
-use crate::call::refuse;
+use crate::refusal::refuse;
 use crate::text::clip;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

@@ -1,11 +1,18 @@
 //! One entry of a manifest: a kind that a plugin uses, and how.
 
-use crate::manifest::{UnknownKeys, is_default};
 use crate::{FieldPath, FieldSelector, Key, Kind, Resource, Selector};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use std::collections::BTreeMap;
 use std::fmt;
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What a later release stored in a manifest. It describes a component, which never changes, so it
+/// is written back as it was read. [`crate::Manifest::parse`] allows a guest none.
+pub type UnknownKeys = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -1,5 +1,6 @@
 //! What a plugin declares about itself, and the rights that follow from it.
 
+use crate::kind_use::{UnknownKeys, is_default};
 use crate::{Access, Kind, KindUse, Resource, Selector, Subresource, marks};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -13,14 +14,6 @@ pub enum Serialization {
     Namespace,
     Plugin,
 }
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// What a later release stored in a manifest. It describes a component, which never changes, so it
-/// is written back as it was read. [`Manifest::parse`] allows a guest none.
-pub type UnknownKeys = serde_json::Map<String, serde_json::Value>;
 
 /// An RBAC rule that cannot be derived from the kinds, in the form of a Role's rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

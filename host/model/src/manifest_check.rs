@@ -1,6 +1,6 @@
 //! The rules that a manifest must meet, each with a message that says how.
 
-use crate::manifest::UnknownKeys;
+use crate::kind_use::UnknownKeys;
 use crate::names::{is_dns_label, is_dns_subdomain, is_qualified_name};
 use crate::{Access, Index, Kind, KindUse, Manifest, OnImmutable, Subresource};
 use smol_str::SmolStr;

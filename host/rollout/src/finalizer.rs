@@ -6,7 +6,7 @@ use windlass_model::status::Phase;
 use windlass_model::{Key, KindUse, Manifest, Object, ObjectRef, Program, Reach, View, marks};
 
 use crate::claim::same_objects;
-use crate::{Retry, SavedVersion, VersionError, objects};
+use crate::{Retry, Saved, SavedVersion, VersionError, objects};
 
 /// A finalizer, and the objects of one kind that may hold it.
 pub struct PluginFinalizer {
@@ -118,5 +118,19 @@ impl PluginFinalizer {
              run `windlass remove {} --release-finalizers`",
             successor.name
         )))
+    }
+}
+
+impl Saved {
+    /// The version whose finalizer objects may hold. A staged one may only change the finalizer
+    /// once no object holds the active one's.
+    pub fn finalizing(&self) -> &SavedVersion {
+        // The names of the plugin and its host are the same for both, and so do not matter.
+        let known = PluginFinalizer::of_saved("", &self.active, "");
+        let is_new = |version: &&SavedVersion| {
+            let of_version = PluginFinalizer::of_saved("", version, "");
+            of_version.iter().any(|it| !known.iter().any(|known| known.is_like(it)))
+        };
+        self.running().find(is_new).unwrap_or(&self.active)
     }
 }

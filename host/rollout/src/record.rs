@@ -9,8 +9,6 @@ use windlass_model::{
     Digest, Manifest, PluginConfig, PrimaryKey, Reach, Selector, Signature, StageKeys,
 };
 
-use crate::PluginFinalizer;
-
 /// How many failing primaries a record lists, at up to 340 bytes each. After a restart the others
 /// are excused only if the previous version still fails on them.
 const SAVED_EXCUSES: usize = 500;
@@ -93,18 +91,6 @@ impl Saved {
     pub fn version_for(&self, key: &PrimaryKey) -> &SavedVersion {
         let staged = self.staged.as_ref().filter(|staged| staged.keys.contains(key));
         staged.map_or(&self.active, |staged| &staged.version)
-    }
-
-    /// The version whose finalizer objects may hold. A staged one may only change the finalizer
-    /// once no object holds the active one's.
-    pub fn finalizing(&self) -> &SavedVersion {
-        // The names of the plugin and its host are the same for both, and so do not matter.
-        let known = PluginFinalizer::of_saved("", &self.active, "");
-        let is_new = |version: &&SavedVersion| {
-            let of_version = PluginFinalizer::of_saved("", version, "");
-            of_version.iter().any(|it| !known.iter().any(|known| known.is_like(it)))
-        };
-        self.running().find(is_new).unwrap_or(&self.active)
     }
 
     pub(crate) fn last_proven(&self) -> Option<&SavedVersion> {

@@ -1,8 +1,8 @@
 //! Puts the JSON of a step in the form that is compared and sent. No message quotes a value, as it
 //! may be a Secret's.
 
-use crate::call::refuse;
 use crate::object::SERVER_METADATA;
+use crate::refusal::refuse;
 use crate::{
     Digest, Kind, KindUse, ObjectRef, Primary, Program, Refusal, fingerprint, marks, origin,
     tracking,

@@ -1,7 +1,7 @@
 //! Puts the writes of a primary's finalizers in their places: taken first, and released last.
 
-use super::Checker;
-use crate::call::refuse;
+use super::checker::Checker;
+use crate::refusal::refuse;
 use crate::{Action, Primary, Refusal, Write, tracking};
 
 impl Checker<'_> {

@@ -1,8 +1,9 @@
 //! The steps that write to a subresource.
 
+use super::checker::Checker;
+use super::content;
 use super::target::Target;
-use super::{Checker, content};
-use crate::call::{lacks_access, refuse};
+use crate::refusal::{lacks_access, refuse};
 use crate::{Access, Action, Object, ObjectRef, Refusal, Step, Subresource, equivalence};
 use serde_json::json;
 use std::collections::HashSet;

@@ -121,6 +121,9 @@ impl Object {
         self.created_by = original.created_by.clone();
         self.former_owners = original.former_owners.clone();
         self.managed_at_other_version = original.managed_at_other_version;
+        if let Some(derived) = &original.derived {
+            self.derived.get_or_insert_default().finalized_by = derived.finalized_by.clone();
+        }
         if original.restored {
             (self.restored, self.owners) = (true, original.owners.clone());
         }

@@ -1,0 +1,96 @@
+//! What the check of a plan has gathered so far.
+
+use super::target::{Target, Targets};
+use crate::{Action, Deletion, Object, Plan, Primary, Program, Read, Refusal, View, Write};
+use std::{collections::HashSet, sync::Arc};
+
+pub(super) struct Checker<'a> {
+    pub targets: Targets<'a>,
+    pub program: &'a Program,
+    pub view: &'a dyn View,
+    /// What the host looked up for the plan. Kept apart, as the call did not read it.
+    pub lookups: Vec<Read>,
+    pub plan: Plan,
+    pub applied: HashSet<Target>,
+    pub kept: HashSet<Target>,
+    pub written: HashSet<Target>,
+    pub deleted: HashSet<Target>,
+    /// Positions in `plan.writes` and `plan.events`.
+    pub prune_at: Option<(usize, usize)>,
+    pub finalizer: Option<bool>,
+    /// It applies a child that the host must delete with the primary.
+    pub tracks: bool,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(program: &'a Program, view: &'a dyn View, targets: Targets<'a>) -> Self {
+        Self {
+            targets,
+            program,
+            view,
+            lookups: Vec::new(),
+            plan: Plan::default(),
+            applied: HashSet::new(),
+            kept: HashSet::new(),
+            written: HashSet::new(),
+            deleted: HashSet::new(),
+            prune_at: None,
+            finalizer: None,
+            tracks: false,
+        }
+    }
+
+    pub fn primary(&self) -> Result<&'a Primary, Refusal> {
+        self.targets
+            .primary
+            .ok_or_else(|| Refusal("it needs a primary, and the manifest names none".into()))
+    }
+
+    pub fn write(&self, target: &Target, before: Option<Arc<Object>>, action: Action) -> Write {
+        Write::new(target.0, self.targets.reference(target), before, action)
+    }
+
+    pub fn push(
+        &mut self,
+        target: Target,
+        before: Option<Arc<Object>>,
+        action: Action,
+        doubtful: bool,
+    ) {
+        let status_is_copied = self.targets.with_copied_status.contains(&target);
+        let write = self.write(&target, before, action);
+        self.plan.writes.push(Write { doubtful, status_is_copied, ..write });
+        self.written.insert(target);
+    }
+
+    /// A foreground deletion would delete a new dependent at once, and so never end. The plugin is
+    /// called again when it has.
+    pub fn push_creation(&mut self, target: Target, action: Action) {
+        if self.targets.primary.is_some_and(|primary| {
+            Deletion::of(primary) == Some(Deletion::Foreground) && action.creates_for(primary)
+        }) {
+            self.plan.skipped += 1;
+        } else {
+            self.push(target, None, action, false);
+        }
+    }
+
+    /// The object under this name, unless an earlier step deletes it.
+    pub fn look_up(&mut self, target: &Target) -> Option<Arc<Object>> {
+        self.lookups.push(Read::Get(target.0, target.1.clone()));
+        self.view.get(target.0, &target.1).filter(|_| !self.deleted.contains(target))
+    }
+
+    /// The object as the call read it, which must be there.
+    pub fn existing(&self, target: &Target) -> Result<Arc<Object>, Refusal> {
+        let live = self.targets.seen(target)?.filter(|_| !self.deleted.contains(target));
+        live.ok_or_else(|| Refusal(format!("{} does not exist", self.targets.reference(target))))
+    }
+
+    pub fn insert_writes(&mut self, at: usize, later_events: usize, writes: Vec<Write>) {
+        for event in &mut self.plan.events[later_events..] {
+            event.after_writes += writes.len();
+        }
+        self.plan.writes.splice(at..at, writes);
+    }
+}
