@@ -1,6 +1,6 @@
 //! How a call's reads are checked, answered and noted.
 
-use super::{Call, Environment, MAX_STEP_MIB};
+use super::state::{Call, Environment, MAX_STEP_MIB};
 use crate::refusal::{check_scope, check_served, declared, lacks_access, refuse};
 use crate::text::clip;
 use crate::{
