@@ -2,7 +2,7 @@
 
 use windlass_model::PluginConfig;
 
-use crate::{Error, Node, document, to_yaml};
+use crate::{Error, Node, document, selector, to_yaml};
 
 /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<PluginConfig, Error> {
@@ -16,7 +16,8 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<PluginConfig, Error> {
         return Err(Error::new(file, message));
     }
     let document = document(file, bytes)?;
-    let mut config: PluginConfig = document.root().decode()?;
+    let mut config: PluginConfig =
+        document.root().decode().map_err(|error| explain(document.root(), error))?;
     // Commenting out the last namespace must not let the plugin into all of them.
     if document.root().get("namespaces").is_some() {
         config.namespaces.get_or_insert_default();
@@ -32,6 +33,19 @@ pub fn parse_with_text(file: &str, bytes: Vec<u8>) -> Result<(PluginConfig, Stri
         Ok(text) => Ok((config, text)),
         Err(other) => Ok((config, to_yaml(document(file, other.as_bytes())?.value()))),
     }
+}
+
+/// `error`, or a better one if it is about how the namespaces are picked. `root` has those keys.
+pub fn explain(root: Node<'_>, error: Error) -> Error {
+    let picks_by_label = |node: &Node| {
+        let is_about_it = error.message.starts_with(&format!("{}:", node.path()));
+        is_about_it && (node.value().is_object() || node.value().to_string().contains('='))
+    };
+    if let Some(namespaces) = root.get("namespaces").filter(picks_by_label) {
+        return namespaces
+            .error("this is a list of names; to pick by label, use `namespaceSelector`");
+    }
+    root.get("namespaceSelector").and_then(|it| selector::explain(it, &error)).unwrap_or(error)
 }
 
 /// Refuses values that are well typed but wrong. `node` is where they were written.

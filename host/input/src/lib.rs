@@ -15,6 +15,7 @@ mod json;
 mod objects;
 mod read;
 mod scalar;
+mod selector;
 mod text;
 mod tree;
 mod write;

@@ -1,6 +1,7 @@
 //! Files as people save them give the same values as clean ones, or an error that says where and why.
 
 mod folders;
+mod selectors;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
