@@ -12,6 +12,7 @@ mod pack;
 mod plan;
 mod promote;
 mod push;
+mod reconcile;
 mod record;
 mod reference;
 mod remove;
@@ -57,6 +58,7 @@ enum Command {
     Test(test::Args),
     Schema(schema::Args),
     Why(why::Args),
+    Reconcile(reconcile::Args),
     Diff(diff::Args),
     Replay(replay::Args),
     Record(record::Args),
@@ -106,6 +108,7 @@ impl Cli {
             Command::Test(args) => return test::run(args).await,
             Command::Schema(args) => schema::run(args)?,
             Command::Why(args) => why::run(args).await?,
+            Command::Reconcile(args) => return reconcile::run(args).await,
             Command::Diff(args) => return diff::run(args).await,
             Command::Replay(args) => return replay::run(args).await,
             Command::Record(args) => record::run(args).await?,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_model::diff::{self, FieldChange, Sides};
 use windlass_model::{
-    Action, Answer, Decision, GuestError, LogLine, ObjectRef, Plan, Preview, PreviewedWrite,
+    Action, Answer, Decision, Gauge, GuestError, LogLine, ObjectRef, Plan, Preview, PreviewedWrite,
     Redactor, Severity,
 };
 
@@ -21,6 +21,7 @@ pub struct Report {
     /// Steps that were dropped because they would change nothing.
     pub unchanged: u32,
     pub events: Vec<EventReport>,
+    pub gauges: Vec<Gauge>,
     pub requeue_after_ms: Option<u64>,
     pub error: Option<Failure>,
     pub reads: Vec<ReadReport>,
@@ -105,6 +106,7 @@ impl Report {
             writes: preview.writes().map(|write| WriteReport::of(write, &redactor)).collect(),
             unchanged: plan.skipped,
             events: events.collect(),
+            gauges: decision.masked_gauges(),
             requeue_after_ms: plan.requeue_after,
             error: decision.outcome.as_ref().err().map(|error| Failure::of(error, &redactor)),
             reads,
@@ -122,7 +124,7 @@ impl Report {
 impl WriteReport {
     fn of(it: PreviewedWrite, redactor: &Redactor) -> Self {
         let (write, sides) = (it.write, diff::masked(it.sides(), redactor));
-        let report = Self::between(write.action.verb(), write.target.clone(), sides, it.answer());
+        let report = Self::between(it.verb(), write.target.clone(), sides, it.answer());
         let conflict = match &write.action {
             Action::NameConflict(why) => Some(why.clone()),
             _ => report.conflict,
@@ -133,6 +135,15 @@ impl WriteReport {
 
     pub fn fails(&self) -> bool {
         self.conflict.is_some() || self.refused.is_some()
+    }
+
+    /// Whether its target goes, if only to be made again.
+    pub fn deletes(&self) -> bool {
+        self.object.is_none() || self.recreates()
+    }
+
+    fn recreates(&self) -> bool {
+        self.verb == "recreate"
     }
 
     /// A write that takes `target` from one of the masked sides to the other.

@@ -6,6 +6,7 @@ pub mod grants;
 pub mod roles;
 pub mod summary;
 pub mod verdict;
+pub mod widening;
 
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use windlass_cluster::{ApiError, Clock, Cluster, Collection, Request, SystemCloc
 use windlass_input as input;
 use windlass_kube::{LEASE_NAME, leases};
 use windlass_model::status::PluginStatus;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Resource, names, time};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Reach, Resource, names, time};
 use windlass_server::plugin_statuses;
 use windlass_source::{Registries, Store, config_maps, is_plugin};
 
@@ -172,9 +173,14 @@ impl Installation {
     }
 
     pub fn no_host(&self) -> String {
+        self.no_host_named_by("--namespace")
+    }
+
+    /// `flag` is the one that names the host's namespace in this command.
+    pub fn no_host_named_by(&self, flag: &str) -> String {
         format!(
             "no host seems to be running in {0}; start one with `windlass run --namespace {0}` or \
-             the Helm chart, or name the host's namespace with --namespace",
+             the Helm chart, or name the host's namespace with {flag}",
             self.namespace
         )
     }
@@ -205,9 +211,16 @@ pub fn manifest_of(status: &PluginStatus) -> Option<Manifest> {
     Manifest::deserialize(&status.active.as_ref()?.manifest).ok()
 }
 
-/// The namespaces that the active version is confined to, if it is.
-pub fn namespaces_of(status: &PluginStatus) -> Option<&[String]> {
-    Some(status.active.as_ref()?.namespaces.as_slice()).filter(|names| !names.is_empty())
+/// Where the active version works.
+pub fn reach_of(status: &PluginStatus, host_namespace: &str) -> Reach {
+    let active = status.active.as_ref();
+    let names = active.map(|it| it.namespaces.as_slice()).filter(|names| !names.is_empty());
+    let selector = active.and_then(|it| it.namespace_selector.as_ref()?.parse().ok());
+    Reach::new(host_namespace, names).selecting(selector)
+}
+
+pub fn namespaces() -> Resource {
+    Resource::cluster_scoped("v1", "Namespace", "namespaces")
 }
 
 /// The API server's answer behind an error, if it has one.

@@ -1,26 +1,24 @@
-//! From `KIND/NAME` to the plugins that decide about that object, run on the caller's machine.
+//! From `KIND/NAME` to the plugins that decide about that object.
 
-use std::sync::Arc;
+mod examine;
+mod keyed;
+mod programs;
+mod resumed;
 
-use anyhow::{Context, Result, anyhow, bail};
-use windlass_cluster::SystemClock;
+use anyhow::{Result, anyhow};
 use windlass_input as input;
 use windlass_model::names::is_path_segment;
 use windlass_model::status::PluginStatus;
 use windlass_model::text::one_line;
-use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Deletion, Key, KindUse, Manifest, Object, ObjectRef, PrimaryKey,
-    Program, Reach, Skip,
-};
-use windlass_reconcile::{Engine, Reconciler};
-use windlass_source::{Saved, SavedVersion};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, KindUse, Manifest, ObjectRef, PrimaryKey};
 
+pub use self::examine::Examined;
+pub use self::keyed::Subject;
+use self::keyed::owner_of;
+pub use self::programs::{active_program, engine, reconciler};
+pub use self::resumed::decide_as_resumed;
 use crate::connect::ConnectArgs;
-use crate::install::{
-    Installation, manifest_of, namespaces_of, parse_namespace, parse_plugin_name,
-};
-use crate::output::progress;
-use crate::version::open_stored;
+use crate::install::{Installation, manifest_of, parse_namespace, parse_plugin_name};
 
 #[derive(Debug, clap::Args)]
 pub struct SubjectArgs {
@@ -71,16 +69,6 @@ impl Named {
     }
 }
 
-/// One plugin, and the key under which it decides about the object.
-pub struct Subject {
-    pub plugin: String,
-    pub status: PluginStatus,
-    pub manifest: Manifest,
-    pub key: PrimaryKey,
-    /// The object that was named, if that is not the primary.
-    pub through: Option<ObjectRef>,
-}
-
 impl SubjectArgs {
     /// At least one subject, or else an error that says why no plugin decides about the object.
     pub async fn resolve(&self) -> Result<(Installation, Vec<Subject>)> {
@@ -104,9 +92,17 @@ impl SubjectArgs {
                 subjects.push(Subject { plugin, status, manifest, key, through });
             }
         }
-        // Where plugins divide a kind's namespaces, only the one that has this namespace matters.
-        if subjects.iter().any(|subject| subject.is_in_reach(&installation)) {
-            subjects.retain(|subject| subject.is_in_reach(&installation));
+        // Where plugins divide a kind's objects, only those that have this one matter.
+        if subjects.len() > 1 {
+            let mut inside = Vec::new();
+            for subject in &subjects {
+                if subject.look(&installation).await?.is_some_and(|it| !it.is_outside()) {
+                    inside.push(subject.clone());
+                }
+            }
+            if inside.iter().any(|subject| subject.primary().is_some()) {
+                subjects = inside;
+            }
         }
         if subjects.is_empty() {
             return Err(self.nobody(&installation, &statuses));
@@ -139,8 +135,7 @@ impl SubjectArgs {
             return Ok(Some((PrimaryKey::new(used, object.key), None)));
         }
         let child = installation.get(&used.resource(), &object.key).await?;
-        let ours = child.as_ref().filter(|it| it.applied_by().is_none_or(|by| by == plugin));
-        let owner = ours.and_then(|child| PrimaryKey::of_owners(child, manifest).next());
+        let owner = child.and_then(|child| owner_of(&child, manifest, plugin, installation));
         Ok(owner.map(|key| (key, Some(object))))
     }
 
@@ -177,99 +172,4 @@ impl SubjectArgs {
         }
         anyhow!(message)
     }
-}
-
-impl Subject {
-    /// None for a plugin that decides for the whole cluster.
-    pub fn primary(&self) -> Option<ObjectRef> {
-        self.key.reference(&self.manifest)
-    }
-
-    pub fn title(&self) -> String {
-        self.primary().map_or_else(|| "the cluster".to_owned(), |primary| primary.to_string())
-    }
-
-    fn is_in_reach(&self, installation: &Installation) -> bool {
-        let reach = Reach::new(&installation.namespace, namespaces_of(&self.status));
-        self.key.kind_in(&self.manifest).is_none_or(|(_, primary)| reach.sees(primary, &self.key))
-    }
-
-    /// The primary, or what it is about the primary that keeps the plugin from being called.
-    pub async fn examine(
-        &self,
-        installation: &Installation,
-    ) -> Result<Result<Option<Object>, String>> {
-        let Some((_, primary)) = self.key.kind_in(&self.manifest) else {
-            return Ok(Ok(None));
-        };
-        let Some(object) = installation.get(&primary.resource(), &self.key).await? else {
-            let title = self.title();
-            bail!("{title} does not exist; check the name, and the namespace given with -n");
-        };
-        let finalizer = self.manifest.finalizer_of(primary);
-        let holds_finalizer = finalizer.is_some_and(|finalizer| object.has_finalizer(finalizer));
-        Ok(if !self.is_in_reach(installation) {
-            Err(match namespaces_of(&self.status) {
-                Some(namespaces) if self.key.namespace != installation.namespace => format!(
-                    "the plugin works only in {}; see `namespaces` in its plugin.yaml",
-                    namespaces.join(", ")
-                ),
-                _ => "no plugin may use the host's own namespace".to_owned(),
-            })
-        } else if !primary.selector.matches(&object) {
-            Err(format!("its labels do not match the plugin's selector, {}", primary.selector))
-        } else if object.terminating && !holds_finalizer {
-            Err(Skip::Terminating.to_string())
-        } else if Deletion::of(&object) == Some(Deletion::Orphaning) {
-            Err(Skip::Orphaning.to_string())
-        } else {
-            Ok(Some(object))
-        })
-    }
-
-    /// The version that has this key, on what the cluster holds now.
-    pub async fn reconciler(
-        &self,
-        installation: &Installation,
-    ) -> Result<(SavedVersion, Arc<Reconciler>)> {
-        let active =
-            saved_program(installation, &self.plugin, |saved| saved.version_for(&self.key)).await?;
-        let (version, program) =
-            active.with_context(|| format!("plugin {} has no active version", self.plugin))?;
-        Ok((version, reconciler(&engine(installation), program).await?))
-    }
-}
-
-/// The version that the host runs, compiled here.
-pub async fn active_program(
-    installation: &Installation,
-    plugin: &str,
-) -> Result<Option<(SavedVersion, Arc<Program>)>> {
-    saved_program(installation, plugin, |saved| &saved.active).await
-}
-
-async fn saved_program(
-    installation: &Installation,
-    plugin: &str,
-    pick: impl Fn(&Saved) -> &SavedVersion,
-) -> Result<Option<(SavedVersion, Arc<Program>)>> {
-    let store = installation.store();
-    let Some(saved) = store.saved(plugin).await?.filter(|saved| !saved.removed) else {
-        return Ok(None);
-    };
-    let stored = store.open(plugin, pick(&saved)).await?;
-    Ok(Some((pick(&saved).clone(), open_stored(stored, plugin, &installation.namespace).await?)))
-}
-
-pub fn engine(installation: &Installation) -> Arc<Engine> {
-    Engine::new(installation.cluster.clone(), Arc::new(SystemClock))
-}
-
-/// Lists every kind of the program with the caller's credentials.
-pub async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>> {
-    let plugin = program.name.clone();
-    let plurals = Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str()));
-    progress(format!("{plugin}: listing {}", plurals.join(", ")));
-    let listed = engine.reconciler_as_caller(program).await;
-    listed.with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
 }

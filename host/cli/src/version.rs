@@ -128,6 +128,16 @@ pub async fn open_stored(
     Config { parsed: config, text: config_text }.describe(guest, Some(plugin), host_namespace).await
 }
 
+/// What to review before granting a version its rights.
+pub fn dangers_of(program: &Program) -> Vec<Danger> {
+    let selector = program.reach.selector.iter().map(|selector| Danger {
+        right: format!("pick its namespaces by the labels {selector}"),
+        risk: "a namespaceSelector needs a ClusterRole, whose rights hold in every namespace, so \
+               it is no security boundary; only `namespaces` is one",
+    });
+    selector.chain(Danger::all_in(&program.manifest, &program.reach)).collect()
+}
+
 /// A component from a file, with its configuration.
 pub struct Version {
     pub component: component::Loaded,
@@ -187,7 +197,7 @@ impl Version {
 
     pub fn warn_of_dangers(&self) {
         let Program { name, manifest, reach, .. } = &*self.program;
-        for danger in Danger::all_in(manifest, reach) {
+        for danger in dangers_of(&self.program) {
             warn(format!("plugin {name} asks to {danger}"));
         }
         // `build` refuses these, but other settings may give another manifest.

@@ -15,8 +15,8 @@ use windlass_server::{Extent, Shadow, has_left_marks};
 use super::push;
 use crate::connect::ConnectArgs;
 use crate::decision::WriteReport;
-use crate::install::Installation;
 use crate::install::roles::Roles;
+use crate::install::{Installation, widening};
 use crate::output::{self, Colour, Difference, OutputArgs, count};
 use crate::subject::{active_program, engine, reconciler};
 
@@ -91,6 +91,11 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     version.warn_of_dangers();
     version.check_grants(&installation, &args.push.registry).await?;
     let plugin = version.program.name.to_string();
+    if args.push.keeps_config_and_sets_rights()
+        && let Err(error) = widening::refuse_for_kept_config(&installation, &version.program).await
+    {
+        output::warn(format!("`push` would stop: {error:#}"));
+    }
 
     let wanted = Rights::of(&version.program.manifest, &version.program.reach);
     let granted = if deploy.code_only {

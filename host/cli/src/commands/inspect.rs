@@ -8,10 +8,11 @@ use windlass_input::to_yaml;
 use windlass_model::rbac::{Danger, Rights};
 use windlass_model::text::one_line;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Limits, Manifest, Program};
+use windlass_rollout::PluginFinalizer;
 
 use crate::component;
 use crate::output::{Colour, OutputArgs};
-use crate::version::Config;
+use crate::version::{Config, dangers_of};
 
 /// Show a component's manifest, the rights that it asks for, its digest, size and imports
 ///
@@ -40,6 +41,8 @@ struct Report {
     imports: Vec<String>,
     exports: Vec<String>,
     manifest: Manifest,
+    /// Those that its primaries may come to hold, under the default names of plugin and host.
+    finalizers: Vec<String>,
     rights: Vec<String>,
     dangers: Vec<Danger>,
 }
@@ -59,13 +62,19 @@ fn inspect(args: &Args) -> Result<Report> {
         let hint = if args.config.is_none() { " without --config" } else { "" };
         format!("cannot describe {}{hint}", args.file.display())
     })?;
+    let finalizer = |it: &PluginFinalizer| {
+        let is_hosts = program.tracking_finalizer.as_deref() == Some(&it.name);
+        let whose = if is_hosts { " (the host's, for tracked children)" } else { "" };
+        format!("{} on {}{whose}", it.name, it.primary.kind)
+    };
     Ok(Report {
+        finalizers: PluginFinalizer::of(&program).iter().map(finalizer).collect(),
         digest: loaded.digest,
         size: loaded.bytes.len(),
         imports: loaded.guest.imports().to_vec(),
         exports: loaded.guest.exports().to_vec(),
         rights: Rights::of(&program.manifest, &program.reach).describe(),
-        dangers: Danger::all_in(&program.manifest, &program.reach),
+        dangers: dangers_of(&program),
         manifest: Manifest::clone(&program.manifest),
     })
 }
@@ -81,9 +90,10 @@ impl Report {
         );
         let lines = |items: &[String]| items.iter().map(|item| one_line(item)).collect();
         let dangers = Vec::from_iter(self.dangers.iter().map(Danger::to_string));
-        let sections: [(String, Vec<String>); 4] = [
+        let sections: [(String, Vec<String>); 5] = [
             (Colour::Bold.paint("Manifest:"), manifest.lines().map(Into::into).collect()),
             (Colour::Bold.paint("Imports:"), lines(&self.imports)),
+            (Colour::Bold.paint("Finalizers:"), lines(&self.finalizers)),
             (Colour::Bold.paint("Rights:"), lines(&self.rights)),
             (Colour::Yellow.paint("Review before granting:"), lines(&dangers)),
         ];

@@ -1,5 +1,7 @@
 //! `windlass plan`: one offline pass over the objects in some files.
 
+mod surroundings;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,6 +23,7 @@ use crate::decision::Report;
 use crate::decision::text::{Detail, summary};
 use crate::install::{parse_namespace, parse_plugin_name};
 use crate::output::{OutputArgs, progress, warn};
+use crate::standing::Case;
 use crate::version::Config;
 
 /// How many objects that the plugin is not called for are named one by one.
@@ -31,6 +34,9 @@ const MAX_SKIP_WARNINGS: usize = 10;
 /// The plugin is called once for each primary among the objects, and sees no others. What `kubectl
 /// get -o yaml` prints is taken as it is. Objects written by hand get a namespace and a uid, and
 /// are checked and defaulted by their CRD if that is among the files.
+///
+/// A namespaceSelector picks from the Namespaces in the files. An optional custom kind is absent
+/// unless the files have its CRD or one of its objects.
 ///
 /// The writes are tried on an in-memory cluster. To see exactly what goes from an inherited object,
 /// export it with `--show-managed-fields`.
@@ -110,10 +116,17 @@ async fn decide_all(
     documents: &[Document],
 ) -> Result<Vec<Report>> {
     let now = args.now.unwrap_or_else(|| SystemClock.now());
-    let imported = memory::import(documents, &program.manifest, &args.namespace, now)?;
+    let imported = memory::import(documents, program, &args.namespace, now)?;
     imported.warnings.iter().for_each(warn);
     let keys = keys_to_call(program, &imported.objects, documents)?;
-    let snapshot = Snapshot::of_objects(program, imported.objects, &[]);
+    for kind in &imported.absent {
+        progress(format!("note: the optional kind {kind} is absent, as the files lack its CRD"));
+    }
+    let namespaces = namespaces_to_pick_from(program, documents)?;
+    let of_namespaces = namespaces.iter().map(|it| (Kind::new("v1", "Namespace"), it.clone()));
+    // Where the plugin uses Namespaces, it gets the imported ones, which come later.
+    let objects = of_namespaces.chain(imported.objects.iter().cloned());
+    let snapshot = Snapshot::of_objects(program, objects, &imported.absent);
     let cluster = Arc::new(MemoryCluster::holding(imported.contents));
     let previewer = Previewer::offline(program.clone(), cluster.clone());
 
@@ -127,7 +140,11 @@ async fn decide_all(
             Err(skip) => {
                 skipped += 1;
                 if skipped <= MAX_SKIP_WARNINGS {
-                    warn_of_skip(program, key, skip);
+                    let misfit = (skip == Skip::Absent)
+                        .then(|| misfit(program, &key, &imported.objects, &namespaces));
+                    let why = misfit.flatten().unwrap_or_else(|| skip.to_string());
+                    let target = windlass_rollout::primary_name(program, &key);
+                    warn(format!("not called for {target}: {why}"));
                 }
             }
         }
@@ -170,13 +187,31 @@ fn keys_to_call(
     Ok(keys)
 }
 
-fn warn_of_skip(program: &Program, key: PrimaryKey, skip: Skip) {
-    let target = windlass_rollout::primary_name(program, &key);
-    let why = match skip {
-        Skip::Absent => "it is outside the plugin's namespaces or selector".to_owned(),
-        Skip::Terminating | Skip::Orphaning | Skip::Paused => skip.to_string(),
-    };
-    warn(format!("not called for {target}: {why}"));
+/// None unless the plugin has a `namespaceSelector`.
+fn namespaces_to_pick_from(program: &Program, documents: &[Document]) -> Result<Vec<Arc<Object>>> {
+    let Some(selector) = &program.reach.selector else { return Ok(Vec::new()) };
+    let namespaces = surroundings::namespaces(documents)?;
+    if !namespaces.iter().any(|namespace| selector.matches(namespace)) {
+        warn(format!(
+            "no Namespace in the files matches the namespaceSelector {selector}, so the plugin \
+             sees nothing in any namespace; add one that has those labels with -f"
+        ));
+    }
+    Ok(namespaces)
+}
+
+/// Why the plugin does not see a primary that is in the files.
+fn misfit(
+    program: &Program,
+    key: &PrimaryKey,
+    objects: &[(Kind, Arc<Object>)],
+    namespaces: &[Arc<Object>],
+) -> Option<String> {
+    let Program { name: plugin, manifest, reach, .. } = program;
+    let (_, kind) = key.kind_in(manifest)?;
+    let (_, primary) = objects.iter().find(|(of, it)| it.key == key.key && *of == kind.kind())?;
+    let namespace = namespaces.iter().find(|it| kind.namespace_of(key) == Some(&it.key.name));
+    Case { plugin, manifest, reach, kind, primary, namespace }.misfit()
 }
 
 /// Each key has randomness of its own, as it has in a cluster.

@@ -2,14 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
-use windlass_model::rbac::Rights;
-use windlass_model::{Program, Reach};
+use anyhow::Result;
 
 use crate::connect::ConnectArgs;
-use crate::install::Installation;
 use crate::install::deploy::{DeployArgs, deploy};
-use crate::install::roles::Roles;
+use crate::install::{Installation, widening};
 use crate::output::OutputArgs;
 use crate::version::{ApproveArgs, RegistryArgs, VersionArgs};
 
@@ -48,38 +45,21 @@ pub struct Options {
     pub registry: RegistryArgs,
 }
 
+impl Options {
+    pub fn keeps_config_and_sets_rights(&self) -> bool {
+        self.version.config.is_none() && !self.deploy.code_only
+    }
+}
+
 pub async fn run(args: Args) -> Result<ExitCode> {
     let options = &args.options;
     let installation = Installation::connect(&args.connect, &options.version.host).await?;
     let mut version = options.version.load(Some(&installation)).await?;
     version.config.approve(&options.approve, version.digest())?;
-    if options.version.config.is_none() && !options.deploy.code_only {
-        refuse_edited_namespaces(&installation, &version.program).await?;
+    if options.keeps_config_and_sets_rights() {
+        widening::refuse_for_kept_config(&installation, &version.program).await?;
     }
     version.warn_of_dangers();
     let release = version.release(&options.registry).await?;
     deploy(&installation, &release, &options.deploy).await?.conclude(args.output)
-}
-
-/// A `plugin.yaml` that is kept from the ConfigMap may have been edited by a tenant, who must not
-/// get rights in more namespaces out of an administrator's next push.
-async fn refuse_edited_namespaces(installation: &Installation, program: &Program) -> Result<()> {
-    let Program { name, manifest, reach, .. } = program;
-    let saved = installation.store().saved(name).await.ok().flatten();
-    let Some(active) = saved.filter(|saved| !saved.removed).map(|saved| saved.active) else {
-        return Ok(());
-    };
-    let running = Reach::new(&installation.namespace, active.namespaces.as_deref());
-    let further = Rights::of(manifest, reach).without(&Rights::of(manifest, &running));
-    if running.namespaces.is_none() || further.is_empty() {
-        return Ok(());
-    }
-    if let Some(right) = Roles::lacking(installation, name, &further).await?.first() {
-        bail!(
-            "the plugin.yaml in ConfigMap {} reaches further than the version that runs, and would \
-             need to {right}; if that is meant, give the file with --config",
-            installation.key(name)
-        );
-    }
-    Ok(())
 }

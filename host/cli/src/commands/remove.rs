@@ -1,12 +1,13 @@
 //! `windlass remove`: unloads a plugin and takes its rights away.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use windlass_model::Grants;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
+use windlass_model::{Grants, marks};
 use windlass_source::{config_maps, may_hold_grants};
 
 use crate::connect::ConnectArgs;
@@ -24,9 +25,10 @@ const TIDY_GRACE: Duration = Duration::from_secs(2);
 
 /// Unload a plugin, and delete its ConfigMaps, account and roles
 ///
-/// No child is deleted. While objects hold the plugin's finalizer they cannot be deleted, and the
-/// plugin's rights are kept so that the host can count them; run the command again once they are
-/// released. Its grants stay, and bind the next plugin of that name.
+/// No child is deleted. While objects hold a finalizer of the plugin's, or the host's for their
+/// tracked children, they cannot be deleted, and the plugin's rights are kept so that the host can
+/// count them; run the command again once they are released. Its grants stay, and bind the next
+/// plugin of that name.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass remove workload-fanout")]
 pub struct Args {
@@ -34,8 +36,8 @@ pub struct Args {
     #[arg(value_parser = parse_plugin_name)]
     name: String,
 
-    /// Also take the plugin's finalizer off its primaries; the clean-up that it stands for will not
-    /// happen
+    /// Also take those finalizers off the primaries; the clean-up that they stand for will not
+    /// happen, so tracked children outlive their primaries
     #[arg(long)]
     release_finalizers: bool,
 
@@ -57,9 +59,14 @@ pub struct Args {
 #[serde(rename_all = "camelCase")]
 struct Removal {
     plugin: String,
+    /// The first of `finalizers`, or else one that no object held.
     finalizer: Option<String>,
+    /// Those that objects held when the command began.
+    finalizers: Vec<String>,
+    /// The host's for tracked children is among them.
+    has_tracked_children: bool,
     released: usize,
-    /// The objects that still hold the finalizer. The plugin keeps its rights unless it is empty.
+    /// The objects that still hold one. The plugin keeps its rights unless it is empty.
     holders: Vec<String>,
 }
 
@@ -78,21 +85,24 @@ pub async fn run(args: Args) -> Result<()> {
     wait_until_stopped(&installation, plugin, args.timeout).await?;
 
     let mut removal = Removal { plugin: plugin.to_owned(), ..Removal::default() };
-    for finalizer in held {
-        let holders = finalizers::holders(&installation, plugin, &finalizer).await?;
-        // Of several, the output names the first that is held.
-        if removal.finalizer.is_none()
-            || (removal.released == 0 && removal.holders.is_empty() && !holders.is_empty())
-        {
-            removal.finalizer = Some(finalizer.name.clone());
+    let mut objects = BTreeSet::new();
+    for finalizer in &held {
+        let holders = finalizers::holders(&installation, plugin, finalizer).await?;
+        if !holders.is_empty() && !removal.finalizers.contains(&finalizer.name) {
+            removal.finalizers.push(finalizer.name.clone());
         }
+        objects.extend(holders.iter().map(|it| format!("{} {}", finalizer.primary.kind, it.key)));
         if args.release_finalizers {
-            removal.released += holders.len();
-            finalizers::release(&installation, &finalizer, holders).await?;
-        } else {
-            let kind = &finalizer.primary.kind;
-            removal.holders.extend(holders.iter().map(|it| format!("{kind} {}", it.key)));
+            finalizers::release(&installation, finalizer, holders).await?;
         }
+    }
+    removal.finalizer = removal.finalizers.first().or(held.first().map(|it| &it.name)).cloned();
+    let tracking = marks::tracking_finalizer(&installation.namespace, plugin);
+    removal.has_tracked_children = removal.finalizers.contains(&tracking);
+    if args.release_finalizers {
+        removal.released = objects.len();
+    } else {
+        removal.holders = Vec::from_iter(objects);
     }
     if removal.holders.is_empty() {
         tidy(&installation, plugin).await?;
@@ -159,23 +169,31 @@ async fn tidy(installation: &Installation, plugin: &str) -> Result<()> {
 
 impl Removal {
     fn text(&self) -> String {
-        let (plugin, finalizer) = (&self.plugin, self.finalizer.as_deref().unwrap_or_default());
+        let (plugin, names) = (&self.plugin, self.finalizers.join(" and "));
+        let if_tracked = |text: &str| if self.has_tracked_children { text } else { "" }.to_owned();
         let Some(first) = self.holders.first() else {
-            let released =
-                format!(" Released {finalizer} from {}.", count(self.released, "object"));
+            let released = format!(" Released {names} from {}.", count(self.released, "object"));
             return format!(
-                "plugin {plugin} is removed. Its children stay.{}",
-                if self.released > 0 { &released } else { "" }
+                "plugin {plugin} is removed. Its children stay.{}{}",
+                if self.released > 0 { &released } else { "" },
+                if_tracked(&format!(
+                    "\nIts tracked children now stay when their primaries are deleted; they have \
+                     the label {}={plugin}.",
+                    marks::MANAGED_BY
+                ))
             );
         };
+        let (noun, verb) =
+            if self.finalizers.len() == 1 { ("finalizer", "is") } else { ("finalizers", "are") };
         format!(
-            "plugin {plugin} is unloaded, but its finalizer {finalizer} is held by {}, \
+            "plugin {plugin} is unloaded, but its {noun} {names} {verb} held by {}, \
              such as {first}.\n\
              Holders cannot be deleted, and the plugin keeps its rights. \
              To finish, do one of these:\n  \
              push the plugin again, delete the holders, and remove it then\n  \
-             windlass remove {plugin} --release-finalizers",
-            count(self.holders.len(), "object")
+             windlass remove {plugin} --release-finalizers{}",
+            count(self.holders.len(), "object"),
+            if_tracked(" (tracked children then stay when their primaries are deleted)")
         )
     }
 }

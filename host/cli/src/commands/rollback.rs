@@ -10,7 +10,7 @@ use windlass_source::{Payload, config_of, signed_package};
 use crate::connect::ConnectArgs;
 use crate::install::deploy::{DeployArgs, Release, deploy};
 use crate::install::roles::Roles;
-use crate::install::{HostArgs, Installation, parse_plugin_name};
+use crate::install::{HostArgs, Installation, parse_plugin_name, widening};
 use crate::output::{OutputArgs, progress};
 use crate::version::{ApproveArgs, Config};
 
@@ -77,6 +77,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         signed_package(namespace, &plugin, payload, Some(&config.text), &target.signatures)?;
     let reach = target.reach(namespace);
     if !args.deploy.code_only {
+        widening::refuse_for_saved_selector(&installation, &plugin, &target.manifest, &reach)
+            .await?;
         refuse_new_extra_rules(&installation, &plugin, &target.manifest, &reach).await?;
     }
     let rights = Rights::of(&target.manifest, &reach);

@@ -73,12 +73,16 @@ impl Entry {
             status.counts.primaries.to_string(),
             status.counts.failing.to_string(),
             status.counts.throttled.to_string(),
+            status.counts.paused.unwrap_or(0).to_string(),
         ]
     }
 
     fn needs_attention(&self) -> bool {
         let fine = |status: &PluginStatus| {
-            status.is_ready() && status.is_up_to_date() && status.failures.is_empty()
+            status.is_ready()
+                && status.is_up_to_date()
+                && status.failures.is_empty()
+                && status.paused_objects.is_empty()
         };
         self.current && !self.status.as_ref().is_some_and(fine)
     }
@@ -129,8 +133,17 @@ fn overview(entries: &[Entry], namespace: &str) -> String {
     if entries.is_empty() {
         return format!("There are no plugins in {namespace}. Add one with `windlass push`.");
     }
-    let header =
-        ["NAME", "PHASE", "READY", "UP-TO-DATE", "VERSION", "PRIMARIES", "FAILING", "THROTTLED"];
+    let header = [
+        "NAME",
+        "PHASE",
+        "READY",
+        "UP-TO-DATE",
+        "VERSION",
+        "PRIMARIES",
+        "FAILING",
+        "THROTTLED",
+        "PAUSED",
+    ];
     let mut rows = vec![Vec::from(header.map(String::from))];
     rows.extend(entries.iter().map(Entry::row));
     let troubles = entries.iter().filter(|entry| entry.needs_attention());

@@ -2,18 +2,18 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::Value;
-use windlass_cluster::Collection;
-use windlass_model::status::{ObjectNote, READY};
+use windlass_model::status::ObjectNote;
 use windlass_model::text::one_line;
-use windlass_model::{Object, ObjectRef, Resource};
+use windlass_model::{Object, ObjectRef, marks};
 
 use crate::decision::Report;
 use crate::decision::text::Detail;
+use crate::events::{self, Event};
+use crate::install::Installation;
 use crate::install::summary::short;
-use crate::install::{Installation, Liveness};
 use crate::output::{self, OutputArgs};
-use crate::subject::{Subject, SubjectArgs};
+use crate::standing::Standing;
+use crate::subject::{Examined, Subject, SubjectArgs, decide_as_resumed};
 
 const WARNINGS_SHOWN: usize = 3;
 
@@ -46,6 +46,13 @@ struct Story {
     out_of_date: Option<String>,
     /// Each reason for which the host does not call the plugin for it.
     not_called: Vec<String>,
+    /// It has the annotation that pauses it, and `decision` is what follows once that is removed.
+    paused: bool,
+    /// `decision` is the host's own, for the tracked children of a primary that the plugin is done
+    /// with.
+    cleaned_up_by_host: bool,
+    /// What else bears on the decision.
+    notes: Vec<String>,
     /// What the host says of it in `PluginStatus`.
     failure: Option<ObjectNote>,
     /// Its latest Warning events, oldest first.
@@ -64,12 +71,22 @@ pub async fn run(args: Args) -> Result<()> {
     let (installation, subjects) = args.subject.resolve().await?;
     let mut stories = Vec::new();
     for subject in &subjects {
-        stories.push(story(&installation, subject).await?);
+        let examined = subject.find(&installation).await?;
+        stories.push(story(&installation, subject, &examined).await?);
+        if let Some(parent) = examined.primary.and_then(|it| subject.parent(&it, &installation))
+            && let Some(examined) = parent.look(&installation).await?
+        {
+            stories.push(story(&installation, &parent, &examined).await?);
+        }
     }
     args.output.show(&stories, || Vec::from_iter(stories.iter().map(Story::text)).join("\n"))
 }
 
-async fn story(installation: &Installation, subject: &Subject) -> Result<Story> {
+async fn story(
+    installation: &Installation,
+    subject: &Subject,
+    examined: &Examined,
+) -> Result<Story> {
     let status = &subject.status;
     let active = status.active.clone().unwrap_or_default();
     let is_about_it =
@@ -83,61 +100,81 @@ async fn story(installation: &Installation, subject: &Subject) -> Result<Story> 
         out_of_date: (!status.is_up_to_date() && status.stage.is_none())
             .then(|| format!("{}: {}", status.phase, status.message)),
         failure: status.failures.iter().find(is_about_it).cloned(),
+        not_called: subject.stoppages(installation, installation.liveness().await),
+        paused: examined.is_paused(),
         ..Story::default()
     };
-    if installation.liveness().await == Liveness::Stopped {
-        story.not_called.push(installation.no_host());
+    story.not_called.extend(examined.obstacle());
+    match &examined.standing {
+        Standing::Outside(_) | Standing::Skipped(_) => return Ok(story),
+        Standing::CleanedUp(reason) => {
+            story.not_called.push(reason.clone());
+            story.cleaned_up_by_host = true;
+        }
+        Standing::Called => {}
     }
-    let not_ready = status.condition(READY).filter(|ready| !ready.is_true());
-    story.not_called.extend(not_ready.map(|ready| ready.message.clone()));
-
-    match subject.examine(installation).await? {
-        Err(reason) => story.not_called.push(reason),
-        Ok(primary) => {
-            if let Some(primary) = &primary {
-                story.warnings = warnings(installation, primary).await;
-            }
-            match subject.reconciler(installation).await {
-                Ok((version, reconciler)) => {
-                    (story.digest, story.version) =
-                        (version.digest.into(), version.manifest.version);
-                    match reconciler.decide(&subject.key, reconciler.engine.moment()).await {
-                        Ok(decision) => story.decision = Some(Report::of(&decision)),
-                        Err(skip) => story.not_called.push(skip.to_string()),
-                    }
-                }
-                // What stops the host, such as a missing CRD, may well stop us too.
-                Err(error) if !story.not_called.is_empty() => output::warn(format!("{error:#}")),
-                Err(error) => return Err(error),
+    story.notes = notes(subject, examined);
+    if let Some(primary) = &examined.primary {
+        story.warnings = warnings(installation, primary).await;
+    }
+    match subject.reconciler(installation).await {
+        Ok((version, reconciler)) => {
+            (story.digest, story.version) = (version.digest.into(), version.manifest.version);
+            match decide_as_resumed(&reconciler, &subject.key).await {
+                Ok(decision) => story.decision = Some(Report::of(&decision)),
+                Err(skip) => story.not_called.push(skip.to_string()),
             }
         }
+        // What stops the host, such as a missing CRD, may well stop us too.
+        Err(error) if !story.not_called.is_empty() => output::warn(format!("{error:#}")),
+        Err(error) => return Err(error),
     }
     Ok(story)
 }
 
+fn notes(subject: &Subject, examined: &Examined) -> Vec<String> {
+    let Subject { manifest, key, status, .. } = subject;
+    let mut notes = Vec::new();
+    if let Some((primary, (_, kind))) = examined.primary.as_ref().zip(key.kind_in(manifest)) {
+        if let Standing::CleanedUp(_) = examined.standing {
+            notes.push(match primary.keeps_children {
+                true => {
+                    "Its tracked children are orphaned, so the host only releases its finalizer."
+                        .to_owned()
+                }
+                false => format!(
+                    "The host deletes its tracked children, and releases its finalizer once they \
+                     have gone; the annotation {}=true keeps them.",
+                    marks::ORPHAN
+                ),
+            });
+        } else if let Some(own) = manifest.finalizer_of(kind) {
+            let held = manifest.inherits_finalizers.iter().filter(|it| primary.has_finalizer(it));
+            notes.extend(held.map(|earlier| match primary.terminating {
+                true => format!("It holds the finalizer {earlier}, which the plugin inherits and releases as its own."),
+                false => format!("It holds the finalizer {earlier}, which the host exchanges for {own}."),
+            }));
+        }
+    }
+    let absent = status.active.iter().flat_map(|active| &active.absent_kinds);
+    notes
+        .extend(absent.map(|kind| format!("The cluster does not serve the optional kind {kind}.")));
+    notes
+}
+
 /// `PluginStatus` lists only the first failing objects; the others have just their Events.
 async fn warnings(installation: &Installation, primary: &Object) -> Vec<Warning> {
-    let events = Resource::namespaced("events.k8s.io/v1", "Event", "events");
-    let events = Collection::within(events, primary.key.namespace().unwrap_or("default"));
-    let events = match installation.cluster.list(&events).await {
-        Ok(listing) => listing.objects,
-        Err(error) => {
-            output::warn(format!("its Events are left out: {error}"));
-            Vec::new()
-        }
-    };
-    let about_it = events
-        .iter()
-        .map(|event| event.value())
-        .filter(|event| event["type"] == "Warning" && event["regarding"]["uid"] == *primary.uid);
-    let mut warnings = Vec::from_iter(about_it.map(|event| {
-        let text = |path: &str| event.pointer(path).and_then(Value::as_str).map(str::to_owned);
-        let times = ["/series/lastObservedTime", "/eventTime", "/metadata/creationTimestamp"];
-        Warning {
-            time: times.into_iter().find_map(text).unwrap_or_default(),
-            reason: text("/reason").unwrap_or_default(),
-            note: text("/note").unwrap_or_default(),
-        }
+    let events = events::about(installation, primary).await.unwrap_or_else(|error| {
+        output::warn(format!("its Events are left out: {error:#}"));
+        Vec::new()
+    });
+    // A failure on request has a Warning of its own too.
+    let warnings =
+        events.into_iter().filter(|it| it.is_warning && it.reason != marks::RECONCILED_ON_REQUEST);
+    let mut warnings = Vec::from_iter(warnings.map(|Event { time, reason, note, .. }| Warning {
+        time,
+        reason,
+        note,
     }));
     warnings.sort();
     warnings.split_off(warnings.len().saturating_sub(WARNINGS_SHOWN))
@@ -157,6 +194,7 @@ impl Story {
             lines.push(format!("The ConfigMap has another version, which is {why}"));
         }
         lines.extend(self.not_called.iter().map(|why| format!("It is not called: {why}")));
+        lines.extend(self.notes.iter().cloned());
         if let Some(note) = &self.failure {
             lines.push(format!("It fails on the host: {}: {}", note.reason, note.message));
         }
@@ -164,8 +202,13 @@ impl Story {
             lines.push(format!("Warning at {time}: {reason}: {note}"));
         }
         let head: String = lines.iter().map(|line| one_line(line) + "\n").collect();
+        let when = match (self.paused, self.cleaned_up_by_host) {
+            (true, _) => "Once resumed",
+            (false, true) => "The host's clean-up",
+            (false, false) => "Called now",
+        };
         match &self.decision {
-            Some(decision) => format!("{head}\nCalled now: {}", decision.text(Detail::Everything)),
+            Some(decision) => format!("{head}\n{when}: {}", decision.text(Detail::Everything)),
             None => head,
         }
     }

@@ -14,6 +14,7 @@ use crate::output::{Colour, count};
 const CONTEXT_LINES: usize = 2;
 /// After this long, a line diff settles for a longer answer.
 const DIFF_DEADLINE: std::time::Duration = std::time::Duration::from_secs(1);
+const GAUGES_SHOWN: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
@@ -21,7 +22,7 @@ pub enum Detail {
     Changes,
     /// Also what the plugin logged.
     Log,
-    /// Also what it read.
+    /// Also what it read, and every gauge.
     Everything,
 }
 
@@ -59,6 +60,14 @@ impl Report {
             let on = if is_own { String::new() } else { format!(" on {regarding}") };
             body.push(one_line(&format!("event{on}: {severity:?} {reason}: {note}")));
         }
+        let shown = if detail == Detail::Everything { usize::MAX } else { GAUGES_SHOWN };
+        body.extend(self.gauges.iter().take(shown).map(|it| one_line(&format!("gauge: {it}"))));
+        if self.gauges.len() > shown {
+            body.push(format!(
+                "gauge: and {} more; --verbose shows all",
+                self.gauges.len() - shown
+            ));
+        }
         if let Some(delay) = self.requeue_after_ms {
             body.push(format!("called again in {}", format_duration(delay)));
         }
@@ -89,6 +98,15 @@ impl WriteReport {
                 let body = to_yaml(object).lines().map(|line| Colour::Green.paint(line)).collect();
                 block(Colour::Green.paint(format!("+ {title}")), body)
             }
+            (None, Some(_)) if self.recreates() => {
+                let title = format!(
+                    "-/+ {title} (the server refuses this change, so it is deleted and made again)"
+                );
+                block(
+                    Colour::Red.paint(title),
+                    self.changes.iter().flat_map(change_lines).collect(),
+                )
+            }
             (None, Some(_)) => {
                 let doubt = " (the server may find nothing to change)";
                 let note = if self.changes.is_empty() { doubt } else { "" };
@@ -102,8 +120,8 @@ impl WriteReport {
 /// Such as `2 calls: 1 to create, 3 to change, 0 to delete, 1 failed`.
 pub fn summary(reports: &[Report]) -> String {
     let writes = || reports.iter().flat_map(|report| &report.writes).filter(|write| !write.fails());
-    let [created, deleted] =
-        ["create", "delete"].map(|verb| writes().filter(|write| write.verb == verb).count());
+    let created = writes().filter(|write| write.verb == "create").count();
+    let deleted = writes().filter(|write| write.deletes()).count();
     let changed = writes().count() - created - deleted;
     let failed = match reports.iter().filter(|report| report.fails()).count() {
         0 => String::new(),

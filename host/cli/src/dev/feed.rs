@@ -66,6 +66,15 @@ fn describe(pass: &Pass, detail: Detail) -> String {
             note(Colour::Yellow, format!("warning on {} {}: {warning}", sent.verb, sent.target));
         }
     }
+    for write in pass.decision.writes().iter().filter(|it| pass.decision.program.may_recreate(it)) {
+        if pass.sent.iter().any(|sent| sent.verb == "delete" && sent.target == write.target) {
+            let target = &write.target;
+            note(
+                Colour::Yellow,
+                format!("the server refused to change {target}, so it is deleted and made again"),
+            );
+        }
+    }
     match &pass.outcome {
         Outcome::Conflicted => {
             note(Colour::Yellow, "the cluster changed meanwhile, so it is decided again".into())

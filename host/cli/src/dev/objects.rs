@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use windlass_cluster::{Cluster, Collection, Request, Verb};
 use windlass_harness::memory::served_versions;
 use windlass_input::{Document, files};
-use windlass_model::{Key, Kind, ObjectRef, Resource};
+use windlass_model::{Key, Kind, ObjectRef};
 
+use crate::install::namespaces;
 use crate::output::{progress, warn};
 
 /// A new CRD is served within a second on an idle machine.
@@ -103,10 +104,9 @@ impl Applier {
     }
 
     pub async fn ensure_namespace(&self, name: &str) -> Result<()> {
-        let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        let request = Request::new(namespaces, Key::new("", name), Verb::Create(namespace));
+        let request = Request::new(namespaces(), Key::new("", name), Verb::Create(namespace));
         match self.cluster.write(request).await {
             Err(error) if !error.is_conflict() => {
                 Err(error).with_context(|| format!("cannot create the namespace {name}"))

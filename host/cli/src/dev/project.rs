@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, PluginConfig};
+use windlass_cluster::Collection;
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, PluginConfig, Selector};
 
 use super::objects::Applier;
 use crate::build::{OUTPUT, build};
 use crate::install::deploy::{DeployArgs, deploy};
-use crate::install::{HostArgs, Installation};
-use crate::output::progress;
+use crate::install::{HostArgs, Installation, namespaces};
+use crate::output::{progress, warn};
 use crate::version::{RegistryArgs, VersionArgs};
 
 /// All paths are absolute, so that they can be compared.
@@ -74,6 +75,9 @@ impl Deployment {
         let (file, name) = (project.dir.join(OUTPUT), self.name.clone());
         let args = VersionArgs { file, name, config, grants: Default::default(), host };
         let mut version = args.load(None).await?;
+        if let Some(selector) = &version.config.parsed.namespace_selector {
+            self.warn_if_none_is_picked(selector).await?;
+        }
         let wanted = Some((version.digest(), version.config.text.clone()));
         if self.running == wanted {
             return Ok(());
@@ -94,6 +98,18 @@ impl Deployment {
         let report = deploy(&self.installation, &release, &retrying).await?;
         report.text().lines().for_each(progress);
         self.running = wanted.filter(|_| report.succeeded());
+        Ok(())
+    }
+
+    /// The namespaces that are made for the examples have no labels.
+    async fn warn_if_none_is_picked(&self, selector: &Selector) -> Result<()> {
+        let picked = Collection::all(namespaces()).matching(selector.clone());
+        if self.installation.cluster.list(&picked).await?.objects.is_empty() {
+            warn(format!(
+                "no namespace matches the namespaceSelector {selector}, so the plugin sees \
+                 nothing in any; put a Namespace with those labels among the examples"
+            ));
+        }
         Ok(())
     }
 }

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use windlass_cluster::Verb;
+use windlass_cluster::{Collection, Verb};
 use windlass_model::rbac::{Rights, Scope};
 use windlass_model::{Key, Object, Reach, Resource, finalizers_with};
 use windlass_rollout::{PluginFinalizer, active_version_in};
 use windlass_server::{list_holders, served_resource};
 use windlass_source::Saved;
 
-use super::Installation;
 use super::roles::Roles;
+use super::{Installation, namespaces};
 use crate::output::{count, progress, warn};
 
 const RELEASES_AT_ONCE: usize = 8;
@@ -59,8 +59,27 @@ pub async fn holders(
             let resource = finalizer.primary.resource().qualified();
             format!("cannot see which {resource} hold {}", finalizer.name)
         })?;
-    holders.retain(|holder| !heirs.iter().any(|heir| heir.reaches(&holder.key)));
+    for heir in &heirs {
+        let picked = picked_namespaces(installation, &heir.reach).await?;
+        let is_picked = |holder: &Object| {
+            let home = heir.primary.namespace_of(&holder.key);
+            home.zip(picked.as_ref()).is_none_or(|(home, picked)| picked.contains(home))
+        };
+        holders.retain(|holder| !(heir.reaches(&holder.key) && is_picked(holder)));
+    }
     Ok(holders)
+}
+
+/// None if there is no `namespaceSelector`.
+async fn picked_namespaces(
+    installation: &Installation,
+    reach: &Reach,
+) -> Result<Option<BTreeSet<String>>> {
+    let Some(selector) = &reach.selector else { return Ok(None) };
+    let picked = Collection::all(namespaces()).matching(selector.clone());
+    let listing = installation.cluster.list(&picked).await;
+    let listing = listing.with_context(|| format!("cannot list the namespaces with {selector}"))?;
+    Ok(Some(listing.objects.iter().map(|it| it.key.name.to_string()).collect()))
 }
 
 /// Sees off the holders in namespaces that are being deleted and that the next version drops. They
@@ -77,12 +96,11 @@ pub async fn leave_deleted_namespaces(
         return Ok(());
     };
     let kept: BTreeSet<&str> = next.scopes().map(Scope::namespace).collect();
-    let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
     for name in active.namespaces.take().into_iter().flatten() {
         if kept.contains(name.as_str()) {
             continue;
         }
-        let found = installation.cluster.get(&namespaces, &Key::new("", &name)).await;
+        let found = installation.cluster.get(&namespaces(), &Key::new("", &name)).await;
         if !matches!(found, Ok(Some(Object { terminating: true, .. }))) {
             continue;
         }

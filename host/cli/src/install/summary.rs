@@ -90,17 +90,24 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
     let mut lines = vec![format!("plugin {plugin} is {on}{}: {}", status.phase, status.message)];
     let mut field = |label: &str, text: String| lines.push(format!("  {label:<12}{text}"));
     let Counts { primaries, failing, throttled, .. } = status.counts;
+    let paused = status.counts.paused.unwrap_or(0);
     match &status.active {
-        Some(ActiveVersion { digest, version, since, namespaces, .. }) => {
-            let place = if namespaces.is_empty() {
-                "all namespaces".to_owned()
-            } else {
-                namespaces.join(", ")
+        Some(active @ ActiveVersion { digest, version, since, namespaces, .. }) => {
+            let place = match &active.namespace_selector {
+                Some(selector) => format!("the namespaces that match {selector}"),
+                None if namespaces.is_empty() => "all namespaces".to_owned(),
+                None => namespaces.join(", "),
             };
             field("Active:", format!("{} ({version}) since {since}, in {place}", short(digest)));
-            let counts =
-                format!("{primaries}, of which {failing} failing and {throttled} throttled");
-            field("Primaries:", counts);
+            let counts = match paused {
+                0 => format!("{failing} failing and {throttled} throttled"),
+                _ => format!("{failing} failing, {throttled} throttled and {paused} paused"),
+            };
+            field("Primaries:", format!("{primaries}, of which {counts}"));
+            if !active.absent_kinds.is_empty() {
+                let kinds = active.absent_kinds.join(", ");
+                field("Absent:", format!("{kinds} (optional, and not served by the cluster)"));
+            }
             if let Some(ready) = status.condition(READY).filter(|ready| !ready.is_true()) {
                 field("Not ready:", ready.message.clone());
             }
@@ -108,6 +115,7 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
         None => field("Active:", "no version".to_owned()),
     }
     notes(&mut field, "Failing:", &status.failures, failing + throttled);
+    list(&mut field, "Paused:", status.paused_objects.clone(), paused);
     for (label, digest) in [("Candidate:", &status.candidate), ("Rejected:", &status.rejected)] {
         digest.iter().for_each(|digest| field(label, digest.clone()));
     }
@@ -157,11 +165,18 @@ fn shadow_line(shadow: &ShadowSummary) -> String {
 }
 
 fn notes(field: &mut impl FnMut(&str, String), label: &str, notes: &[ObjectNote], total: usize) {
-    for (index, ObjectNote { object, reason, message, .. }) in notes.iter().enumerate() {
+    let lines = notes.iter().map(|ObjectNote { object, reason, message, .. }| {
         let colon = if message.is_empty() { "" } else { ": " };
-        field(if index == 0 { label } else { "" }, format!("{object}: {reason}{colon}{message}"));
-    }
-    if !notes.is_empty() && total > notes.len() {
-        field("", format!("and {} more", total - notes.len()));
+        format!("{object}: {reason}{colon}{message}")
+    });
+    list(field, label, lines.collect(), total);
+}
+
+/// `lines` are the first of `total`.
+fn list(field: &mut impl FnMut(&str, String), label: &str, lines: Vec<String>, total: usize) {
+    let more = (!lines.is_empty() && total > lines.len())
+        .then(|| format!("and {} more", total - lines.len()));
+    for (index, line) in lines.into_iter().chain(more).enumerate() {
+        field(if index == 0 { label } else { "" }, line);
     }
 }
