@@ -32,7 +32,7 @@ func (cx *Context) Child(name string) Metadata {
 }
 
 // Owns reports whether an object has an owner reference to the primary. A tracked or retained
-// child has none; look for it in [Kind.Owned].
+// child has none; ask [Kind.IsChild].
 func (cx *Context) Owns(object Metadata) bool {
 	return slices.ContainsFunc(object.OwnerReferences, func(owner OwnerReference) bool {
 		return owner.UID == cx.primary.Metadata.UID

@@ -1,8 +1,10 @@
 package windlass
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Kind ties a Kubernetes kind to the type T of its objects, which needs only the fields that the
@@ -73,6 +75,15 @@ func (k Kind[T]) Owned(cx *Context) ([]*T, error) {
 	return decodeAll[T](cx.host.owned(k.APIVersion, k.Kind))
 }
 
+// IsChild reports whether the object is among [Kind.Owned], as a tracked or retained child is too.
+func (k Kind[T]) IsChild(cx *Context, object *T) bool {
+	wanted := k.RefTo(object)
+	return slices.ContainsFunc(cx.host.owned(k.APIVersion, k.Kind), func(text string) bool {
+		metadata := identify(text).Metadata
+		return k.Ref(metadata.Namespace, metadata.Name) == wanted
+	})
+}
+
 // Apply creates or updates a child, of which the plugin manages only the fields given here, so
 // tag a field omitempty unless the plugin means to own it.
 func (k Kind[T]) Apply(cx *Context, child *T) {
@@ -80,22 +91,26 @@ func (k Kind[T]) Apply(cx *Context, child *T) {
 }
 
 // ApplyOnce keeps the child of this name as it is, or applies a new one if there is none.
-// For a cluster-scoped primary newChild always runs, as it says which namespace is meant.
+// For a cluster-scoped primary, or a tracked or retained kind, newChild always runs, as it says
+// which namespace is meant.
 func (k Kind[T]) ApplyOnce(cx *Context, name string, newChild func() *T) (*T, error) {
-	var child *T
-	wanted := k.Ref(cx.Namespace(), name)
-	if wanted.Namespace == "" && !k.ClusterScoped {
-		child = newChild()
-		wanted.Namespace = k.RefTo(child).Namespace
-	}
+	namesakes := map[string]string{}
 	for _, text := range cx.host.owned(k.APIVersion, k.Kind) {
-		if metadata := identify(text).Metadata; k.Ref(metadata.Namespace, metadata.Name) == wanted {
-			cx.Keep(wanted)
+		metadata := identify(text).Metadata
+		if metadata.Name != name {
+			continue
+		}
+		if k.ClusterScoped || (cx.Namespace() != "" && cx.Owns(Metadata{OwnerReferences: metadata.OwnerReferences})) {
+			cx.Keep(k.Ref(metadata.Namespace, name))
 			return decode[T](text)
 		}
+		namesakes[metadata.Namespace] = text
 	}
-	if child == nil {
-		child = newChild()
+	child := newChild()
+	namespace := cmp.Or(k.RefTo(child).Namespace, cx.Namespace())
+	if text, found := namesakes[namespace]; found {
+		cx.Keep(k.Ref(namespace, name))
+		return decode[T](text)
 	}
 	k.Apply(cx, child)
 	return child, nil

@@ -150,10 +150,11 @@ type identity struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name       string `json:"name"`
-		Namespace  string `json:"namespace"`
-		UID        string `json:"uid"`
-		Generation int64  `json:"generation"`
+		Name            string           `json:"name"`
+		Namespace       string           `json:"namespace"`
+		UID             string           `json:"uid"`
+		Generation      int64            `json:"generation"`
+		OwnerReferences []OwnerReference `json:"ownerReferences"`
 	} `json:"metadata"`
 }
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING or sys.platform == "wasi":
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_CONDITION_MESSAGE = 32_768
 _MAX_REPLICAS = 2**31 - 1
+_OWNER = "windlass.dev/owner"
 
 encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -95,10 +96,20 @@ class Context:
         return [json.loads(text) for text in cluster.owned(_wire.kind(kind))]
 
     def owns(self, target: Object) -> bool:
-        """Whether the object has an owner reference to the primary.
+        """Whether the object has an owner reference to the primary, or is its tracked child.
 
-        A `tracked` or `retain` child has none; look for it in `owned`.
+        A retained child counts too. If such a kind has `fields`, they must include the annotation
+        `windlass.dev/owner`.
         """
+        if self._has_owner_reference(target):
+            return True
+        if not self._uid or _OWNER not in (target["metadata"].get("annotations") or {}):
+            return False
+        # Only the host can tell a true mark from a copied one.
+        children = cluster.owned(_wire.ref(target).kind)
+        return any(Ref.to(json.loads(text)) == Ref.to(target) for text in children)
+
+    def _has_owner_reference(self, target: Object) -> bool:
         owners = target["metadata"].get("ownerReferences") or []
         return any(owner["uid"] == self._uid for owner in owners)
 
@@ -126,17 +137,21 @@ class Context:
     def apply_once(self, kind: Kind, name: str, make: Callable[[], Object]) -> Object:
         """Keeps the child of this name as it is, or else applies what `make` returns.
 
-        For a cluster-scoped primary `make` always runs, as it says which namespace is meant.
+        For a cluster-scoped primary, or a tracked or retained kind, `make` always runs, as it says
+        which namespace is meant.
         """
-        draft = None if self.namespace or kind.cluster_scoped else make()
-        for child in self.owned(kind):
-            ref = Ref.to(child)
-            if ref.name == name and (draft is None or ref.namespace == Ref.to(draft).namespace):
+        namesakes = [child for child in self.owned(kind) if child["metadata"]["name"] == name]
+        for child in namesakes:
+            if kind.cluster_scoped or (self.namespace and self._has_owner_reference(child)):
                 self.keep(child)
                 return child
-        child = draft or make()
-        self.apply(child)
-        return child
+        draft = make()
+        for child in namesakes:
+            if Ref.to(child).namespace == (draft["metadata"].get("namespace") or self.namespace):
+                self.keep(child)
+                return child
+        self.apply(draft)
+        return draft
 
     def apply_in_order(self, children: Iterable[Object]) -> str | None:
         """Applies each child once those before it are up to date and healthy, and keeps the rest.

@@ -10,6 +10,7 @@ import { type Query, toQuery } from "./query.ts";
 
 const MAX_CONDITION_MESSAGE = 32_768;
 const MAX_REPLICAS = 2 ** 31 - 1;
+const OWNER = "windlass.dev/owner";
 
 export interface Condition {
   type: string;
@@ -88,11 +89,18 @@ export class Context<Settings = unknown> {
   }
 
   /**
-   * Whether the object has an owner reference to the primary. A `tracked` or `retain` child has
-   * none; look for it in {@link owned}.
+   * Whether the object has an owner reference to the primary, or is its tracked or retained child.
+   * If such a kind has `fields`, they must include the annotation `windlass.dev/owner`.
    */
   owns(object: KubeObject): boolean {
-    return object.metadata.ownerReferences?.some((owner) => owner.uid === this.#uid) ?? false;
+    if (this.#hasOwnerReference(object)) return true;
+    const { name, namespace, annotations } = object.metadata;
+    if (!this.#uid || annotations?.[OWNER] === undefined) return false;
+    // Only the host can tell a true mark from a copied one.
+    const children = cluster.owned(toRef(object).kind).map(parse<KubeObject>);
+    return children.some(
+      ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
+    );
   }
 
   /** Creates or updates a child, of which the plugin manages only the fields given here. */
@@ -104,15 +112,20 @@ export class Context<Settings = unknown> {
 
   /**
    * Keeps the child of this name as it is, or applies what `make` returns if there is none. For a
-   * cluster-scoped primary `make` always runs, as it says which namespace is meant.
+   * cluster-scoped primary, or a tracked or retained kind, `make` always runs, as it says which
+   * namespace is meant.
    */
   applyOnce<T extends KubeObject>(kind: Kind<T>, name: string, make: () => Draft<NoInfer<T>>): T {
-    const draft = this.namespace || kind.clusterScoped ? undefined : make();
-    const child = this.owned(kind).find(
-      ({ metadata }) =>
-        metadata.name === name && (!draft || metadata.namespace === draft.metadata.namespace),
+    const namesakes = this.owned(kind).filter(({ metadata }) => metadata.name === name);
+    let child = namesakes.find(
+      (one) => kind.clusterScoped || (this.namespace && this.#hasOwnerReference(one)),
     );
-    if (!child) return this.apply(kind, draft ?? make());
+    if (!child) {
+      const draft = make();
+      const namespace = draft.metadata.namespace || this.namespace;
+      child = namesakes.find(({ metadata }) => metadata.namespace === namespace);
+      if (!child) return this.apply(kind, draft);
+    }
     this.keep(child);
     return child;
   }
@@ -268,6 +281,10 @@ export class Context<Settings = unknown> {
   /** Unpredictable bytes, fit for a password. To keep them, use {@link generateOnce}. */
   randomBytes(length: number): Uint8Array {
     return context.randomBytes(length);
+  }
+
+  #hasOwnerReference(object: KubeObject): boolean {
+    return object.metadata.ownerReferences?.some((owner) => owner.uid === this.#uid) ?? false;
   }
 
   #ref(kind: Kind, name: string, namespace: string | undefined): ObjectRef {
