@@ -62,6 +62,9 @@ func (c *conformance) Manifest() (windlass.Manifest, error) {
 	if c.Greeting == "everything" {
 		return everything(), nil
 	}
+	if c.Greeting == "wide" {
+		return wide(), nil
+	}
 	primary := probes.Use(windlass.Status)
 	primary.ClusterScoped = c.Greeting == "cluster"
 	return windlass.Manifest{
@@ -97,7 +100,11 @@ func everything() windlass.Manifest {
 	}
 }
 
-func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {
+func (c *conformance) Handlers() []windlass.Handler {
+	return []windlass.Handler{probes.Handle(c.reconcile).OnFailure(reportFailure), accounts.Handle(countAccount)}
+}
+
+func (c *conformance) reconcile(cx *windlass.Context, p *probe) error {
 	switch p.Spec.Exercise {
 	case "read":
 		return read(cx)
@@ -140,6 +147,18 @@ func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {
 		runtime()
 	case "outside":
 		outside()
+	case "index":
+		cx.SetStatus(index(cx, p.Spec.Names[0]))
+	case "served":
+		cx.SetStatus(served(cx))
+	case "track":
+		cx.SetStatus(track(cx, p))
+	case "ordered":
+		cx.SetStatus(ordered(cx))
+	case "generate":
+		return generate(cx)
+	case "subresources":
+		cx.SetStatus(subresources(cx))
 	default:
 		configMaps.Apply(cx, c.configMap(cx, "never"))
 		return fail(p.Spec.Exercise)
@@ -147,7 +166,7 @@ func (c *conformance) Reconcile(cx *windlass.Context, p *probe) error {
 	return nil
 }
 
-func (*conformance) ReportFailure(cx *windlass.Context, _ *probe, failures []windlass.WriteFailure) error {
+func reportFailure(cx *windlass.Context, _ *probe, failures []windlass.WriteFailure) error {
 	first, target := failures[0], failures[0].Target
 	if first.Reason == "Unreportable" {
 		return fail("retry")
@@ -240,6 +259,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func init() { windlass.Export(&conformance{Greeting: "hello"}) }
+func init() { windlass.ExportRouted(&conformance{Greeting: "hello"}) }
 
 func main() {}

@@ -13,6 +13,8 @@ from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import wide
+
 from windlass import (
     ABSENT,
     PRESENT,
@@ -31,6 +33,8 @@ from windlass import (
     WriteFailure,
     decode,
     export,
+    reconciles,
+    reports_failure,
 )
 
 PROBES = Kind("conformance.windlass.dev/v1", "Probe", "probes")
@@ -79,6 +83,8 @@ class Conformance(Plugin):
             raise PermanentError("greeting must not be empty")
         if self.greeting == "everything":
             return EVERYTHING
+        if self.greeting == "wide":
+            return wide.manifest(PROBES)
         return Manifest(
             name="conformance",
             version="1.0.0",
@@ -89,6 +95,10 @@ class Conformance(Plugin):
             ],
             finalizer="conformance.windlass.dev/hold",
         )
+
+    @reconciles(wide.ACCOUNTS)
+    def count_account(self, cx: Context, account: Object) -> None:
+        cx.gauge("accounts", 1)
 
     def reconcile(self, cx: Context, probe: Object) -> None:
         spec = decode(Spec, probe["spec"], "spec")
@@ -137,11 +147,14 @@ class Conformance(Plugin):
                 runtime()
             case "outside":
                 outside()
+            case name if name in wide.EXERCISES:
+                cx.set_status(wide.EXERCISES[name](cx, probe))
             case failure:
                 cx.apply(self.config_map(cx, "never"))
                 fail(failure)
 
-    def report_failure(self, cx: Context, probe: Object, failures: Sequence[WriteFailure]) -> None:
+    @reports_failure(PROBES)
+    def report(self, cx: Context, probe: Object, failures: Sequence[WriteFailure]) -> None:
         first = failures[0]
         if first.reason == "Unreportable":
             fail("retry")

@@ -3,7 +3,8 @@
 import {
   type Condition,
   type Context,
-  definePlugin,
+  defineRoutedPlugin,
+  type Handler,
   type Kind,
   type KubeObject,
   type LabelTest,
@@ -11,6 +12,7 @@ import {
   PermanentError,
   RetryError,
 } from "windlass";
+import * as wide from "./wide.ts";
 
 interface Probe extends KubeObject {
   spec: { exercise: string; names?: string[]; hold?: boolean; dueMillis?: number; value?: unknown };
@@ -153,27 +155,12 @@ const exercises: Record<string, (cx: Call, probe: Probe) => void> = {
   },
 };
 
-export const reconciler = definePlugin({
-  settings,
-
-  manifest({ greeting }) {
-    if (!greeting) throw new PermanentError("greeting must not be empty");
-    if (greeting === "everything") return everything;
-    return {
-      name: "conformance",
-      version: "1.0.0",
-      primary: { ...Probes, access: ["status"], clusterScoped: greeting === "cluster" },
-      uses: [
-        { ...ConfigMaps, access: ["read", "own", "create", "patch", "delete"] },
-        { ...Namespaces, access: ["read"] },
-      ],
-      finalizer: "conformance.windlass.dev/hold",
-    };
-  },
-
-  reconcile(cx, probe: Probe) {
+const probeHandler: Handler<Probe, typeof settings> = {
+  reconcile(cx, probe) {
     const exercise = exercises[probe.spec.exercise];
     if (exercise) return exercise(cx, probe);
+    const wider = wide.exercises[probe.spec.exercise];
+    if (wider) return cx.setStatus(wider(cx, probe));
     cx.apply(ConfigMaps, configMap(cx, "never"));
     fail(probe.spec.exercise);
   },
@@ -186,4 +173,29 @@ export const reconciler = definePlugin({
       target: [apiVersion, kind, metadata.namespace, metadata.name].join(" "),
     });
   },
+};
+
+export const reconciler = defineRoutedPlugin({
+  settings,
+
+  manifest({ greeting }) {
+    if (!greeting) throw new PermanentError("greeting must not be empty");
+    if (greeting === "everything") return everything;
+    if (greeting === "wide") return wide.manifest(Probes);
+    return {
+      name: "conformance",
+      version: "1.0.0",
+      primary: { ...Probes, access: ["status"], clusterScoped: greeting === "cluster" },
+      uses: [
+        { ...ConfigMaps, access: ["read", "own", "create", "patch", "delete"] },
+        { ...Namespaces, access: ["read"] },
+      ],
+      finalizer: "conformance.windlass.dev/hold",
+    };
+  },
+
+  handlers: (on) => [
+    on(Probes, probeHandler),
+    on(wide.Accounts, { reconcile: (cx) => cx.gauge("accounts", 1) }),
+  ],
 });
