@@ -49,3 +49,38 @@ steps:
 - apply: [../examples/web.yaml]
   patch: {Deployment/web: {metadata: {labels: null}}}
   expect: {writes: []}
+---
+version: 1
+name: the hash of version 0.1.0 still stands, so an upgrade rolls nothing
+steps:
+- apply: [../examples/web.yaml]
+  patch:
+    Deployment/web:
+      spec:
+        template:
+          metadata:
+            annotations:
+              example.com/config-hash: 7f003cc01885e0476df54656ffb77a1c319e405448a781418a9814ecb7bafe83
+  expect: {writes: []}
+---
+version: 1
+name: a roll keeps what the plugin does not see, and dropping the last ConfigMap rolls once more
+steps:
+- apply: [../examples/web.yaml]
+  patch: {Deployment/web: {spec: {replicas: 3, template: {metadata: {annotations: {team: web}}}}}}
+  expect:
+    objects:
+      Deployment/web:
+        spec:
+          replicas: 3
+          template:
+            metadata: {annotations: {team: web, example.com/config-hash: {$capture: first}}}
+            spec: {containers: [image: "nginx:1.29"]}
+- name: an edit that the plugin does not see is no obstacle to the next roll
+  patch: {Deployment/web: {spec: {replicas: 4}}}
+  expect: {writes: []}
+- patch: {Deployment/web: {spec: {template: {spec: {volumes: [{name: site, emptyDir: {}}]}}}}}
+  expect:
+    writes: [update Deployment/web]
+    objects:
+      Deployment/web: {spec: {replicas: 4, template: {metadata: {annotations: {example.com/config-hash: {$not: {$same: first}}}}}}}
