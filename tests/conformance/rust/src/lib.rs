@@ -1,12 +1,14 @@
 //! The conformance plugin, with the Rust SDK. See ../README.md.
 
+mod wide;
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use windlass_sdk::Access::{Create, Delete, Own, Patch, Read, Status};
 use windlass_sdk::{Condition, Context, Error, Level, Manifest, Metadata, Plugin, Query, Result};
 use windlass_sdk::{KindUse, Rule, Serialization};
-use windlass_sdk::{Severity, StringMap, Value, WriteFailure, export, json, resource};
+use windlass_sdk::{Severity, StringMap, Value, WriteFailure, export, json, primaries, resource};
 
 #[derive(Deserialize)]
 pub struct Probe {
@@ -16,6 +18,13 @@ pub struct Probe {
     status: ProbeStatus,
 }
 resource!(Probe, "conformance.windlass.dev/v1", "Probe", "probes");
+
+primaries! {
+    pub enum Subject {
+        Probe(Probe),
+        Account(wide::ServiceAccount),
+    }
+}
 
 struct ClusterProbe {
     metadata: Metadata,
@@ -66,7 +75,7 @@ impl Default for Conformance {
 }
 
 impl Plugin for Conformance {
-    type Primary = Probe;
+    type Primary = Subject;
 
     fn manifest(&self) -> Result<Manifest> {
         if self.greeting.is_empty() {
@@ -74,6 +83,9 @@ impl Plugin for Conformance {
         }
         if self.greeting == "everything" {
             return Ok(everything());
+        }
+        if self.greeting == "wide" {
+            return Ok(wide::manifest());
         }
         let manifest = Manifest::new("conformance", "1.0.0");
         let manifest = match self.greeting.as_str() {
@@ -86,7 +98,27 @@ impl Plugin for Conformance {
             .finalizer("conformance.windlass.dev/hold"))
     }
 
-    fn reconcile(&self, cx: &Context, Probe { metadata, spec, mut status }: Probe) -> Result {
+    fn reconcile(&self, cx: &Context, subject: Subject) -> Result {
+        match subject {
+            Subject::Probe(probe) => self.probe(cx, probe),
+            Subject::Account(account) => wide::account(cx, account),
+        }
+    }
+
+    fn report_failure(&self, cx: &Context, _: Subject, failures: &[WriteFailure]) -> Result {
+        let WriteFailure { target, reason, message } = &failures[0];
+        if reason == "Unreportable" {
+            return Err(fail("retry"));
+        }
+        let namespace = target.namespace.as_deref().unwrap_or_default();
+        let target = [&target.api_version, &target.kind, namespace, &target.name].join(" ");
+        cx.set_status(&json!({"target": target, "reason": reason, "message": message}));
+        Ok(())
+    }
+}
+
+impl Conformance {
+    fn probe(&self, cx: &Context, Probe { metadata, spec, mut status }: Probe) -> Result {
         match spec.exercise.as_str() {
             "read" => read(cx)?,
             "children" => {
@@ -138,6 +170,12 @@ impl Plugin for Conformance {
                 cx.log(Level::Info, format!("clock {}", cx.now().millis()));
                 cx.log(Level::Info, format!("random {} {}", token(cx), token(cx)));
             }
+            "index" => wide::index(cx, &spec.names[0])?,
+            "served" => wide::served(cx),
+            "track" => wide::track(cx, &metadata.name, &spec.names)?,
+            "ordered" => wide::ordered(cx),
+            "generate" => wide::generate(cx)?,
+            "subresources" => wide::subresources(cx)?,
             failure => {
                 cx.apply(&self.config_map(cx, "never"));
                 return Err(fail(failure));
@@ -146,19 +184,6 @@ impl Plugin for Conformance {
         Ok(())
     }
 
-    fn report_failure(&self, cx: &Context, _: Probe, failures: &[WriteFailure]) -> Result {
-        let WriteFailure { target, reason, message } = &failures[0];
-        if reason == "Unreportable" {
-            return Err(fail("retry"));
-        }
-        let namespace = target.namespace.as_deref().unwrap_or_default();
-        let target = [&target.api_version, &target.kind, namespace, &target.name].join(" ");
-        cx.set_status(&json!({"target": target, "reason": reason, "message": message}));
-        Ok(())
-    }
-}
-
-impl Conformance {
     fn config_map(&self, cx: &Context, name: &str) -> ConfigMap {
         ConfigMap {
             metadata: cx.child(name),

@@ -6,3 +6,4 @@ mod conformance;
 mod guests;
 mod projects;
 mod swap;
+mod wide;

@@ -4,29 +4,14 @@ use std::sync::Arc;
 
 use windlass_e2e::{Value, json, repo};
 use windlass_model::{
-    Decision, GuestError, Kind, Level, Limits, Moment, Object, ObjectRef, Program, Setup,
-    TrapCause, WriteFailure, decide, decide_report,
+    Decision, GuestError, Kind, Level, Moment, Object, ObjectRef, TrapCause, WriteFailure, decide,
+    decide_report,
 };
 use windlass_reconcile::Snapshot;
 
-use super::guests::{self, GO, PYTHON, RUST, Sdk, TYPESCRIPT};
+use super::guests::{self, GO, PYTHON, Sdk, TYPESCRIPT, for_each_sdk};
 
 const NOW: u64 = 1_767_225_600_123;
-
-macro_rules! for_each_sdk {
-    ($($claim:ident),*) => {
-        $(mod $claim {
-            #[test]
-            fn rust() { super::$claim(&super::RUST) }
-            #[test]
-            fn python() { super::$claim(&super::PYTHON) }
-            #[test]
-            fn typescript() { super::$claim(&super::TYPESCRIPT) }
-            #[test]
-            fn go() { super::$claim(&super::GO) }
-        })*
-    };
-}
 
 for_each_sdk!(
     passes_the_scenarios,
@@ -40,12 +25,6 @@ for_each_sdk!(
     reads_ten_thousand_objects_in_the_default_memory
 );
 
-fn program(sdk: &Sdk) -> Arc<Program> {
-    // The default memory, but time enough for a loaded machine.
-    let limits = Limits { time_millis: 120_000, ..Limits::default() };
-    Program::describe(sdk.component(), Setup { limits, ..Setup::default() }).unwrap()
-}
-
 fn exercise_among(sdk: &Sdk, exercise: &str, seed: u8, others: Vec<Value>) -> Decision {
     let probe = json!({
         "apiVersion": "conformance.windlass.dev/v1", "kind": "Probe",
@@ -57,7 +36,7 @@ fn exercise_among(sdk: &Sdk, exercise: &str, seed: u8, others: Vec<Value>) -> De
         .iter()
         .chain([&probe])
         .map(|value| (Kind::of(value).unwrap(), Arc::new(Object::from_value(value).unwrap())));
-    let program = program(sdk);
+    let program = sdk.program();
     decide(
         &program,
         Snapshot::of_objects(&program, objects, &[]),
@@ -94,12 +73,10 @@ fn gives_the_same_manifest(sdk: &Sdk) {
         "uses": [used("v1", "ConfigMap", "configmaps", &["read", "own", "create", "patch", "delete"]), namespaces],
         "finalizer": "conformance.windlass.dev/hold",
     });
-    assert_eq!(json!(program(sdk).manifest), expected);
+    assert_eq!(json!(sdk.program().manifest), expected);
 }
 
 fn can_set_every_key_of_the_manifest(sdk: &Sdk) {
-    let settings = [("greeting".to_owned(), json!("everything"))].into_iter().collect();
-    let setup = Setup { settings, limits: program(sdk).limits, ..Setup::default() };
     let expected = json!({
         "name": "conformance",
         "version": "1.0.0",
@@ -119,7 +96,7 @@ fn can_set_every_key_of_the_manifest(sdk: &Sdk) {
             "resourceNames": ["view"], "verbs": ["bind"],
         }],
     });
-    assert_eq!(json!(Program::describe(sdk.component(), setup).unwrap().manifest), expected);
+    assert_eq!(json!(sdk.greeted("everything").manifest), expected);
 }
 
 fn logs_and_tells_the_time_through_the_host(sdk: &Sdk) {

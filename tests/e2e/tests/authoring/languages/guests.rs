@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use windlass_e2e::{Run, binary, repo, scratch_dir, windlass};
+use windlass_model::{Limits, Program, Setup};
 use windlass_sandbox::{Compilation, Component, Options, Sandbox};
 
 pub struct Sdk {
@@ -17,6 +18,23 @@ pub static RUST: Sdk = Sdk::new("rust", "src/lib.rs");
 pub static PYTHON: Sdk = Sdk::new("python", "plugin.py");
 pub static TYPESCRIPT: Sdk = Sdk::new("typescript", "src/plugin.ts");
 pub static GO: Sdk = Sdk::new("go", "plugin.go");
+
+/// Makes each claim, a function of an [`Sdk`], into one test for each language.
+macro_rules! for_each_sdk {
+    ($($claim:ident),*) => {
+        $(mod $claim {
+            #[test]
+            fn rust() { super::$claim(&$crate::languages::guests::RUST) }
+            #[test]
+            fn python() { super::$claim(&$crate::languages::guests::PYTHON) }
+            #[test]
+            fn typescript() { super::$claim(&$crate::languages::guests::TYPESCRIPT) }
+            #[test]
+            fn go() { super::$claim(&$crate::languages::guests::GO) }
+        })*
+    };
+}
+pub(super) use for_each_sdk;
 
 /// As `XDG_CACHE_HOME`, it lets commands and this process share compiled code.
 pub static CACHE: LazyLock<PathBuf> = LazyLock::new(scratch_dir);
@@ -44,6 +62,22 @@ impl Sdk {
         self.component
             .get_or_init(|| SANDBOX.load(&std::fs::read(self.file()).unwrap()).unwrap())
             .clone()
+    }
+
+    /// With no settings.
+    pub fn program(&self) -> Arc<Program> {
+        self.describe(Setup::default())
+    }
+
+    pub fn greeted(&self, greeting: &str) -> Arc<Program> {
+        let settings = [("greeting".to_owned(), greeting.into())].into_iter().collect();
+        self.describe(Setup { settings, ..Setup::default() })
+    }
+
+    fn describe(&self, setup: Setup) -> Arc<Program> {
+        // The default memory, but time enough for a loaded machine.
+        let limits = Limits { time_millis: 120_000, ..Limits::default() };
+        Program::describe(self.component(), Setup { limits, ..setup }).unwrap()
     }
 }
 

@@ -32,9 +32,24 @@ fn a_new_go_plugin_builds_and_passes_its_scenario() {
     builds_and_passes(scaffold("go"));
 }
 
+fn passes_offline_under_faults_and_live(example: &str) {
+    let project = repo("examples").join(example);
+    test(&project, &build(&project), &["--faults", "--live"]);
+}
+
 #[test]
 fn the_config_rollout_example_passes_its_scenarios() {
-    builds_and_passes(repo("examples/config-rollout"));
+    passes_offline_under_faults_and_live("config-rollout");
+}
+
+#[test]
+fn the_node_drain_example_passes_its_scenarios() {
+    passes_offline_under_faults_and_live("node-drain");
+}
+
+#[test]
+fn the_replicator_example_passes_its_scenarios() {
+    passes_offline_under_faults_and_live("replicator");
 }
 
 #[test]
@@ -109,7 +124,8 @@ fn the_python_sdks_own_tests_pass() {
         "-B",
         "-m",
         "unittest",
-        "tests.test_decoding",
+        "discover",
+        "--start-directory=tests",
     ]);
     unittest.run().success();
 }
