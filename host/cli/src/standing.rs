@@ -57,6 +57,21 @@ impl Case<'_> {
 
     /// The first of the version's namespaces and selectors that leaves the primary out.
     pub fn misfit(&self) -> Option<String> {
+        self.misfit_of_namespace().or_else(|| self.misfit_of_object())
+    }
+
+    fn misfit_of_object(&self) -> Option<String> {
+        let Self { kind, primary, .. } = self;
+        if !kind.selector.matches(primary) {
+            let selector = &kind.selector;
+            return Some(format!("its labels do not match the plugin's selector, {selector}"));
+        }
+        let fields = &kind.field_selector;
+        (!fields.matches(primary))
+            .then(|| format!("it does not match the plugin's fieldSelector, {fields}"))
+    }
+
+    pub fn misfit_of_namespace(&self) -> Option<String> {
         let Self { reach, kind, primary, .. } = self;
         let home = kind.namespace_of(&primary.key);
         if home == Some(&reach.host_namespace) {
@@ -78,13 +93,7 @@ impl Case<'_> {
                 None => return Some(format!("there is no Namespace {home} to match {picker}")),
             }
         }
-        if !kind.selector.matches(primary) {
-            let selector = &kind.selector;
-            return Some(format!("its labels do not match the plugin's selector, {selector}"));
-        }
-        let fields = &kind.field_selector;
-        (!fields.matches(primary))
-            .then(|| format!("it does not match the plugin's fieldSelector, {fields}"))
+        None
     }
 }
 

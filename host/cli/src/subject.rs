@@ -92,15 +92,15 @@ impl SubjectArgs {
                 subjects.push(Subject { plugin, status, manifest, key, through });
             }
         }
-        // Where plugins divide a kind's objects, only those that have this one matter.
+        // Where plugins divide a kind's namespaces, only the one that has this namespace matters.
         if subjects.len() > 1 {
             let mut inside = Vec::new();
             for subject in &subjects {
-                if subject.look(&installation).await?.is_some_and(|it| !it.is_outside()) {
+                if subject.look(&installation).await?.is_some_and(|it| !it.is_elsewhere) {
                     inside.push(subject.clone());
                 }
             }
-            if inside.iter().any(|subject| subject.primary().is_some()) {
+            if !inside.is_empty() {
                 subjects = inside;
             }
         }

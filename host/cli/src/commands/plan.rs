@@ -1,6 +1,6 @@
 //! `windlass plan`: one offline pass over the objects in some files.
 
-mod surroundings;
+mod namespaces;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -122,7 +122,7 @@ async fn decide_all(
     for kind in &imported.absent {
         progress(format!("note: the optional kind {kind} is absent, as the files lack its CRD"));
     }
-    let namespaces = namespaces_to_pick_from(program, documents)?;
+    let namespaces = namespaces::to_pick_from(program, documents)?;
     let of_namespaces = namespaces.iter().map(|it| (Kind::new("v1", "Namespace"), it.clone()));
     // Where the plugin uses Namespaces, it gets the imported ones, which come later.
     let objects = of_namespaces.chain(imported.objects.iter().cloned());
@@ -185,19 +185,6 @@ fn keys_to_call(
         );
     }
     Ok(keys)
-}
-
-/// None unless the plugin has a `namespaceSelector`.
-fn namespaces_to_pick_from(program: &Program, documents: &[Document]) -> Result<Vec<Arc<Object>>> {
-    let Some(selector) = &program.reach.selector else { return Ok(Vec::new()) };
-    let namespaces = surroundings::namespaces(documents)?;
-    if !namespaces.iter().any(|namespace| selector.matches(namespace)) {
-        warn(format!(
-            "no Namespace in the files matches the namespaceSelector {selector}, so the plugin \
-             sees nothing in any namespace; add one that has those labels with -f"
-        ));
-    }
-    Ok(namespaces)
 }
 
 /// Why the plugin does not see a primary that is in the files.

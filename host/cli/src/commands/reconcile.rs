@@ -87,8 +87,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     for subject in &subjects {
         concerned.push((subject, subject.find(&installation).await?));
     }
-    if concerned.iter().any(|(_, examined)| examined.primary.is_some()) {
-        concerned.retain(|(_, examined)| examined.primary.is_some());
+    let has_it = |(_, it): &(&Subject, Examined)| it.primary.is_some() && !it.is_outside();
+    if concerned.iter().any(has_it) {
+        concerned.retain(has_it);
     }
 
     let request = time::format_micro(SystemClock.now());

@@ -17,6 +17,8 @@ pub struct Examined {
     pub primary: Option<Arc<Object>>,
     /// What it would be if the primary were not paused.
     pub standing: Standing,
+    /// It is outside because of its namespace.
+    pub is_elsewhere: bool,
     /// The caller may not read the namespace, which is taken to match the `namespaceSelector`.
     pub selection_is_unknown: bool,
 }
@@ -46,7 +48,12 @@ impl Subject {
     pub async fn look(&self, installation: &Installation) -> Result<Option<Examined>> {
         let Some((_, kind)) = self.key.kind_in(&self.manifest) else {
             let standing = Standing::Called;
-            return Ok(Some(Examined { primary: None, standing, selection_is_unknown: false }));
+            return Ok(Some(Examined {
+                primary: None,
+                standing,
+                is_elsewhere: false,
+                selection_is_unknown: false,
+            }));
         };
         let Some(primary) = installation.get(&kind.resource(), &self.key).await? else {
             return Ok(None);
@@ -72,7 +79,14 @@ impl Subject {
         let standing = case.standing().with_context(|| {
             format!("plugin {}; use the same version of windlass as the host", self.plugin)
         })?;
-        Ok(Some(Examined { primary: Some(Arc::new(primary)), standing, selection_is_unknown }))
+        let is_elsewhere =
+            matches!(standing, Standing::Outside(_)) && case.misfit_of_namespace().is_some();
+        Ok(Some(Examined {
+            primary: Some(Arc::new(primary)),
+            standing,
+            is_elsewhere,
+            selection_is_unknown,
+        }))
     }
 
     /// Fails if the primary does not exist.
