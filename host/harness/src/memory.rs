@@ -1,16 +1,20 @@
 //! A Kubernetes API server in memory.
 //!
 //! Custom objects are pruned, defaulted and validated by their CRD, CEL rules included. Built-in
-//! kinds have their fields, types and list keys, but not the validation and defaults that the server
-//! has in code. Garbage is collected, and deleted namespaces and CRDs are emptied, before the write
-//! that caused it returns. No other controller runs.
+//! kinds have their fields, types and list keys, but little of the validation and defaults that the
+//! server has in code. Garbage is collected, and deleted namespaces and CRDs are emptied, before the write
+//! that caused it returns. A Pod has no grace period, as though its kubelet stopped it at once. No
+//! other controller runs.
 
 mod admission;
 mod builtin;
+mod certificates;
 mod deletion;
 mod errors;
+mod eviction;
 mod field_set;
 mod formats;
+mod immutable;
 mod import;
 mod kinds;
 mod manifest_review;
@@ -18,8 +22,12 @@ mod openapi;
 mod operation;
 mod ownership;
 mod rbac;
+mod scale;
+mod scale_paths;
 mod schema;
 mod server;
+mod signers;
+mod stand_in;
 mod store;
 mod write;
 
@@ -36,8 +44,9 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Resource};
 
-pub use builtin::built_in_kinds;
 pub(crate) use builtin::is_built_in;
+pub use builtin::{built_in_kinds, selectable_fields};
+pub(crate) use errors::{disruption_budget, no_such_resource};
 pub use import::{Contents, Imported, import};
 pub(crate) use kinds::kind_of_version;
 pub use kinds::served_versions;
@@ -47,6 +56,7 @@ pub(crate) use openapi::{entry_schema, spelling_advice};
 use rbac::Attempt;
 pub(crate) use schema::TYPE_AND_METADATA;
 use server::Server;
+pub(crate) use stand_in::stand_in_crd;
 use store::{Id, Store};
 
 const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -120,7 +130,12 @@ impl Server {
         collection: &Collection,
     ) -> Result<Arc<KindInfo>, ApiError> {
         let scope = Key::new(collection.namespace.clone().unwrap_or_default(), "");
-        self.access(user, verb, &collection.resource, &scope)
+        let info = self.access(user, verb, &collection.resource, &scope)?;
+        let mut fields = collection.filter.fields.fields();
+        match fields.find(|field| !info.selectable.iter().any(|known| known == field)) {
+            Some(field) => Err(errors::bad_request(format!("field label not supported: {field}"))),
+            None => Ok(info),
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod mask;
 mod outcome;
+mod selection;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,9 +20,15 @@ use windlass_model::{
 };
 use windlass_reconcile::Snapshot;
 
-pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
+use crate::values::items;
 
-const FORMAT: u64 = 1;
+pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
+use selection::Selecting;
+pub(crate) use selection::selected_namespaces;
+
+/// Format 2 only adds keys. A recording that has none of them is written as format 1, which every
+/// release reads.
+const LATEST_FORMAT: u64 = 2;
 const FORMAT_KEY: &str = "windlassRecording";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +41,12 @@ pub struct Recording {
     pub component: Digest,
     /// Its settings, namespaces and limits.
     pub config: PluginConfig,
+    /// Under a `namespaceSelector`: those that it picked, of the ones that the decision touched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selected_namespaces: Option<BTreeSet<String>>,
+    /// The optional kinds that the cluster did not serve.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent_kinds: Vec<Kind>,
     /// None for a plugin that decides for the whole cluster.
     pub primary: Option<ObjectRef>,
     /// The call's clock, in RFC 3339.
@@ -50,29 +63,35 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Everything that the decision saw, Secret data included; see [`Recording::masked`].
+    /// Everything that the decision saw, Secret data included; see [`Recording::masked`]. It may
+    /// call the plugin again, which blocks.
     pub fn of(decision: &Decision, component: Digest) -> Self {
         let program = &decision.program;
         let namespaces = program.reach.namespaces.as_ref();
-        let inputs = decision.inputs();
+        let kinds = program.manifest.kinds().enumerate();
+        let absent = kinds.filter(|(index, _)| !decision.view.serves(*index));
         let config = PluginConfig {
             settings: serde_json::from_str(&program.settings).unwrap_or_default(),
             namespaces: namespaces.map(|names| names.iter().map(ToString::to_string).collect()),
+            namespace_selector: program.reach.selector.clone(),
+            inherit_children: program.inherit_children,
             limits: program.limits,
             ..PluginConfig::default()
         };
         Self {
-            windlass_recording: FORMAT,
+            windlass_recording: LATEST_FORMAT,
             plugin: program.name.to_string(),
             host_namespace: program.reach.host_namespace.to_string(),
             component,
             config,
+            selected_namespaces: selected_namespaces(decision),
+            absent_kinds: absent.map(|(_, used)| used.kind()).collect(),
             primary: decision.key.reference(&program.manifest),
             now: time::format_micro(decision.moment.now),
             seed: Digest(decision.moment.seed),
             secrets_masked: false,
             reads: decision.reads.iter().map(|read| read.describe(&program.manifest)).collect(),
-            objects: inputs.iter().map(|(_, object)| with_held_fields(object, decision)).collect(),
+            objects: decision.inputs().iter().map(|(_, it)| with_managers(it, decision)).collect(),
             outcome: Outcome::of(decision),
         }
     }
@@ -107,9 +126,10 @@ impl Recording {
         let Some(format) = root.get(FORMAT_KEY) else {
             return Err(root.error("this is not a recording; make one with `windlass record`"));
         };
-        if format.value().as_u64().is_some_and(|format| format != FORMAT) {
-            let message =
-                format!("this windlass reads only recordings of format {FORMAT}; upgrade it");
+        if format.value().as_u64().is_some_and(|format| !(1..=LATEST_FORMAT).contains(&format)) {
+            let message = format!(
+                "this windlass reads only recordings of formats 1 to {LATEST_FORMAT}; upgrade it"
+            );
             return Err(format.error(message));
         }
         let recording: Self = root.decode()?;
@@ -124,7 +144,15 @@ impl Recording {
     }
 
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("maps with string keys always serialize") + "\n"
+        let fits_format_1 = self.config.namespace_selector.is_none()
+            && !self.config.inherit_children
+            && self.selected_namespaces.is_none()
+            && self.absent_kinds.is_empty()
+            && self.outcome.gauges.is_empty();
+        let windlass_recording = if fits_format_1 { 1 } else { LATEST_FORMAT };
+        let stamped = Self { windlass_recording, ..self.clone() };
+        serde_json::to_string_pretty(&stamped).expect("maps with string keys always serialize")
+            + "\n"
     }
 
     /// What to describe a component with, for it to run as the recorded plugin did.
@@ -160,7 +188,12 @@ impl Recording {
             });
         let moment =
             Moment { now: time::parse(&self.now).context("`now` is no time")?, seed: self.seed.0 };
-        decide(program, Snapshot::of_objects(program, objects, &[]), &key, moment)
+        let selected = program.reach.selector.as_ref().and(self.selected_namespaces.clone());
+        let view = Selecting {
+            view: Snapshot::of_objects(program, objects, &self.absent_kinds),
+            picks: move |name: &str| selected.as_ref().is_none_or(|names| names.contains(name)),
+        };
+        decide(program, Arc::new(view), &key, moment)
             .map_err(|skip| anyhow!("this version is not called for {key}: {skip}"))
     }
 
@@ -171,6 +204,29 @@ impl Recording {
         let described = open.map(|read| read.describe(&replay.program.manifest));
         described.filter(|read| !self.reads.contains(read)).collect()
     }
+}
+
+fn with_managers(object: &Object, decision: &Decision) -> Value {
+    let mut value = with_held_fields(object, decision);
+    if let Some(entry) = finalizers_manager(object, decision) {
+        let entries = items(&value["metadata"]["managedFields"]).iter().cloned();
+        value["metadata"]["managedFields"] = entries.chain([entry]).collect();
+    }
+    value
+}
+
+/// The `managedFields` entry for which the plugin is called for this object although its selectors
+/// do not have it, if it is. It may block.
+pub(crate) fn finalizers_manager(object: &Object, decision: &Decision) -> Option<Value> {
+    let is_primary = decision.primary.as_ref().is_some_and(|primary| primary.uid == object.uid);
+    (is_primary && selection::finalizes_outside(decision)).then(|| {
+        json!({
+            "manager": marks::direct_manager(&decision.program.name),
+            "operation": "Update",
+            "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {"f:finalizers": {}}},
+        })
+    })
 }
 
 /// The object with the `managedFields` entries by which the host tells drift, orphans and a restore.

@@ -10,9 +10,11 @@
 //! so "nothing is left to do" is never seen between the two.
 
 mod check;
+mod definitions;
 mod fixture;
 mod host;
 mod journal;
+mod kubelet;
 mod live;
 mod overlay;
 mod probe;
@@ -71,12 +73,13 @@ pub async fn offline(scenario: &Scenario, plugin: &Plugin, faults: Faults) -> Ve
     };
     let started = Instant::now();
     let (runs, result) = sweep(scenario, plugin, &clean, only).await;
-    let cut_short = (only.is_none() && clean.requests.len() > MAX_FAULTED_WRITES).then(|| {
-        format!(
-            "faults were tried at only the first {MAX_FAULTED_WRITES} writes of {:?}; split it",
-            scenario.name
-        )
-    });
+    let cut_short =
+        (only.is_none() && clean.distinct_writes().count() > MAX_FAULTED_WRITES).then(|| {
+            format!(
+                "faults were tried at only the first {MAX_FAULTED_WRITES} writes of {:?}; split it",
+                scenario.name
+            )
+        });
     outcomes.push(Outcome {
         warnings: cut_short.into_iter().collect(),
         ..Outcome::new(scenario, Mode::Faults, runs, started, result)
@@ -106,7 +109,7 @@ async fn sweep(
     clean: &Trace,
     only: Option<FaultAt>,
 ) -> (usize, Result<(), Box<Failure>>) {
-    let writes = 1..=clean.requests.len().min(MAX_FAULTED_WRITES);
+    let writes = clean.distinct_writes().take(MAX_FAULTED_WRITES);
     let all = || {
         writes
             .flat_map(|write| scenario.faults.iter().map(move |&fault| FaultAt { fault, write }))

@@ -1,14 +1,19 @@
 //! Turns one decision into a scenario, so that a case from a real cluster becomes a test.
 
+mod namespaces;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
 use windlass_input::to_yaml;
-use windlass_model::{Decision, Kind, KindUse, Limits, Object, Program, marks, time};
+use windlass_model::{
+    DEFAULT_HOST_NAMESPACE, Decision, Kind, KindUse, Limits, Object, marks, time,
+};
 
-use crate::memory::is_built_in;
+use crate::memory::{is_built_in, stand_in_crd};
+use crate::recording::finalizers_manager;
 use crate::run::{self, Plugin, StepTrace, Variant};
 use crate::scenario::{self, Names, Scenario, format};
 
@@ -63,9 +68,20 @@ fn inputs(decision: &Decision) -> Vec<Value> {
         let next = waiting
             .iter()
             .position(|object| object.owners.iter().all(|owner| !later.contains(&*owner.uid)));
-        ordered.push(fixture(&waiting.remove(next.unwrap_or(0)), &known));
+        let object = waiting.remove(next.unwrap_or(0));
+        let mut input = fixture(&object, &known);
+        if let Some(entry) = finalizers_manager(&object, decision) {
+            input["metadata"]["managedFields"] = json!([entry]);
+        }
+        ordered.push(input);
     }
-    ordered
+    // A Namespace that is applied after its objects could no longer be given its uid.
+    ordered.sort_by_key(|it| {
+        !Kind::of(it).is_some_and(|kind| {
+            kind.is_namespace() && it["metadata"]["ownerReferences"][0].is_null()
+        })
+    });
+    [namespaces::stand_ins(decision, &ordered), ordered].concat()
 }
 
 fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
@@ -88,56 +104,43 @@ fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
 fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> String {
     let program = &decision.program;
     let settings: Value = serde_json::from_str(&program.settings).unwrap_or_default();
+    let host_namespace = &program.reach.host_namespace;
+    let marks_name_host = program.manifest.kinds().any(KindUse::marks_owner);
     let entries = [
         ("version", json!(format::VERSION)),
         ("name", json!(name)),
         ("clock", json!(time::format_micro(decision.moment.now).replace(".000000", ""))),
         ("namespace", json!(decision.key.namespace())),
         ("namespaces", json!(program.reach.namespaces)),
+        ("namespaceSelector", json!(program.reach.selector)),
+        ("inheritChildren", json!(program.inherit_children.then_some(true))),
+        ("pluginName", json!(Some(&program.name).filter(|name| **name != program.manifest.name))),
+        (
+            "hostNamespace",
+            json!(
+                Some(host_namespace).filter(|it| marks_name_host && *it != DEFAULT_HOST_NAMESPACE)
+            ),
+        ),
         ("settings", if settings == json!({}) { Value::Null } else { settings }),
         ("limits", json!(Some(program.limits).filter(|limits| *limits != Limits::default()))),
         ("steps", json!([{"apply": inputs, "expect": expect}])),
-        ("crds", crds(program).into()),
+        ("crds", crds(decision, inputs).into()),
     ];
     let given = entries.into_iter().filter(|(_, value)| !value.is_null());
     given.map(|(key, value)| to_yaml(&json!({ key: value }))).collect()
 }
 
 /// CRDs that accept any field, since a recording has no schemas.
-fn crds(program: &Program) -> Vec<Value> {
-    let custom = program.manifest.kinds().enumerate().filter(|(_, it)| !is_built_in(&it.kind()));
-    custom.map(|(index, used)| open_crd(used, program.manifest.is_primary(index))).collect()
-}
-
-fn open_crd(used: &KindUse, is_primary: bool) -> Value {
-    let (group, version) = used.api_version.split_once('/').unwrap_or(("", &used.api_version));
-    let mut version = json!({
-        "name": version,
-        "served": true,
-        "storage": true,
-        "schema": {
-            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
-        },
-    });
-    if is_primary && used.has_status_subresource() {
-        version["subresources"] = json!({"status": {}});
-    }
-    let mut metadata = json!({"name": used.resource().qualified()});
-    if ["k8s.io", "kubernetes.io"].iter().any(|protected| group.ends_with(protected)) {
-        metadata["annotations"] =
-            json!({"api-approved.kubernetes.io": "unapproved, a stand-in for tests"});
-    }
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": metadata,
-        "spec": {
-            "group": group,
-            "scope": if used.cluster_scoped { "Cluster" } else { "Namespaced" },
-            "names": {"kind": used.kind, "plural": used.plural},
-            "versions": [version],
-        },
-    })
+fn crds(decision: &Decision, inputs: &[Value]) -> Vec<Value> {
+    let program = &decision.program;
+    let custom = program
+        .manifest
+        .kinds()
+        .enumerate()
+        .filter(|(index, it)| decision.view.serves(*index) && !is_built_in(&it.kind()));
+    custom
+        .map(|(index, used)| stand_in_crd(used, program.manifest.is_primary(index), inputs.iter()))
+        .collect()
 }
 
 fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &StepTrace) -> Value {
@@ -172,9 +175,14 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
     } else {
         json!({"$length": first.writes.len()})
     };
+    let gauges = match first.gauges.len() == second.gauges.len() {
+        true => pattern(&Value::Null, &json!(first.gauges), &json!(second.gauges)),
+        false => json!([]),
+    };
     let optional = [
         ("objects", Value::from(objects)),
         ("absent", absent.into()),
+        ("gauges", gauges),
         ("failing", first.failing.clone().into()),
     ];
     let given =
@@ -186,7 +194,7 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
 fn content(object: &Value) -> Value {
     let metadata = &object["metadata"];
     let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
-    annotations.retain(|key, _| !marks::BOOKKEEPING.contains(&key.as_str()));
+    annotations.retain(|key, _| key != marks::OWNER && !marks::BOOKKEEPING.contains(&key.as_str()));
     let kept = [
         ("labels", metadata["labels"].clone()),
         ("annotations", annotations.into()),

@@ -45,10 +45,10 @@ pub async fn run(args: Args) -> Result<()> {
     let decided = reconciler.decide(&subject.key, reconciler.engine.moment()).await;
     let live = decided.map_err(|skip| not_called(skip.to_string()))?;
 
-    let recording = match args.include_secrets {
-        true => Recording::of(&live, version.component),
-        false => tokio::task::block_in_place(|| Recording::masked(&live, version.component))?,
-    };
+    let recording = tokio::task::block_in_place(|| match args.include_secrets {
+        true => Ok(Recording::of(&live, version.component)),
+        false => Recording::masked(&live, version.component),
+    })?;
     if !recording.outcome.has_shape_of(&Outcome::of(&live)) {
         warn(
             "the plugin decides otherwise without the data of its Secrets; --include-secrets \

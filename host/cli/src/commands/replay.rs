@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use windlass_harness::recording::{Outcome, Recording};
 use windlass_input::files;
-use windlass_model::Program;
 use windlass_model::text::one_line;
+use windlass_model::{Program, Selector};
 
 use crate::component;
 use crate::decision::Report;
@@ -59,7 +59,16 @@ fn replay(args: &Args) -> Result<Difference> {
     let mut recording =
         Recording::parse(&files::name(&args.recording), &files::read(&args.recording)?)?;
     if args.config.is_some() {
-        recording.config = Config::read(args.config.as_deref())?.parsed;
+        let config = Config::read(args.config.as_deref())?.parsed;
+        let [given, recorded] = [&config, &recording.config]
+            .map(|it| it.namespace_selector.as_ref().map(Selector::sorted));
+        if given.is_some() && given != recorded {
+            output::warn(
+                "a recording has no labels of namespaces, so this namespaceSelector is taken to \
+                 pick those that the recorded plugin worked in",
+            );
+        }
+        recording.config = config;
     }
     let component = component::load(&args.file)?;
     let program = Program::describe(component.guest, recording.setup())

@@ -7,7 +7,7 @@ use windlass_cluster::ApiError;
 use windlass_model::{Key, Kind, names};
 
 use super::kinds::{self, KindInfo};
-use super::{builtin, errors, openapi};
+use super::{builtin, certificates, errors, immutable, openapi};
 use crate::values::{items, metadata_text, strings};
 
 /// The most that the values of a ConfigMap or Secret may come to.
@@ -342,6 +342,10 @@ fn update_faults(info: &KindInfo, object: &Value, old: &Value, faults: &mut Vec<
     if info.resource.kind.is_secret() && object["type"] != old["type"] {
         faults.push(format!("type: Invalid value: {}: field is immutable", object["type"]));
     }
+    if &*info.stored_as == certificates::REQUESTS {
+        certificates::update_faults(object, old, faults);
+    }
+    faults.extend(immutable::faults(info, object, old));
     let role = &object["roleRef"];
     if info.resource.kind.group() == super::rbac::GROUP && role["name"] != old["roleRef"]["name"] {
         faults.push(format!("roleRef: Invalid value: {role}: cannot change roleRef"));

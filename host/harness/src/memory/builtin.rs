@@ -1,9 +1,12 @@
 //! The kinds that a Kubernetes 1.34 server has with no CRD installed.
 
 pub(super) mod schemas;
+mod selectable;
 
 use windlass_cluster::Served;
 use windlass_model::{Kind, Resource};
+
+pub use selectable::selectable_fields;
 
 pub(super) const RELEASE: &str = "1.34";
 
@@ -25,6 +28,10 @@ impl BuiltIn {
 
     pub fn has_generation(&self) -> bool {
         self.traits & GENERATION != 0
+    }
+
+    pub fn has_scale(&self) -> bool {
+        self.traits & SCALE != 0
     }
 
     pub fn takes_any_finalizer(&self) -> bool {
@@ -77,6 +84,7 @@ const STATUS: u8 = 2;
 const GENERATION: u8 = 4;
 /// Like a custom kind, it takes a finalizer whose name has no slash.
 const ANY_FINALIZER: u8 = 8;
+const SCALE: u8 = 16;
 const WORKLOAD: u8 = NAMESPACED | STATUS | GENERATION;
 
 const fn kind(
@@ -100,7 +108,7 @@ pub(super) const KINDS: &[BuiltIn] = &[
     kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", NAMESPACED | STATUS),
     kind("v1", "Pod", "pods", WORKLOAD),
     kind("v1", "PodTemplate", "podtemplates", NAMESPACED | GENERATION),
-    kind("v1", "ReplicationController", "replicationcontrollers", WORKLOAD),
+    kind("v1", "ReplicationController", "replicationcontrollers", WORKLOAD | SCALE),
     kind("v1", "ResourceQuota", "resourcequotas", NAMESPACED | STATUS),
     kind("v1", "Secret", "secrets", NAMESPACED),
     kind("v1", "Service", "services", NAMESPACED | STATUS),
@@ -113,9 +121,9 @@ pub(super) const KINDS: &[BuiltIn] = &[
     kind("apiregistration.k8s.io/v1", "APIService", "apiservices", STATUS | ANY_FINALIZER),
     kind("apps/v1", "ControllerRevision", "controllerrevisions", NAMESPACED),
     kind("apps/v1", "DaemonSet", "daemonsets", WORKLOAD),
-    kind("apps/v1", "Deployment", "deployments", WORKLOAD),
-    kind("apps/v1", "ReplicaSet", "replicasets", WORKLOAD),
-    kind("apps/v1", "StatefulSet", "statefulsets", WORKLOAD),
+    kind("apps/v1", "Deployment", "deployments", WORKLOAD | SCALE),
+    kind("apps/v1", "ReplicaSet", "replicasets", WORKLOAD | SCALE),
+    kind("apps/v1", "StatefulSet", "statefulsets", WORKLOAD | SCALE),
     kind("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", NAMESPACED | STATUS),
     kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", NAMESPACED | STATUS),
     kind("batch/v1", "CronJob", "cronjobs", WORKLOAD),

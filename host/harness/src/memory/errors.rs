@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use windlass_cluster::ApiError;
-use windlass_model::{Kind, Resource};
+use windlass_model::{DISRUPTION_BUDGET, Kind, Resource};
 
-pub(super) fn no_such_resource() -> ApiError {
+pub(crate) fn no_such_resource() -> ApiError {
     ApiError::new(404, "NotFound", "the server could not find the requested resource")
 }
 
@@ -42,6 +42,18 @@ pub(super) fn precondition(
 
 pub(super) fn bad_request(message: impl Into<String>) -> ApiError {
     ApiError::new(400, "BadRequest", message)
+}
+
+/// The host sends each subresource one kind of request, and no other is simulated.
+pub(super) fn only_by(subresource: &str, request: &str) -> ApiError {
+    let message = format!("in memory, {subresource} is written only by {request}");
+    ApiError::new(405, "MethodNotAllowed", message)
+}
+
+pub(crate) fn disruption_budget() -> ApiError {
+    let message = "Cannot evict pod as it would violate the pod's disruption budget.";
+    let causes = vec![(DISRUPTION_BUDGET.into(), String::new())];
+    ApiError { causes, ..ApiError::new(429, "TooManyRequests", message) }
 }
 
 pub(super) fn internal(message: impl Into<String>) -> ApiError {

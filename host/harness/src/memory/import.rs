@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use windlass_cluster::SystemClock;
+use windlass_cluster::{Served, SystemClock};
 use windlass_input::{self as input, Document, Error, Node};
 use windlass_model::time::{self, Millis};
-use windlass_model::{Access, Key, Kind, Manifest, Object, ObjectRef, fields};
+use windlass_model::{
+    Access, Key, Kind, KindUse, Manifest, Object, ObjectRef, Program, fields, may_be_taken_over,
+};
 
 use super::admission;
 use super::kinds::{self, KindInfo, Kinds};
-use super::schema::Schema;
 use super::server::Server;
+use super::stand_in_crd;
 use super::store::{self, Id, Store};
 use crate::values::metadata_text;
 
@@ -23,6 +25,8 @@ const GUESSED_MANAGERS: &str = "this object has no managedFields, so all of it b
 pub struct Imported {
     /// The objects of the kinds that the plugin uses.
     pub objects: Vec<(Kind, Arc<Object>)>,
+    /// The optional kinds of which the files have neither the CRD nor an object.
+    pub absent: Vec<Kind>,
     /// The first object of each kind that is left out although the plugin seems to mean it, and the
     /// first inherited one whose field managers are guessed.
     pub warnings: Vec<Error>,
@@ -35,11 +39,14 @@ pub struct Contents(pub(super) Server);
 /// `namespace` and `now` stand in where an object has no namespace or creation time.
 pub fn import(
     documents: &[Document],
-    manifest: &Manifest,
+    program: &Program,
     namespace: &str,
     now: Millis,
 ) -> Result<Imported, Error> {
+    let manifest = &*program.manifest;
     let kinds = served_kinds(documents, manifest)?;
+    let absent =
+        manifest.kinds().map(KindUse::kind).filter(|it| kinds.find(it).is_none()).collect();
     let mut stored: BTreeMap<ObjectRef, (Value, Node)> = BTreeMap::new();
     let mut near_misses = BTreeMap::new();
     for node in documents.iter().map(Document::root) {
@@ -77,7 +84,7 @@ pub fn import(
         }
         let parsed = Object::from_value(&object).map_err(|error| node.error(error))?;
         if object["metadata"]["managedFields"].is_null()
-            && may_be_inherited(&target, &parsed, manifest)
+            && may_be_inherited(&target, &parsed, program)
         {
             object["metadata"]["managedFields"] = held_by_its_maker(&object);
             guessed.get_or_insert_with(|| node.error(GUESSED_MANAGERS));
@@ -100,13 +107,13 @@ pub fn import(
     }
     let warnings = near_misses.into_values().flatten().chain(guessed).collect();
     let server = Server { clock: Arc::new(SystemClock), kinds, store };
-    Ok(Imported { objects, warnings, contents: Contents(server) })
+    Ok(Imported { objects, absent, warnings, contents: Contents(server) })
 }
 
-fn may_be_inherited(target: &ObjectRef, object: &Object, manifest: &Manifest) -> bool {
-    object.controller().is_some_and(|controller| manifest.primary_named(&controller.kind).is_some())
-        && object.applied_by().is_none()
-        && manifest.find(&target.kind).is_some_and(|(_, used)| used.grants(Access::Own))
+fn may_be_inherited(target: &ObjectRef, object: &Object, program: &Program) -> bool {
+    object.controller().is_some_and(|controller| controller.tracked.is_none())
+        && may_be_taken_over(object, program)
+        && program.manifest.find(&target.kind).is_some_and(|(_, used)| used.grants(Access::Own))
 }
 
 /// Labels and annotations are as likely to be someone else's.
@@ -127,9 +134,14 @@ fn served_kinds(documents: &[Document], manifest: &Manifest) -> Result<Kinds, Er
         kinds.install(crd.value());
     }
     for (index, used) in manifest.kinds().enumerate() {
-        let open = Schema::new(json!({"x-kubernetes-preserve-unknown-fields": true}));
-        let has_status = manifest.is_primary(index) && used.has_status_subresource();
-        kinds.add(used.resource(), has_status, true, Some(open));
+        let objects = documents.iter().map(Document::value);
+        if used.optional && objects.clone().all(|object| Kind::of(object) != Some(used.kind())) {
+            continue;
+        }
+        let crd = stand_in_crd(used, manifest.is_primary(index), objects);
+        for (served, version) in kinds::served_versions(&crd) {
+            kinds.add(KindInfo::custom(Served { resource: used.resource(), ..served }, version));
+        }
     }
     Ok(kinds)
 }

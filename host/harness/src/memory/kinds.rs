@@ -8,6 +8,7 @@ use serde_json::Value;
 use windlass_cluster::{ApiError, Served};
 use windlass_model::{Key, Kind, Resource};
 
+use super::scale_paths::ScalePaths;
 use super::schema::Schema;
 use super::{builtin, errors};
 use crate::values::{items, metadata_text};
@@ -26,6 +27,9 @@ pub(super) struct KindInfo {
     pub stored_as: Arc<str>,
     pub has_status: bool,
     pub has_generation: bool,
+    pub scale: Option<ScalePaths>,
+    /// The fields that a field selector may name.
+    pub selectable: Vec<String>,
     /// The CRD's, so only custom kinds have one.
     pub schema: Option<Schema>,
     /// The paths of the fields that were written to a built-in kind that lacks them.
@@ -33,6 +37,32 @@ pub(super) struct KindInfo {
 }
 
 impl KindInfo {
+    fn new(Served { resource, status_subresource }: Served, schema: Option<Schema>) -> Self {
+        Self {
+            stored_as: resource.qualified().into(),
+            resource,
+            has_status: status_subresource,
+            has_generation: true,
+            scale: None,
+            selectable: Vec::new(),
+            schema,
+            unknown_fields: Mutex::default(),
+        }
+    }
+
+    /// `version` is its entry in a CRD's `spec.versions`.
+    pub fn custom(served: Served, version: &Value) -> Self {
+        let namespace = (!served.resource.cluster_scoped).then_some("metadata.namespace");
+        let declared = items(&version["selectableFields"]).iter();
+        let declared = declared.filter_map(|field| field["jsonPath"].as_str()?.strip_prefix('.'));
+        let selectable = ["metadata.name"].into_iter().chain(namespace).chain(declared);
+        Self {
+            scale: ScalePaths::of_version(version),
+            selectable: selectable.map(str::to_owned).collect(),
+            ..Self::new(served, Some(Schema::new(version["schema"]["openAPIV3Schema"].clone())))
+        }
+    }
+
     /// The schema, of a custom or a built-in kind.
     pub fn fields(&self) -> &Schema {
         self.schema.as_ref().unwrap_or_else(|| builtin::schemas::of(&self.resource.kind))
@@ -62,27 +92,19 @@ impl Kinds {
         let mut kinds = Self(HashMap::new());
         for entry in builtin::KINDS {
             let served = entry.served();
-            kinds.add(served.resource, served.status_subresource, entry.has_generation(), None);
+            let selectable = builtin::selectable_fields(&served.resource);
+            kinds.add(KindInfo {
+                has_generation: entry.has_generation(),
+                scale: entry.has_scale().then(ScalePaths::built_in),
+                selectable: selectable.into_iter().map(str::to_owned).collect(),
+                ..KindInfo::new(served, None)
+            });
         }
         kinds
     }
 
     /// A kind that is already served stays as it is.
-    pub fn add(
-        &mut self,
-        resource: Resource,
-        has_status: bool,
-        has_generation: bool,
-        schema: Option<Schema>,
-    ) {
-        let info = KindInfo {
-            stored_as: resource.qualified().into(),
-            resource,
-            has_status,
-            has_generation,
-            schema,
-            unknown_fields: Mutex::default(),
-        };
+    pub fn add(&mut self, info: KindInfo) {
         self.0.entry(info.resource.kind.clone()).or_insert(Arc::new(info));
     }
 
@@ -105,8 +127,7 @@ impl Kinds {
     pub fn install(&mut self, crd: &Value) {
         self.uninstall(metadata_text(crd, "name"));
         for (served, version) in served_versions(crd) {
-            let schema = Schema::new(version["schema"]["openAPIV3Schema"].clone());
-            self.add(served.resource, served.status_subresource, true, Some(schema));
+            self.add(KindInfo::custom(served, version));
         }
     }
 

@@ -2,9 +2,11 @@
 //!
 //! This is stricter than [`Manifest::parse`], which must go on accepting every released component.
 
+mod paths;
+
 use windlass_cluster::Served;
 use windlass_input as input;
-use windlass_model::{Access, ExtraRule, Kind, KindUse, Manifest};
+use windlass_model::{Access, ExtraRule, Kind, KindUse, Manifest, Subresource};
 
 use super::builtin::{self, BuiltIn};
 
@@ -25,9 +27,11 @@ pub fn review_manifest(manifest: &Manifest) -> ManifestReview {
             Some(fault) => review.errors.push(format!("kind {kind}: {fault}")),
             None => review.warnings.extend(other_version(&kind)),
         }
+        if let Some(entry) = builtin::find(&kind) {
+            review.built_in(used, entry);
+        }
     }
     for primary in manifest.primaries() {
-        review.status(primary);
         review.finalizer(primary, manifest.finalizer_of(primary).map(|name| name.as_str()));
         let owns = manifest.kinds().any(|used| used.grants(Access::Own) && !used.marks_owner());
         if owns && !builtin::may_own(&primary.kind()) {
@@ -43,23 +47,32 @@ pub fn review_manifest(manifest: &Manifest) -> ManifestReview {
 }
 
 impl ManifestReview {
-    fn status(&mut self, primary: &KindUse) {
-        let kind = primary.kind();
-        let Some(entry) = builtin::find(&kind).filter(|_| primary.grants(Access::Status)) else {
-            return;
-        };
+    fn built_in(&mut self, used: &KindUse, entry: &BuiltIn) {
+        let (mut errors, mut warnings) = (paths::selector_faults(used), paths::unknown_paths(used));
         // Every built-in kind with a status has the subresource.
-        let no_status =
-            || format!("kind {kind}: it has no status; remove `status` from its access");
-        match (entry.served().status_subresource, primary.has_status_subresource()) {
+        let no_status = |key: &str| format!("it has no status; remove `status` from its {key}");
+        match (entry.served().status_subresource, used.has_status_subresource()) {
+            _ if !used.writes_status() => {}
             (true, true) => {}
-            (true, false) => self.errors.push(format!(
-                "kind {kind}: its status is a subresource; set statusSubresource to true"
-            )),
-            (false, true) => self.errors.push(no_status()),
+            (true, false) => {
+                errors.push("its status is a subresource; set statusSubresource to true".into())
+            }
+            (false, _) if used.writes(Subresource::Status) => {
+                errors.push(no_status("subresources"))
+            }
+            (false, true) => errors.push(no_status("access")),
             // The host runs this one, and the access lets it inherit children.
-            (false, false) => self.warnings.push(no_status()),
+            (false, false) => warnings.push(no_status("access")),
         }
+        if used.writes(Subresource::Scale) && !entry.has_scale() {
+            errors.push(
+                "it cannot be scaled; remove `scale` from its subresources, and use `patch` access"
+                    .into(),
+            );
+        }
+        let about_kind = |fault: String| format!("kind {}: {fault}", used.kind());
+        self.errors.extend(errors.into_iter().map(about_kind));
+        self.warnings.extend(warnings.into_iter().map(about_kind));
     }
 
     fn finalizer(&mut self, primary: &KindUse, finalizer: Option<&str>) {

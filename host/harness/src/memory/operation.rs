@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Request, Verb};
-use windlass_model::Key;
+use windlass_model::{Key, Subresource};
 
 use super::field_set::Shape;
 use super::kinds::{self, KindInfo};
 use super::ownership::{Part, Writer};
-use super::{admission, errors};
+use super::{admission, certificates, errors};
 
 /// One request, once it is authorised and its kind and object have been looked up.
 pub(super) struct Operation<'a> {
@@ -33,10 +33,10 @@ pub(super) fn set(map: &mut Value, key: &str, value: Value) {
 
 impl Operation<'_> {
     fn part(&self) -> Part {
-        match (self.request.subresource.is_some(), self.info.has_status) {
-            (true, _) => Part::Status,
-            (false, true) => Part::AllButStatus,
-            (false, false) => Part::Whole,
+        match self.request.subresource {
+            Some(Subresource::Status | Subresource::Approval) => Part::Status,
+            _ if self.info.has_status => Part::AllButStatus,
+            _ => Part::Whole,
         }
     }
 
@@ -45,6 +45,7 @@ impl Operation<'_> {
             manager: &self.request.manager,
             api_version: &self.info.resource.kind.api_version,
             part: self.part(),
+            subresource: self.request.subresource.map_or("", Subresource::as_str),
             time: &self.now,
             shape: Shape::of_object(self.info.fields().openapi()),
         }
@@ -186,6 +187,11 @@ impl Operation<'_> {
                     None => set(&mut object, "status", Value::Null),
                 }
                 object["metadata"]["managedFields"] = wanted["metadata"]["managedFields"].take();
+                if &*self.info.stored_as == certificates::REQUESTS {
+                    let (kind, subresource) = (&self.info.resource.kind, self.request.subresource);
+                    certificates::keep_to_subresource(subresource, &mut object, live, &self.now)
+                        .map_err(|fault| errors::invalid(kind, &self.key.name, &[fault]))?;
+                }
             }
         }
         let (metadata, old) = (&mut object["metadata"], &live["metadata"]);

@@ -43,6 +43,7 @@ pub(super) struct Writer<'a> {
     pub manager: &'a str,
     pub api_version: &'a str,
     pub part: Part,
+    pub subresource: &'a str,
     pub time: &'a str,
     pub shape: Shape<'a>,
 }
@@ -133,7 +134,7 @@ impl Writer<'_> {
         Entry {
             manager: self.manager.to_owned(),
             operation: operation.to_owned(),
-            subresource: if self.part == Part::Status { "status" } else { "" }.to_owned(),
+            subresource: self.subresource.to_owned(),
             api_version: self.api_version.to_owned(),
             time: Some(self.time.to_owned()),
             fields,
@@ -159,8 +160,9 @@ impl Writer<'_> {
         let mut owners = owners.unwrap_or(Owners(Vec::new()));
         if is_tracked {
             let changes = self.changes(live, new);
+            let is_unowned = self.leaves_unowned(&owners, &changes, new);
             owners.disown(&changes);
-            if !changes.set.is_empty() {
+            if !changes.set.is_empty() && !is_unowned {
                 let mut own = self.entry("Update", changes.set);
                 let earlier = owners.take(&own);
                 own.fields.extend(earlier.into_iter().flat_map(|earlier| earlier.fields));
@@ -168,6 +170,16 @@ impl Writer<'_> {
             }
         }
         owners.store(new);
+    }
+
+    /// Through `scale` the server only hands the replicas from one manager to another, and takes a
+    /// zero for their removal.
+    fn leaves_unowned(&self, owners: &Owners, changes: &Changes, new: &Value) -> bool {
+        let value =
+            |path: &Path| path.iter().fold(new, |at, step| &at[step.trim_start_matches("f:")]);
+        let is_owned = |path: &Path| owners.0.iter().any(|entry| entry.fields.contains(path));
+        self.subresource == "scale"
+            && !changes.set.iter().any(|path| is_owned(path) && *value(path) != 0)
     }
 
     /// The object after applying `config` with force.

@@ -1,4 +1,4 @@
-//! The server's state. `rbac`, `deletion` and `write` each add their methods to it.
+//! The server's state. The modules that handle requests each add their methods to it.
 
 use std::sync::Arc;
 

@@ -6,10 +6,11 @@ use serde_json::Value;
 use windlass_cluster::{ApiError, Request, Verb, Written};
 use windlass_model::{Key, Subresource, time};
 
+use super::kinds::KindInfo;
 use super::operation::{Operation, set};
 use super::rbac::Attempt;
 use super::store::{self, Id, Stored};
-use super::{Server, admission, errors, kinds};
+use super::{Server, admission, certificates, errors, kinds};
 use crate::values::metadata_text;
 
 /// What etcd accepts by default.
@@ -23,9 +24,10 @@ impl Server {
     ) -> Result<Written, ApiError> {
         let resource = &request.resource;
         let (verb, key) = match &request.verb {
-            Verb::Create(body) => {
+            Verb::Create(body) if request.subresource.is_none() => {
                 ("create", Key::new(request.key.namespace.clone(), self.name_for(body)))
             }
+            Verb::Create(_) => ("create", request.key.clone()),
             Verb::Replace(_) => ("update", request.key.clone()),
             Verb::Delete { .. } => ("delete", request.key.clone()),
             _ => ("patch", request.key.clone()),
@@ -33,15 +35,36 @@ impl Server {
         let subresource = request.subresource.map(Subresource::as_str);
         self.authorize(user, &Attempt::on(verb, resource, &key).subresource(subresource))?;
         let info = self.kinds.at(resource, &key)?;
-        if request.subresource == Some(Subresource::Status) && !info.has_status {
-            return Err(errors::not_found(resource, &key.name));
+        match (request.subresource, &request.verb) {
+            (Some(Subresource::Scale), _) => self.scale(info, request),
+            (Some(Subresource::Eviction), _) => self.evict(&info, request),
+            (Some(Subresource::Status), _) if !info.has_status => {
+                Err(errors::not_found(resource, &key.name))
+            }
+            (Some(Subresource::Approval), _) if &*info.stored_as != certificates::REQUESTS => {
+                Err(errors::no_such_resource())
+            }
+            (_, Verb::Delete { uid, resource_version }) => {
+                let id = Id::of(&info, &key);
+                self.delete(&info, &id, uid.as_deref(), *resource_version, request.dry_run)
+            }
+            _ => {
+                let (stored, warnings) = self.put(user, info, key, request)?;
+                Ok(Written { object: Some(stored.object_as(&resource.kind)), warnings })
+            }
         }
-        let id = Id::of(&info, &key);
-        if let Verb::Delete { uid, resource_version } = &request.verb {
-            return self.delete(&info, &id, uid.as_deref(), *resource_version, request.dry_run);
-        }
+    }
 
-        let existing = self.store.get(&id).filter(|_| verb != "create");
+    /// Creates or changes an object, and returns it with the server's warnings.
+    pub(super) fn put(
+        &mut self,
+        user: Option<&str>,
+        info: Arc<KindInfo>,
+        key: Key,
+        request: &Request,
+    ) -> Result<(Arc<Stored>, Vec<String>), ApiError> {
+        let (resource, id) = (&request.resource, Id::of(&info, &key));
+        let existing = self.store.get(&id).filter(|_| !matches!(request.verb, Verb::Create(_)));
         let live = existing.map(|stored| stored.value_as(&resource.kind));
         let now = time::format(self.clock.now());
         let mut operation = Operation { request, key, info, live, now, warnings: Vec::new() };
@@ -56,8 +79,8 @@ impl Server {
         };
         self.refuse_escalation(user, resource, &operation.key, &object)?;
         admission::validate(&operation.info, &object, operation.live.as_ref())?;
-        let stored = self.commit(&id, &operation, object)?;
-        Ok(Written { object: Some(stored.object_as(&resource.kind)), warnings: operation.warnings })
+        self.authorize_for_signer(user, &operation, &object)?;
+        Ok((self.commit(&id, &operation, object)?, operation.warnings))
     }
 
     fn name_for(&self, body: &Value) -> String {

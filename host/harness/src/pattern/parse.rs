@@ -30,6 +30,15 @@ impl Pattern {
         Pattern::parse_respelt(node, &|_, text| Ok(text.to_owned()))
     }
 
+    /// As [`Pattern::parse`], but a list is read as though it stood under `$unordered`.
+    pub fn parse_unordered(node: Node) -> Result<Pattern, Error> {
+        let mut pattern = Pattern::parse(node)?;
+        if let Test::Items { items, .. } | Test::Ordered(items) = pattern.test {
+            pattern.test = Test::Items { items, no_others: true };
+        }
+        Ok(pattern)
+    }
+
     pub fn parse_respelt(node: Node, respell: Respell) -> Result<Pattern, Error> {
         Parser { respell, exact: false }.pattern(node)
     }

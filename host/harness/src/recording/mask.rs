@@ -9,7 +9,7 @@ use windlass_model::{Action, Decision, Kind, ObjectRef, Redactor, marks};
 const MASKED_DATA: &str = "KHNlY3JldCk=";
 
 /// What ties objects together. A Secret often holds a name, which is no reason to lose these.
-const IDENTITY: [&str; 8] = [
+const IDENTITY: [&str; 9] = [
     "/apiVersion",
     "/kind",
     "/metadata/name",
@@ -18,6 +18,7 @@ const IDENTITY: [&str; 8] = [
     "/metadata/finalizers",
     "/metadata/labels/windlass.dev~1managed-by",
     "/metadata/annotations/windlass.dev~1primary",
+    "/metadata/annotations/windlass.dev~1owner",
 ];
 
 /// A child carries a hash of what was applied, which masking changes. Each child that the live

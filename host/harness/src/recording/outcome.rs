@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use windlass_model::{Decision, ObjectRef, Severity, diff};
+use windlass_model::{Decision, Gauge, ObjectRef, Severity, diff};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -12,6 +12,8 @@ pub struct Outcome {
     pub writes: Vec<RecordedWrite>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<RecordedEvent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gauges: Vec<Gauge>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue_after_ms: Option<u64>,
 }
@@ -69,6 +71,7 @@ impl Outcome {
             error: None,
             writes: writes.collect(),
             events: events.collect(),
+            gauges: decision.masked_gauges(),
             requeue_after_ms: plan.requeue_after,
         }
     }
@@ -90,7 +93,13 @@ impl Outcome {
         if lines.is_empty() && self.writes != replayed.writes {
             lines.push("~ the same writes come in another order".to_owned());
         }
-        let rest = |outcome: &Self| json!(Self { writes: Vec::new(), ..outcome.clone() });
+        for (sign, these, others) in [('-', self, replayed), ('+', replayed, self)] {
+            let unmatched = these.gauges.iter().filter(|gauge| !others.gauges.contains(gauge));
+            lines.extend(unmatched.map(|gauge| format!("{sign} gauge {gauge}")));
+        }
+        let rest = |outcome: &Self| {
+            json!(Self { writes: Vec::new(), gauges: Vec::new(), ..outcome.clone() })
+        };
         let changes = changed_fields(&rest(self), &rest(replayed));
         lines.extend(changes.map(|change| format!("~ {change}")));
         lines

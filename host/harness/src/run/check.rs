@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use windlass_model::redact::MASK;
 use windlass_model::time::Millis;
-use windlass_model::{Object, PrimaryKey, Resource};
+use windlass_model::{Object, PrimaryKey, Resource, View};
 
 use super::host::Host;
 use super::journal::Journal;
@@ -104,6 +104,10 @@ impl Checks<'_> {
             let events = self.journal.proxy.traffic.lock().events.clone();
             self.whole(findings, "the events differ", pattern, &events.into());
         }
+        if let Some(pattern) = &self.expect.gauges {
+            let gauges = self.host.map(Host::gauges).unwrap_or_default();
+            self.whole(findings, "the gauges differ", pattern, &gauges.into());
+        }
         self.requeues(findings);
     }
 
@@ -173,8 +177,9 @@ impl Checks<'_> {
             }
         }
         let keys = host.runner.reconciler().keys();
+        let is_called = |key| keys.contains(key) && !self.is_paused(key);
         let pages = self.journal.pages.lock();
-        for (key, _) in pages.last.iter().filter(|(key, last)| last.stuck && keys.contains(key)) {
+        for (key, _) in pages.last.iter().filter(|(key, last)| last.stuck && is_called(key)) {
             let name = self.key_name(key);
             let message = format!("{name} never settles: its writes keep conflicting");
             findings.problems.push(self.place.problem(message));
@@ -198,7 +203,8 @@ impl Checks<'_> {
                 continue;
             };
             let due = self.journal.pages.lock().last.get(key).and_then(|last| last.requeue_at);
-            let actual = due.and_then(|due| due.checked_sub(self.now));
+            let actual =
+                due.filter(|_| !self.is_paused(key)).and_then(|due| due.checked_sub(self.now));
             if actual != expected.after {
                 let problem = self
                     .at(expected.line, format!("the requeue of {} differs", self.key_name(key)));
@@ -216,6 +222,7 @@ impl Checks<'_> {
             Some("finalizer") => {
                 ": the plugin released its finalizer, which let the deletion finish".into()
             }
+            Some("evict") => ": the plugin evicted it".into(),
             Some("delete") => ": the plugin deleted it".into(),
             _ => others(world, target).await,
         }
@@ -259,6 +266,14 @@ impl Checks<'_> {
 
     fn at(&self, line: usize, message: impl Into<String>) -> Problem {
         Problem { line, ..self.place.problem(message) }
+    }
+
+    fn is_paused(&self, key: &PrimaryKey) -> bool {
+        self.host.is_some_and(|host| {
+            let (program, view) = (host.program(), host.runner.reconciler().snapshot());
+            let primary = key.kind_in(&program.manifest).and_then(|(kind, _)| view.get(kind, key));
+            primary.is_some_and(|primary| primary.paused)
+        })
     }
 
     fn key_name(&self, key: &PrimaryKey) -> String {

@@ -167,7 +167,7 @@ fn sample(program: &Program, rights: &Rights, scope: &Scope) -> Option<Permissio
     Some(Permission { verb, resource, subresource: None, namespace: namespace.map(Into::into) })
 }
 
-async fn eventually<F: Future<Output = Result<bool, ApiError>>>(
+pub async fn eventually<F: Future<Output = Result<bool, ApiError>>>(
     condition: impl Fn() -> F,
 ) -> Result<(), String> {
     let deadline = tokio::time::Instant::now() + TIMEOUT;

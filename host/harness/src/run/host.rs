@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use tokio::time::Instant;
-use windlass_model::Program;
-use windlass_reconcile::{Engine, Reconciler, Runner, RunnerOptions};
+use windlass_cluster::{WatchMetrics, Watches};
+use windlass_model::{MemoryBudget, Program};
+use windlass_reconcile::{Engine, Metrics, Reconciler, Runner, RunnerOptions};
 
 use super::fixture::TIMEOUT;
 use super::journal::Journal;
@@ -34,7 +36,7 @@ impl Host {
         clock: Arc<VirtualClock>,
         journal: Arc<Journal>,
     ) -> Result<Self, String> {
-        let engine = Engine::new(Arc::new(Proxy(journal.proxy.clone())), clock.clone());
+        let engine = engine(Proxy(journal.proxy.clone()), clock.clone());
         let options = RunnerOptions { paused: true, observers: vec![journal.clone()], stage: None };
         let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
@@ -57,9 +59,29 @@ impl Host {
         self.runner.reconciler().program.clone()
     }
 
+    /// Each current series, as a scenario states it.
+    pub fn gauges(&self) -> Vec<Value> {
+        let mut series = Vec::new();
+        for (key, gauges) in self.runner.gauges() {
+            let of_primary =
+                [("kind", &key.kind), ("namespace", &key.namespace), ("name", &key.name)];
+            let of_primary = of_primary.into_iter().filter(|(_, value)| !value.is_empty());
+            for gauge in gauges.iter() {
+                let mut labels = gauge.labels.clone();
+                labels.extend(
+                    of_primary.clone().map(|(name, value)| (name.into(), value.to_string())),
+                );
+                let whole = Some(gauge.value as i64).filter(|whole| *whole as f64 == gauge.value);
+                let value = whole.map_or(json!(gauge.value), Value::from);
+                series.push(json!({"name": gauge.name, "labels": labels, "value": value}));
+            }
+        }
+        series
+    }
+
     /// Lets the paused plugin run, once it can see every change that was made meanwhile.
     pub async fn resume(&mut self, world: &World<'_>) -> Result<(), String> {
-        world.collect_garbage().await?;
+        world.catch_up().await?;
         let deadline = Instant::now() + TIMEOUT;
         for look in 0.. {
             if self.look(look, deadline).await? {
@@ -86,7 +108,7 @@ impl Host {
             if self.current_at == Some(requests) {
                 return Ok(());
             }
-            world.collect_garbage().await?;
+            world.catch_up().await?;
             if self.look(looks, deadline).await? {
                 (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + TIMEOUT);
             } else {
@@ -149,6 +171,10 @@ impl Host {
         let (caught_up, availability) = (reconciler.caught_up().await, reconciler.availability());
         let why = match (caught_up, availability.partial().or(availability.problem)) {
             (Ok(true), None) => return Ok(true),
+            (Err(error), _) if error.is_not_found() => {
+                return Err("a step has taken away a kind that the plugin needs; keep its CRD, or make the \
+                     kind `optional` in the manifest".into());
+            }
             _ if Instant::now() < deadline => return Ok(false),
             (Err(error), _) => error.message,
             (_, Some(problem)) => problem.message,
@@ -160,6 +186,21 @@ impl Host {
     fn requests(&self) -> usize {
         self.journal.proxy.traffic.lock().requests.len()
     }
+}
+
+/// The watch on an absent kind is retried in real time, and draws a seed for each try. With a clock
+/// of its own, it leaves the randomness of calls and retries the same on every run.
+fn engine(proxy: Proxy, clock: Arc<VirtualClock>) -> Arc<Engine> {
+    let of_watches = Arc::new(VirtualClock::new(0, 0));
+    let (memory, metrics) = (MemoryBudget::default(), Arc::<Metrics>::default());
+    Arc::new(Engine {
+        watches: Watches::new(of_watches, memory.clone(), WatchMetrics::default()),
+        cluster: Arc::new(proxy),
+        clock,
+        metrics,
+        memory,
+        instance: "windlass".into(),
+    })
 }
 
 async fn reconciler(

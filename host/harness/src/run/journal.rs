@@ -6,7 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use windlass_model::text::{clip, one_line};
 use windlass_model::time::{self, Millis};
-use windlass_model::{Decision, PrimaryKey, Redactor, Write, diff, guest_failure};
+use windlass_model::{
+    DISRUPTION_BUDGET, Decision, PrimaryKey, Redactor, Write, diff, guest_failure,
+};
 use windlass_reconcile::{Observer, Outcome, Pass};
 
 use super::proxy::ProxyState;
@@ -86,7 +88,9 @@ impl Observer for Journal {
             Outcome::Succeeded => None,
             Outcome::Conflicted => Some("a write conflicted".to_owned()),
             Outcome::Failed(failure) => {
-                pages.step.failures.extend((!staged).then(|| (key.clone(), failure.to_string())));
+                // Waiting for a budget is how an eviction is meant to go.
+                let is_fault = !staged && failure.reason != DISRUPTION_BUDGET;
+                pages.step.failures.extend(is_fault.then(|| (key.clone(), failure.to_string())));
                 Some(failure.to_string())
             }
         };
@@ -150,7 +154,11 @@ fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<St
         one_line(&format!("event {:?} {}: {note}", event.severity, event.reason))
     });
     let requeue = plan.requeue_after.map(|wait| format!("requeue after {}", show_duration(wait)));
-    writes.chain(events).chain(requeue).collect()
+    let gauges = decision.masked_gauges();
+    let shown = gauges.iter().take(FIELDS_SHOWN).map(|gauge| format!("gauge {gauge}"));
+    let more = gauges.len().checked_sub(FIELDS_SHOWN).filter(|more| *more > 0);
+    let gauges = shown.chain(more.map(|more| format!("and {more} more gauges")));
+    writes.chain(events).chain(gauges).chain(requeue).collect()
 }
 
 /// What a write changes, a line for each field.

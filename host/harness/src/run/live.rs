@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 use async_trait::async_trait;
 use windlass_cluster::Cluster;
-use windlass_model::{Program, Setup};
+use windlass_model::Program;
 
 use super::fixture::Fixture;
 use super::steps::{Plugin, ScenarioRun, Variant};
@@ -42,12 +42,13 @@ impl<'a> Live<'a> {
     ) -> Result<()> {
         for (index, (scenario, plugin)) in scenarios.iter().enumerate() {
             // With no namespace controller a Namespace is never removed, so it must meet no other
-            // scenario.
-            let alone = scenario.involves_namespaces(plugin);
+            // scenario. Nor must a CRD that comes and goes.
+            let alone = scenario.involves_namespaces(plugin) || scenario.changes_crds();
             let suits = |fixture: &Fixture| !alone && fixture.suits(&scenario.crds);
             let reusable = self.running.take().filter(|(fixture, _)| suits(fixture));
             let (mut fixture, process) = match reusable {
                 Some(running) => running,
+                None if alone => self.start(&scenarios[index..=index]).await?,
                 None => self.start(&scenarios[index..]).await?,
             };
             let started = Instant::now();
@@ -95,10 +96,12 @@ async fn run_one(
 }
 
 impl Scenario {
+    fn changes_crds(&self) -> bool {
+        self.steps.iter().flat_map(|step| &step.changes).any(|change| change.target.is_crd())
+    }
+
     fn involves_namespaces(&self, plugin: &Plugin) -> bool {
-        let setup =
-            Setup { settings: self.settings.clone(), limits: self.limits, ..Setup::default() };
-        let used = Program::describe(plugin.guest.clone(), setup)
+        let used = Program::describe(plugin.guest.clone(), self.setup())
             .is_ok_and(|program| program.manifest.kinds().any(|used| used.kind().is_namespace()));
         let mut changes = self.steps.iter().flat_map(|step| &step.changes);
         used || changes.any(|change| change.target.served.resource.kind.is_namespace())

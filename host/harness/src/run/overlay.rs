@@ -14,6 +14,7 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, Object, Resource, time};
 
+use super::kubelet;
 use crate::values::metadata_text;
 
 #[derive(Clone, Default)]
@@ -38,13 +39,15 @@ struct Ledger {
 #[derive(Clone)]
 pub struct Overlay {
     inner: Arc<dyn Cluster>,
+    /// The same cluster, for the kubelet's part.
+    admin: Arc<dyn Cluster>,
     clock: Arc<dyn Clock>,
     ledger: Arc<Mutex<Ledger>>,
 }
 
 impl Overlay {
     pub fn new(inner: Arc<dyn Cluster>, clock: Arc<dyn Clock>) -> Self {
-        Self { inner, clock, ledger: Arc::default() }
+        Self { admin: inner.clone(), inner, clock, ledger: Arc::default() }
     }
 
     /// The next object of this name will show what `metadata` says of it.
@@ -100,6 +103,7 @@ impl Overlay {
             vec![("creationTimestamp", json!(identity.created.get_or_insert_with(now)))];
         if metadata["deletionTimestamp"].is_string() {
             fields.push(("deletionTimestamp", json!(identity.deleted.get_or_insert_with(now))));
+            fields.push(("deletionGracePeriodSeconds", json!(0)));
         }
         if let Some(real) = metadata["generation"].as_i64() {
             fields.push(("generation", json!(real.saturating_add(identity.generations))));
@@ -225,7 +229,15 @@ impl Cluster for Overlay {
         if !request.dry_run && !super::proxy::is_event(&request.resource.kind) {
             self.note_written(&request.resource, &request.key);
         }
-        let written = self.inner.write(request).await?;
+        let is_to_pod = kubelet::is_pod(&request.resource.kind) && !request.dry_run;
+        let (resource, key) = (request.resource.clone(), request.key.clone());
+        let mut written = self.inner.write(request).await?;
+        if is_to_pod
+            && written.object.as_ref().is_none_or(|pod| pod.terminating)
+            && kubelet::finish(&*self.admin, &resource, &key).await?
+        {
+            written.object = None;
+        }
         Ok(Written { object: written.object.map(|object| self.show(object)), ..written })
     }
 }

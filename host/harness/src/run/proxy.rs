@@ -12,9 +12,10 @@ use tokio::sync::{Notify, watch};
 use windlass_cluster::{
     ApiError, Cluster, Collection, Listing, Permission, Request, Served, Verb, WatchStream, Written,
 };
-use windlass_model::{Key, Kind, ObjectRef, Resource};
+use windlass_model::{Key, Kind, ObjectRef, Resource, Subresource};
 
 use crate::faults::{Fault, FaultAt};
+use crate::memory::no_such_resource;
 use crate::scenario::{Names, Refusal};
 
 /// The scenario's `fail` entries that are in force, by object.
@@ -39,6 +40,10 @@ pub struct Traffic {
     /// A fault that has happened, and that the host has not yet recovered from.
     pub struck: Option<Fault>,
     pub requests: Vec<String>,
+    /// The numbers of the requests that a budget refused, as it had the one before to that Pod.
+    pub repeats: BTreeSet<usize>,
+    /// The Pods whose last eviction a budget refused.
+    waiting: BTreeSet<String>,
     pub events: Vec<Value>,
     /// Objects, each with the server's warning about a field that it dropped.
     pub pruned: BTreeSet<(String, String)>,
@@ -67,6 +72,11 @@ impl Proxy {
         self.0.account.lock().clone()
     }
 
+    /// A real server may have other scenarios' CRDs too.
+    fn account_for(&self, kind: &Kind) -> Result<Arc<dyn Cluster>, ApiError> {
+        self.0.names.served(kind).map(|_| self.account()).ok_or_else(no_such_resource)
+    }
+
     async fn send_event(&self, request: Request) -> Result<Written, ApiError> {
         let (key, verb) = (request.key.clone(), request.verb.clone());
         let written = self.account().write(request).await;
@@ -89,7 +99,13 @@ impl Proxy {
     }
 
     async fn forward(&self, object: &str, request: Request) -> Result<Written, ApiError> {
-        let written = self.account().write(request).await?;
+        let is_eviction = request.subresource == Some(Subresource::Eviction) && !request.dry_run;
+        let written = self.account().write(request).await;
+        if is_eviction {
+            let is_refused = written.as_ref().is_err_and(ApiError::is_from_disruption_budget);
+            self.0.traffic.lock().note_eviction(object, is_refused);
+        }
+        let written = written?;
         for warning in written.warnings.iter().filter(|text| text.starts_with("unknown field")) {
             self.0.traffic.lock().pruned.insert((object.to_owned(), warning.clone()));
         }
@@ -98,6 +114,14 @@ impl Proxy {
 }
 
 impl Traffic {
+    fn note_eviction(&mut self, pod: &str, is_refused: bool) {
+        if !is_refused {
+            self.waiting.remove(pod);
+        } else if !self.waiting.insert(pod.to_owned()) {
+            self.repeats.insert(self.requests.len());
+        }
+    }
+
     /// Refuses a write, or logs it and says which fault it meets.
     fn admit(&mut self, object: &str, request: &Request) -> Result<Option<Fault>, ApiError> {
         let refusal = self.refusals.pending.get_mut(object).filter(|refusal| refusal.times > 0);
@@ -122,6 +146,11 @@ impl Traffic {
 }
 
 fn verb_of(request: &Request) -> &'static str {
+    match request.subresource {
+        Some(Subresource::Eviction) => return "evict",
+        Some(subresource) => return subresource.as_str(),
+        None => {}
+    }
     match &request.verb {
         Verb::Create(_) => "create",
         Verb::Apply(child) if child["metadata"]["uid"].is_null() => "create",
@@ -139,11 +168,8 @@ impl Cluster for Proxy {
     }
 
     async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
-        // A real server may have other scenarios' CRDs too.
-        if self.0.names.served(kind).is_none() {
-            return Ok(None);
-        }
-        self.account().discover(kind).await
+        let Ok(account) = self.account_for(kind) else { return Ok(None) };
+        account.discover(kind).await
     }
 
     async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
@@ -151,7 +177,7 @@ impl Cluster for Proxy {
     }
 
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
-        self.account().list(collection).await
+        self.account_for(&collection.resource.kind)?.list(collection).await
     }
 
     async fn watch(
@@ -160,7 +186,8 @@ impl Cluster for Proxy {
         resource_version: u64,
     ) -> Result<WatchStream, ApiError> {
         let (lagging, kind) = (self.0.lagging.subscribe(), collection.resource.kind.clone());
-        let events = self.account().watch(collection, resource_version).await?.then(move |event| {
+        let events = self.account_for(&kind)?.watch(collection, resource_version).await?;
+        let events = events.then(move |event| {
             let (mut lagging, kind) = (lagging.clone(), kind.clone());
             async move {
                 // It closes only when the scenario is over.

@@ -1,6 +1,6 @@
 //! One run of one scenario, step by step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,9 +9,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
 use windlass_cluster::{Clock, Cluster};
 use windlass_model::time::Millis;
-use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, DescribeError, Guest, Limits, Object, Program, Reach, Resource, Setup,
-};
+use windlass_model::{DescribeError, Guest, KindUse, Limits, Object, Program, Resource, Setup};
 
 use super::check::Checks;
 use super::fixture::Fixture;
@@ -61,15 +59,25 @@ pub(crate) enum Variant<'a> {
 pub(crate) struct Trace {
     /// Every write that was sent on to the cluster.
     pub requests: Vec<String>,
+    /// The numbers of those that only repeat an eviction that a budget still refuses.
+    pub repeats: BTreeSet<usize>,
     pub steps: Vec<StepTrace>,
     /// What the in-memory cluster could not check.
     pub warnings: Vec<String>,
+}
+
+impl Trace {
+    /// The numbers of the writes at which a fault may show something new.
+    pub fn distinct_writes(&self) -> impl Iterator<Item = usize> {
+        (1..=self.requests.len()).filter(|number| !self.repeats.contains(number))
+    }
 }
 
 pub(crate) struct StepTrace {
     pub objects: Vec<(Resource, Arc<Object>)>,
     pub writes: Vec<String>,
     pub failing: Vec<String>,
+    pub gauges: Vec<Value>,
     refusals: Refusals,
 }
 
@@ -116,7 +124,7 @@ impl<'a> ScenarioRun<'a> {
             world: World::new(fixture, cluster, &scenario.names),
             host: None,
             guest: plugin.guest.clone(),
-            settings: scenario.settings.clone(),
+            settings: scenario.config.settings.clone(),
             captures: Captures::new(),
         }
     }
@@ -145,8 +153,9 @@ impl<'a> ScenarioRun<'a> {
         if matches!(self.variant, Variant::Clean(_) | Variant::Live) {
             self.check_refusals_were_used()?;
         }
-        let requests = std::mem::take(&mut self.journal.proxy.traffic.lock().requests);
-        Ok(Trace { requests, steps, warnings: Vec::new() })
+        let Traffic { requests, repeats, .. } =
+            std::mem::take(&mut *self.journal.proxy.traffic.lock());
+        Ok(Trace { requests, repeats, steps, warnings: Vec::new() })
     }
 
     /// A `fail` with a misspelt name would let a scenario about a failure pass without one.
@@ -220,7 +229,8 @@ impl<'a> ScenarioRun<'a> {
         }
         let writes = std::mem::take(&mut self.journal.pages.lock().step.writes);
         let refusals = traffic.refusals.clone();
-        Ok(StepTrace { objects, writes, failing: findings.failing, refusals })
+        let gauges = self.host.as_ref().map(Host::gauges).unwrap_or_default();
+        Ok(StepTrace { objects, writes, failing: findings.failing, gauges, refusals })
     }
 
     fn begin(&self, step: &Step, clean: Option<&StepTrace>) {
@@ -252,14 +262,14 @@ impl<'a> ScenarioRun<'a> {
             None => &self.guest,
         };
         let settings = step.settings.as_ref().unwrap_or(&self.settings);
+        let first = self.scenario.setup();
         let setup = Setup {
-            inherit_children: false,
             // As in a cluster, where the ConfigMap names the plugin.
-            name: self.host.as_ref().map(|host| host.program().name.to_string()),
+            name: self.host.as_ref().map(|host| host.program().name.to_string()).or(first.name),
             settings: settings.clone(),
-            reach: Reach::new(DEFAULT_HOST_NAMESPACE, self.scenario.namespaces.as_deref()),
             // One call at a time gives the writes an order that a scenario can state.
-            limits: Limits { concurrency: 1, ..self.scenario.limits },
+            limits: Limits { concurrency: 1, ..first.limits },
+            ..first
         };
         let program = Program::describe(guest.clone(), setup).map_err(|error| match error {
             DescribeError::Settings(why) => format!(
@@ -269,7 +279,8 @@ impl<'a> ScenarioRun<'a> {
             other => other.to_string(),
         })?;
         let names = &self.scenario.names;
-        let unserved = program.manifest.kinds().find(|used| names.served(&used.kind()).is_none());
+        let is_missing = |used: &&KindUse| !used.optional && names.served(&used.kind()).is_none();
+        let unserved = program.manifest.kinds().find(is_missing);
         if let Some(kind) = unserved.map(|used| used.kind()) {
             return Err(format!(
                 "it uses {kind}, which no CRD of this scenario defines; put the CRD in the \

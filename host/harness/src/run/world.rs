@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
+use windlass_cluster::{ApiError, Cluster, Collection, Listing, Request, Verb};
 use windlass_model::{Key, Kind, Object, Resource, Subresource, marks};
 
+use super::definitions::Definition;
 use super::fixture::Fixture;
 use super::overlay::Overlay;
 use crate::report::Problem;
@@ -22,11 +23,12 @@ pub struct World<'a> {
     names: &'a Names,
     /// What the scenario last applied, by canonical name.
     applied: HashMap<String, Value>,
+    definitions: Vec<Definition>,
 }
 
 impl<'a> World<'a> {
     pub fn new(fixture: &'a mut Fixture, cluster: Overlay, names: &'a Names) -> Self {
-        Self { fixture, cluster, names, applied: HashMap::new() }
+        Self { fixture, cluster, names, applied: HashMap::new(), definitions: Vec::new() }
     }
 
     pub async fn make(&mut self, changes: &[Change]) -> Result<(), Problem> {
@@ -34,12 +36,23 @@ impl<'a> World<'a> {
             change.place.problem(format!("cannot {verb} {}: {error}", change.target.name))
         };
         for change in changes {
+            if change.target.is_crd() {
+                let followed = Definition::follow(&self.cluster, &change.target).await;
+                self.definitions.push(followed.map_err(|error| refused("read", change, error))?);
+            }
             let (verb, made) = match &change.edit {
                 Edit::Apply(object) => ("apply", self.apply(&change.target, object.clone()).await),
                 Edit::Patch(patch) => ("patch", self.patch(&change.target, patch.clone()).await),
                 Edit::Delete => ("delete", self.send(&change.target, DELETE, false).await),
             };
             made.map_err(|error| refused(verb, change, error))?;
+            // The next change may be to an object of its kind.
+            if let Some(changed) = self.definitions.last().filter(|_| change.target.is_crd()) {
+                changed
+                    .await_effect(&self.cluster)
+                    .await
+                    .map_err(|why| change.place.problem(why))?;
+            }
         }
         // Last, so that what they own is in place first.
         for change in changes {
@@ -79,13 +92,24 @@ impl<'a> World<'a> {
         self.fill_owners(target, &mut object).await?;
         self.cluster.intend(&target.served.resource.kind, &target.key, &written);
         let status = take_status(target, &mut object);
+        let taken_by_plugin = finalizers_manager(&written).and_then(|manager| {
+            Some((manager.to_owned(), object["metadata"].as_object_mut()?.remove("finalizers")?))
+        });
         let plugin = object["metadata"]["labels"][marks::MANAGED_BY].as_str();
-        let request = match plugin.map(marks::child_manager) {
+        let create = match plugin.map(marks::child_manager) {
             // A child that a plugin applied earlier, so its fields are that plugin's.
             Some(manager) => Request { manager, ..request(target, Verb::Apply(object), false) },
             None => request(target, Verb::Create(object), false),
         };
-        self.cluster.write(request).await?;
+        self.cluster.write(create).await?;
+        if let Some((manager, finalizers)) = taken_by_plugin {
+            // A patch would go unrecorded on an object that has no managers yet.
+            let mut held = json!(target.served.resource.kind);
+            held["metadata"] = json!({"name": target.key.name, "finalizers": finalizers});
+            self.cluster
+                .write(Request { manager, ..request(target, Verb::Apply(held), false) })
+                .await?;
+        }
         self.send_status(target, status).await
     }
 
@@ -100,6 +124,13 @@ impl<'a> World<'a> {
 
     async fn send_status(&self, target: &Target, status: Option<Value>) -> Result<(), ApiError> {
         let Some(status) = status else { return Ok(()) };
+        // The server takes a verdict through no other subresource.
+        let requests = Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest");
+        if target.served.resource.kind == requests && status["conditions"].is_array() {
+            let patch = Verb::MergePatch(json!({"status": {"conditions": status["conditions"]}}));
+            let subresource = Some(Subresource::Approval);
+            self.cluster.write(Request { subresource, ..request(target, patch, false) }).await?;
+        }
         self.send(target, Verb::MergePatch(json!({ "status": status })), true).await
     }
 
@@ -134,17 +165,25 @@ impl<'a> World<'a> {
     /// Every object that the scenario or the plugin has made and that still exists.
     pub async fn census(&self) -> Result<Vec<(Resource, Arc<Object>)>, ApiError> {
         let lists = self.cluster.written().into_iter().map(|(resource, keys)| async move {
-            let listing = self.cluster.list(&Collection::all(resource.clone())).await?;
+            let listing = match self.cluster.list(&Collection::all(resource.clone())).await {
+                // A step has deleted its CRD.
+                Err(error) if error.is_not_found() => Listing::default(),
+                listed => listed?,
+            };
             let ours = listing.objects.into_iter().filter(|object| keys.contains(&object.key));
             Ok::<Vec<_>, ApiError>(ours.map(|object| (resource.clone(), object)).collect())
         });
         Ok(futures::future::try_join_all(lists).await?.concat())
     }
 
-    /// Does what Kubernetes' collector would, at a moment that is the same on every run.
-    pub async fn collect_garbage(&self) -> Result<(), String> {
+    /// Does what Kubernetes' collector would, at a moment that is the same on every run, and waits
+    /// for what the server does by itself about CRDs.
+    pub async fn catch_up(&self) -> Result<(), String> {
         let failed = |error| format!("cannot collect garbage: {error}");
         while !self.fixture.collects_garbage && self.sweep().await.map_err(failed)? {}
+        for definition in &self.definitions {
+            definition.await_effect(&self.cluster).await?;
+        }
         Ok(())
     }
 
@@ -223,6 +262,15 @@ fn request(target: &Target, verb: Verb, status: bool) -> Request {
         strict: true,
         ..Request::new(target.served.resource.clone(), target.key.clone(), verb)
     }
+}
+
+/// The plugin's manager that holds the finalizers, if `managedFields` are given and name one.
+fn finalizers_manager(metadata: &Value) -> Option<&str> {
+    let entries = items(&metadata["managedFields"]).iter();
+    let holders = entries.filter(|it| it["fieldsV1"]["f:metadata"]["f:finalizers"].is_object());
+    holders.filter_map(|entry| entry["manager"].as_str()).find(|manager| {
+        manager.split('/').nth(1).is_some_and(|plugin| marks::direct_manager(plugin) == *manager)
+    })
 }
 
 /// Removes the status, if it has to be sent on its own.

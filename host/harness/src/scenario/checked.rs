@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use windlass_cluster::ApiError;
-use windlass_model::Limits;
 use windlass_model::time::Millis;
+use windlass_model::{PluginConfig, Setup};
 
 use super::names::{Names, Target};
 use crate::faults::Fault;
@@ -26,15 +26,21 @@ pub struct Scenario {
     pub place: Place,
     pub(crate) crds: Vec<(Place, Value)>,
     pub(crate) names: Arc<Names>,
-    pub(crate) settings: Map<String, Value>,
-    pub(crate) namespaces: Option<Vec<String>>,
-    pub(crate) limits: Limits,
+    /// Stands in for `plugin.yaml`.
+    pub(crate) config: PluginConfig,
+    pub(crate) plugin_name: Option<String>,
+    pub(crate) host_namespace: String,
     pub(crate) clock: Millis,
     pub(crate) faults: Vec<Fault>,
     pub(crate) steps: Vec<Step>,
 }
 
 impl Scenario {
+    /// What to describe its first version with.
+    pub(crate) fn setup(&self) -> Setup {
+        self.config.setup(self.plugin_name.as_deref(), &self.host_namespace, &self.config.limits)
+    }
+
     /// The components that its steps swap to.
     pub fn swaps(&self) -> impl Iterator<Item = &PathBuf> {
         self.steps.iter().filter_map(|step| step.swap.as_ref())
@@ -87,6 +93,7 @@ pub(crate) struct Expect {
     pub absent: Vec<(Target, usize)>,
     pub writes: Option<Pattern>,
     pub events: Option<Pattern>,
+    pub gauges: Option<Pattern>,
     pub requeue: Vec<Requeue>,
     pub failing: Vec<Failing>,
     pub rejected: Option<Pattern>,

@@ -14,6 +14,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserial
 use serde::de::{self, MapAccess, SeqAccess};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use windlass_model::{Selector, label_selector};
 
 use crate::faults::Fault;
 
@@ -36,6 +37,23 @@ pub struct Scenario {
     pub settings: Option<Map<String, Value>>,
     /// The namespaces that the plugin may use. Defaults to all.
     pub namespaces: Option<Vec<String>>,
+    /// Instead of `namespaces`: those with these labels, as in `plugin.yaml`.
+    #[serde(default, rename = "namespaceSelector")]
+    #[serde(
+        deserialize_with = "label_selector::text_or_map",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(schema_with = "label_selector::schema")]
+    pub namespace_selector: Option<Selector>,
+    /// Lets a plugin without `status` access take over an earlier operator's children, as in `plugin.yaml`.
+    #[serde(default, rename = "inheritChildren")]
+    pub inherit_children: bool,
+    /// The plugin's name in the cluster, which marks its children. Defaults to the one in its manifest.
+    #[serde(rename = "pluginName")]
+    pub plugin_name: Option<String>,
+    /// The namespace that the host runs in, which marks tracked children. Defaults to `windlass-system`.
+    #[serde(rename = "hostNamespace")]
+    pub host_namespace: Option<String>,
     /// The sandbox's limits, as in `plugin.yaml`.
     #[serde(default)]
     pub limits: windlass_model::Limits,
@@ -84,7 +102,7 @@ pub struct Step {
 pub struct Fail {
     /// The object, as `Kind/name`.
     pub write: String,
-    /// The API server's reason, such as `Forbidden` or `Invalid`. Defaults to `InternalError`.
+    /// The API server's reason, such as `Forbidden` or `Invalid`, or `DisruptionBudget` for an eviction. Defaults to `InternalError`.
     pub reason: Option<String>,
     /// The API server's message.
     pub message: Option<String>,
@@ -101,12 +119,15 @@ pub struct Expect {
     pub objects: Option<BTreeMap<String, Map<String, Value>>>,
     /// Objects that must not exist, as `Kind/name`.
     pub absent: Option<OneOrMany<String>>,
-    /// Every write of this step, in order: `create`, `update`, `status`, `finalizer` or `delete`, then `Kind/name`.
+    /// Every write of this step, in order: `create`, `update`, `status`, `finalizer`, `delete`, `scale`, `evict` or `approval`, then `Kind/name`.
     #[schemars(with = "Option<ListOrOperator<String>>")]
     pub writes: Option<Value>,
     /// Events of this step. An empty list means none.
     #[schemars(with = "Option<ListOrOperator<Event>>")]
     pub events: Option<Value>,
+    /// Exactly the plugin's current series, in any order. An empty list means none.
+    #[schemars(with = "Option<ListOrOperator<Gauge>>")]
+    pub gauges: Option<Value>,
     /// How long until the plugin asked to be called again, or `none`; by `Kind/name` if there are several keys.
     #[schemars(with = "Option<Requeue>")]
     pub requeue: Option<Value>,
@@ -128,6 +149,17 @@ pub struct Event {
     pub severity: Option<Value>,
     pub reason: Option<Value>,
     pub note: Option<Value>,
+}
+
+/// Patterns for the parts of one series.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Gauge {
+    /// As the plugin gives it, without `windlass_custom_`.
+    pub name: Option<Value>,
+    /// Its own labels, and the `kind`, `namespace` and `name` of its primary.
+    pub labels: Option<Map<String, Value>>,
+    pub value: Option<Value>,
 }
 
 /// A list, whose brackets may be left out around a single item.

@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::{Value, json};
 use windlass_cluster::ApiError;
 use windlass_input::{self as input, Document, Error, Node, files};
-use windlass_model::PluginConfig;
+use windlass_model::names::is_dns_label;
 use windlass_model::time::{self, Millis};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, DISRUPTION_BUDGET, PluginConfig};
 
 use super::fields::{self, Written};
 use super::format::VERSION;
@@ -17,12 +18,13 @@ use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
 };
 use crate::faults::Fault;
+use crate::memory::disruption_budget;
 
 /// 2026-01-01T00:00:00Z.
 const DEFAULT_CLOCK: Millis = 1_767_225_600_000;
 
 /// The reasons that an API server gives, with their HTTP codes.
-const REASONS: [(&str, u16); 12] = [
+const REASONS: [(&str, u16); 13] = [
     ("InternalError", 500),
     ("BadRequest", 400),
     ("Unauthorized", 401),
@@ -33,6 +35,7 @@ const REASONS: [(&str, u16); 12] = [
     ("RequestEntityTooLarge", 413),
     ("Invalid", 422),
     ("TooManyRequests", 429),
+    (DISRUPTION_BUDGET, 429),
     ("ServiceUnavailable", 503),
     ("Timeout", 504),
 ];
@@ -57,11 +60,25 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
     let written: format::Scenario = node.decode()?;
     let namespace = written.namespace.unwrap_or_else(|| "default".into());
     check_namespace(node.closest("namespace"), &namespace)?;
-    let namespaces = written.namespaces.clone();
-    let config = PluginConfig { namespaces, limits: written.limits, ..PluginConfig::default() };
+    let host_namespace = written.host_namespace.unwrap_or_else(|| DEFAULT_HOST_NAMESPACE.into());
+    check_namespace(node.closest("hostNamespace"), &host_namespace)?;
+    if let Some(name) = written.plugin_name.as_ref().filter(|name| !is_dns_label(name)) {
+        return Err(node.closest("pluginName").error(format!(
+            "{name:?} cannot name a plugin; use at most 63 lower-case letters, digits and dashes"
+        )));
+    }
+    let config = PluginConfig {
+        settings: written.settings.unwrap_or_default(),
+        namespaces: written.namespaces,
+        namespace_selector: written.namespace_selector,
+        inherit_children: written.inherit_children,
+        limits: written.limits,
+        ..PluginConfig::default()
+    };
     input::config::check(&config, node)?;
     let crds = crds(node, folder)?;
-    let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd));
+    let later = crds_of_steps(node, folder)?;
+    let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd).chain(&later));
     let mut captured = BTreeSet::new();
     let mut steps = Vec::new();
     for (written, node) in written.steps.into_iter().zip(node.closest("steps").items()) {
@@ -85,9 +102,9 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
         place: place(node),
         crds,
         names: names.into(),
-        settings: written.settings.unwrap_or_default(),
-        namespaces: written.namespaces,
-        limits: written.limits,
+        config,
+        plugin_name: written.plugin_name,
+        host_namespace,
         clock: given(node, "clock").map_or(Ok(DEFAULT_CLOCK), read_time)?,
         faults: written.faults.unwrap_or_else(|| Fault::ALL.into()),
         steps,
@@ -132,6 +149,16 @@ fn crds(scenario: Node, folder: &Path) -> Result<Vec<(Place, Value)>, Error> {
         Ok((place(node), crd.clone()))
     });
     checked.collect()
+}
+
+/// The CRDs that steps apply, whose kinds every step may name.
+fn crds_of_steps(scenario: Node, folder: &Path) -> Result<Vec<Value>, Error> {
+    let mut applied = Vec::new();
+    for apply in scenario.closest("steps").items().filter_map(|step| step.get("apply")) {
+        applied.extend(objects(apply, folder)?.into_iter().map(Document::into_value));
+    }
+    applied.retain(|object| object["kind"] == "CustomResourceDefinition");
+    Ok(applied)
 }
 
 fn step(
@@ -226,12 +253,15 @@ fn refusal(fail: format::Fail, node: Node, names: &Names) -> Result<Refusal, Err
             .as_u64()
             .ok_or_else(|| node.closest("times").error("expected a whole number, or `always`"))?,
     };
-    let message =
-        fail.message.unwrap_or_else(|| format!("{reason}: the scenario refuses this write"));
+    let mut error = match reason {
+        DISRUPTION_BUDGET => disruption_budget(),
+        _ => ApiError::new(*code, reason, format!("{reason}: the scenario refuses this write")),
+    };
+    error.message = fail.message.unwrap_or(error.message);
     Ok(Refusal {
         line: node.line(),
         object: names.resolve(node.closest("write"), &fail.write)?.name,
-        error: ApiError::new(*code, reason, message),
+        error,
         times,
     })
 }

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use windlass_input::{self as input, Error, Node};
+use windlass_model::Gauge;
 
 use super::fields::{self, Written};
 use super::names::WHOLE_CLUSTER;
 use super::{Expect, Failing, Names, Requeue, duration, format};
 use crate::pattern::Pattern;
 
-const VERBS: [&str; 5] = ["create", "update", "status", "finalizer", "delete"];
+const VERBS: [&str; 8] =
+    ["create", "update", "status", "finalizer", "delete", "scale", "evict", "approval"];
 
 /// `captured` holds the names that earlier steps capture, and gains this step's.
 pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Result<Expect, Error> {
@@ -37,6 +39,7 @@ pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Resul
         absent: absent.collect::<Result<_, _>>()?,
         writes: node.get("writes").map(|node| writes(node, names)).transpose()?,
         events: node.get("events").map(|node| events(node, names)).transpose()?,
+        gauges: node.get("gauges").map(gauges).transpose()?,
         requeue: node.get("requeue").map_or(Ok(Vec::new()), |node| requeue(node, names))?,
         failing: node.get("failing").map_or(Ok(Vec::new()), |node| failing(node, names))?,
         rejected: node.get("rejected").map(Pattern::parse).transpose()?,
@@ -56,7 +59,8 @@ impl Expect {
     fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         let objects = self.objects.iter().map(|(_, pattern)| pattern);
         let messages = self.failing.iter().filter_map(|failing| failing.message.as_ref());
-        let others = [&self.writes, &self.events, &self.rejected].into_iter().flatten();
+        let others =
+            [&self.writes, &self.events, &self.gauges, &self.rejected].into_iter().flatten();
         objects.chain(messages).chain(others)
     }
 
@@ -89,7 +93,7 @@ fn writes(node: Node, names: &Names) -> Result<Pattern, Error> {
 
 fn events(node: Node, names: &Names) -> Result<Pattern, Error> {
     check_list(node)?;
-    check_event_keys(node)?;
+    check_items(node, &|event| event.decode::<format::Event>().map(drop))?;
     Pattern::parse_respelt(node, &|node, text| match node.path().rsplit('.').next() {
         Some("regarding") => Ok(names.resolve(node, text)?.name),
         Some("type") if !["Normal", "Warning"].contains(&text) => {
@@ -99,16 +103,37 @@ fn events(node: Node, names: &Names) -> Result<Pattern, Error> {
     })
 }
 
-fn check_event_keys(node: Node) -> Result<(), Error> {
+fn gauges(node: Node) -> Result<Pattern, Error> {
+    check_list(node)?;
+    check_items(node, &|gauge| {
+        let format::Gauge { name, labels, .. } = gauge.decode()?;
+        if let Some(own) = name.as_ref().and_then(|name| name.as_str()?.strip_prefix(Gauge::PREFIX))
+        {
+            let message =
+                format!("write the name as the plugin gives it: `{}`", own.escape_debug());
+            return Err(gauge.closest("name").error(message));
+        }
+        let is_unquoted = |label: &Node| label.value().is_number() || label.value().is_boolean();
+        let labels = labels.and(gauge.get("labels")).filter(|labels| !has_operator(*labels));
+        let mut labels = labels.into_iter().flat_map(Node::entries).map(|(_, label)| label);
+        labels
+            .find(is_unquoted)
+            .map_or(Ok(()), |label| Err(label.error("a label is text; put it in quotes")))
+    })?;
+    Pattern::parse_unordered(node)
+}
+
+/// Checks each item of a list, under whatever operators it stands.
+fn check_items(node: Node, check: &dyn Fn(Node) -> Result<(), Error>) -> Result<(), Error> {
     match node.value() {
-        Value::Array(_) => node.items().try_for_each(check_event_keys),
+        Value::Array(_) => node.items().try_for_each(|item| check_items(item, check)),
         _ if has_operator(node) => {
             let nested = node.entries().map(|(_, argument)| argument);
             nested
                 .filter(|argument| argument.value().is_array() || argument.value().is_object())
-                .try_for_each(check_event_keys)
+                .try_for_each(|argument| check_items(argument, check))
         }
-        _ => node.decode::<format::Event>().map(drop),
+        _ => check(node),
     }
 }
 

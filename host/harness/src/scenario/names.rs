@@ -21,6 +21,12 @@ pub struct Target {
     pub name: String,
 }
 
+impl Target {
+    pub(crate) fn is_crd(&self) -> bool {
+        self.served.resource.kind.kind == "CustomResourceDefinition"
+    }
+}
+
 #[derive(Debug)]
 pub struct Names {
     namespace: String,
@@ -48,8 +54,10 @@ impl Names {
         Names { namespace, kinds, schemas }
     }
 
+    /// None for a kind whose schema changes from step to step, too.
     pub fn schema(&self, kind: &Kind) -> Option<&Value> {
-        self.schemas.iter().find(|(of, _)| of == kind).map(|(_, schema)| schema)
+        let mut schemas = self.schemas.iter().filter(|(of, _)| of == kind).map(|(_, it)| it);
+        schemas.next().filter(|first| schemas.all(|other| other == *first))
     }
 
     pub fn served(&self, kind: &Kind) -> Option<&Served> {

@@ -57,7 +57,7 @@ fn assert_survives(name: &str, folder: &str, fixtures: &[&str]) {
     let program = Program::describe(guest, Setup::default()).unwrap();
     let paths = fixtures.iter().map(|file| repo(format!("plugins/{name}/{folder}/{file}.yaml")));
     let documents = files::objects(&paths.collect::<Vec<_>>()).unwrap();
-    let objects = memory::import(&documents, &program.manifest, "default", 0).unwrap().objects;
+    let objects = memory::import(&documents, &program, "default", 0).unwrap().objects;
     let primary = program.manifest.primaries().first().map(|primary| primary.kind());
     let primary = objects.iter().find(|(kind, _)| Some(kind) == primary.as_ref());
     let key = primary.map_or_else(Key::default, |(_, object)| object.key.clone()).into();

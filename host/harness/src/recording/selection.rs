@@ -1,0 +1,72 @@
+//! Which namespaces a `namespaceSelector` picked for one decision. The plugin cannot read their
+//! labels, so they are no part of its inputs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use windlass_model::{Decision, Key, KindIndex, Object, Read, Search, View, decide, decide_report};
+
+/// A view in which `picks` says which namespaces are selected.
+pub(super) struct Selecting<F> {
+    pub view: Arc<dyn View>,
+    pub picks: F,
+}
+
+impl<F: Fn(&str) -> bool + Send + Sync> View for Selecting<F> {
+    fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
+        self.view.get(kind, key)
+    }
+
+    fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+        self.view.find(search)
+    }
+
+    fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
+        self.view.owned(kind, owner)
+    }
+
+    fn serves(&self, kind: KindIndex) -> bool {
+        self.view.serves(kind)
+    }
+
+    fn selects(&self, namespace: &str) -> bool {
+        (self.picks)(namespace)
+    }
+
+    fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
+        self.view.gap(read, primary)
+    }
+}
+
+/// The selected namespaces that the decision depends on; none without a selector. A step that
+/// writes nothing leaves no trace of its namespace, so this decides again, which blocks.
+pub(crate) fn selected_namespaces(decision: &Decision) -> Option<BTreeSet<String>> {
+    decision.program.reach.selector.as_ref()?;
+    let selected = Arc::new(Mutex::new(BTreeSet::new()));
+    let (live, noted) = (decision.view.clone(), selected.clone());
+    let picks = move |namespace: &str| {
+        let is_selected = live.selects(namespace);
+        noted.lock().extend(is_selected.then(|| namespace.to_owned()));
+        is_selected
+    };
+    let view = Arc::new(Selecting { view: decision.view.clone(), picks });
+    if let Ok(again) = decide(&decision.program, view, &decision.key, decision.moment) {
+        // This asks about the namespaces of objects that were only counted, too.
+        again.inputs();
+    }
+    Some(std::mem::take(&mut selected.lock()))
+}
+
+/// Whether the plugin is called for a primary outside its selectors, as it is when it has put its
+/// finalizer there. Only `managedFields` show that, which the cache does not keep. It may block.
+pub(super) fn finalizes_outside(decision: &Decision) -> bool {
+    let Decision { program, view, key, moment, .. } = decision;
+    decision.primary.as_ref().is_some_and(|primary| {
+        let home = program.manifest.kind_at(primary.kind).namespace_of(&primary.key);
+        primary.waits_for_plugin(&program.manifest)
+            && (primary.unselected || home.is_some_and(|home| !view.selects(home)))
+            // The host's own clean-up has no failures to report.
+            && decide_report(program, view.clone(), key, *moment, &[]).is_ok()
+    })
+}
