@@ -7,6 +7,7 @@
 mod corners;
 mod network;
 mod plugin;
+mod tracking;
 mod witness;
 mod world;
 

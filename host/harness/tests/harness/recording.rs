@@ -1,3 +1,5 @@
+mod wide;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -122,11 +124,24 @@ fn the_frozen_sample_of_format_1_still_replays_to_its_outcome() {
 }
 
 #[test]
+fn a_recording_that_needs_nothing_new_has_the_number_and_the_keys_of_format_1() {
+    let written = Recording::masked(&settled(), Digest::of("c")).unwrap().to_json();
+    let [written, frozen] = [&written, FROZEN].map(|text| text.parse::<Value>().unwrap());
+    assert_eq!(written["windlassRecording"], 1);
+    for part in ["", "/config", "/config/limits", "/config/rollout", "/outcome"] {
+        let keys = |of: &Value| {
+            Vec::from_iter(of.pointer(part).unwrap().as_object().unwrap().keys().cloned())
+        };
+        assert_eq!(keys(&written), keys(&frozen), "{part}");
+    }
+}
+
+#[test]
 fn a_file_that_is_no_usable_recording_is_refused_with_its_line_and_the_fix() {
     for (from, to, expected) in [
         (
             "\"windlassRecording\": 1",
-            "\"windlassRecording\": 2",
+            "\"windlassRecording\": 3",
             "recording.json:2: windlassRecording: this windlass reads only",
         ),
         ("windlassRecording", "kind", "make one with `windlass record`"),

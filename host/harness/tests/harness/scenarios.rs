@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod bugs;
+mod gauges;
 mod patterns;
 mod schemas;
+mod scope;
 mod steps;
+mod subresources;
 mod support;
 mod transcripts;

@@ -25,6 +25,8 @@ pub enum Mishap {
     ReplyLost,
     /// The watch and other people's edits overtake the reply.
     ReplyLate,
+    /// The write lands, and the host goes no further.
+    Crash,
 }
 
 #[derive(Default)]
@@ -37,6 +39,8 @@ pub struct Conditions {
     pub unreadable: Option<&'static str>,
     /// A kind to which every write is refused.
     pub unwritable: Option<&'static str>,
+    /// A write has met [`Mishap::Crash`].
+    pub has_crashed: bool,
 }
 
 #[derive(Clone)]
@@ -142,6 +146,11 @@ impl Cluster for Network {
             Mishap::RequestLost => Err(ApiError::reply_lost("injected")),
             Mishap::ReplyLost => {
                 self.deliver(request).await.and(Err(ApiError::reply_lost("injected")))
+            }
+            Mishap::Crash => {
+                let _ = self.deliver(request).await;
+                self.conditions.send_modify(|conditions| conditions.has_crashed = true);
+                std::future::pending().await
             }
             Mishap::ReplyLate => {
                 let reply = self.deliver(request).await;

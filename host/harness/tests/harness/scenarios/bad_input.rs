@@ -71,6 +71,11 @@ fn a_wrong_step_is_refused_at_its_line() {
             "expect: {objects: {Widget/w: {spec: {$same: pw}}}}",
             "an earlier step with `$capture: pw`",
         ),
+        ("expect: {writes: [evicts Pod/p]}", "did you mean `evict`"),
+        ("expect: {gauges: {name: a}}", "expected a list"),
+        ("expect: {gauges: [{name: a, valeu: 1}]}", "did you mean `value`"),
+        ("expect: {gauges: [{name: windlass_custom_a}]}", "as the plugin gives it: `a`"),
+        ("expect: {gauges: [{labels: {port: 80}}]}", "put it in quotes"),
         ("expect: {events: [{message: x}]}", "unknown key `message`"),
         ("expect: {events: {$unordered: [{type: warning}]}}", "`Normal` or `Warning`"),
         ("expect: {requeue: soon}", "is not a duration"),
@@ -92,6 +97,11 @@ fn a_wrong_scenario_is_refused_at_its_line() {
     );
     refused(&text("clock: noon\nsteps:\n- expect: {writes: []}"), 4, "is not a time");
     refused(&text("namespaces: []\nsteps: []"), 4, "the list is empty");
+    refused(&text("namespaceSelector:\nsteps: []"), 4, "it is empty");
+    refused(&text("namespaceSelector: a=b\nnamespaces: [a]\nsteps: []"), 4, "not both");
+    refused(&text("namespaceSelector: {matchLabel: {}}\nsteps: []"), 4, "`matchLabels`");
+    refused(&text("pluginName: My Plugin\nsteps: []"), 4, "cannot name a plugin");
+    refused(&text("hostNamespace: a.b\nsteps: []"), 4, "cannot be a namespace");
     refused(&text("limits: {timeMillis: 0}\nsteps: []"), 4, "at least 1");
     refused(&text("faults: [crsh]\nsteps: []"), 4, "did you mean `crash`");
     refused(

@@ -15,7 +15,11 @@ const WIDGET: &str =
 
 type Reconcile = dyn Fn(&mut Call, &Value) -> Result<(), GuestError> + Send + Sync;
 
-struct Closure(Box<Reconcile>);
+struct Closure {
+    /// A merge patch of the usual manifest.
+    manifest: Value,
+    reconcile: Box<Reconcile>,
+}
 
 impl Guest for Closure {
     fn describe(&self, call: &mut Call) -> Result<String, GuestError> {
@@ -23,17 +27,18 @@ impl Guest for Closure {
             return Err(GuestError::Permanent("colour must not be bad".into()));
         }
         let core = |kind, plural| json!({"apiVersion": "v1", "kind": kind, "plural": plural, "access": ["read", "own", "create"]});
-        let manifest = json!({
+        let mut manifest = json!({
             "name": "widgets", "version": "0.1.0", "finalizer": "test.io/hold",
             "primary": {"apiVersion": "test.io/v1", "kind": "Widget", "plural": "widgets", "access": ["status"]},
             "uses": [core("ConfigMap", "configmaps"), core("Secret", "secrets"), core("Service", "services")],
         });
+        json_patch::merge(&mut manifest, &self.manifest);
         Ok(manifest.to_string())
     }
 
     fn reconcile(&self, call: &mut Call) -> Result<(), GuestError> {
         let primary = call.primary().expect("the manifest has a primary").value();
-        self.0(call, &primary)
+        (self.reconcile)(call, &primary)
     }
 
     fn report_failure(&self, _: &mut Call, _: &[WriteFailure]) -> Result<(), GuestError> {
@@ -44,7 +49,15 @@ impl Guest for Closure {
 pub fn plugin(
     reconcile: impl Fn(&mut Call, &Value) -> Result<(), GuestError> + Send + Sync + 'static,
 ) -> Plugin {
-    Plugin::new(Arc::new(Closure(Box::new(reconcile))))
+    plugin_with(json!({}), reconcile)
+}
+
+/// `manifest` is merged into the usual one.
+pub fn plugin_with(
+    manifest: Value,
+    reconcile: impl Fn(&mut Call, &Value) -> Result<(), GuestError> + Send + Sync + 'static,
+) -> Plugin {
+    Plugin::new(Arc::new(Closure { manifest, reconcile: Box::new(reconcile) }))
 }
 
 /// Copies `spec.text` and the setting `colour` into a child, and then says so in the status.
@@ -67,6 +80,10 @@ pub fn apply(call: &mut Call, kind: &str, name: &Value, data: Value) -> Result<(
 
 pub fn note(call: &mut Call, text: impl ToString) -> Result<(), GuestError> {
     Ok(call.record(Step::SetStatus(json!({"note": text.to_string()}).to_string()))?)
+}
+
+pub fn gadget_crd() -> String {
+    WIDGET_CRD.replace("widget", "gadget").replace("Widget", "Gadget")
 }
 
 pub fn config_map() -> Kind {
