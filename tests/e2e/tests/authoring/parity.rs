@@ -5,9 +5,14 @@
 
 mod built_in;
 mod formats;
+mod immutable;
 mod manifests;
 mod operations;
+mod pair;
 mod schemas;
+mod selectors;
+mod steps;
+mod subresources;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -109,3 +109,67 @@ fn a_manifest_that_misdescribes_a_kind_is_told_the_fix() {
         assert_eq!((review.errors.len(), review.warnings.len()), (0, warnings), "{rule}");
     }
 }
+
+#[test]
+fn a_subresource_is_refused_on_exactly_the_built_in_kinds_that_lack_it() {
+    for resource in built_in_kinds().map(|served| served.resource) {
+        let root = if resource.kind.group().is_empty() { "api" } else { "apis" };
+        let path = format!("/{root}/{}", resource.kind.api_version);
+        let served = cluster().request("GET", &path, None).json()["resources"].take();
+        for subresource in ["scale", "status"] {
+            let name = format!("{}/{subresource}", resource.plural);
+            let is_served = served.as_array().unwrap().iter().any(|it| it["name"] == name);
+            let mut used = entry(&resource);
+            used["subresources"] = json!([subresource]);
+            let errors = review(Value::Null, json!({"uses": [used]})).errors;
+            let fix = format!("remove `{subresource}` from its subresources");
+            assert_eq!(errors.len(), usize::from(!is_served), "{name}: {errors:?}");
+            assert!(errors.iter().all(|error| error.contains(&fix)), "{name}: {errors:?}");
+        }
+    }
+}
+
+#[test]
+fn a_field_that_a_built_in_kind_lacks_is_named_with_its_key_in_any_primary() {
+    let review_of = |change: &Value| {
+        let mut pods = entry(&Resource::namespaced("v1", "Pod", "pods"));
+        json_patch::merge(&mut pods, change);
+        let first = entry(&Resource::namespaced("acme.io/v1", "App", "apps"));
+        let ManifestReview { errors, warnings } =
+            review(Value::Null, json!({"primary": null, "primaries": [first, pods]}));
+        [errors.join("\n"), warnings.join("\n")]
+    };
+    let sound = json!({
+        "fieldSelector": "spec.nodeName=a,metadata.name!=b",
+        "fields": ["metadata", "metadata.annotations[\"a.b/c\"]", "spec.nodeSelector.disk", "status.conditions[].type"],
+        "indexes": {"map": ["spec.volumes[].configMap.name", "metadata.ownerReferences[].uid"]},
+    });
+    assert_eq!(review_of(&sound), ["", ""]);
+    for (change, error, warning) in [
+        (
+            json!({"fieldSelector": "spec.nodename=a"}),
+            "fieldSelector: the server cannot select it by spec.nodename; did you mean spec.nodeName?",
+            "",
+        ),
+        (json!({"fieldSelector": "spec.priorityClassName=a"}), "use one of metadata.name, ", ""),
+        (
+            json!({"subresources": ["status"], "statusSubresource": false}),
+            "statusSubresource to true",
+            "",
+        ),
+        (
+            json!({"fields": ["spec.containers[].imag"]}),
+            "",
+            "no field spec.containers[].imag; did you mean `image`?",
+        ),
+        (json!({"fields": ["metadata.lables"]}), "", "did you mean `labels`?"),
+        (json!({"indexes": {"node": "spec.nodeName.first"}}), "", "indexes.node: in Kubernetes"),
+    ] {
+        for (found, expected) in review_of(&change).into_iter().zip([error, warning]) {
+            assert!(
+                found.contains(expected) && found.is_empty() == expected.is_empty(),
+                "{change}: {found}"
+            );
+        }
+    }
+}
