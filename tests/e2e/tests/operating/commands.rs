@@ -7,3 +7,7 @@ mod granting;
 mod installing;
 mod privilege;
 mod removing;
+mod requesting;
+mod selecting;
+mod subresources;
+mod tracking;

@@ -49,6 +49,49 @@ fn every_json_log_line_is_an_object_and_a_reconcile_is_exported_as_a_span() {
 }
 
 #[test]
+fn the_default_log_has_one_line_for_each_write() {
+    let fixture = Fixture::on(cluster(), "writes");
+    let mut host = fixture.install.host().args(["--log-format", "json"]).start();
+    let mark = cluster().audit();
+    fixture.push(COPY, "");
+    for text in ["first", "second"] {
+        fixture.edit_and_wait(text);
+    }
+    assert!(host.terminate().success());
+
+    let lines = Vec::from_iter(host.logs().lines().map(|line| line.parse::<Value>().unwrap()));
+    let of_passes = lines.iter().filter(|line| line["span"]["name"] == "reconcile");
+    let logged = Vec::from_iter(of_passes.map(|line| line["step"].as_str().unwrap_or_default()));
+    let [create, update] =
+        ["create", "update"].map(|verb| format!("{verb} ConfigMap {}/a-copy", fixture.team));
+    let status = format!("status Puppet {}/a", fixture.team);
+    assert_eq!(logged, [&create, &status, &update, &status], "{}", host.logs());
+    let writes = mark.since().by(&fixture.install.plugin_user("puppet")).writes();
+    assert_eq!(writes.iter().filter(|write| write.code < 300).count(), logged.len());
+}
+
+#[test]
+fn a_plugins_gauges_are_served_escaped_and_go_with_their_primary() {
+    let fixture = Fixture::on(cluster(), "gauges");
+    let host = fixture.install.host().start();
+    let gauge = "  - gauge: {name: texts, labels: {text: \"${spec.text}\"}, value: 2.5}";
+    fixture.push(&format!("{COPY}{gauge}"), "");
+    fixture.edit_and_wait("say \"a\\b\"\nforged 1");
+    let series = || {
+        let text = host.metrics().text;
+        let ours = text
+            .lines()
+            .filter(|it| it.starts_with("windlass_custom_") || it.starts_with("forged"));
+        Vec::from_iter(ours.map(str::to_owned))
+    };
+    let labels = format!(r#"plugin="puppet",kind="Puppet",namespace="{}",name="a""#, fixture.team);
+    let text = r#"text="say \"a\\b\"\nforged 1""#;
+    assert_eq!(series(), [format!("windlass_custom_texts{{{labels},{text}}} 2.5")]);
+    fixture.puppets().delete("a");
+    wait_until("the series to go", || series().is_empty());
+}
+
+#[test]
 fn the_filter_windlass_engine_selects_the_lines_about_plugins_and_no_others() {
     let logs = |name, filter| {
         let fixture = Fixture::on(cluster(), name);

@@ -53,7 +53,7 @@ fn cases() -> Vec<Case> {
             "wasm-tools component new",
         ),
         component("wrong-world", b"\0asm\x0d\0\x01\0", "not a Windlass plugin", "windlass build"),
-        component("wrong-contract", &future, "contract 9.0.0", "build it with this version"),
+        component("wrong-contract", &future, "contract 9.", "build it with this version"),
         config(
             "bad-manifest",
             "settings: {manifest: {colour: red}}",

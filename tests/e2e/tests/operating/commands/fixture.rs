@@ -161,6 +161,18 @@ pub fn also_using(mut settings: Value, kind: &str, access: &[&str]) -> Value {
     settings
 }
 
+/// A manifest's entry for one of the puppet's own kinds, with these further keys.
+pub fn test_kind(kind: &str, keys: Value) -> Value {
+    kind_use("test.windlass.dev/v1", kind, keys)
+}
+
+pub fn kind_use(api_version: &str, kind: &str, mut keys: Value) -> Value {
+    keys["apiVersion"] = api_version.into();
+    keys["kind"] = kind.into();
+    keys["plural"] = format!("{}s", kind.to_lowercase()).into();
+    keys
+}
+
 pub fn file(name: &str, content: impl AsRef<[u8]>) -> PathBuf {
     let path = scratch_dir().join(name);
     std::fs::write(&path, content).unwrap();
