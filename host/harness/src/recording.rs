@@ -215,18 +215,18 @@ fn with_managers(object: &Object, decision: &Decision) -> Value {
     value
 }
 
-/// The `managedFields` entry for which the plugin is called for this object although its selectors
-/// do not have it, if it is. It may block.
+/// The `managedFields` entry that says who put the finalizers on this object, where that decides
+/// whether the plugin is called. It may block.
 pub(crate) fn finalizers_manager(object: &Object, decision: &Decision) -> Option<Value> {
-    let is_primary = decision.primary.as_ref().is_some_and(|primary| primary.uid == object.uid);
-    (is_primary && selection::finalizes_outside(decision)).then(|| {
-        json!({
-            "manager": marks::direct_manager(&decision.program.name),
-            "operation": "Update",
-            "fieldsType": "FieldsV1",
-            "fieldsV1": {"f:metadata": {"f:finalizers": {}}},
-        })
-    })
+    decision.primary.as_ref().filter(|primary| primary.uid == object.uid)?;
+    let manager = match selection::has_own_finalizer(decision)? {
+        true => marks::direct_manager(&decision.program.name),
+        false => "another-controller".to_owned(),
+    };
+    let fields = json!({"f:metadata": {"f:finalizers": {}}});
+    Some(json!({
+        "manager": manager, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": fields,
+    }))
 }
 
 /// The object with the `managedFields` entries by which the host tells drift, orphans and a restore.

@@ -58,15 +58,13 @@ pub(crate) fn selected_namespaces(decision: &Decision) -> Option<BTreeSet<String
     Some(std::mem::take(&mut selected.lock()))
 }
 
-/// Whether the plugin is called for a primary outside its selectors, as it is when it has put its
-/// finalizer there. Only `managedFields` show that, which the cache does not keep. It may block.
-pub(super) fn finalizes_outside(decision: &Decision) -> bool {
+/// For a primary that is being deleted outside the plugin's selectors: whether its finalizer counts
+/// as the plugin's. Only `managedFields` show that, which the cache does not keep. It may block.
+pub(super) fn has_own_finalizer(decision: &Decision) -> Option<bool> {
     let Decision { program, view, key, moment, .. } = decision;
-    decision.primary.as_ref().is_some_and(|primary| {
-        let home = program.manifest.kind_at(primary.kind).namespace_of(&primary.key);
-        primary.waits_for_plugin(&program.manifest)
-            && (primary.unselected || home.is_some_and(|home| !view.selects(home)))
-            // The host's own clean-up has no failures to report.
-            && decide_report(program, view.clone(), key, *moment, &[]).is_ok()
-    })
+    let primary = decision.primary.as_ref().filter(|it| it.waits_for_plugin(&program.manifest))?;
+    let home = program.manifest.kind_at(primary.kind).namespace_of(&primary.key);
+    let is_outside = primary.unselected || home.is_some_and(|home| !view.selects(home));
+    // The host's own clean-up has no failures to report.
+    is_outside.then(|| decide_report(program, view.clone(), key, *moment, &[]).is_ok())
 }
