@@ -144,9 +144,8 @@ impl Store {
         keys.into_iter().filter_map(|key| self.get(key)).filter(matching).cloned().collect()
     }
 
-    /// The children of `owner` in one namespace, or in all.
-    pub fn owned(&self, owner: &Object, namespace: Option<&str>) -> Vec<Arc<Object>> {
-        let keys = self.under(fingerprint(&*owner.uid), namespace);
+    pub fn owned(&self, owner: &Object) -> Vec<Arc<Object>> {
+        let keys = self.under(fingerprint(&*owner.uid), None);
         let candidates = keys.filter_map(|key| self.get(key));
         candidates.filter(|object| object.is_child_of(owner)).cloned().collect()
     }

@@ -116,14 +116,15 @@ impl Manifest {
         primary.finalizer.as_ref().or(self.finalizer.as_ref())
     }
 
-    /// Whether the host puts a finalizer of its own on primaries, for their tracked children.
-    pub fn needs_clean_up(&self) -> bool {
-        self.kinds().any(KindUse::needs_clean_up)
+    /// Whether the host may put a finalizer of its own on primaries, for their tracked children.
+    /// With `retain` too it does not, but it releases one that an earlier version took.
+    pub fn has_tracked_kinds(&self) -> bool {
+        self.kinds().any(|used| used.tracked)
     }
 
     /// Whether objects of a primary kind may come to hold either finalizer.
     pub fn finalizes(&self, primary: &KindUse) -> bool {
-        self.finalizer_of(primary).is_some() || self.needs_clean_up()
+        self.finalizer_of(primary).is_some() || self.has_tracked_kinds()
     }
 
     /// The labels of the objects of this kind that the plugin of this name sees.

@@ -200,6 +200,11 @@ fn check_children(manifest: &Manifest, used: &KindUse) -> Result<(), String> {
     require(!primaries.is_empty(), || {
         "own needs a primary to be the owner; use create, patch and delete".into()
     })?;
+    require(!used.needs_clean_up() || used.field_selector.is_empty(), || {
+        "a tracked child that stopped matching the fieldSelector would never be deleted; take out \
+         one of the two"
+            .into()
+    })?;
     let has_owner = used.tracked || primaries.iter().any(|primary| primary.cluster_scoped);
     require(has_owner || !used.cluster_scoped, || {
         "a namespaced primary cannot own a cluster-scoped kind by an owner reference; set tracked"

@@ -3,8 +3,8 @@
 
 use crate::marks::{identity, primary_mark};
 use crate::{
-    Action, Key, Kind, Object, ObjectRef, Plan, Primary, Program, View, Write, fields, marks,
-    tracking,
+    Action, Key, Kind, KindUse, Object, ObjectRef, Ownership, Plan, Primary, Program, View, Write,
+    fields, marks, tracking,
 };
 use serde_json::{Value, json};
 
@@ -45,39 +45,78 @@ pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
     child
 }
 
-/// The plan that ties to a primary its restored children, and those retained from a predecessor of
-/// its name, if there are any. It comes before the plugin's own, which would take them for missing
-/// or for another's.
+/// The plan that ties a primary's children to it as the manifest has it, if any are not: restored
+/// ones, those retained from a predecessor of its name, and those of a kind that has gained or lost
+/// `tracked` or `retain`. It comes before the plugin's own, which may only `keep` them.
 pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Primary) -> Option<Plan> {
     if primary.terminating {
         return None;
     }
+    let mut writes = rejoin_in(program, view, primary);
+    let is_tracked = |write: &Write| program.manifest.kind_at(write.kind).needs_clean_up();
+    if writes.iter().any(is_tracked) && !primary.has_tracking_finalizer(program) {
+        writes.splice(0..0, tracking::finalizer_write(program, primary, true));
+    }
+    (!writes.is_empty()).then(|| Plan { writes, ..Plan::default() })
+}
+
+fn rejoin_in(program: &Program, view: &dyn View, primary: &Primary) -> Vec<Write> {
     let name = identity(&program.manifest.kind_at(primary.kind).kind(), &primary.key.name);
-    let children_of = |kind, stand_in: &str| {
+    let stand_in = |uid: String| {
         let mut owner = Object::default();
-        (owner.key, owner.uid) = (primary.key.clone(), stand_in.into());
-        view.owned(kind, &owner).into_iter()
+        (owner.key, owner.uid) = (primary.key.clone(), uid.into());
+        owner
     };
-    let is_restored =
-        |child: &Object| child.restored && child.label(marks::MANAGED_BY) == Some(&program.name);
-    let is_predecessors = |child: &Object| {
-        let owner = child.controller().filter(|it| it.uid != primary.uid && !child.terminating);
-        owner.and_then(|owner| owner.tracked.as_deref()).is_some_and(|by| program.is(by))
-    };
+    let (namesake, by_name) =
+        (stand_in(marks::successors(&name, &primary.key.namespace)), stand_in(name));
     let mut writes = Vec::new();
     for (kind, used) in program.manifest.owned_kinds() {
         let target = |child: &Object| ObjectRef::new(used.kind(), child.key.clone());
-        for child in children_of(kind, &name).filter(|child| is_restored(child)) {
-            let action = Action::Rejoin(owner_reference(program, primary).into());
-            writes.push(Write::new(kind, target(&child), Some(child), action));
+        for child in view.owned(kind, &by_name) {
+            if child.restored && child.label(marks::MANAGED_BY) == Some(&program.name) {
+                let action = Action::Rejoin(owner_reference(program, primary).into());
+                writes.push(Write::new(kind, target(&child), Some(child), action));
+            }
         }
-        let successors = used.retain.then(|| marks::successors(&name, &primary.key.namespace));
-        let retained = successors.iter().flat_map(|stand_in| children_of(kind, stand_in));
-        for child in retained.filter(|child| is_predecessors(child)) {
-            let mark = tracking::mark(program, primary, &target(&child));
-            let patch = json!({"metadata": {"annotations": {marks::OWNER: mark}}});
-            writes.push(Write::new(kind, target(&child), Some(child), Action::Patch(patch.into())));
+        let by_reference =
+            used.marks_owner().then(|| view.owned(kind, primary)).into_iter().flatten();
+        let by_reference =
+            by_reference.filter(|it| it.controller().is_some_and(|it| it.tracked.is_none()));
+        for child in view.owned(kind, &namesake).into_iter().chain(by_reference) {
+            if let Some(patch) = retie(program, used, primary, &child, &target(&child)) {
+                writes.push(Write::new(
+                    kind,
+                    target(&child),
+                    Some(child),
+                    Action::Patch(patch.into()),
+                ));
+            }
         }
     }
-    (!writes.is_empty()).then(|| Plan { writes, ..Plan::default() })
+    writes
+}
+
+/// The patch that ties the child to the primary as its kind has it, if it needs one.
+fn retie(
+    program: &Program,
+    used: &KindUse,
+    primary: &Primary,
+    child: &Object,
+    target: &ObjectRef,
+) -> Option<Value> {
+    let owner = child.controller().filter(|_| !child.terminating)?;
+    let is_ours = Ownership::of(child, program, primary) == Ownership::Ours;
+    let is_beside = primary.key.namespace().is_some_and(|home| child.key.namespace == home);
+    let is_due = match (&owner.tracked, used.marks_owner()) {
+        (None, marks_owner) => is_ours && marks_owner,
+        (Some(tracker), true) => !is_ours && used.retain && is_beside && program.is(tracker),
+        (Some(_), false) => is_ours && (is_beside || primary.key.namespace().is_none()),
+    };
+    let mut owners = is_due.then(|| child.value()["metadata"]["ownerReferences"].take())?;
+    let mut owners = owners.as_array_mut().map(std::mem::take).unwrap_or_default();
+    owners.retain(|owner| owner["uid"] != *primary.uid);
+    owners.extend((!used.marks_owner()).then(|| owner_reference(program, primary)));
+    let mark = used.marks_owner().then(|| tracking::mark(program, primary, target));
+    let owners = Some(owners).filter(|owners| !owners.is_empty());
+    Some(json!({"metadata": {"annotations": {marks::OWNER: mark}, "ownerReferences": owners}}))
 }

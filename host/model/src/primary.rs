@@ -130,7 +130,7 @@ impl Primary {
     /// the selectors, a finalizer of the same name may be another install's of the same component.
     pub(crate) fn is_for_plugin(&self, program: &Program, view: &dyn View) -> bool {
         let namespace = program.manifest.kind_at(self.kind).namespace_of(&self.key);
-        (self.waits_for_plugin(&program.manifest) && self.is_finalized_by(&program.name))
+        (self.waits_for_plugin(&program.manifest) && !self.is_finalized_by_others(&program.name))
             || (!self.unselected && namespace.is_none_or(|namespace| view.selects(namespace)))
     }
 

@@ -84,7 +84,7 @@ pub struct Program {
     pub reach: Reach,
     pub limits: Limits,
     pub inherit_children: bool,
-    /// The host's finalizer, if the manifest has children that the host must delete.
+    /// The host's finalizer, if the manifest has tracked kinds.
     pub tracking_finalizer: Option<SmolStr>,
     /// By kind.
     pub filters: Arc<[WatchFilter]>,
@@ -114,7 +114,7 @@ impl Program {
         })?;
         let manifest = Manifest::parse(&json)?;
         let name: SmolStr = setup.name.as_deref().unwrap_or(&manifest.name).into();
-        let tracking_finalizer = (manifest.needs_clean_up())
+        let tracking_finalizer = (manifest.has_tracked_kinds())
             .then(|| marks::tracking_finalizer(&setup.reach.host_namespace, &name).into());
         let filter = |kind| WatchFilter::of(&manifest, kind, &name, tracking_finalizer.as_ref());
         Ok(Arc::new(Self {

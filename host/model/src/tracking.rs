@@ -23,7 +23,7 @@ pub(crate) fn children(
     reads: &mut Vec<Read>,
 ) -> Result<Vec<(KindIndex, Arc<Object>)>, String> {
     let mut children = Vec::new();
-    for (kind, _) in program.manifest.owned_kinds().filter(|(_, used)| used.needs_clean_up()) {
+    for (kind, _) in program.manifest.owned_kinds().filter(|(_, used)| !used.retain) {
         reads.push(Read::Owned(kind));
         view.gap(&Read::Owned(kind), Some(primary)).map_or(Ok(()), Err)?;
         let is_tracked = |child: &Arc<Object>| {

@@ -21,8 +21,8 @@ use tracing::Instrument;
 use windlass_cluster::Recorder;
 use windlass_model::text::one_line;
 use windlass_model::{
-    Decision, Event, GuestError, Level, PrimaryKey, Read, Skip, TrapCause, WriteFailure, decide,
-    decide_report, guest_failure,
+    DISRUPTION_BUDGET, Decision, Event, GuestError, Level, PrimaryKey, Read, Skip, TrapCause,
+    WriteFailure, decide, decide_report, guest_failure,
 };
 
 /// How often `report-failure` is called for one failure, if its status write keeps conflicting.
@@ -113,7 +113,9 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     services.observers.iter().for_each(|observer| observer.passed(&pass));
     own.sort();
     let requeue_after = pass.decision.outcome.ok().and_then(|plan| plan.requeue_after);
-    let effects = Effects { sent: pass.sent, own, settled, requeue_after, missed_change };
+    let waits_for_budget = failures.iter().any(|failure| failure.reason == DISRUPTION_BUDGET);
+    let effects =
+        Effects { sent: pass.sent, own, settled, waits_for_budget, requeue_after, missed_change };
     PassResult::Called(pass.outcome, Box::new(effects))
 }
 

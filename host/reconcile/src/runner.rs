@@ -224,6 +224,10 @@ impl Sink for Inbox {
             }
             keys
         });
+        // A plan that was refused for writing there has read nothing that could wake it.
+        if let Some(driver) = self.driver.upgrade().filter(|_| namespace.new.is_some()) {
+            driver.send(Event::RetryNow);
+        }
     }
 
     fn availability_changed(&self) {

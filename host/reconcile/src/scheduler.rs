@@ -7,9 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 use windlass_cluster::{Backoff, ChangeId, jitter};
 use windlass_model::time::Millis;
-use windlass_model::{
-    DISRUPTION_BUDGET, Failing, ObjectRef, PrimaryKey, Report, Serialization, Throttled,
-};
+use windlass_model::{Failing, ObjectRef, PrimaryKey, Report, Serialization, Throttled};
 
 const RETRY: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(300) };
@@ -103,6 +101,8 @@ pub struct Effects {
     pub own: Vec<ChangeId>,
     pub settled: Settled,
     pub requeue_after: Option<u64>,
+    /// A disruption budget has refused one of its evictions.
+    pub waits_for_budget: bool,
     /// Something that it read changed before it had subscribed.
     pub missed_change: bool,
 }
@@ -251,7 +251,11 @@ impl Scheduler {
                 run.superseded = true;
             }
             if let Some(history) = self.histories.get_mut(&key) {
-                *history = History { settled: history.settled.take(), ..History::default() };
+                // Someone waits for the answer to a request.
+                let trigger =
+                    Some(history.trigger).filter(|it| *it == Trigger::Request).unwrap_or_default();
+                *history =
+                    History { settled: history.settled.take(), trigger, ..History::default() };
             }
             self.queue.force(&key, priority, now);
             self.unreconciled.insert(key);
@@ -409,8 +413,7 @@ impl Scheduler {
         match outcome {
             Outcome::Failed(failure) => {
                 let permanent = failure.permanent;
-                let retry =
-                    if failure.reason == DISRUPTION_BUDGET { EVICTION_RETRY } else { RETRY };
+                let retry = if effects.waits_for_budget { EVICTION_RETRY } else { RETRY };
                 let since = self.failing.get(key).map_or(now, |failing| failing.since);
                 self.failing.insert(key.clone(), Failing { key: key.clone(), failure, since });
                 history.failures = history.failures.saturating_add(1);

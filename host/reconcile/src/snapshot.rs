@@ -135,10 +135,7 @@ impl View for Snapshot {
     }
 
     fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
-        let is_anywhere = self.program.manifest.kind_at(kind).tracked;
-        self.gather(kind, |store| {
-            store.owned(owner, owner.key.namespace().filter(|_| !is_anywhere))
-        })
+        self.gather(kind, |store| store.owned(owner))
     }
 
     fn serves(&self, kind: KindIndex) -> bool {

@@ -14,20 +14,31 @@ pub struct PluginFinalizer {
     pub primary: KindUse,
     /// The position of that kind in the manifest.
     kind: usize,
+    /// It is an earlier operator's, which is the plugin's to release only during a deletion.
+    pub is_inherited: bool,
     pub reach: Reach,
 }
 
 impl PluginFinalizer {
-    /// The plugin's own on each primary kind, and the host's for tracked children.
+    /// The plugin's own and inherited ones on each primary kind, and the host's for tracked children.
     pub fn all(plugin: &str, manifest: &Manifest, reach: &Reach) -> Vec<Self> {
         let tracking = manifest
-            .needs_clean_up()
+            .has_tracked_kinds()
             .then(|| marks::tracking_finalizer(&reach.host_namespace, plugin));
         let mut all = Vec::new();
         for (kind, primary) in manifest.primaries().iter().enumerate() {
             let own = manifest.finalizer_of(primary).map(ToString::to_string);
-            for name in own.into_iter().chain(tracking.clone()) {
-                all.push(Self { name, primary: primary.clone(), kind, reach: reach.clone() });
+            let inherited = own.iter().flat_map(|_| &manifest.inherits_finalizers);
+            let inherited = Vec::from_iter(inherited.map(|name| (name.to_string(), true)));
+            let taken = own.into_iter().chain(tracking.clone()).map(|name| (name, false));
+            for (name, is_inherited) in taken.chain(inherited) {
+                all.push(Self {
+                    name,
+                    primary: primary.clone(),
+                    kind,
+                    is_inherited,
+                    reach: reach.clone(),
+                });
             }
         }
         all
@@ -47,7 +58,11 @@ impl PluginFinalizer {
     }
 
     pub fn holders(&self, mut primaries: Vec<Arc<Object>>) -> Vec<Arc<Object>> {
-        primaries.retain(|primary| primary.has_finalizer(&self.name) && self.reaches(&primary.key));
+        primaries.retain(|primary| {
+            primary.has_finalizer(&self.name)
+                && self.reaches(&primary.key)
+                && (primary.terminating || !self.is_inherited)
+        });
         primaries
     }
 
@@ -70,13 +85,7 @@ impl PluginFinalizer {
     }
 
     fn is_known_to(&self, successor: &Program) -> bool {
-        let inherits = |primary: &KindUse| {
-            same_objects(primary, &self.primary)
-                && successor.manifest.finalizer_of(primary).is_some()
-        };
         Self::of(successor).iter().any(|next| next.is_like(self))
-            || (successor.manifest.inherits_finalizers.iter().any(|name| *name == self.name)
-                && successor.manifest.primaries().iter().any(inherits))
     }
 
     /// Says which of the holders `successor` would never release, if any.
@@ -113,9 +122,13 @@ impl PluginFinalizer {
         let Some(stranded) = self.stranded(&holders, successor) else { return Ok(()) };
         let error =
             VersionError::new(Phase::Rejected, retry, "StrandsFinalizer", format!("it {stranded}"));
+        let host_namespace = &self.reach.host_namespace;
+        let first = match self.name == marks::tracking_finalizer(host_namespace, &successor.name) {
+            true => "prunes the tracked children, or that adds `retain` beside `tracked`",
+            false => "keeps the finalizer in its manifest and releases it",
+        };
         Err(error.then(format!(
-            "first push a version that keeps the finalizer in its manifest and releases it, or \
-             run `windlass remove {} --release-finalizers`",
+            "first push a version that {first}, or run `windlass remove {} --release-finalizers`",
             successor.name
         )))
     }

@@ -166,7 +166,7 @@ fn indexed_searches_agree_with_a_scan() {
         }
         let owner = object("owner", &pick(3), 1, json!({"namespace": namespace}));
         assert_eq!(
-            names(store.owned(&owner, namespace.as_deref())),
+            names(store.owned(&owner)),
             scan(&|object| object.is_owned_by(&owner.uid))
         );
     }

@@ -52,8 +52,8 @@ pub(crate) struct Derived {
     pub trimmed: bool,
     /// Why a trimmed primary was unhealthy, which its remains may not show.
     pub trouble: Option<Box<str>>,
-    /// While it is being deleted: the plugins that put a finalizer on it.
-    pub finalized_by: Box<[SmolStr]>,
+    /// While it is being deleted: the plugins that put a finalizer on it, if that is recorded.
+    pub finalized_by: Option<Box<[SmolStr]>>,
 }
 
 /// The fields of a child that a plugin's manager holds, each as FieldsV1 text without the owner
@@ -195,9 +195,10 @@ impl Object {
         self.derived.as_ref().map_or(&[], |derived| &derived.indexed)
     }
 
-    /// Whether it is being deleted, and has a finalizer that this plugin put there.
-    pub(crate) fn is_finalized_by(&self, plugin: &SmolStr) -> bool {
-        self.derived.as_ref().is_some_and(|derived| derived.finalized_by.contains(plugin))
+    /// Whether it is being deleted, and only others are known to have put finalizers on it.
+    pub(crate) fn is_finalized_by_others(&self, plugin: &SmolStr) -> bool {
+        let plugins = self.derived.as_ref().and_then(|derived| derived.finalized_by.as_ref());
+        plugins.is_some_and(|plugins| !plugins.contains(plugin))
     }
 
     pub fn is_trimmed(&self) -> bool {

@@ -42,9 +42,12 @@ pub(super) fn creator(entries: &[Entry]) -> Option<Box<str>> {
         .map(Into::into)
 }
 
-pub(super) fn finalizing_plugins(entries: &[Entry]) -> Box<[SmolStr]> {
-    let holders = entries.iter().filter(|entry| entry.holds("f:finalizers"));
-    holders.filter_map(|it| marks::plugin_of_direct_manager(&it.manager)).map(Into::into).collect()
+/// None if nobody holds the finalizers, as on an object whose fields the server does not track.
+pub(super) fn finalizing_plugins(entries: &[Entry]) -> Option<Box<[SmolStr]>> {
+    let mut holders = entries.iter().filter(|entry| entry.holds("f:finalizers")).peekable();
+    holders.peek()?;
+    let plugins = holders.filter_map(|it| marks::plugin_of_direct_manager(&it.manager));
+    Some(plugins.map(Into::into).collect())
 }
 
 /// Whether a marked child that has no controller was made anew from a backup, and not orphaned.

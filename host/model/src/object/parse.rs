@@ -85,7 +85,7 @@ impl Tracking<'_> {
             object.derived = Some(Box::new(Derived { finalized_by, ..Derived::default() }));
         }
         if let Some(mark) = self.owner_mark.filter(|_| object.controller().is_none()) {
-            let marked = tracking_owners(object, kind, &mark).unwrap_or_default();
+            let marked = tracking_owners(object, kind, &mark).into_iter().flatten();
             object.owners = object.owners.iter().cloned().chain(marked).collect();
         }
         if let Some(mark) = self.primary_mark
@@ -115,8 +115,8 @@ fn marked_owner(child: &Object, child_kind: &Kind, marked: &str) -> Option<Owner
     })
 }
 
-/// The primary that [`marks::OWNER`] names and, in its own namespace, a stand-in for its successors.
-fn tracking_owners(child: &Object, child_kind: &Kind, mark: &str) -> Option<Vec<Owner>> {
+/// The primary that [`marks::OWNER`] names, and a stand-in for any of its name.
+fn tracking_owners(child: &Object, child_kind: &Kind, mark: &str) -> Option<[Owner; 2]> {
     let (owner, _) = mark.rsplit_once('/')?;
     let ["v1", host_namespace, plugin, kind, name, namespace, uid] =
         Vec::from_iter(owner.split('/'))[..]
@@ -134,12 +134,12 @@ fn tracking_owners(child: &Object, child_kind: &Kind, mark: &str) -> Option<Vec<
         controller: true,
         tracked: Some(Box::new(TrackedBy { host_namespace, plugin, namespace: namespace.into() })),
     };
-    let successors = (child.key.namespace() == Some(namespace)).then(|| Owner {
+    let successors = Owner {
         uid: marks::successors(&format!("{kind}/{name}"), namespace).into(),
         controller: false,
         ..primary.clone()
-    });
-    Some([primary].into_iter().chain(successors).collect())
+    };
+    Some([primary, successors])
 }
 
 fn metadata<'a>(

@@ -245,7 +245,10 @@ fn signers_to_approve_for(manifest: &Manifest) -> Option<Target> {
     let requests = manifest.kinds().find(|used| used.writes(Subresource::Approval))?;
     let signer = requests.field_selector.required("spec.signerName");
     let all = Target::new(requests.kind().group(), "signers");
-    let has_rule = manifest.extra_rules.iter().any(|rule| rule.resources == all.resources);
+    let has_rule = manifest
+        .extra_rules
+        .iter()
+        .any(|rule| rule.resources == all.resources && includes(&rule.verbs, "approve"));
     let resource_names = signer.into_iter().map(str::to_owned).collect();
     (!has_rule).then_some(Target { resource_names, ..all })
 }
@@ -258,7 +261,7 @@ fn is_about_cluster_scoped_kinds(rule: &ExtraRule, manifest: &Manifest) -> bool 
         manifest.kinds().filter(|used| used.cluster_scoped).any(|used| {
             let binds_cluster_wide =
                 plural == "clusterroles" && used.plural == "clusterrolebindings";
-            let signs = plural == "signers" && used.writes(Subresource::Approval);
+            let signs = plural == "signers" && used.plural == "certificatesigningrequests";
             (used.plural == plural || binds_cluster_wide || signs)
                 && rule.api_groups == [used.kind().group()]
         })

@@ -36,6 +36,7 @@ fn each_bad_manifest_names_its_fault() {
         (uses(json!({"access": ["read"], "tracked": true})), "tracked is about children; add own"),
         (uses(json!({"access": ["read"], "retain": true})), "retain is about children; add own"),
         (uses(json!({"access": ["read"], "onImmutable": "recreate"})), "onImmutable is about"),
+        (uses(json!({"tracked": true, "fieldSelector": "a=b"})), "would never be deleted; take"),
         (uses(json!({"onImmutable": "replace"})), "uses[0].onImmutable: unknown variant"),
         (uses(json!({"subresources": ["exec"]})), "uses[0].subresources[0]: unknown variant"),
         (

@@ -14,7 +14,7 @@ pub async fn has_left_marks(version: &Arc<Reconciler>) -> bool {
             (&reconciler.program.name, PluginFinalizer::of(&reconciler.program));
         let is_marked = |object: &Arc<Object>| {
             object.label(marks::MANAGED_BY) == Some(name)
-                || finalizers.iter().any(|finalizer| object.has_finalizer(&finalizer.name))
+                || finalizers.iter().any(|it| !it.is_inherited && object.has_finalizer(&it.name))
         };
         reconciler.subscriptions().any(|watch| watch.store().objects().any(is_marked))
     };

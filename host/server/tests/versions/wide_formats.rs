@@ -22,7 +22,7 @@ async fn a_record_with_every_new_key_opens_whole_and_keeps_its_digest() {
     let active = &saved.active;
     assert_eq!(active.config().unwrap().version(active.component), active.digest);
     let manifest = Manifest::parse(&written["active"]["manifest"].to_string()).unwrap();
-    assert_eq!(PluginFinalizer::of_saved(PLUGIN, active, "default").len(), 3);
+    assert_eq!(PluginFinalizer::of_saved(PLUGIN, active, "default").len(), 4);
 
     // A record from before keys had kinds means the first primary.
     let kind_of = |key: PrimaryKey| key.named_for(&manifest).kind;

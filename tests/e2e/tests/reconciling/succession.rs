@@ -91,3 +91,33 @@ fn a_child_is_recreated_only_for_a_valid_change_and_the_shadow_counts_that_as_a_
     assert_eq!(fixture.install.status(PLUGIN)["status"]["phase"], "Held");
     assert_eq!(maps.get("b")["data"]["v"], "1");
 }
+
+#[test]
+fn a_clash_with_someone_elses_field_recreates_nothing_and_a_new_selector_does() {
+    let fixture = Fixture::new("clash");
+    let _host = fixture.install.host().start();
+    fixture.push(
+        r#"
+manifest:
+  uses: [{apiVersion: apps/v1, kind: Deployment, plural: deployments, access: [own], onImmutable: recreate}]
+script:
+- apply:
+    kind: Deployment
+    metadata: {name: a}
+    spec:
+      selector: {matchLabels: {app: "${spec.app}"}}
+      template:
+        metadata: {labels: {app: "${spec.app}"}}
+        spec: {containers: [{name: a, image: a, resources: "${spec.resources}"}]}
+"#,
+    );
+    let (puppets, deployments) = (fixture.puppets(), fixture.objects("apps/v1", "deployments"));
+    fixture.puppet("a", "app: one");
+    let uid = deployments.wait_exists("a")["metadata"]["uid"].take();
+    fixture.kubectl(&["set", "resources", "deployment/a", "--limits=memory=100Mi"]);
+    puppets.patch("a", json!({"spec": {"resources": {"requests": {"memory": "200Mi"}}}}));
+    assert_eq!(fixture.listed("a")["reason"], "Invalid");
+    assert_eq!(deployments.get("a")["metadata"]["uid"], uid);
+    puppets.patch("a", json!({"spec": {"app": "two"}}));
+    deployments.wait("a", "its successor", |it| it["metadata"]["uid"] != uid);
+}

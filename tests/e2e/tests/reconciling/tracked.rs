@@ -157,3 +157,35 @@ script:
     fixture.maps().wait("token", "an owner", |it| it["metadata"]["ownerReferences"].is_array());
     fixture.assert_quiet(&mut host);
 }
+
+#[test]
+fn a_child_that_is_only_kept_follows_its_kind_through_every_change_of_tie() {
+    let keeping = |keys: &str| {
+        format!(
+            r#"
+manifest:
+  uses: [{{apiVersion: v1, kind: ConfigMap, plural: configmaps, access: [own]{keys}}}]
+script:
+- owned: ConfigMap
+- {{if: "${{it}}", then: [{{keep: ConfigMap/once}}], else: [{{apply: {{kind: ConfigMap, metadata: {{name: once}}}}}}]}}
+"#
+        )
+    };
+    let fixture = Fixture::new("retie");
+    let mut host = fixture.install.host().start();
+    fixture.puppet("a", "");
+    let mut uid = None;
+    for (keys, has_reference, held) in [
+        ("", true, 0),
+        (", tracked: true", false, 1),
+        (", tracked: true, retain: true", false, 0),
+        ("", true, 0),
+    ] {
+        fixture.push(&keeping(keys));
+        let is_tied = |it: &Value| it["metadata"]["ownerReferences"].is_array() == has_reference;
+        let child = fixture.maps().wait("once", keys, is_tied);
+        assert_eq!(child["metadata"]["uid"], *uid.get_or_insert(child["metadata"]["uid"].clone()));
+        fixture.puppets().wait("a", "its finalizers", |it| finalizers(it).len() == held);
+    }
+    fixture.assert_quiet(&mut host);
+}
