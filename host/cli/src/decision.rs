@@ -183,7 +183,7 @@ impl Failure {
             GuestError::Permanent(_) => "permanent",
             GuestError::Trap { .. } => "trap",
             GuestError::Refused(_) => "refused",
-            GuestError::Unavailable(_) => "unavailable",
+            GuestError::Unavailable(_) | GuestError::MemberUnavailable(_) => "unavailable",
         };
         Self { kind, message: redactor.text(&error.to_string()) }
     }

@@ -24,6 +24,12 @@ pub trait Cluster: Send + Sync {
     /// The same server, as another user.
     fn impersonate(&self, user: &str) -> Arc<dyn Cluster>;
 
+    /// Another cluster, whose writes stop when this one's do. The kubeconfig is not trusted, so it
+    /// may hold nothing but inline data. The error quotes none of it.
+    fn connect(&self, _kubeconfig: &[u8]) -> Result<Arc<dyn Cluster>, String> {
+        Err("no other cluster can be reached from here".into())
+    }
+
     /// How the server serves this kind; none if it does not.
     async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError>;
 
@@ -320,6 +326,11 @@ pub trait Clock: Send + Sync {
     /// clock may cut this short, as it does not move by itself.
     async fn pause(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
+    }
+
+    /// Jitter for a wait in real time. It leaves the seeds alone, so that a run can be repeated.
+    fn noise(&self) -> u8 {
+        rand::random()
     }
 
     /// A fresh secret: the seed of a call, and the source of jitter.

@@ -235,7 +235,7 @@ fn try_next_account(informer: &Informer, refused: &Subscriber, retry: &mut Retry
 async fn pause(informer: &Informer, clock: &dyn Clock, retry: &mut Retry) {
     if let Some(earlier) = retry.failures.checked_sub(1) {
         tokio::select! {
-            () = clock.pause(RECONNECT.wait(earlier, clock.seed()[0])) => {}
+            () = clock.pause(RECONNECT.wait(earlier, clock.noise())) => {}
             () = informer.joined.notified() => {}
         }
     }

@@ -182,10 +182,10 @@ impl Recording {
             anyhow::Ok((kind, Arc::new(Object::from_value(value)?)))
         };
         let objects: Vec<_> = self.objects.iter().map(stored).collect::<Result<_>>()?;
-        let key =
-            self.primary.clone().map_or_else(PrimaryKey::default, |ObjectRef { kind, key }| {
-                PrimaryKey { key, kind: kind.kind }
-            });
+        let key = self.primary.clone().map_or_else(
+            PrimaryKey::default,
+            |ObjectRef { kind, key, .. }| PrimaryKey { key, kind: kind.kind },
+        );
         let moment =
             Moment { now: time::parse(&self.now).context("`now` is no time")?, seed: self.seed.0 };
         let selected = program.reach.selector.as_ref().and(self.selected_namespaces.clone());

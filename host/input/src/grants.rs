@@ -25,5 +25,10 @@ pub fn parse(file: &str, bytes: &[u8]) -> Result<(Grants, Document), Error> {
             return Err(node.error(format!("there are {count}; list at most {limit}")));
         }
     }
+    if document.root().get("members").is_some()
+        && let Some((path, message)) = grants.members.get_or_insert_default().fault()
+    {
+        return Err(document.root().closest(&path).error(message));
+    }
     Ok((grants, document))
 }

@@ -20,7 +20,7 @@ use crate::page::{self, Page};
 use crate::request::{Call, Path};
 use crate::transport::{Caller, ClientOptions, Transport};
 use crate::watch::Watch;
-use crate::{parse_cache, reply};
+use crate::{member, parse_cache, reply};
 
 /// As in client-go.
 const PAGE_SIZE: &str = "500";
@@ -30,13 +30,14 @@ const PAGE_SIZE: &str = "500";
 pub struct HttpCluster {
     transport: Arc<Transport>,
     caller: Caller,
+    is_member: bool,
 }
 
 impl HttpCluster {
     /// Sends no request, but blocks while a credential helper runs.
     pub fn new(config: kube::Config, options: ClientOptions) -> anyhow::Result<Self> {
         let transport = Arc::new(Transport::new(config, options)?);
-        Ok(Self { transport, caller: Caller::default() })
+        Ok(Self { transport, caller: Caller::default(), is_member: false })
     }
 
     /// The server's URL.
@@ -62,7 +63,7 @@ impl HttpCluster {
     }
 
     fn as_caller(&self, caller: Caller) -> Self {
-        Self { transport: self.transport.clone(), caller }
+        Self { caller, ..self.clone() }
     }
 
     async fn read(&self, path: Path) -> Result<Bytes, ApiError> {
@@ -86,6 +87,14 @@ impl HttpCluster {
 impl Cluster for HttpCluster {
     fn impersonate(&self, user: &str) -> Arc<dyn Cluster> {
         Arc::new(self.as_caller(Caller { impersonated: Some(user.into()), ..self.caller.clone() }))
+    }
+
+    fn connect(&self, kubeconfig: &[u8]) -> Result<Arc<dyn Cluster>, String> {
+        let member =
+            member::config(kubeconfig).and_then(|it| Self::new(it, self.transport.options));
+        let member = member.map_err(|error| format!("{error:#}"))?;
+        let caller = Caller { gate: self.caller.gate.clone(), ..Caller::default() };
+        Ok(Arc::new(Self { caller, is_member: true, ..member }))
     }
 
     async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
@@ -182,7 +191,8 @@ impl Cluster for HttpCluster {
 
     async fn write(&self, request: Request) -> Result<Written, ApiError> {
         let call = Call::write(&request)?;
-        let _in_flight = InFlight::begin();
+        // Writes that hang in a member are no reason to handle the hub's replies late.
+        let _in_flight = (!self.is_member).then(InFlight::begin);
         let (headers, body) = self.transport.fetch(&self.caller, &call).await?;
         let object =
             reply::text(&body).and_then(|json| parse_cache::object(json, &request.resource.kind));

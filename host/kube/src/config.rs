@@ -53,7 +53,7 @@ fn default_files() -> Vec<PathBuf> {
 }
 
 /// Not left to kube, which fails on a `NO_PROXY` that kubectl reads, such as one ending in a comma.
-fn resolve(merged: &Kubeconfig, context: kube::config::Context) -> Result<Config> {
+pub(crate) fn resolve(merged: &Kubeconfig, context: kube::config::Context) -> Result<Config> {
     let named = merged.clusters.iter().find(|named| named.name == context.cluster);
     let Some(cluster) = named.and_then(|named| named.cluster.as_ref()) else {
         bail!("there is no cluster {:?}; correct the context's `cluster`", context.cluster)

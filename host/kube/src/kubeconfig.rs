@@ -22,15 +22,20 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Kubeconfig>> {
     let name = path.display().to_string();
     let bytes = read_bounded(path)
         .map_err(|cause| anyhow!("cannot read the kubeconfig {name}: {cause}; {HOW_TO_CONNECT}"))?;
+    parse(&name, &bytes, path.parent().unwrap_or(path))
+}
+
+/// The paths in it start at `folder`.
+pub(crate) fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Vec<Kubeconfig>> {
     let invalid = |error: input::Error| {
         let message = format!("this is not a valid kubeconfig: {}", error.message);
         input::Error { message, ..error }
     };
     let mut found = Vec::new();
-    for document in input::tool_settings(&name, &bytes).map_err(invalid)? {
+    for document in input::tool_settings(name, bytes).map_err(invalid)? {
         let mut config = document.into_value();
-        normalise(&mut config, path.parent().unwrap_or(path));
-        let parsed = input::parse(&name, config.to_string().as_bytes());
+        normalise(&mut config, folder);
+        let parsed = input::parse(name, config.to_string().as_bytes());
         found.push(parsed.map_err(|error| invalid(input::Error { line: None, ..error }))?);
     }
     Ok(found)

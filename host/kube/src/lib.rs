@@ -9,6 +9,7 @@ mod config;
 mod gate;
 mod kubeconfig;
 mod lease;
+mod member;
 mod metrics;
 mod page;
 mod parse_cache;

@@ -5,6 +5,7 @@ mod checker;
 mod content;
 mod copies;
 mod finalizers;
+mod members;
 mod objects;
 mod subresources;
 mod target;
@@ -14,7 +15,7 @@ use crate::refusal::refuse;
 use crate::text::clip;
 use crate::{
     Access, Event, Gauge, Moment, ObjectRef, Plan, Primary, Program, Read, Refusal, Severity, Step,
-    View,
+    View, in_cluster,
 };
 use checker::Checker;
 use std::collections::HashSet;
@@ -34,33 +35,58 @@ pub(crate) fn plan(
     reads: &mut HashSet<Read>,
     is_report: bool,
 ) -> Result<Plan, Refusal> {
+    let (in_hub, in_members) = members::divide(steps, view);
     let targets = Targets::new(program, view, primary, moment, reads);
-    let mut checker = Checker::new(program, view, targets);
-    let checked = checker.check(steps);
-    let checked =
-        checked.and_then(|()| if is_report { Ok(()) } else { checker.place_finalizers() });
-    let Checker { lookups, plan, .. } = checker;
+    let mut hub = Checker::new(program, view, targets);
+    let check_all = || {
+        let members_at = hub.check(in_hub)?;
+        let mut member_writes = Vec::new();
+        for (name, steps) in in_members {
+            let view = view.member_or_gap(&name);
+            let reads = members::reads_in(&name, reads);
+            let targets = Targets::new(program, &*view, primary, moment, &reads);
+            let mut member = Checker::new(program, &*view, targets);
+            let checked = member.check(steps);
+            member_writes.extend(hub.take_in(member));
+            checked?;
+        }
+        hub.insert_writes(members_at.0, members_at.1, member_writes);
+        if is_report { Ok(()) } else { hub.place_finalizers() }
+    };
+    let checked = check_all();
+    let Checker { lookups, plan, .. } = hub;
     reads.extend(lookups);
     checked.map(|()| plan)
 }
 
 impl Checker<'_> {
-    fn check(&mut self, steps: Vec<Step>) -> Result<(), Refusal> {
+    /// Returns where among the writes and the events those in members belong: at the first step in
+    /// one, or else at `prune`.
+    fn check(&mut self, steps: members::Steps) -> Result<(usize, usize), Refusal> {
         let superseded = self.superseded(&steps);
-        for (index, step) in steps.into_iter().enumerate() {
-            if superseded.contains(&index) {
-                continue;
+        let mut members_at = None;
+        for (index, step) in steps.into_iter().filter(|(index, _)| !superseded.contains(index)) {
+            if matches!(step, Step::InMember(..)) {
+                let here = (self.plan.writes.len(), self.plan.events.len());
+                members_at.get_or_insert((here, self.prune_at.is_some()));
             }
-            let name = step.name();
+            let (name, cluster) = (step.name(), in_cluster(self.view.cluster()));
             self.step(step).map_err(|Refusal(problem)| {
-                Refusal(format!("step {} ({name}): {problem}", index + 1))
+                Refusal(format!("step {} ({name}{cluster}): {problem}", index + 1))
             })?;
         }
         Gauge::keep_last_of_each(&mut self.plan.gauges);
         if self.plan.gauges.len() > Gauge::MAX_IN_PLAN {
             refuse!("the plan has more than {} gauges; give them fewer labels", Gauge::MAX_IN_PLAN);
         }
-        self.expand_prune()
+        let before_pruning = self.plan.writes.len();
+        self.expand_prune()?;
+        let pruned = self.plan.writes.len() - before_pruning;
+        Ok(match (members_at, self.prune_at) {
+            (Some(((writes, events), true)), _) => (writes + pruned, events),
+            (Some((at, false)), _) | (None, Some(at)) => at,
+            (None, None) => (self.plan.writes.len(), self.plan.events.len()),
+        })
     }
 
     fn step(&mut self, step: Step) -> Result<(), Refusal> {
@@ -88,6 +114,8 @@ impl Checker<'_> {
                 self.primary()?;
                 self.prune_at.get_or_insert((self.plan.writes.len(), self.plan.events.len()));
             }
+            // It is checked with that member's other steps.
+            Step::InMember(..) => {}
             Step::SetFinalizer(held) => self.finalizer = Some(held),
             Step::RequeueAfter(millis) => {
                 self.plan.requeue_after =

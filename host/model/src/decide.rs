@@ -7,6 +7,7 @@ use crate::{
     Action, Call, Deletion, Gauge, GuestError, Log, Moment, Object, Plan, Primary, PrimaryKey,
     Program, Read, Redactor, View, Write, WriteFailure, check, origin, tracking,
 };
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 /// Why a key is not called.
@@ -121,7 +122,9 @@ fn run(
         if let Some(plan) = origin::rejoin(program, &*view, primary).filter(|_| failures.is_none())
         {
             let children = plan.writes.iter();
-            let reads = children.map(|write| Read::Get(write.kind, write.target.key.clone()));
+            let reads = children.map(|write| {
+                Read::Get(write.kind, write.target.key.clone()).within(&write.target.cluster)
+            });
             return Ok(Decision { reads: reads.collect(), outcome: Ok(plan), ..decision });
         }
     }
@@ -143,7 +146,11 @@ fn run(
         None => program.guest.reconcile(&mut call),
     };
     let Call { steps, mut reads, logged, peak_memory, gap, .. } = call;
-    let outcome = gap.map_or(returned, |gap| Err(GuestError::Unavailable(gap))).and_then(|()| {
+    let gap = gap.map(|(cluster, why)| match cluster.is_empty() {
+        true => GuestError::Unavailable(why),
+        false => GuestError::MemberUnavailable(why),
+    });
+    let outcome = gap.map_or(returned, Err).and_then(|()| {
         let is_report = failures.is_some();
         Ok(check::plan(program, &*view, primary.as_ref(), &moment, steps, &mut reads, is_report)?)
     });
@@ -166,18 +173,22 @@ impl Decision {
     /// which tells the world that the writes before it were made.
     pub fn vouches_for_plan(&self, write: &Write) -> bool {
         let is_to_primary = |it: &Primary| it.kind == write.kind && it.key == write.target.key;
-        matches!(write.action, Action::Status(_) | Action::Finalizer { held: false, .. })
+        (matches!(write.action, Action::Status(_)) || write.lets_go())
             && self.primary.as_ref().is_some_and(is_to_primary)
     }
 
-    /// The primary and every object read, by kind, in order and without repeats. Deciding on these
-    /// alone gives the same outcome.
+    /// The primary and every object read in the hub, by kind, in order and without repeats.
     pub fn inputs(&self) -> Vec<(crate::KindIndex, Arc<Object>)> {
-        let answers = self.reads.iter().flat_map(|read| {
+        self.inputs_in("")
+    }
+
+    /// The same for any cluster. Deciding on those of all clusters gives the same outcome.
+    pub fn inputs_in(&self, cluster: &str) -> Vec<(crate::KindIndex, Arc<Object>)> {
+        let answers = self.reads.iter().filter(|it| it.split().0 == cluster).flat_map(|read| {
             let objects = read.answer(&*self.view, self.primary.as_deref());
             let counts = move |object: &Arc<Object>| {
                 let (kind, primary) = (read.kind(), self.primary.as_ref());
-                matches!(read, Read::Owned(_))
+                matches!(read, Read::Owned(_) | Read::InMember(..))
                     || visibility::is_selected(
                         &self.program,
                         &*self.view,
@@ -188,7 +199,11 @@ impl Decision {
             };
             objects.into_iter().filter(counts).map(|object| (read.kind(), object))
         });
-        let primary = self.primary.iter().map(|primary| (primary.kind, primary.object.clone()));
+        let primary = self
+            .primary
+            .iter()
+            .filter(|_| cluster.is_empty())
+            .map(|primary| (primary.kind, primary.object.clone()));
         let mut inputs: Vec<_> = primary.chain(answers).collect();
         inputs.sort_by(|a, b| (a.0, &a.1.key).cmp(&(b.0, &b.1.key)));
         inputs.dedup_by(|a, b| a.0 == b.0 && a.1.key == b.1.key);
@@ -220,10 +235,12 @@ impl Decision {
     fn learn_secrets(&self) -> Redactor {
         let mut redactor = Redactor::default();
         let manifest = &self.program.manifest;
-        if !manifest.kinds().any(|used| used.kind().is_secret()) {
+        if !manifest.all_kinds().any(|used| used.kind().is_secret()) {
             return redactor;
         }
-        for (kind, object) in self.inputs() {
+        let clusters =
+            BTreeSet::from_iter(self.reads.iter().map(|read| read.split().0).chain([""]));
+        for (kind, object) in clusters.into_iter().flat_map(|cluster| self.inputs_in(cluster)) {
             if manifest.kind_at(kind).kind().is_secret() {
                 redactor.learn(&object.value());
             }

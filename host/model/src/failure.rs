@@ -12,6 +12,9 @@ pub const TOO_LARGE: &str = "RequestEntityTooLarge";
 /// The reason for an eviction that a PodDisruptionBudget refuses for now.
 pub const DISRUPTION_BUDGET: &str = "DisruptionBudget";
 
+/// The reason for a read or a write in a member that is not ready.
+pub const MEMBER_UNAVAILABLE: &str = "MemberUnavailable";
+
 /// Why a key is failing. It holds no Secret data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -41,12 +44,13 @@ pub fn guest_failure(error: &GuestError, redactor: &Redactor) -> Failure {
         GuestError::Trap { .. } => "Trap",
         GuestError::Refused(_) => "PlanRefused",
         GuestError::Unavailable(_) => "NamespaceUnavailable",
+        GuestError::MemberUnavailable(_) => MEMBER_UNAVAILABLE,
     };
     Failure {
         step: "reconcile".into(),
         reason: reason.into(),
         message: clip(&redactor.text(&error.to_string()), MAX_MESSAGE),
-        in_version: !matches!(error, GuestError::Unavailable(_)),
+        in_version: !error.is_unavailable(),
         permanent: matches!(error, GuestError::Permanent(_)),
     }
 }

@@ -3,6 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeSet;
+
+use crate::names::is_dns_label;
+use crate::{Problem, ProblemKind, Selector, label_selector};
 
 /// What an administrator grants to one Windlass plugin, and demands of it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -11,6 +15,48 @@ pub struct Grants {
     /// Only a component that one of these has signed may run, so with an empty list none may.
     /// Without the key, no signature is needed.
     pub signers: Option<Vec<Signer>>,
+    /// The member clusters in which it may work, if its manifest has `memberUses`.
+    pub members: Option<MemberGrant>,
+}
+
+/// Secrets that each hold a member's kubeconfig, under `value`, `value.yaml` or `kubeconfig`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct MemberGrant {
+    /// Their labels, such as `fleet=prod`.
+    #[serde(deserialize_with = "label_selector::text_or_map")]
+    #[schemars(schema_with = "label_selector::schema")]
+    pub selector: Option<Selector>,
+    /// Where to look besides the host's namespace. Members found there are named `namespace/name`.
+    pub namespaces: Vec<String>,
+}
+
+impl MemberGrant {
+    /// Each is a watch.
+    pub const MAX_NAMESPACES: usize = 256;
+
+    /// The path of the first wrong value, and what to do about it.
+    pub fn fault(&self) -> Option<(String, String)> {
+        if self.selector.as_ref().is_none_or(Selector::is_empty) {
+            let message =
+                "give the labels of the members' Secrets as `selector`, such as fleet=prod";
+            return Some(("members.selector".into(), message.into()));
+        }
+        if self.namespaces.len() > Self::MAX_NAMESPACES {
+            return Some((
+                "members.namespaces".into(),
+                format!("list at most {}", Self::MAX_NAMESPACES),
+            ));
+        }
+        let (index, name) = self.namespaces.iter().enumerate().find(|(_, it)| !is_dns_label(it))?;
+        let message = format!("{name:?} is not a namespace's name; patterns are not supported");
+        Some((format!("members.namespaces[{index}]"), message))
+    }
+
+    /// Every namespace in which to look, in order.
+    pub fn all_namespaces<'a>(&'a self, host_namespace: &'a str) -> BTreeSet<&'a str> {
+        self.namespaces.iter().map(String::as_str).chain([host_namespace]).collect()
+    }
 }
 
 /// A public key, or else a keyless identity: an issuer, a subject and a trusted root.
@@ -34,6 +80,23 @@ impl Grants {
     pub const MAX_BYTES: usize = 256 << 10;
     /// Each signature is tried against each of them.
     pub const MAX_SIGNERS: usize = 32;
+
+    /// The members that they give, or what an administrator must add.
+    pub fn members_or_advice(
+        members: Option<MemberGrant>,
+        plugin: &str,
+    ) -> Result<MemberGrant, Problem> {
+        members.ok_or_else(|| Problem {
+            kind: ProblemKind::NotGranted,
+            message: format!(
+                "its manifest has memberUses, and its grants give it no members; have an \
+                 administrator put `members: {{selector: windlass.dev/member=true}}` in {} of \
+                 ConfigMap {}, as `windlass push --grants FILE` does",
+                Self::FILE,
+                Self::config_map_name(plugin)
+            ),
+        })
+    }
 
     /// The name of the ConfigMap that holds a plugin's grants.
     pub fn config_map_name(plugin: &str) -> String {

@@ -54,6 +54,15 @@ pub enum GuestError {
     /// It read where the host cannot see just now.
     #[error("{0}")]
     Unavailable(String),
+    /// The same, in a member.
+    #[error("{0}")]
+    MemberUnavailable(String),
+}
+
+impl GuestError {
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::MemberUnavailable(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

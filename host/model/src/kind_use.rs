@@ -130,6 +130,9 @@ pub struct KindUse {
     pub fields: Option<Vec<FieldPath>>,
     #[serde(default, skip_serializing_if = "FieldSelector::is_empty")]
     pub field_selector: FieldSelector,
+    /// It is listed under `memberUses`.
+    #[serde(skip)]
+    pub in_members: bool,
     #[serde(flatten)]
     pub unknown: UnknownKeys,
 }
@@ -170,14 +173,19 @@ impl KindUse {
         self.status_subresource.unwrap_or(true)
     }
 
+    /// Whether its children may be in any namespace, or at cluster scope.
+    pub fn is_tracked(&self) -> bool {
+        self.tracked || (self.in_members && self.grants(Access::Own))
+    }
+
     /// Whether its children name their primary in an annotation, and not in an owner reference.
     pub fn marks_owner(&self) -> bool {
-        self.tracked || self.retain
+        self.is_tracked() || self.retain
     }
 
     /// Whether the host, and not the garbage collector, deletes its children with their primary.
     pub fn needs_clean_up(&self) -> bool {
-        self.tracked && !self.retain
+        self.is_tracked() && !self.retain
     }
 
     /// The verbs that its access needs on the kind itself. [`crate::Manifest::rights`] adds those

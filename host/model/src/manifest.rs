@@ -40,6 +40,8 @@ pub struct Manifest {
     pub(crate) primaries: Vec<KindUse>,
     #[serde(default)]
     pub uses: Vec<KindUse>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "member_uses")]
+    pub member_uses: Vec<KindUse>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub serialize: Serialization,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -57,6 +59,11 @@ pub struct Manifest {
     pub unknown: UnknownKeys,
 }
 
+fn member_uses<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<KindUse>, D::Error> {
+    let kinds = Vec::<KindUse>::deserialize(from)?.into_iter();
+    Ok(kinds.map(|used| KindUse { in_members: true, ..used }).collect())
+}
+
 /// Verbs that the host needs, as the plugin's account, on one resource or subresource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Right {
@@ -65,7 +72,7 @@ pub struct Right {
     pub verbs: Vec<&'static str>,
 }
 
-/// A kind's position in [`Manifest::kinds`].
+/// A kind's position in [`Manifest::all_kinds`].
 pub type KindIndex = usize;
 
 impl Manifest {
@@ -79,12 +86,36 @@ impl Manifest {
         self.primaries().iter().enumerate().find(|(_, primary)| primary.kind == kind)
     }
 
-    /// The primary kinds, and then the others.
+    /// The hub's kinds: the primary ones, and then the others.
     pub fn kinds(&self) -> impl Iterator<Item = &KindUse> + Clone {
         self.primaries().iter().chain(&self.uses)
     }
 
-    /// The kinds of which the plugin applies children.
+    /// The hub's kinds, and then those of the members.
+    pub fn all_kinds(&self) -> impl Iterator<Item = &KindUse> + Clone {
+        self.kinds().chain(&self.member_uses)
+    }
+
+    /// The kinds of the member of this name or, if that is empty, of the hub.
+    pub fn kinds_in(&self, cluster: &str) -> impl Iterator<Item = (KindIndex, &KindUse)> + use<'_> {
+        let in_members = !cluster.is_empty();
+        self.all_kinds().enumerate().filter(move |(_, used)| used.in_members == in_members)
+    }
+
+    /// Those of them of which the plugin applies children.
+    pub fn owned_kinds_in(
+        &self,
+        cluster: &str,
+    ) -> impl Iterator<Item = (KindIndex, &KindUse)> + use<'_> {
+        self.kinds_in(cluster).filter(|(_, used)| used.grants(Access::Own))
+    }
+
+    pub fn find_in(&self, cluster: &str, kind: &Kind) -> Option<(KindIndex, &KindUse)> {
+        let mut kinds = self.kinds_in(cluster);
+        kinds.find(|(_, used)| used.kind == kind.kind && used.api_version == kind.api_version)
+    }
+
+    /// The hub's kinds of which the plugin applies children.
     pub fn owned_kinds(&self) -> impl Iterator<Item = (KindIndex, &KindUse)> {
         self.kinds().enumerate().filter(|(_, used)| used.grants(Access::Own))
     }
@@ -92,13 +123,12 @@ impl Manifest {
     /// # Panics
     /// If the index is not one of this manifest's.
     pub fn kind_at(&self, index: KindIndex) -> &KindUse {
-        self.kinds().nth(index).expect("kind indexes come from the same manifest")
+        self.all_kinds().nth(index).expect("kind indexes come from the same manifest")
     }
 
+    /// In the hub.
     pub fn find(&self, kind: &Kind) -> Option<(KindIndex, &KindUse)> {
-        self.kinds()
-            .enumerate()
-            .find(|(_, used)| used.kind == kind.kind && used.api_version == kind.api_version)
+        self.find_in("", kind)
     }
 
     pub fn is_primary(&self, index: KindIndex) -> bool {
@@ -119,7 +149,7 @@ impl Manifest {
     /// Whether the host may put a finalizer of its own on primaries, for their tracked children.
     /// With `retain` too it does not, but it releases one that an earlier version took.
     pub fn has_tracked_kinds(&self) -> bool {
-        self.kinds().any(|used| used.tracked)
+        self.all_kinds().any(KindUse::is_tracked)
     }
 
     /// Whether objects of a primary kind may come to hold either finalizer.
@@ -137,10 +167,21 @@ impl Manifest {
         Self { extra_rules: Vec::new(), ..self.clone() }
     }
 
-    /// Every right that the kinds imply. Events and `extraRules` come on top.
+    /// Every right in the hub that the kinds imply. Events and `extraRules` come on top.
     pub fn rights(&self) -> Vec<Right> {
+        self.rights_for(false)
+    }
+
+    /// Every right that a member's credential needs.
+    pub fn member_rights(&self) -> Vec<Right> {
+        self.rights_for(true)
+    }
+
+    fn rights_for(&self, in_members: bool) -> Vec<Right> {
         let mut rights = Vec::new();
-        for (index, used) in self.kinds().enumerate() {
+        for (index, used) in
+            self.all_kinds().enumerate().filter(|(_, it)| it.in_members == in_members)
+        {
             let mut need = |subresource, verbs| {
                 rights.push(Right { resource: used.resource(), subresource, verbs })
             };

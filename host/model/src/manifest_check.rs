@@ -14,7 +14,7 @@ const MAX_INDEXES: usize = 16;
 const MAX_PATHS: usize = 256;
 
 /// Only for the message about an unknown key.
-const KEYS: &str = "name version primary primaries uses serialize independentWrites finalizer \
+const KEYS: &str = "name version primary primaries uses memberUses serialize independentWrites finalizer \
     inheritsFinalizers resyncSeconds extraRules";
 const KIND_KEYS: &str = "apiVersion kind plural access clusterScoped statusSubresource selector \
     crossNamespace finalizer optional tracked retain onImmutable subresources indexes fields \
@@ -44,13 +44,16 @@ fn parse(json: &str) -> Result<Manifest, String> {
     reader.end().map_err(|error| error.to_string())?;
     check_keys(&manifest)?;
     check(&manifest)?;
-    for (index, used) in manifest.kinds().enumerate() {
+    for (index, used) in manifest.all_kinds().enumerate() {
         check_identity(&manifest, index, used)
             .and_then(|()| check_role(&manifest, index, used))
             .and_then(|()| check_children(&manifest, used))
             .and_then(|()| check_subresources(used))
             .and_then(|()| check_paths(&manifest, index, used))
-            .map_err(|problem| format!("kind {:?}: {problem}", used.kind))?;
+            .map_err(|problem| {
+                let list = if used.in_members { "memberUses: " } else { "" };
+                format!("{list}kind {:?}: {problem}", used.kind)
+            })?;
     }
     Ok(manifest)
 }
@@ -66,7 +69,11 @@ fn check_keys(manifest: &Manifest) -> Result<(), String> {
     };
     refuse("", &manifest.unknown, KEYS)?;
     manifest.primary.iter().try_for_each(|used| refuse("primary.", &used.unknown, KIND_KEYS))?;
-    for (key, list) in [("primaries", &manifest.primaries), ("uses", &manifest.uses)] {
+    for (key, list) in [
+        ("primaries", &manifest.primaries),
+        ("uses", &manifest.uses),
+        ("memberUses", &manifest.member_uses),
+    ] {
         for (index, used) in list.iter().enumerate() {
             refuse(&format!("{key}[{index}]."), &used.unknown, KIND_KEYS)?;
         }
@@ -88,7 +95,7 @@ fn check(manifest: &Manifest) -> Result<(), String> {
     require(manifest.primary.is_none() || manifest.primaries.is_empty(), || {
         "it has both primary and primaries; move the one into the list".into()
     })?;
-    let kinds = manifest.kinds().count();
+    let kinds = manifest.all_kinds().count();
     require(kinds > 0, || "it names no kind: add a primary or an entry in uses".into())?;
     require(kinds <= MAX_KINDS, || {
         format!("it names {kinds} kinds, and the limit is {MAX_KINDS}")
@@ -146,9 +153,14 @@ fn check_identity(manifest: &Manifest, index: usize, used: &KindUse) -> Result<(
     })?;
     let same_resource =
         |other: &KindUse| other.kind == used.kind && other.kind().group() == used.kind().group();
-    require(!manifest.kinds().take(index).any(same_resource), || {
-        "it is listed twice; give it one entry with all its access".into()
-    })
+    require(
+        !manifest
+            .all_kinds()
+            .take(index)
+            .filter(|it| it.in_members == used.in_members)
+            .any(same_resource),
+        || "it is listed twice; give it one entry with all its access".into(),
+    )
 }
 
 /// The keys that depend on whether the kind is a primary.
@@ -205,7 +217,7 @@ fn check_children(manifest: &Manifest, used: &KindUse) -> Result<(), String> {
          one of the two"
             .into()
     })?;
-    let has_owner = used.tracked || primaries.iter().any(|primary| primary.cluster_scoped);
+    let has_owner = used.is_tracked() || primaries.iter().any(|primary| primary.cluster_scoped);
     require(has_owner || !used.cluster_scoped, || {
         "a namespaced primary cannot own a cluster-scoped kind by an owner reference; set tracked"
             .into()

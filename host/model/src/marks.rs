@@ -42,8 +42,31 @@ pub const RECONCILED_ON_REQUEST: &str = "ReconciledOnRequest";
 
 /// The host's finalizer on a primary with tracked children. Each install and plugin has its own.
 pub fn tracking_finalizer(host_namespace: &str, plugin: &str) -> String {
+    format!("windlass.dev/tracked-{}", short_name(host_namespace, plugin))
+}
+
+const MEMBERS_PREFIX: &str = "windlass.dev/members-of-";
+
+/// The annotation on a primary that lists, with commas, the members in which it may have children.
+pub fn members_annotation(host_namespace: &str, plugin: &str) -> String {
+    format!("{MEMBERS_PREFIX}{}", short_name(host_namespace, plugin))
+}
+
+/// Annotation with which a person gives up a primary's children in these members, or in `*`, for as
+/// long as those are not ready.
+pub const ABANDON_MEMBERS: &str = "windlass.dev/abandon-members";
+
+/// Whether the annotation is about the object that has it, and means nothing on a copy.
+pub(crate) fn is_never_copied(key: &str) -> bool {
+    BOOKKEEPING.contains(&key)
+        || [OWNER, RECONCILE, ABANDON_MEMBERS].contains(&key)
+        || key.starts_with(MEMBERS_PREFIX)
+}
+
+/// It leaves room for a prefix within the 63 characters of a qualified name.
+fn short_name(host_namespace: &str, plugin: &str) -> String {
     let hash = Digest::of(format!("{host_namespace}/{plugin}")).hex();
-    format!("windlass.dev/tracked-{}-{}", String::from_iter(plugin.chars().take(40)), &hash[..8])
+    format!("{}-{}", String::from_iter(plugin.chars().take(40)), &hash[..8])
 }
 
 const MANAGER_PREFIX: &str = "windlass/";

@@ -89,17 +89,25 @@ pub struct ObjectRef {
     pub kind: Kind,
     #[serde(flatten)]
     pub key: Key,
+    /// The name of a member; empty for the hub.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub cluster: SmolStr,
 }
 
 impl ObjectRef {
+    /// In the hub.
     pub fn new(kind: Kind, key: Key) -> Self {
-        Self { kind, key }
+        Self { kind, key, cluster: SmolStr::default() }
+    }
+
+    pub fn within(self, cluster: &str) -> Self {
+        Self { cluster: cluster.into(), ..self }
     }
 }
 
 impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind.kind, self.key)
+        write!(f, "{} {}{}", self.kind.kind, self.key, crate::in_cluster(&self.cluster))
     }
 }
 

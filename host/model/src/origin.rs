@@ -53,6 +53,10 @@ pub(crate) fn rejoin(program: &Program, view: &dyn View, primary: &Primary) -> O
         return None;
     }
     let mut writes = rejoin_in(program, view, primary);
+    if program.manifest.member_uses.iter().any(|used| used.retain) {
+        writes
+            .extend(view.ready_members().flat_map(|member| rejoin_in(program, &*member, primary)));
+    }
     let is_tracked = |write: &Write| program.manifest.kind_at(write.kind).needs_clean_up();
     if writes.iter().any(is_tracked) && !primary.has_tracking_finalizer(program) {
         writes.splice(0..0, tracking::finalizer_write(program, primary, true));
@@ -70,10 +74,14 @@ fn rejoin_in(program: &Program, view: &dyn View, primary: &Primary) -> Vec<Write
     let (namesake, by_name) =
         (stand_in(marks::successors(&name, &primary.key.namespace)), stand_in(name));
     let mut writes = Vec::new();
-    for (kind, used) in program.manifest.owned_kinds() {
-        let target = |child: &Object| ObjectRef::new(used.kind(), child.key.clone());
+    for (kind, used) in program.manifest.owned_kinds_in(view.cluster()) {
+        let target =
+            |child: &Object| ObjectRef::new(used.kind(), child.key.clone()).within(view.cluster());
         for child in view.owned(kind, &by_name) {
-            if child.restored && child.label(marks::MANAGED_BY) == Some(&program.name) {
+            if child.restored
+                && !used.in_members
+                && child.label(marks::MANAGED_BY) == Some(&program.name)
+            {
                 let action = Action::Rejoin(owner_reference(program, primary).into());
                 writes.push(Write::new(kind, target(&child), Some(child), action));
             }

@@ -11,6 +11,8 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub writes: Vec<Write>,
+    /// What it would also do, in members that are not ready.
+    pub waits: Vec<Wait>,
     pub events: Vec<Event>,
     pub requeue_after: Option<u64>,
     /// In order of name and labels.
@@ -27,6 +29,17 @@ impl Plan {
         let gauges = self.gauges.iter().map(|gauge| 256 + gauge.size());
         self.writes.iter().map(write).chain(events).chain(gauges).sum()
     }
+}
+
+/// Work that waits for one member.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// The first object that it is about: one in that member, or else the primary.
+    pub target: ObjectRef,
+    pub member: SmolStr,
+    pub message: String,
+    /// The member is only being listed, which is no failure.
+    pub is_brief: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +75,12 @@ pub enum Action {
         /// An earlier operator's finalizers, which go in the same write.
         replaces: Box<[SmolStr]>,
     },
+    /// Patches the annotation that lists the primary's members.
+    RecordMembers {
+        patch: Body,
+        /// It names one that is about to be written to.
+        grows: bool,
+    },
     Scale(u32),
     Evict,
     /// All the conditions of a CertificateSigningRequest, with the verdict among them.
@@ -88,7 +107,7 @@ impl Action {
             Self::CreateChild(_) | Self::Create(_) => "create",
             Self::UpdateChild(_) | Self::Rejoin(_) => "update",
             Self::NameConflict(_) => "apply",
-            Self::Patch(_) => "patch",
+            Self::Patch(_) | Self::RecordMembers { .. } => "patch",
             Self::Delete => "delete",
             Self::Status(_) => "status",
             Self::Finalizer { .. } => "finalizer",
@@ -106,6 +125,7 @@ impl Action {
             | Self::Create(body)
             | Self::Patch(body)
             | Self::Approval(body)
+            | Self::RecordMembers { patch: body, .. }
             | Self::Status(body) => Some(body),
             Self::NameConflict(_)
             | Self::Delete
@@ -158,7 +178,9 @@ impl Write {
     /// Equal for two writes of the same content to the same object.
     pub fn fingerprint(&self) -> u64 {
         match &self.action {
-            Action::CreateChild(child) | Action::UpdateChild(child) => fingerprint(child),
+            Action::CreateChild(child) | Action::UpdateChild(child) => {
+                fingerprint((&self.target.cluster, child))
+            }
             action => fingerprint((&self.target, action)),
         }
     }
@@ -205,6 +227,7 @@ impl Write {
             | Action::Finalizer { .. }
             | Action::Scale(_)
             | Action::Evict
+            | Action::RecordMembers { .. }
             | Action::Approval(_) => false,
         }
     }
@@ -232,7 +255,7 @@ impl Write {
     /// which nothing is left. A value that the server has only rewritten does not count.
     pub fn discarded_field(&self, result: &Object) -> Option<String> {
         match &self.action {
-            Action::Patch(patch) => {
+            Action::Patch(patch) | Action::RecordMembers { patch, .. } => {
                 equivalence::missing_member("", &patch.value(), &result.value())
             }
             Action::Status(status) if equivalence::is_empty(&result.status()) => {
@@ -242,8 +265,21 @@ impl Write {
         }
     }
 
-    pub fn takes_finalizer(&self) -> bool {
-        matches!(self.action, Action::Finalizer { held: true, .. })
+    /// Whether it notes on the primary that there will be something to clean up. No later write may
+    /// be made without it.
+    pub fn takes_hold(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Finalizer { held: true, .. } | Action::RecordMembers { grows: true, .. }
+        )
+    }
+
+    /// Whether it takes such a note away.
+    pub fn lets_go(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Finalizer { held: false, .. } | Action::RecordMembers { grows: false, .. }
+        )
     }
 
     /// The object afterwards, as far as the cache tells; none if deleted.
@@ -303,7 +339,9 @@ impl Write {
                 Value::Array(owners) => owners.push(owner.value()),
                 none => *none = json!([owner.value()]),
             },
-            Action::Patch(patch) => json_patch::merge(&mut object, &patch.value()),
+            Action::Patch(patch) | Action::RecordMembers { patch, .. } => {
+                json_patch::merge(&mut object, &patch.value())
+            }
             Action::Status(status) => object["status"] = status.value(),
             Action::Finalizer { .. } => {
                 let before = self.before.as_ref().map_or(&[][..], |before| &before.finalizers);
@@ -347,4 +385,9 @@ pub struct Event {
     pub uid: Option<Box<str>>,
     /// How many of the plan's writes come before it.
     pub after_writes: usize,
+}
+
+impl Event {
+    /// As `after_writes`: after all of them, with room for more to be put in front.
+    pub const LAST: usize = usize::MAX / 2;
 }

@@ -86,6 +86,8 @@ pub struct Program {
     pub inherit_children: bool,
     /// The host's finalizer, if the manifest has tracked kinds.
     pub tracking_finalizer: Option<SmolStr>,
+    /// The annotation that records a primary's members, if the host deletes children in those.
+    pub members_annotation: Option<SmolStr>,
     /// By kind.
     pub filters: Arc<[WatchFilter]>,
 }
@@ -116,10 +118,14 @@ impl Program {
         let name: SmolStr = setup.name.as_deref().unwrap_or(&manifest.name).into();
         let tracking_finalizer = (manifest.has_tracked_kinds())
             .then(|| marks::tracking_finalizer(&setup.reach.host_namespace, &name).into());
-        let filter = |kind| WatchFilter::of(&manifest, kind, &name, tracking_finalizer.as_ref());
+        let members_annotation = (manifest.member_uses.iter().any(KindUse::needs_clean_up))
+            .then(|| marks::members_annotation(&setup.reach.host_namespace, &name).into());
+        let (finalizer, annotation) = (tracking_finalizer.as_ref(), members_annotation.as_ref());
+        let filter = |kind| WatchFilter::of(&manifest, kind, &name, finalizer, annotation);
         Ok(Arc::new(Self {
-            filters: (0..manifest.kinds().count()).map(filter).collect(),
+            filters: (0..manifest.all_kinds().count()).map(filter).collect(),
             tracking_finalizer,
+            members_annotation,
             name,
             guest,
             manifest: Arc::new(manifest),

@@ -2,35 +2,39 @@
 
 use crate::diff::same_content;
 use crate::{
-    Action, Decision, Digest, Key, Kind, KindIndex, Moment, Object, Read, Search, Skip, View,
-    Write, decide, time,
+    Action, Decision, Digest, Key, Kind, KindIndex, Member, Moment, Object, Read, Search, Skip,
+    View, Write, decide, time,
 };
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// None stands for an object that has gone.
 type Edits = BTreeMap<(KindIndex, Key), Option<Arc<Object>>>;
+/// By cluster.
+type AllEdits = BTreeMap<SmolStr, Edits>;
 
 impl Decision {
     /// The decision that would follow at the time `now`, with another seed, had this one's writes
     /// been made. It blocks.
     pub fn next(&self, now: time::Millis) -> Result<Self, Skip> {
-        let mut edits = Edits::new();
+        let mut all = AllEdits::new();
         for write in self.writes() {
+            let edits = all.entry(write.target.cluster.clone()).or_default();
             let place = (write.kind, write.target.key.clone());
             let before = edits.get(&place).unwrap_or(&write.before).clone();
             let filter = &self.program.filters[write.kind];
             let stored = store(&Write { before, ..write.clone() }, self.moment);
             edits.insert(place, stored.and_then(|object| filter.admit(object)));
         }
-        self.on(edits, Moment { now, ..reseeded(self.moment) })
+        self.on(all, Moment { now, ..reseeded(self.moment) })
     }
 
     /// This decision again, had the cache held these objects too. It blocks.
     pub fn seeing(&self, objects: Vec<(KindIndex, Arc<Object>)>) -> Result<Self, Skip> {
         let edits = objects.into_iter().map(|(kind, it)| ((kind, it.key.clone()), Some(it)));
-        self.on(edits.collect(), self.moment)
+        self.on([(SmolStr::default(), edits.collect())].into(), self.moment)
     }
 
     /// The position of a write that gives an existing object content which depends on the seed. A
@@ -39,7 +43,7 @@ impl Decision {
         if self.writes().iter().any(|it| it.action.is_creation() || it.action.is_deletion()) {
             return None;
         }
-        let other = self.on(Edits::new(), reseeded(self.moment)).ok()?;
+        let other = self.on(AllEdits::new(), reseeded(self.moment)).ok()?;
         let mut pairs = self.writes().iter().zip(other.writes());
         pairs.position(|(ours, other)| ours.target == other.target && ours.action != other.action)
     }
@@ -49,8 +53,8 @@ impl Decision {
         self.writes().iter().find(|write| !write.doubtful && !same_content(&write.sides()))
     }
 
-    fn on(&self, edits: Edits, moment: Moment) -> Result<Self, Skip> {
-        let view = Arc::new(Projection { base: self.view.clone(), edits });
+    fn on(&self, all: AllEdits, moment: Moment) -> Result<Self, Skip> {
+        let view = Projection::over(self.view.clone(), Arc::new(all));
         decide(&self.program, view, &self.key, moment)
     }
 }
@@ -104,10 +108,19 @@ fn first_phase(kind: &Kind) -> Option<&'static str> {
 
 struct Projection {
     base: Arc<dyn View>,
-    edits: Edits,
+    all: Arc<AllEdits>,
 }
 
 impl Projection {
+    fn over(base: Arc<dyn View>, all: Arc<AllEdits>) -> Arc<dyn View> {
+        Arc::new(Self { base, all })
+    }
+
+    fn edits(&self) -> &Edits {
+        static NONE: Edits = Edits::new();
+        self.all.get(self.base.cluster()).unwrap_or(&NONE)
+    }
+
     fn edit(
         &self,
         kind: KindIndex,
@@ -115,9 +128,9 @@ impl Projection {
         belongs: impl Fn(&Object) -> bool,
     ) -> Vec<Arc<Object>> {
         let mut edits =
-            self.edits.range((kind, Key::default())..(kind + 1, Key::default())).peekable();
+            self.edits().range((kind, Key::default())..(kind + 1, Key::default())).peekable();
         if edits.peek().is_some() {
-            found.retain(|object| !self.edits.contains_key(&(kind, object.key.clone())));
+            found.retain(|object| !self.edits().contains_key(&(kind, object.key.clone())));
             found.extend(edits.filter_map(|(_, object)| object.clone().filter(|it| belongs(it))));
             found.sort_by(|a, b| a.key.cmp(&b.key));
         }
@@ -127,7 +140,7 @@ impl Projection {
 
 impl View for Projection {
     fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
-        self.edits.get(&(kind, key.clone())).cloned().unwrap_or_else(|| self.base.get(kind, key))
+        self.edits().get(&(kind, key.clone())).cloned().unwrap_or_else(|| self.base.get(kind, key))
     }
 
     fn find(&self, search: &Search) -> Vec<Arc<Object>> {
@@ -139,7 +152,7 @@ impl View for Projection {
     }
 
     fn count(&self, search: &Search) -> usize {
-        let edited = self.edits.keys().filter(|(kind, _)| *kind == search.kind);
+        let edited = self.edits().keys().filter(|(kind, _)| *kind == search.kind);
         let matching = |view: &dyn View| {
             let objects = edited.clone().filter_map(|(kind, key)| view.get(*kind, key));
             objects.filter(|object| search.matches(object)).count()
@@ -153,6 +166,18 @@ impl View for Projection {
 
     fn selects(&self, namespace: &str) -> bool {
         self.base.selects(namespace)
+    }
+
+    fn cluster(&self) -> &str {
+        self.base.cluster()
+    }
+
+    fn members(&self) -> &[Arc<Member>] {
+        self.base.members()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<dyn View>> {
+        Some(Self::over(self.base.member(name)?, self.all.clone()))
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {

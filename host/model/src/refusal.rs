@@ -1,7 +1,7 @@
 //! Why the host will not do what a plugin asks, and the checks that reads and steps share.
 
 use crate::text::clip;
-use crate::{Access, Key, Kind, KindIndex, KindUse, Manifest, View};
+use crate::{Access, Key, Kind, KindIndex, KindUse, Manifest, View, in_cluster};
 
 /// The host's reason for not doing what a plugin asked. It ends the call.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,8 +23,9 @@ pub(crate) fn check_served(
 ) -> Result<(), Refusal> {
     if !view.serves(kind) {
         refuse!(
-            "the cluster does not serve the optional kind {}; ask is-served first",
-            manifest.kind_at(kind).kind()
+            "the cluster does not serve the optional kind {}{}; ask is-served first",
+            manifest.kind_at(kind).kind(),
+            in_cluster(view.cluster())
         );
     }
     Ok(())
@@ -32,10 +33,12 @@ pub(crate) fn check_served(
 
 pub(crate) fn declared<'a>(
     manifest: &'a Manifest,
+    view: &dyn View,
     kind: &Kind,
 ) -> Result<(KindIndex, &'a KindUse), Refusal> {
-    let Some(found) = manifest.find(kind) else {
-        refuse!("the manifest does not name {}: add it to uses", clip(&kind.to_string(), 300));
+    let Some(found) = manifest.find_in(view.cluster(), kind) else {
+        let list = if view.cluster().is_empty() { "uses" } else { "memberUses" };
+        refuse!("the manifest does not name {}: add it to {list}", clip(&kind.to_string(), 300));
     };
     Ok(found)
 }

@@ -1,7 +1,8 @@
 //! How a running version is doing.
 
 use crate::time::Millis;
-use crate::{Failure, Kind, ObjectRef, PrimaryKey, status};
+use crate::{Failure, Kind, Member, ObjectRef, PrimaryKey, status};
+use std::sync::Arc;
 
 /// Why a plugin cannot be called. The message gives the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +20,8 @@ pub enum ProblemKind {
     KindMismatch,
     /// Its account lacks a right.
     Forbidden,
+    /// Its manifest asks for what its grants do not give.
+    NotGranted,
     /// A list or watch is failing, or has not finished.
     WatchBroken,
     Unreachable,
@@ -38,6 +41,7 @@ impl ProblemKind {
             Self::KindMissing => "KindMissing",
             Self::KindMismatch => "KindMismatch",
             Self::Forbidden => "Forbidden",
+            Self::NotGranted => "NotGranted",
             Self::WatchBroken => "WatchBroken",
             Self::Unreachable => "Unreachable",
             Self::NamespaceUnavailable => status::NAMESPACE_UNAVAILABLE,
@@ -76,6 +80,8 @@ pub struct Report {
     pub partial: Option<Problem>,
     /// The optional kinds that the cluster does not serve.
     pub absent_kinds: Vec<Kind>,
+    /// The active version's, by name.
+    pub members: Vec<Arc<Member>>,
     pub paused: bool,
     pub stage: Option<StageReport>,
 }

@@ -2,6 +2,7 @@
 
 use crate::{Gauge, ObjectRef};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Severity {
@@ -21,16 +22,46 @@ pub enum Step {
     Delete(ObjectRef),
     SetStatus(String),
     SetFinalizer(bool),
-    Event { severity: Severity, reason: String, note: String, regarding: Option<ObjectRef> },
+    Event {
+        severity: Severity,
+        reason: String,
+        note: String,
+        regarding: Option<ObjectRef>,
+    },
     RequeueAfter(u64),
     SetStatusOf(ObjectRef, String),
     Scale(ObjectRef, u32),
     Evict(ObjectRef),
-    SetApproval { request: ObjectRef, approved: bool, reason: String, message: String },
+    SetApproval {
+        request: ObjectRef,
+        approved: bool,
+        reason: String,
+        message: String,
+    },
     Gauge(Gauge),
+    /// One of the others, in the member of this name.
+    InMember(SmolStr, Box<Step>),
 }
 
 impl Step {
+    /// The same step in this cluster, unless it is one that is always the hub's.
+    pub fn within(self, cluster: &str) -> Self {
+        let is_the_hubs = matches!(
+            self,
+            Self::Prune
+                | Self::SetStatus(_)
+                | Self::SetFinalizer(_)
+                | Self::Event { .. }
+                | Self::RequeueAfter(_)
+                | Self::Gauge(_)
+        );
+        if cluster.is_empty() || is_the_hubs {
+            self
+        } else {
+            Self::InMember(cluster.into(), Box::new(self))
+        }
+    }
+
     /// Its name in the contract.
     pub fn name(&self) -> &'static str {
         match self {
@@ -49,6 +80,7 @@ impl Step {
             Self::Evict(_) => "evict",
             Self::SetApproval { .. } => "set-approval",
             Self::Gauge(_) => "gauge",
+            Self::InMember(_, step) => step.name(),
         }
     }
 
@@ -67,6 +99,7 @@ impl Step {
                 request.size() + reason.len() + message.len()
             }
             Self::Gauge(gauge) => gauge.size(),
+            Self::InMember(member, step) => member.len() + step.size(),
             Self::Event { reason, note, regarding, .. } => {
                 reason.len() + note.len() + regarding.as_ref().map_or(0, ObjectRef::size)
             }

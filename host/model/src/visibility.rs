@@ -1,7 +1,7 @@
 //! What a plugin sees of a view, which holds some objects for the host's sake alone.
 
 use crate::deletion::is_left_behind;
-use crate::{Key, KindIndex, Object, Primary, Program, Read, Search, View};
+use crate::{Key, KindIndex, Member, Object, Primary, Program, Read, Search, View};
 use std::sync::Arc;
 
 /// Whether the `namespaceSelector` lets a call use this object. A primary that is called outside the
@@ -88,6 +88,18 @@ impl View for PluginView {
 
     fn selects(&self, namespace: &str) -> bool {
         self.view.selects(namespace)
+    }
+
+    fn cluster(&self) -> &str {
+        self.view.cluster()
+    }
+
+    fn members(&self) -> &[Arc<Member>] {
+        self.view.members()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<dyn View>> {
+        Some(Self::over(self.view.member(name)?, &self.program, self.primary.as_ref()))
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {

@@ -57,6 +57,7 @@ impl WatchFilter {
         index: KindIndex,
         plugin: &str,
         tracking_finalizer: Option<&SmolStr>,
+        members_annotation: Option<&SmolStr>,
     ) -> Self {
         let (used, is_primary) = (manifest.kind_at(index), manifest.is_primary(index));
         let mut filter = Self {
@@ -66,7 +67,7 @@ impl WatchFilter {
         };
         let finalizer = tracking_finalizer.filter(|_| is_primary && filter != Self::default());
         let selection = finalizer.map(|name| (std::mem::take(&mut filter), name.clone()));
-        let kept = kept(used, is_primary);
+        let kept = kept(used, is_primary, members_annotation);
         if selection.is_some() || kept.is_some() || !used.indexes.is_empty() {
             let primaries = manifest.primaries().iter().map(|primary| primary.kind.clone());
             filter.transform = Some(Arc::new(Transform {
@@ -134,7 +135,7 @@ impl WatchFilter {
 }
 
 /// What `fields` names, and what the kind's other keys could not work without.
-fn kept(used: &KindUse, is_primary: bool) -> Option<Kept> {
+fn kept(used: &KindUse, is_primary: bool, members_annotation: Option<&SmolStr>) -> Option<Kept> {
     let mut kept = Kept::nothing();
     let indexed = used.indexes.values().flat_map(Index::paths);
     for path in used.fields.as_ref()?.iter().chain(indexed).chain(used.field_selector.paths()) {
@@ -144,7 +145,9 @@ fn kept(used: &KindUse, is_primary: bool) -> Option<Kept> {
     kept.add(&["kind"]);
     IDENTITY.iter().for_each(|name| kept.add(&["metadata", name]));
     if is_primary {
-        for name in [marks::PAUSED, marks::ORPHAN, marks::RECONCILE] {
+        let of_members =
+            members_annotation.iter().flat_map(|name| [name.as_str(), marks::ABANDON_MEMBERS]);
+        for name in [marks::PAUSED, marks::ORPHAN, marks::RECONCILE].into_iter().chain(of_members) {
             kept.add(&["metadata", "annotations", name]);
         }
     }

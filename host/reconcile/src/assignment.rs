@@ -1,7 +1,7 @@
 //! Which version reconciles which key: the active one, or one that is being rolled out in stages.
 
-use crate::pass::Version;
 use crate::scheduler::Policy;
+use crate::version::Version;
 use crate::{Availability, Reconciler};
 use std::sync::Arc;
 use windlass_model::{PrimaryKey, Problem, StageKeys};

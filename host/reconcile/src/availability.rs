@@ -15,6 +15,8 @@ pub struct Availability {
     pub unavailable: BTreeMap<SmolStr, Problem>,
     /// The optional kinds that the cluster does not serve.
     pub absent: BTreeSet<KindIndex>,
+    /// Changes when a member comes, goes, or changes its labels, its state or the kinds it serves.
+    pub members_revision: u64,
 }
 
 impl Availability {

@@ -1,6 +1,7 @@
 //! Joins a program to the cluster: checks its kinds and rights, opens its watches, and keeps checking.
 
-use crate::reconciler::{KindListener, Relay};
+use crate::members::Members;
+use crate::relay::{KindListener, Relay};
 use crate::{Availability, Calls, Engine, Reconciler, review};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -12,6 +13,8 @@ use windlass_model::{KindIndex, Limits, Problem, Program, marks};
 /// while something is amiss.
 const REVIEW_EVERY: Duration = Duration::from_secs(60);
 const REVIEW_WHILE_REFUSED: Duration = Duration::from_secs(5);
+/// Most members answer within this, and the first calls then see them. A dead one costs no more.
+const MEMBERS_WITHIN: Duration = Duration::from_secs(2);
 /// The time limit of a call on the thread that is kept for brief ones.
 const BRIEF_CALL_MILLIS: u32 = 100;
 
@@ -39,7 +42,7 @@ impl Engine {
         self: &Arc<Self>,
         program: Arc<Program>,
     ) -> Result<Arc<Reconciler>, Problem> {
-        review::kinds(&*self.cluster, &program).await?;
+        review::kinds(&*self.cluster, &program, "").await?;
         let reconciler = self.join(program, self.cluster.clone(), Availability::default()).await?;
         reconciler.availability().unavailable.into_values().next().map_or(Ok(reconciler), Err)
     }
@@ -80,6 +83,7 @@ impl Engine {
             brief: Arc::new(Program { limits, ..Program::clone(&program) }),
             watches: watches.collect(),
             namespaces,
+            members: Members::of(self, &program, &relay),
             empty_before: Mutex::default(),
             // Even on one core, a brief call must not wait for one that spins.
             calls: Calls::new(cores.max(2)),
@@ -97,7 +101,10 @@ impl Engine {
         });
         loop {
             let changed = reconciler.relay.health_changed.notified();
-            if reconciler.subscriptions().all(|watch| watch.health() != Health::Listing) {
+            if reconciler.subscriptions().all(|watch| watch.health() != Health::Listing)
+                && !reconciler.members.roster().is_listing
+            {
+                reconciler.members_listed(MEMBERS_WITHIN).await;
                 return reconciler.problem().map_or(Ok(reconciler.clone()), Err);
             }
             changed.await;

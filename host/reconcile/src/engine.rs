@@ -1,9 +1,19 @@
 //! What all plugins share: the cluster, the clock and the watches.
 
 use crate::Metrics;
-use std::sync::Arc;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use tokio::sync::watch;
 use windlass_cluster::{Clock, Cluster, Watches};
-use windlass_model::{MemoryBudget, Moment};
+use windlass_model::{Digest, Grants, MemberGrant, MemoryBudget, Moment, Problem};
+
+/// The way to one cluster: a client, and the caches that must hear of its replies.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub account: Arc<dyn Cluster>,
+    pub watches: Arc<Watches>,
+}
 
 pub struct Engine {
     /// As the host's own account.
@@ -13,7 +23,11 @@ pub struct Engine {
     pub memory: MemoryBudget,
     /// This host's name in the Events that it reports.
     pub instance: String,
-    pub watches: Watches,
+    pub watches: Arc<Watches>,
+    /// The members that some plugin uses, by the digest of their kubeconfigs.
+    links: Mutex<HashMap<Digest, Weak<Link>>>,
+    /// By plugin. They are no part of a version.
+    member_grants: Mutex<HashMap<String, watch::Sender<Result<MemberGrant, Problem>>>>,
 }
 
 impl Engine {
@@ -30,13 +44,57 @@ impl Engine {
         instance: &str,
     ) -> Arc<Self> {
         Arc::new(Self {
-            watches: Watches::new(clock.clone(), memory.clone(), metrics.watches.clone()),
+            watches: Arc::new(Watches::new(clock.clone(), memory.clone(), metrics.watches.clone())),
+            links: Mutex::default(),
+            member_grants: Mutex::default(),
             cluster,
             clock,
             metrics,
             memory,
             instance: instance.into(),
         })
+    }
+
+    /// Says which members a plugin may use from now on, or why none. It holds for every version.
+    pub fn grant_members(&self, plugin: &str, grant: Result<MemberGrant, Problem>) {
+        self.with_member_grants(plugin, |grants| {
+            grants.send_if_modified(|last| std::mem::replace(last, grant.clone()) != grant)
+        });
+    }
+
+    /// For a plugin that has been removed.
+    pub fn forget_grants(&self, plugin: &str) {
+        self.member_grants.lock().remove(plugin);
+    }
+
+    pub(crate) fn member_grants(
+        &self,
+        plugin: &str,
+    ) -> watch::Receiver<Result<MemberGrant, Problem>> {
+        self.with_member_grants(plugin, watch::Sender::subscribe)
+    }
+
+    fn with_member_grants<T>(
+        &self,
+        plugin: &str,
+        work: impl FnOnce(&watch::Sender<Result<MemberGrant, Problem>>) -> T,
+    ) -> T {
+        let none = || watch::Sender::new(Grants::members_or_advice(None, plugin));
+        work(self.member_grants.lock().entry(plugin.into()).or_insert_with(none))
+    }
+
+    /// The link to the cluster that a kubeconfig names. Plugins with the same one share it.
+    pub(crate) fn link(&self, kubeconfig: &[u8]) -> Result<Arc<Link>, String> {
+        let (mut links, digest) = (self.links.lock(), Digest::of(kubeconfig));
+        links.retain(|_, link| link.strong_count() > 0);
+        if let Some(link) = links.get(&digest).and_then(Weak::upgrade) {
+            return Ok(link);
+        }
+        let (clock, memory) = (self.clock.clone(), self.memory.clone());
+        let watches = Arc::new(Watches::new(clock, memory, self.metrics.watches.clone()));
+        let link = Arc::new(Link { account: self.cluster.connect(kubeconfig)?, watches });
+        links.insert(digest, Arc::downgrade(&link));
+        Ok(link)
     }
 
     /// The time and a fresh seed, for one call.

@@ -48,9 +48,13 @@ async fn execute(writer: &mut Writer<'_>) -> Result<(), WriteError> {
         (Action::Rejoin(_), _) => rejoin(writer).await,
         (Action::Scale(_), _) => subresources::scale(writer, request(writer)?).await,
         (Action::Evict, Some(live)) => subresources::evict(writer, request(writer)?, &live).await,
-        (Action::Status(_) | Action::Approval(_) | Action::Finalizer { held: true, .. }, _) => {
-            change(writer, |_| true).await
-        }
+        (
+            Action::Status(_)
+            | Action::Approval(_)
+            | Action::RecordMembers { .. }
+            | Action::Finalizer { held: true, .. },
+            _,
+        ) => change(writer, |_| true).await,
         // A reply that shows no newly terminating object means that it is gone.
         (Action::Delete, Some(live)) => {
             change(writer, |after| after.terminating && is_newer(after, &live)).await
@@ -161,6 +165,7 @@ async fn guard_primary(writer: &mut Writer<'_>) -> Result<(), WriteError> {
         | Action::Status(_)
         | Action::Finalizer { .. }
         | Action::Scale(_)
+        | Action::RecordMembers { .. }
         | Action::Approval(_) => false,
     };
     // The request is spared on first creates; a needless one is collected, and not repeated.

@@ -16,7 +16,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 use windlass_cluster::WatchMetrics;
 use windlass_model::time::Millis;
-use windlass_model::{Action, Decision, Gauge, GuestError, PrimaryKey, TrapCause};
+use windlass_model::{Action, Decision, Gauge, GuestError, Member, PrimaryKey, TrapCause};
 
 const RESULTS: [&str; 4] = ["success", "requeue_after", "requeue", "error"];
 const VERBS: [&str; 9] = Action::SENT_VERBS;
@@ -58,6 +58,7 @@ pub(crate) struct Sample {
     pub paused: usize,
     pub gauges: Vec<(PrimaryKey, Arc<[Gauge]>)>,
     pub dropped_gauges: usize,
+    pub members: Arc<[Arc<Member>]>,
     pub blocked: bool,
     pub waiting_for_memory: usize,
     pub kinds: Vec<KindSample>,
@@ -177,6 +178,14 @@ fn by_kind(sample: &Sample, value: fn(&KindSample) -> usize) -> Vec<Series> {
     sample.kinds.iter().map(series).collect()
 }
 
+fn by_member(sample: &Sample) -> Vec<Series> {
+    let series = |member: &Arc<Member>| {
+        let is_ready = ConstGauge::new(i64::from(member.is_ready()));
+        (Some(("member", member.name.to_string())), Box::new(is_ready) as _)
+    };
+    sample.members.iter().map(series).collect()
+}
+
 type Definition = (&'static str, &'static str, fn(&Sample) -> Vec<Series>);
 
 #[rustfmt::skip]
@@ -208,6 +217,7 @@ const DEFINITIONS: &[Definition] = &[
     ("windlass_gauges_dropped", "The plugin's own series that are over the limit", |s| gauge(s.dropped_gauges as f64)),
     ("windlass_objects_waiting_for_memory", "Keys whose plans do not fit in the memory budget", |s| gauge(s.waiting_for_memory as f64)),
     ("windlass_plugin_blocked", "1 while a broken watch or a missing right stops all calls", |s| gauge(u8::from(s.blocked).into())),
+    ("windlass_member_ready", "1 while the plugin can read and write in a member", by_member),
     ("windlass_watch_healthy", "1 while the plugin's watches on a resource are current", |s| by_kind(s, |kind| kind.healthy.into())),
     ("windlass_cached_objects", "Objects in the plugin's caches of a resource", |s| by_kind(s, |kind| kind.objects)),
 ];

@@ -33,6 +33,9 @@ pub(crate) fn reconciled_on_request(pass: &Pass) -> Option<Event> {
     let (severity, result) = match &pass.outcome {
         Outcome::Conflicted => return None,
         Outcome::Failed(failure) => (Severity::Warning, format!("failed at {failure}")),
+        Outcome::Succeeded if pass.is_unfinished => {
+            (Severity::Normal, "its writes in a member are still under way".into())
+        }
         Outcome::Succeeded if writes.is_empty() => (Severity::Normal, "nothing to write".into()),
         Outcome::Succeeded => (Severity::Normal, writes.join(", ")),
     };

@@ -15,6 +15,8 @@ pub struct Pass {
     /// The writes that the server accepted, those of `report` included.
     pub sent: Vec<Sent>,
     pub outcome: Outcome,
+    /// Some of its writes wait for a member, or are still on their way there. Another pass follows.
+    pub is_unfinished: bool,
 }
 
 #[derive(Clone, Debug)]

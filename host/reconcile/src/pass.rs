@@ -1,70 +1,25 @@
 //! One pass over one key: call the plugin, subscribe to what it read, send its writes, and report
 //! what failed.
 
-use crate::executor::{self, WriteLog, Writer};
-use crate::failure::{self, WriteError};
-use crate::gauges::Gauges;
-use crate::metrics::PluginMetrics;
-use crate::plan_memory::{PlanMemory, Reservation};
+use crate::executor::WriteLog;
+use crate::plan_memory::Reservation;
 use crate::scheduler::{Effects, Job, PassResult};
-use crate::{
-    Observer, Outcome, Pass, Priority, Readers, Reconciler, Snapshot, TimeLimit, coarsen, notices,
-};
+use crate::sending::{Execution, execute};
+use crate::version::{Interrupt, Version};
+use crate::{Outcome, Pass, Priority, Snapshot, TimeLimit, coarsen, failure, notices};
 use futures::FutureExt;
-use parking_lot::Mutex;
-use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
-use tokio::sync::watch;
 use tracing::Instrument;
-use windlass_cluster::Recorder;
 use windlass_model::text::one_line;
 use windlass_model::{
-    DISRUPTION_BUDGET, Decision, Event, GuestError, Level, PrimaryKey, Read, Skip, TrapCause,
-    WriteFailure, decide, decide_report, guest_failure,
+    DISRUPTION_BUDGET, Decision, GuestError, Level, PrimaryKey, Skip, TrapCause, WriteFailure,
+    decide, decide_report,
 };
 
 /// How often `report-failure` is called for one failure, if its status write keeps conflicting.
 const REPORT_ATTEMPTS: usize = 3;
-
-/// What all of a plugin's passes share.
-pub(crate) struct Services {
-    pub observers: Vec<Arc<dyn Observer>>,
-    pub events: Recorder,
-    pub metrics: PluginMetrics,
-    pub memory: PlanMemory,
-    pub gauges: Mutex<Gauges>,
-}
-
-/// What the passes of one version share, from the switch to it.
-pub(crate) struct Version {
-    pub reconciler: Arc<Reconciler>,
-    pub readers: Mutex<Readers>,
-    services: Arc<Services>,
-}
-
-impl Version {
-    pub fn new(reconciler: Arc<Reconciler>, services: Arc<Services>) -> Arc<Self> {
-        Arc::new(Self { reconciler, readers: Mutex::default(), services })
-    }
-
-    fn report(&self, event: Option<Event>) {
-        event.inspect(|event| self.services.events.record(&self.reconciler.account, event));
-    }
-
-    /// An interrupted call runs on to its end, by when the key's next pass may have subscribed.
-    fn set_reads(&self, key: &PrimaryKey, reads: &[Read], interrupt: &Interrupt) {
-        let mut readers = self.readers.lock();
-        if interrupt.has_changed().is_ok_and(|changed| !changed) {
-            readers.set(key, reads);
-        }
-    }
-}
-
-/// Changes when the key may no longer be this version's, or the plugin is paused. A plan that is
-/// being written goes on, and anything short of that is dropped.
-pub(crate) type Interrupt = watch::Receiver<()>;
 
 pub(crate) async fn run(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> PassResult {
     let plugin = &version.reconciler.program.name;
@@ -92,7 +47,8 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     services.gauges.lock().record(&decision);
 
     let mut log = WriteLog::default();
-    let (outcome, failures) = execute(version, job, &decision, &mut log).await;
+    let Execution { outcome, failures, is_unfinished } =
+        execute(version, job, &decision, &mut log).await;
     let report = report(version, job, interrupt, &failures, &mut log).await;
     if let Outcome::Failed(failure) = &outcome {
         tracing::warn!(
@@ -105,7 +61,7 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     }
 
     let WriteLog { sent, mut own, settled, skipped, .. } = log;
-    let pass = Pass { decision, report, sent, outcome };
+    let pass = Pass { decision, report, sent, outcome, is_unfinished };
     if job.is_requested {
         version.report(notices::reconciled_on_request(&pass));
     }
@@ -114,8 +70,15 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     own.sort();
     let requeue_after = pass.decision.outcome.ok().and_then(|plan| plan.requeue_after);
     let waits_for_budget = failures.iter().any(|failure| failure.reason == DISRUPTION_BUDGET);
-    let effects =
-        Effects { sent: pass.sent, own, settled, waits_for_budget, requeue_after, missed_change };
+    let effects = Effects {
+        sent: pass.sent,
+        own,
+        settled,
+        waits_for_budget,
+        requeue_after,
+        missed_change,
+        is_unfinished,
+    };
     PassResult::Called(pass.outcome, Box::new(effects))
 }
 
@@ -230,9 +193,7 @@ fn subscribe(
     }
     let now = version.reconciler.snapshot();
     !seen.selects_as(&now)
-        || reads
-            .iter()
-            .any(|read| !seen.shares(&now, read.kind()) && read.differs(seen, &*now, primary))
+        || reads.iter().any(|read| !seen.shares(&now, read) && read.differs(seen, &*now, primary))
 }
 
 fn print_log(decision: &Decision) {
@@ -250,63 +211,6 @@ fn print_log(decision: &Decision) {
     }
 }
 
-/// Sends a decision's writes and Events in order. The outcome has the first failure, and the list
-/// has every write that failed.
-async fn execute(
-    version: &Version,
-    job: &Job,
-    decision: &Decision,
-    log: &mut WriteLog,
-) -> (Outcome, Vec<WriteFailure>) {
-    let (reconciler, mut failures) = (&*version.reconciler, Vec::new());
-    let plan = match &decision.outcome {
-        Ok(plan) => plan,
-        Err(error) => {
-            return (Outcome::Failed(guest_failure(error, &decision.redactor())), failures);
-        }
-    };
-    let independent = decision.program.manifest.independent_writes;
-    let mut events = plan.events.iter().peekable();
-    let mut emit_up_to = |writes: usize| {
-        while let Some(event) = events.next_if(|event| event.after_writes <= writes) {
-            version.services.events.record(&reconciler.account, event);
-        }
-    };
-    // Each call's writes have preconditions of their own.
-    log.latest.clear();
-    let (mut halted, mut first) = (HashSet::new(), None);
-    for (index, write) in plan.writes.iter().enumerate() {
-        tokio::task::coop::consume_budget().await;
-        emit_up_to(index);
-        if (decision.vouches_for_plan(write) && !halted.is_empty())
-            || halted.contains(&write.target)
-        {
-            continue;
-        }
-        let writer = Writer::new(reconciler, job, decision, write, log);
-        let Err(error) = executor::send(writer).await else { continue };
-        halted.insert(&write.target);
-        if let Some(failure) = error.failure(write, &decision.redactor()) {
-            failures.push(WriteFailure {
-                target: write.target.clone(),
-                reason: failure.reason.clone(),
-                message: failure.message.clone(),
-            });
-            first.get_or_insert(failure);
-        }
-        // Nothing may be written without the finalizer, and nothing can be without a server.
-        let no_reply = matches!(error, WriteError::Api(error) if error.has_no_reply());
-        if !independent || write.takes_finalizer() || no_reply {
-            break;
-        }
-    }
-    if halted.is_empty() || independent {
-        emit_up_to(usize::MAX);
-    }
-    let otherwise = if halted.is_empty() { Outcome::Succeeded } else { Outcome::Conflicted };
-    (first.map_or(otherwise, Outcome::Failed), failures)
-}
-
 /// Tells the plugin which writes failed, if any did, and carries out its answer.
 async fn report(
     version: &Arc<Version>,
@@ -322,7 +226,7 @@ async fn report(
     for _ in 0..REPORT_ATTEMPTS {
         let decision =
             last.insert(call(version, job, interrupt, Some(failures)).await.ok()?.decision);
-        match execute(version, job, decision, log).await.0 {
+        match execute(version, job, decision, log).await.outcome {
             Outcome::Conflicted => continue,
             Outcome::Failed(failure) => {
                 tracing::warn!(error = %one_line(&failure.message), "report-failure failed too")

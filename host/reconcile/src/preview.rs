@@ -6,6 +6,7 @@ mod holders;
 mod patience;
 
 use crate::executor::{Attempt, Basis, attempt};
+use crate::members::Members;
 use crate::{Calls, Priority, Reconciler};
 use bearing::Bearing;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -41,6 +42,7 @@ pub enum Asker {
 pub struct Previewer {
     program: Arc<Program>,
     account: Arc<dyn Cluster>,
+    members: Members,
     asker: Asker,
     calls: Calls,
     holders: Holders,
@@ -49,7 +51,11 @@ pub struct Previewer {
 
 impl Previewer {
     pub fn new(version: &Reconciler, asker: Asker) -> Self {
-        Self::with(version.program.clone(), version.account.clone(), asker, version.trials.clone())
+        let (program, account) = (version.program.clone(), version.account.clone());
+        Self {
+            members: version.members.clone(),
+            ..Self::with(program, account, asker, version.trials.clone())
+        }
     }
 
     pub fn offline(program: Arc<Program>, cluster: Arc<dyn Cluster>) -> Self {
@@ -58,7 +64,15 @@ impl Previewer {
 
     fn with(program: Arc<Program>, account: Arc<dyn Cluster>, asker: Asker, calls: Calls) -> Self {
         let holders = Holders::new(program.clone(), account.clone());
-        Self { program, account, asker, calls, holders, patience: Patience::default() }
+        Self {
+            program,
+            account,
+            members: Members::default(),
+            asker,
+            calls,
+            holders,
+            patience: Patience::default(),
+        }
     }
 
     /// Whether an object that the plugin does not watch may be there for it to inherit or adopt.
@@ -158,7 +172,15 @@ impl Previewer {
         bearing: Bearing,
         is_wanted: bool,
     ) -> Result<Trial, ApiError> {
-        let (account, takes_over) = (&*self.account, decision.takes_over(write));
+        let Some(account) = self.account_for(write) else {
+            return Ok(if self.asker == Asker::Offline {
+                Answer::NotAsked
+            } else {
+                Answer::Unclear
+            }
+            .into());
+        };
+        let (account, takes_over) = (&*account, decision.takes_over(write));
         let obstacle = match bearing.same_object {
             true => Some(Answer::Dependent),
             false => self.patience.obstacle(write),
@@ -172,7 +194,11 @@ impl Previewer {
             false => None,
             true => match Basis::fetch(account, decision, write, is_offline).await {
                 Ok(basis) => Some(basis),
-                Err(error) if takes_over && error.is_outage() => return Err(error),
+                Err(error)
+                    if takes_over && error.is_outage() && write.target.cluster.is_empty() =>
+                {
+                    return Err(error);
+                }
                 Err(error) if error.code == 403 => return Ok(Answer::NotAllowed.into()),
                 Err(_) => return Ok(Answer::Unclear.into()),
             },
@@ -180,7 +206,7 @@ impl Previewer {
         let Some(before) = basis.as_ref().map(|it| &it.live).or(write.before.as_deref()) else {
             return Ok(match obstacle {
                 Some(answer) => answer.into(),
-                None => self.ask(decision, write, None, bearing).await.0.into(),
+                None => self.ask(account, decision, write, None, bearing).await.0.into(),
             });
         };
         let sent = || basis.as_ref().map(|it| it.applied.clone()).or_else(|| write.sent());
@@ -200,18 +226,26 @@ impl Previewer {
                 return Ok(unasked);
             }
         }
-        let (answer, stored) = self.ask(decision, write, basis.as_ref(), bearing).await;
+        let (answer, stored) = self.ask(account, decision, write, basis.as_ref(), bearing).await;
         Ok(trial(answer, stored))
+    }
+
+    fn account_for(&self, write: &Write) -> Option<Arc<dyn Cluster>> {
+        match write.target.cluster.as_str() {
+            "" => Some(self.account.clone()),
+            name => self.members.roster().ready(name).map(|member| member.link.account.clone()),
+        }
     }
 
     async fn ask(
         &self,
+        account: &dyn Cluster,
         decision: &Decision,
         write: &Write,
         basis: Option<&Basis>,
         bearing: Bearing,
     ) -> (Answer, Option<Value>) {
-        let tried = self.patience.wait_for(write, attempt(&*self.account, decision, write, basis));
+        let tried = self.patience.wait_for(write, attempt(account, decision, write, basis));
         let answer = match tried.await {
             Some(Attempt::Accepted(stored)) => {
                 let filter = &self.program.filters[write.kind];
@@ -239,7 +273,7 @@ impl Previewer {
 
     /// Whether the plan's other writes could turn this refusal into a success.
     fn may_be_cured(&self, error: &ApiError, bearing: Bearing) -> bool {
-        let makes_namespaces = self.program.manifest.kinds().any(|used| {
+        let makes_namespaces = self.program.manifest.all_kinds().any(|used| {
             used.kind().is_namespace() && (used.grants(Access::Create) || used.grants(Access::Own))
         });
         // Another primary's plan, or a later pass, may make the namespace.

@@ -27,15 +27,20 @@ pub fn coarsen(mut reads: Vec<Read>) -> Vec<Read> {
     if reads.len() <= MAX_SCANS {
         return reads;
     }
-    let mut counts: BTreeMap<KindIndex, (usize, usize)> = BTreeMap::new();
+    let place = |read: &Read| (SmolStr::new(read.split().0), read.kind());
+    let mut counts: BTreeMap<_, (usize, usize)> = BTreeMap::new();
     for read in &reads {
-        let is_scan = read.search().is_some_and(Search::is_scan);
-        let (all, scans) = counts.entry(read.kind()).or_default();
+        let is_scan = read.split().1.search().is_some_and(Search::is_scan);
+        let (all, scans) = counts.entry(place(read)).or_default();
         (*all, *scans) = (*all + 1, *scans + usize::from(is_scan));
     }
     counts.retain(|_, (all, scans)| *all > MAX_READS || *scans > MAX_SCANS);
-    reads.retain(|read| !counts.contains_key(&read.kind()));
-    reads.extend(counts.into_keys().map(|kind| Read::Search(everything(kind, None))));
+    reads.retain(|read| !counts.contains_key(&place(read)));
+    reads.extend(
+        counts
+            .into_keys()
+            .map(|(cluster, kind)| Read::Search(everything(kind, None)).within(&cluster)),
+    );
     reads
 }
 
@@ -69,12 +74,15 @@ pub struct Readers {
     buckets: HashMap<Bucket, BTreeMap<u64, Arc<Search>>>,
     serials: u64,
     subscriptions: usize,
+    /// The same for the reads in each member.
+    members: HashMap<SmolStr, Readers>,
 }
 
 #[derive(Default)]
 struct Subscribed {
     gets: Box<[u64]>,
     searches: Box<[Arc<Search>]>,
+    members: Box<[SmolStr]>,
 }
 
 struct Searchers {
@@ -87,7 +95,21 @@ impl Readers {
     /// Replaces the key's subscriptions. `Read::Owned` needs none: a child names its owner.
     pub fn set<'a>(&mut self, key: &PrimaryKey, reads: impl IntoIterator<Item = &'a Read>) {
         self.forget(key);
-        let reads: Vec<&Read> = reads.into_iter().collect();
+        let mut by_cluster: BTreeMap<&str, Vec<&Read>> = BTreeMap::new();
+        for (cluster, read) in reads.into_iter().map(Read::split) {
+            by_cluster.entry(cluster).or_default().push(read);
+        }
+        self.set_here(key, by_cluster.remove("").unwrap_or_default());
+        if !by_cluster.is_empty() {
+            let members = by_cluster.keys().map(SmolStr::new).collect();
+            self.subscribed.entry(key.clone()).or_default().members = members;
+        }
+        for (member, reads) in by_cluster {
+            self.members.entry(member.into()).or_default().set_here(key, reads);
+        }
+    }
+
+    fn set_here(&mut self, key: &PrimaryKey, reads: Vec<&Read>) {
         if reads.len() > FEW_READS && self.subscriptions + reads.len() > MAX_SUBSCRIPTIONS {
             let kinds: BTreeSet<KindIndex> = reads.iter().map(|read| read.kind()).collect();
             let whole = kinds.into_iter().map(|kind| Read::Search(everything(kind, None)));
@@ -102,13 +124,17 @@ impl Readers {
             match read {
                 Read::Get(kind, target) => gets.push(get_term(*kind, target)),
                 Read::Search(search) => searches.push(self.join(key, search)),
-                Read::Owned(_) | Read::Served(_) => {}
+                Read::Owned(_) | Read::Served(_) | Read::InMember(..) => {}
             }
         }
         self.gets.extend(gets.iter().map(|term| (*term, key.clone())));
         self.subscriptions += gets.len() + searches.len();
         if !gets.is_empty() || !searches.is_empty() {
-            let subscribed = Subscribed { gets: gets.into(), searches: searches.into() };
+            let subscribed = Subscribed {
+                gets: gets.into(),
+                searches: searches.into(),
+                members: Box::default(),
+            };
             self.subscribed.insert(key.clone(), subscribed);
         }
     }
@@ -159,7 +185,15 @@ impl Readers {
     }
 
     pub fn forget(&mut self, key: &PrimaryKey) {
-        let Subscribed { gets, searches } = self.subscribed.remove(key).unwrap_or_default();
+        let Subscribed { gets, searches, members } =
+            self.subscribed.remove(key).unwrap_or_default();
+        for member in members {
+            let Some(readers) = self.members.get_mut(&member) else { continue };
+            readers.forget(key);
+            if readers.subscribed.is_empty() {
+                self.members.remove(&member);
+            }
+        }
         self.subscriptions -= gets.len() + searches.len();
         for term in gets {
             self.gets.remove(&(term, key.clone()));
@@ -191,6 +225,7 @@ impl Readers {
     pub(crate) fn to_wake(
         &self,
         program: &Program,
+        cluster: &str,
         kind: KindIndex,
         change: &Change,
         selects: impl Fn(&str) -> bool,
@@ -198,6 +233,19 @@ impl Readers {
         let (manifest, used) = (&program.manifest, program.manifest.kind_at(kind));
         let is_news = |it: &&Arc<Object>| program.reach.sees(used, &it.key) && !change.is_unseen();
         let Some(object) = change.sides().next().filter(is_news) else { return Vec::new() };
+        if !cluster.is_empty() {
+            // An owner reference there names an object of that cluster.
+            let tracked =
+                change.sides().filter(|it| it.controller().is_some_and(|it| it.tracked.is_some()));
+            let owners = tracked.flat_map(|side| PrimaryKey::of_owners(side, manifest));
+            let readers = self.members.get(cluster).map(|it| it.concerned(kind, change));
+            return readers
+                .into_iter()
+                .flatten()
+                .chain(owners)
+                .map(|key| (key, Trigger::Change))
+                .collect();
+        }
         let mut readers = self.concerned(kind, change);
         if let Some(namespace) = used.namespace_of(&object.key).filter(|it| !selects(it)) {
             // It is visible only to a primary there that is being cleaned up.

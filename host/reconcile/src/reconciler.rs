@@ -1,71 +1,19 @@
 //! A program joined to the cluster: its account, its caches, and whether it may be called.
 
+use crate::engine::Link;
+use crate::members::Members;
+use crate::relay::{Relay, Sink};
 use crate::{Availability, Calls, Engine, Priority, Snapshot};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use tokio::sync::Notify;
-use windlass_cluster::{
-    ApiError, Change, Cluster, Collection, Health, Listener, Subscription, Task,
-};
+use std::time::Duration;
+use windlass_cluster::{ApiError, Cluster, Collection, Health, Subscription, Task};
 use windlass_model::{
-    Decision, Key, KindIndex, Moment, Object, PrimaryKey, Problem, ProblemKind, Program, Read,
-    Skip, decide,
+    Decision, Key, KindIndex, Member, MemberState, Moment, Object, PrimaryKey, Problem,
+    ProblemKind, Program, Read, Skip, decide,
 };
-
-/// Hears from a reconciler's watches and reviews, once a runner uses it.
-pub(crate) trait Sink: Send + Sync {
-    fn changed(&self, kind: KindIndex, change: &Change);
-    /// A namespace has come into the `namespaceSelector`, or left it.
-    fn selection_changed(&self, namespace: &Change);
-    fn availability_changed(&self);
-}
-
-#[derive(Default)]
-pub(crate) struct Relay {
-    pub sink: RwLock<Option<Arc<dyn Sink>>>,
-    /// As the last review found it.
-    pub reviewed: Mutex<Availability>,
-    pub health_changed: Notify,
-    pub review_due: Notify,
-}
-
-impl Relay {
-    fn sink(&self) -> Option<Arc<dyn Sink>> {
-        self.sink.read().clone()
-    }
-
-    pub fn availability_changed(&self) {
-        self.health_changed.notify_waiters();
-        self.sink().inspect(|sink| sink.availability_changed());
-    }
-}
-
-pub(crate) struct KindListener {
-    pub relay: Arc<Relay>,
-    /// None for the watch on the selected namespaces.
-    pub kind: Option<KindIndex>,
-}
-
-impl Listener for KindListener {
-    fn changed(&self, change: &Change) {
-        let Some(sink) = self.relay.sink() else { return };
-        match self.kind {
-            Some(kind) => sink.changed(kind, change),
-            None if change.sides().count() == 1 => sink.selection_changed(change),
-            None => {}
-        }
-    }
-
-    fn health_changed(&self) {
-        self.relay.availability_changed();
-    }
-
-    fn review(&self) {
-        self.relay.review_due.notify_one();
-    }
-}
 
 pub struct Reconciler {
     pub program: Arc<Program>,
@@ -78,6 +26,7 @@ pub struct Reconciler {
     pub(crate) watches: Vec<Vec<Subscription>>,
     /// Those that the `namespaceSelector` picks, if there is one.
     pub(crate) namespaces: Option<Subscription>,
+    pub(crate) members: Members,
     pub(crate) relay: Arc<Relay>,
     /// Stands in for the caches of namespaces that it has never been able to list.
     pub(crate) empty_before: Mutex<BTreeSet<SmolStr>>,
@@ -105,6 +54,38 @@ impl Reconciler {
         *self.relay.sink.write() = Some(sink);
     }
 
+    /// By name.
+    pub fn members(&self) -> Arc<[Arc<Member>]> {
+        self.members.roster().members.clone()
+    }
+
+    /// Returns once no member is being listed for the first time, or after this long.
+    pub async fn members_listed(&self, within: Duration) {
+        let listed = async {
+            loop {
+                let changed = self.relay.health_changed.notified();
+                if self.members().iter().all(|member| member.state != MemberState::Connecting) {
+                    return;
+                }
+                changed.await;
+            }
+        };
+        let _ = tokio::time::timeout(within, listed).await;
+    }
+
+    /// As the plugin's account.
+    pub(crate) fn hub(&self) -> Link {
+        Link { account: self.account.clone(), watches: self.engine.watches.clone() }
+    }
+
+    /// The way to the hub, or to a member that is ready.
+    pub(crate) fn reach(&self, cluster: &str) -> Option<Link> {
+        match cluster {
+            "" => Some(self.hub()),
+            name => self.members.roster().ready(name).map(|member| Link::clone(&member.link)),
+        }
+    }
+
     /// Has its kinds and rights checked now.
     pub fn review(&self) {
         self.relay.review_due.notify_one();
@@ -112,6 +93,9 @@ impl Reconciler {
 
     pub fn availability(&self) -> Availability {
         let mut availability = self.relay.reviewed.lock().clone();
+        let roster = self.members.roster();
+        availability.members_revision = roster.revision;
+        availability.problem = availability.problem.or_else(|| roster.problem.clone());
         let of_kinds = self.watches.iter().enumerate();
         let of_kinds = of_kinds.flat_map(|(kind, all)| all.iter().map(move |it| (Some(kind), it)));
         for (kind, watch) in of_kinds.chain(self.namespaces.iter().map(|watch| (None, watch))) {
@@ -189,8 +173,13 @@ impl Reconciler {
             (!absent.contains(&kind)).then(|| watches.iter().map(Subscription::store).collect())
         });
         let selected = self.namespaces.as_ref().map(Subscription::store);
-        let program = self.program.clone();
-        Arc::new(Snapshot { program, stores: stores.collect(), selected, hidden, unknown })
+        let (program, roster) = (self.program.clone(), self.members.roster());
+        let ready = roster.all_ready().map(|(name, member)| {
+            (name.clone(), Arc::new(Snapshot::of_stores(&program, name, member.stores())))
+        });
+        let (members, of_members) = (roster.members.clone(), ready.collect());
+        let hub = Snapshot::of_stores(&program, "", stores.collect());
+        Arc::new(Snapshot { selected, hidden, unknown, members, of_members, ..hub })
     }
 
     /// One object as it is now, unless its namespace is unavailable.
@@ -218,39 +207,68 @@ impl Reconciler {
 
     /// Has the caches index the labels that these reads search by, and keep the totals they count.
     pub(crate) fn index_for(&self, reads: &[Read]) {
-        for search in reads.iter().filter_map(Read::search) {
+        let roster = self.members.roster();
+        for (cluster, search) in
+            reads.iter().map(Read::split).filter_map(|(it, read)| Some((it, read.search()?)))
+        {
             let is_searched = |watch: &&Subscription| {
                 let watched = &watch.collection().namespace;
                 watched.is_none() || search.namespace.is_none() || *watched == search.namespace
             };
-            let searched = self.watches[search.kind].iter().filter(is_searched);
+            let watches = match cluster {
+                "" => self.watches_of(search.kind),
+                name => roster.ready(name).map_or(&[][..], |member| member.watches_of(search.kind)),
+            };
+            let searched = watches.iter().filter(is_searched);
             searched.for_each(|watch| watch.cache().index_for(search));
         }
     }
 
-    /// Whether the caches hold exactly what a fresh list shows. It lists every kind, so it is for
-    /// tests and the harness.
+    /// Whether the caches hold exactly what a fresh list shows, those of ready members too. It lists
+    /// every kind, so it is for tests and the harness.
     pub async fn caught_up(&self) -> Result<bool, ApiError> {
-        let checks = self.subscriptions().map(|watch| self.is_current(watch));
-        Ok(!futures::future::try_join_all(Vec::from_iter(checks)).await?.contains(&false))
+        let (manifest, roster) = (&self.program.manifest, self.members.roster());
+        let is_optional = |cluster: &str, watch: &Subscription| {
+            let found = manifest.find_in(cluster, &watch.collection().resource.kind);
+            found.is_some_and(|(_, used)| used.optional)
+        };
+        let mut checks = Vec::new();
+        for watch in self.subscriptions() {
+            checks.push(is_current(self.account.clone(), watch, is_optional("", watch)));
+        }
+        for watch in roster.secrets.iter() {
+            checks.push(is_current(self.engine.cluster.clone(), watch, false));
+        }
+        for (name, member) in roster.all_ready() {
+            for watch in member.subscriptions() {
+                checks.push(is_current(
+                    member.link.account.clone(),
+                    watch,
+                    is_optional(name, watch),
+                ));
+            }
+        }
+        let all_current = !futures::future::try_join_all(checks).await?.contains(&false);
+        Ok(all_current && self.members.is_settled())
     }
+}
 
-    async fn is_current(&self, watch: &Subscription) -> Result<bool, ApiError> {
-        let Collection { resource, filter, .. } = watch.collection();
-        let listed = self.account.list(watch.collection()).await;
-        let is_absent = matches!(watch.health(), Health::NotServed(_));
-        let is_optional =
-            self.program.manifest.find(&resource.kind).is_some_and(|(_, it)| it.optional);
-        let mut objects = match listed {
-            Err(error) if error.is_not_found() && is_optional => return Ok(is_absent),
-            listed => listed?.objects,
-        };
-        objects.retain(|object| filter.admits(object));
-        let store = watch.store();
-        let is_cached = |listed: &Arc<Object>| {
-            let held = store.get(&listed.key);
-            held.is_some_and(|held| held.resource_version == listed.resource_version)
-        };
-        Ok(!is_absent && store.len() == objects.len() && objects.iter().all(is_cached))
-    }
+async fn is_current(
+    account: Arc<dyn Cluster>,
+    watch: &Subscription,
+    is_optional: bool,
+) -> Result<bool, ApiError> {
+    let listed = account.list(watch.collection()).await;
+    let is_absent = matches!(watch.health(), Health::NotServed(_));
+    let mut objects = match listed {
+        Err(error) if error.is_not_found() && is_optional => return Ok(is_absent),
+        listed => listed?.objects,
+    };
+    objects.retain(|object| watch.collection().filter.admits(object));
+    let store = watch.store();
+    let is_cached = |listed: &Arc<Object>| {
+        let held = store.get(&listed.key);
+        held.is_some_and(|held| held.resource_version == listed.resource_version)
+    };
+    Ok(!is_absent && store.len() == objects.len() && objects.iter().all(is_cached))
 }

@@ -5,7 +5,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use smol_str::SmolStr;
 use std::collections::BTreeMap;
 use windlass_cluster::{ApiError, Cluster, Permission, Served};
-use windlass_model::{KindUse, Problem, ProblemKind, Program, Resource, marks};
+use windlass_model::{KindUse, Problem, ProblemKind, Program, Resource, Right, marks};
 
 /// Access reviews in flight at once for one plugin.
 const REVIEWS_AT_ONCE: usize = 16;
@@ -25,8 +25,9 @@ pub(crate) async fn availability(
     program: &Program,
     wanted: impl Fn(&Permission) -> bool,
 ) -> Result<Availability, Problem> {
+    let rights = program.manifest.rights().into_iter().chain(program.reach.right()).collect();
     let (kinds, missing) =
-        tokio::join!(kinds(account, program), missing_rights(account, program, wanted));
+        tokio::join!(kinds(account, program, ""), missing_rights(account, program, rights, wanted));
     let mut availability = Availability::default();
     let missing = match kinds.and(missing) {
         Ok(missing) => missing,
@@ -44,17 +45,48 @@ pub(crate) async fn availability(
     Ok(availability)
 }
 
-/// Checks each kind of the manifest against discovery.
-pub(crate) async fn kinds(account: &dyn Cluster, program: &Program) -> Result<(), Problem> {
-    let manifest = &program.manifest;
+/// Checks a member's kinds and its credential's rights or, if not `in_full`, only that it answers.
+pub(crate) async fn member(
+    account: &dyn Cluster,
+    program: &Program,
+    name: &str,
+    in_full: bool,
+) -> Result<(), Problem> {
+    let rights = program.manifest.member_rights();
+    let first = scopes(program, &rights[0].resource).into_iter().next().flatten();
+    let is_probe = |it: &Permission| it.verb == "watch" && it.namespace == first;
+    // One request tells a server that is down, and does so soonest.
+    let mut missing = missing_rights(account, program, rights[..1].to_vec(), is_probe).await?;
+    if in_full {
+        kinds(account, program, name).await?;
+        missing = missing_rights(account, program, rights, |_| true).await?;
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "its credential may not {}; apply there the RBAC that `windlass pack --member` prints",
+        name_rights(&missing)
+    );
+    Err(Problem { kind: ProblemKind::Forbidden, message })
+}
+
+/// Checks each kind that the manifest has in this cluster against discovery.
+pub(crate) async fn kinds(
+    account: &dyn Cluster,
+    program: &Program,
+    cluster: &str,
+) -> Result<(), Problem> {
+    let kinds = Vec::from_iter(program.manifest.kinds_in(cluster).map(|(_, used)| used));
     let discover = |used: &KindUse| {
         let kind = used.kind();
         async move { account.discover(&kind).await }
     };
-    let served = futures::future::try_join_all(manifest.kinds().map(discover).collect::<Vec<_>>())
-        .await
-        .map_err(unanswered)?;
-    for (used, served) in manifest.kinds().zip(served) {
+    let served =
+        futures::future::try_join_all(kinds.iter().copied().map(discover).collect::<Vec<_>>())
+            .await
+            .map_err(unanswered)?;
+    for (used, served) in kinds.into_iter().zip(served) {
         if served.is_none() && used.optional {
             continue;
         }
@@ -103,17 +135,12 @@ pub(crate) fn scopes(program: &Program, resource: &Resource) -> Vec<Option<SmolS
 async fn missing_rights(
     account: &dyn Cluster,
     program: &Program,
+    rights: Vec<Right>,
     wanted: impl Fn(&Permission) -> bool,
 ) -> Result<Vec<Permission>, Problem> {
     let mut permissions = Vec::new();
     // Few servers enforce the right to update finalizers, so its lack stops nothing here.
-    for right in program
-        .manifest
-        .rights()
-        .into_iter()
-        .chain(program.reach.right())
-        .filter(|right| right.subresource != Some("finalizers"))
-    {
+    for right in rights.into_iter().filter(|right| right.subresource != Some("finalizers")) {
         for namespace in scopes(program, &right.resource) {
             permissions.extend(right.verbs.iter().map(|verb| Permission {
                 verb,
@@ -136,20 +163,21 @@ async fn missing_rights(
     Ok(answers.into_iter().flatten().collect())
 }
 
-fn forbidden(program: &Program, missing: &[Permission]) -> Problem {
+fn name_rights(missing: &[Permission]) -> String {
     let named: Vec<_> = missing.iter().take(NAMED_RIGHTS).map(Permission::to_string).collect();
-    let more = missing
-        .len()
-        .checked_sub(NAMED_RIGHTS)
-        .filter(|more| *more > 0)
-        .map(|more| format!(" (and {more} more)"));
+    match missing.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} (and {more} more)", named.join(", ")),
+    }
+}
+
+fn forbidden(program: &Program, missing: &[Permission]) -> Problem {
     let message = format!(
-        "ServiceAccount {}/{} may not {}{}; apply the RBAC that `windlass pack` prints, and the \
+        "ServiceAccount {}/{} may not {}; apply the RBAC that `windlass pack` prints, and the \
          plugin will start by itself",
         program.reach.host_namespace,
         marks::service_account(&program.name),
-        named.join(", "),
-        more.unwrap_or_default(),
+        name_rights(missing),
     );
     Problem { kind: ProblemKind::Forbidden, message }
 }

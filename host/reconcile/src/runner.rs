@@ -1,11 +1,13 @@
 //! Drives one plugin's scheduler: feeds it changes and the time, and carries out what it asks for.
 
 use crate::assignment::{Assignment, Side, Stage};
+use crate::late_writes::LateWrites;
 use crate::metrics::{KindSample, PluginMetrics, Sample, Sampled};
-use crate::pass::{self, Services, Version};
+use crate::pass;
 use crate::plan_memory::PlanMemory;
-use crate::reconciler::Sink;
+use crate::relay::Sink;
 use crate::scheduler::{Command, Event, PassResult, Scheduler};
+use crate::version::{Services, Version};
 use crate::{Observer, Reconciler, Trigger};
 use parking_lot::Mutex;
 use std::sync::{Arc, Weak};
@@ -76,6 +78,12 @@ impl Driver {
         self.step(&mut self.state.lock(), event);
     }
 
+    /// For a key whose writes have ended after its pass.
+    fn call_again(&self, key: PrimaryKey) {
+        self.send(Event::Changed(ChangeId::default(), vec![(key, Trigger::OwnWrite)]));
+        self.progress.notify_waiters();
+    }
+
     fn check_availability(&self, state: &mut State) {
         let before = state.assignment.clone();
         let Assignment { active, stage } = &mut state.assignment;
@@ -91,8 +99,9 @@ impl Driver {
                 self.step(state, Event::Moved(now.policy(), now.keys_of(side)));
             } else if was.availability.lost_since(&side.availability).is_some()
                 || was.availability.absent != side.availability.absent
+                || was.availability.members_revision != side.availability.members_revision
             {
-                // Any key may have read from a namespace that is back, or asked about a kind.
+                // Any key may have read from a namespace that is back, or asked about a kind or a member.
                 self.step(state, Event::Requeue(now.keys_of(side)));
             }
         }
@@ -137,7 +146,9 @@ impl Driver {
     async fn until_idle(&self) {
         loop {
             let progress = self.progress.notified();
-            if self.state.lock().scheduler.is_idle(self.clock.now()) {
+            if self.services.late_writes.is_empty()
+                && self.state.lock().scheduler.is_idle(self.clock.now())
+            {
                 return;
             }
             progress.await;
@@ -160,6 +171,7 @@ impl Driver {
                         };
                         if matches!(result, PassResult::Absent) {
                             driver.services.gauges.lock().forget(&job.key);
+                            driver.services.late_writes.take(&job.key);
                         }
                         driver.send(Event::Finished(job.key, result));
                     });
@@ -199,9 +211,11 @@ impl Inbox {
 }
 
 impl Sink for Inbox {
-    fn changed(&self, kind: KindIndex, change: &Change) {
+    fn changed(&self, cluster: &str, kind: KindIndex, change: &Change) {
         self.wake(change.id(), |Version { reconciler, readers, .. }| {
-            readers.lock().to_wake(&reconciler.program, kind, change, |it| reconciler.selects(it))
+            readers
+                .lock()
+                .to_wake(&reconciler.program, cluster, kind, change, |it| reconciler.selects(it))
         });
     }
 
@@ -219,7 +233,7 @@ impl Sink for Inbox {
                     false => view.find(&Search::all(kind, Some(name.clone()))),
                 };
                 for change in objects.into_iter().map(|it| Change { old: None, new: Some(it) }) {
-                    keys.extend(readers.to_wake(program, kind, &change, |_| true));
+                    keys.extend(readers.to_wake(program, "", kind, &change, |_| true));
                 }
             }
             keys
@@ -265,10 +279,17 @@ impl Sampled for Driver {
             throttled,
             paused,
             gauges: gauges.all(),
+            members: reconciler.members(),
             dropped_gauges: gauges.dropped(),
             blocked: state.assignment.problem().is_some(),
             kinds: kinds.collect(),
         }
+    }
+}
+
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.driver.services.late_writes.close();
     }
 }
 
@@ -277,26 +298,30 @@ impl Runner {
     pub fn start(reconciler: Arc<Reconciler>, options: RunnerOptions) -> Self {
         let engine = &reconciler.engine;
         let controller = format!("windlass.dev/{}", reconciler.program.name);
-        let services = Arc::new(Services {
-            observers: options.observers,
-            events: Recorder::start(engine.clock.clone(), &controller, &engine.instance),
-            metrics: PluginMetrics::default(),
-            memory: PlanMemory::new(engine.memory.clone()),
-            gauges: Mutex::default(),
-        });
-        let version = Version::new(reconciler.clone(), services.clone());
-        let active = Side { version, availability: Default::default() };
-        let driver = Arc::new(Driver {
-            state: Mutex::new(State {
-                scheduler: Scheduler::default(),
-                assignment: Assignment { active, stage: None },
-            }),
-            clock: engine.clock.clone(),
-            services,
-            poll: Notify::new(),
-            progress: Notify::new(),
-            report_changed: watch::Sender::new(()),
-            interrupt: watch::Sender::new(()),
+        let driver = Arc::new_cyclic(|driver: &Weak<Driver>| {
+            let driver = driver.clone();
+            let services = Arc::new(Services {
+                observers: options.observers,
+                events: Recorder::start(engine.clock.clone(), &controller, &engine.instance),
+                metrics: PluginMetrics::default(),
+                memory: PlanMemory::new(engine.memory.clone()),
+                gauges: Mutex::default(),
+                late_writes: LateWrites::new(move |key| {
+                    _ = driver.upgrade().map(|it| it.call_again(key))
+                }),
+            });
+            let version = Version::new(reconciler.clone(), services.clone());
+            let active = Side { version, availability: Default::default() };
+            let assignment = Assignment { active, stage: None };
+            Driver {
+                state: Mutex::new(State { scheduler: Scheduler::default(), assignment }),
+                clock: engine.clock.clone(),
+                services,
+                poll: Notify::new(),
+                progress: Notify::new(),
+                report_changed: watch::Sender::new(()),
+                interrupt: watch::Sender::new(()),
+            }
         });
         engine.metrics.sample(Arc::downgrade(&driver) as Weak<dyn Sampled>);
         let runner = Self { _dispatcher: Task::spawn(driver.clone().dispatch()), driver };
@@ -350,6 +375,7 @@ impl Runner {
             absent_kinds: absent
                 .map(|it| version.reconciler.program.manifest.kind_at(*it).kind())
                 .collect(),
+            members: version.reconciler.members().to_vec(),
             problem: assignment.problem().cloned(),
             partial: assignment.partial(),
             stage,

@@ -63,6 +63,7 @@ pub enum Command {
 }
 
 /// A pass to start. Each must be answered with [`Event::Finished`].
+#[derive(Clone)]
 pub struct Job {
     pub key: PrimaryKey,
     pub priority: Priority,
@@ -105,6 +106,8 @@ pub struct Effects {
     pub waits_for_budget: bool,
     /// Something that it read changed before it had subscribed.
     pub missed_change: bool,
+    /// Some writes have no outcome yet, so its success proves nothing. That will bring a change.
+    pub is_unfinished: bool,
 }
 
 /// What is kept about a key between passes.
@@ -426,8 +429,10 @@ impl Scheduler {
                 earlier.map_or(at_once, |earlier| back_off(CONFLICT, earlier))
             }
             Outcome::Succeeded => {
-                self.failing.remove(key);
-                (history.failures, history.conflicts) = (0, 0);
+                if !effects.is_unfinished {
+                    self.failing.remove(key);
+                    (history.failures, history.conflicts) = (0, 0);
+                }
                 history.settled = Some(effects.settled);
                 if !effects.sent.is_empty() {
                     history.trigger = Trigger::OwnWrite;

@@ -1,13 +1,14 @@
 //! The frozen view that one call reads.
 
 use smol_str::SmolStr;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use windlass_cluster::Store;
 use windlass_model::{
-    Key, Kind, KindIndex, Object, Primary, PrimaryKey, Program, Read, Search, View,
+    Key, Kind, KindIndex, Member, Object, Primary, PrimaryKey, Program, Read, Search, View,
 };
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub(crate) program: Arc<Program>,
     /// By kind, and then by namespace in order, if the kind has a watch per namespace. There are
@@ -19,9 +20,24 @@ pub struct Snapshot {
     pub(crate) hidden: BTreeSet<SmolStr>,
     /// Those of them that may hold objects.
     pub(crate) unknown: BTreeSet<SmolStr>,
+    /// The name of the member that this is of; empty for the hub.
+    pub(crate) cluster: SmolStr,
+    pub(crate) members: Arc<[Arc<Member>]>,
+    /// Those of them that are ready.
+    pub(crate) of_members: BTreeMap<SmolStr, Arc<Self>>,
 }
 
 impl Snapshot {
+    pub(crate) fn of_stores(
+        program: &Arc<Program>,
+        cluster: &str,
+        stores: Vec<Option<Vec<Arc<Store>>>>,
+    ) -> Self {
+        let (selected, hidden, unknown, members, of_members) = Default::default();
+        let (program, cluster) = (program.clone(), cluster.into());
+        Self { program, stores, selected, hidden, unknown, cluster, members, of_members }
+    }
+
     /// What the program would see of a cluster with just these objects, and without these of its
     /// optional kinds. A `namespaceSelector` picks from the Namespaces among the objects.
     pub fn of_objects(
@@ -29,29 +45,53 @@ impl Snapshot {
         objects: impl IntoIterator<Item = (Kind, Arc<Object>)>,
         absent: &[Kind],
     ) -> Arc<Self> {
-        let (manifest, selector) = (&program.manifest, program.reach.selector.as_ref());
-        let mut stores = vec![Store::default(); manifest.kinds().count()];
-        let mut selected = Store::default();
+        let (objects, selector) = (Vec::from_iter(objects), program.reach.selector.as_ref());
+        let selected = selector.map(|selector| {
+            let mut store = Store::default();
+            let picked =
+                objects.iter().filter(|(kind, it)| kind.is_namespace() && selector.matches(it));
+            picked.for_each(|(_, namespace)| _ = store.insert(namespace.clone()));
+            Arc::new(store)
+        });
+        Arc::new(Self { selected, ..Self::holding(program, "", objects, absent) })
+    }
+
+    /// The same with one more member which, if it is ready, has just these objects.
+    pub fn with_member(
+        self: Arc<Self>,
+        member: Member,
+        objects: impl IntoIterator<Item = (Kind, Arc<Object>)>,
+        absent: &[Kind],
+    ) -> Arc<Self> {
+        let mut hub = Arc::unwrap_or_clone(self);
+        if member.is_ready() {
+            let there = Self::holding(&hub.program, &member.name, objects, absent);
+            hub.of_members.insert(member.name.clone(), Arc::new(there));
+        }
+        let mut members = Vec::from_iter(hub.members.iter().cloned().chain([Arc::new(member)]));
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        Arc::new(Self { members: members.into(), ..hub })
+    }
+
+    fn holding(
+        program: &Arc<Program>,
+        cluster: &str,
+        objects: impl IntoIterator<Item = (Kind, Arc<Object>)>,
+        absent: &[Kind],
+    ) -> Self {
+        let manifest = &program.manifest;
+        let mut stores = vec![Store::default(); manifest.all_kinds().count()];
         for (kind, object) in objects {
-            if kind.is_namespace() && selector.is_some_and(|selector| selector.matches(&object)) {
-                selected.insert(object.clone());
-            }
-            if let Some((index, _)) = manifest.find(&kind)
+            if let Some((index, _)) = manifest.find_in(cluster, &kind)
                 && let Some(object) = program.filters[index].admit(object)
             {
                 stores[index].insert(object);
             }
         }
-        let stores = manifest.kinds().zip(stores).map(|(used, store)| {
+        let stores = manifest.all_kinds().zip(stores).map(|(used, store)| {
             (!used.optional || !absent.contains(&used.kind())).then(|| vec![Arc::new(store)])
         });
-        Arc::new(Self {
-            program: program.clone(),
-            stores: stores.collect(),
-            selected: selector.map(|_| Arc::new(selected)),
-            hidden: BTreeSet::new(),
-            unknown: BTreeSet::new(),
-        })
+        Self::of_stores(program, cluster, stores.collect())
     }
 
     /// Every key that the program reconciles, by kind and then in order.
@@ -79,9 +119,16 @@ impl Snapshot {
         (0..primaries.len()).flat_map(of_kind).sum()
     }
 
-    /// Whether nothing of this kind has changed between the two.
-    pub(crate) fn shares(&self, other: &Self, kind: KindIndex) -> bool {
-        self.stores_of(kind).map(Arc::as_ptr).eq(other.stores_of(kind).map(Arc::as_ptr))
+    /// Whether nothing of the read's kind has changed between the two, in its cluster.
+    pub(crate) fn shares(&self, other: &Self, read: &Read) -> bool {
+        let stores = |snapshot: &Self| {
+            let there = match read.split().0 {
+                "" => Some(snapshot),
+                name => snapshot.of_members.get(name).map(|member| &**member),
+            };
+            there.map(|it| Vec::from_iter(it.stores_of(read.kind()).map(Arc::as_ptr)))
+        };
+        stores(self) == stores(other)
     }
 
     /// Whether no Namespace that the `namespaceSelector` picks has changed between the two.
@@ -146,9 +193,23 @@ impl View for Snapshot {
         self.selected.as_ref().is_none_or(|it| it.get(&Key::new("", namespace)).is_some())
     }
 
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn members(&self) -> &[Arc<Member>] {
+        &self.members
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<dyn View>> {
+        self.of_members.get(name).map(|member| member.clone() as _)
+    }
+
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {
         let manifest = &self.program.manifest;
-        let any = self.unknown.first().filter(|_| !manifest.kind_at(read.kind()).cluster_scoped)?;
+        let is_about_objects =
+            !matches!(read, Read::Served(_)) && !manifest.kind_at(read.kind()).cluster_scoped;
+        let any = self.unknown.first().filter(|_| is_about_objects)?;
         let namespace = read.namespace(manifest, primary);
         let namespace = namespace.map_or(Some(any), |it| self.unknown.get(it))?;
         Some(format!(

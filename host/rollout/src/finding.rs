@@ -128,7 +128,7 @@ fn later_losses(
 ) -> impl Iterator<Item = (usize, &Preview, PreviewedWrite<'_>)> {
     let view = &rehearsal.first.decision.view;
     let exists = |write: &Write| {
-        let now = view.get(write.kind, &write.target.key);
+        let now = view.get_in(&write.target.cluster, write.kind, &write.target.key);
         now.zip(write.before.as_ref()).is_some_and(|(now, before)| now.uid == before.uid)
     };
     (2..).zip(&rehearsal.later).flat_map(move |(pass, preview)| {

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use windlass_model::status::{GroupHealth, ObjectNote};
 use windlass_model::{
     Access, Digest, Kind, Object, ObjectRef, Primary, PrimaryKey, Program, StageKeys, View,
+    in_cluster,
 };
 
 use crate::Staged;
@@ -30,6 +31,7 @@ pub struct ObjectHealth {
 impl Survey {
     /// `throttled` keys never settle, which counts against their primaries.
     pub fn of(program: &Program, view: &dyn View, throttled: &BTreeSet<PrimaryKey>) -> Self {
+        let members = Vec::from_iter(view.ready_members());
         let of_primary = |primary: &Primary| {
             let primary_kind = program.manifest.kind_at(primary.kind);
             let key = primary.primary_key(&program.manifest);
@@ -39,22 +41,29 @@ impl Survey {
             } else {
                 spec_version(primary, primary_kind.has_status_subresource())
             };
-            let judge = |kind: Kind, object: &Object, known: Option<String>| {
-                let name = format!("{}/{edit}/{}/{}", primary.uid, kind.kind, object.key);
+            let judge = |cluster: &str, kind: Kind, object: &Object, known: Option<String>| {
+                let place = format!("{}{}", object.key, in_cluster(cluster));
+                let name = format!("{}/{edit}/{}/{place}", primary.uid, kind.kind);
                 let trouble = known.or_else(|| object.trouble(&kind));
-                let object = || ObjectRef::new(kind, object.key.clone()).to_string();
+                let object =
+                    || ObjectRef::new(kind, object.key.clone()).within(cluster).to_string();
                 ObjectHealth {
                     id: Digest::of(name).leading_u32(),
                     trouble: trouble.map(|why| Box::new(note(object(), "Unhealthy", &why))),
                 }
             };
             let churn = throttled.contains(&key).then(|| "it never settles".to_owned());
-            let mut objects = vec![judge(primary_kind.kind(), primary, churn)];
-            for (index, used) in program.manifest.kinds().enumerate() {
+            let mut objects = vec![judge("", primary_kind.kind(), primary, churn)];
+            let clusters = [view].into_iter().chain(members.iter().map(|member| &**member));
+            for (view, (index, used)) in clusters.flat_map(|view| {
+                program.manifest.kinds_in(view.cluster()).map(move |it| (view, it))
+            }) {
                 if used.api_version != "v1" || !["ConfigMap", "Secret"].contains(&&*used.kind) {
                     let children = view.owned(index, primary);
                     let staying = children.iter().filter(|child| !child.terminating);
-                    objects.extend(staying.map(|child| judge(used.kind(), child, None)));
+                    objects.extend(
+                        staying.map(|child| judge(view.cluster(), used.kind(), child, None)),
+                    );
                 }
             }
             // Whatever becomes of a paused one is not the version's doing.

@@ -1,8 +1,8 @@
 //! How a `PluginStatus` tells where a rollout stands.
 
 use windlass_model::status::{
-    ActiveVersion, Condition, Counts, Leftover, ObjectNote, PAUSED, Phase, PluginStatus, READY,
-    ShadowSummary, StageStatus, UP_TO_DATE,
+    ActiveVersion, Condition, Counts, Leftover, MemberStatus, ObjectNote, PAUSED, Phase,
+    PluginStatus, READY, ShadowSummary, StageStatus, UP_TO_DATE,
 };
 use windlass_model::time;
 use windlass_model::{Digest, Program, Report, text};
@@ -13,6 +13,9 @@ use crate::{FailedProbation, RETRY_ANNOTATION, Retry, Revision, Saved, State, Ve
 
 /// Room for a traceback.
 const MESSAGE_BYTES: usize = 4096;
+
+/// At most some 170 KiB, if all of them are in trouble.
+const LISTED_MEMBERS: usize = 200;
 
 /// What has become of the record's active version.
 #[derive(Clone, Copy)]
@@ -65,9 +68,21 @@ impl Summary<'_> {
                 let (failing, throttled) = (report.failing.len(), report.throttled.len());
                 let unreconciled = self.has_never_worked.then_some(report.unreconciled);
                 let paused = Some(report.paused_keys.len()).filter(|count| *count > 0);
+                let members =
+                    (!program.manifest.member_uses.is_empty()).then_some(report.members.len());
+                let ready_members =
+                    members.map(|_| report.members.iter().filter(|it| it.is_ready()).count());
                 let listed = report.paused_keys.iter().take(LISTED);
                 (
-                    Counts { primaries, failing, throttled, paused, unreconciled },
+                    Counts {
+                        primaries,
+                        failing,
+                        throttled,
+                        paused,
+                        members,
+                        ready_members,
+                        unreconciled,
+                    },
                     failures(program, report),
                     listed.map(|key| primary_name(program, key)).collect(),
                     report.absent_kinds.iter().map(ToString::to_string).collect(),
@@ -94,6 +109,10 @@ impl Summary<'_> {
             counts,
             failures,
             paused_objects,
+            members: match self.activity {
+                Activity::Running { report, .. } => members(report),
+                _ => Vec::new(),
+            },
             leftover: None,
         })
     }
@@ -161,6 +180,18 @@ impl Summary<'_> {
         };
         condition(READY, false, reason, message)
     }
+}
+
+fn members(report: &Report) -> Vec<MemberStatus> {
+    let mut members = Vec::from_iter(&report.members);
+    members.sort_by_key(|member| member.is_ready());
+    let listed = members.into_iter().take(LISTED_MEMBERS).map(|member| MemberStatus {
+        name: member.name.to_string(),
+        state: format!("{:?}", member.state),
+        message: member.message.clone(),
+        since: time::format(member.since),
+    });
+    listed.collect()
 }
 
 /// Each kind of trouble gets its own share, so that many failures hide no throttled key.

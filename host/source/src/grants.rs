@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_input as input;
-use windlass_model::{Grants, LabelTest, Requirement, Selector};
+use windlass_model::{Grants, LabelTest, MemberGrant, Requirement, Selector};
 use windlass_rollout::{Retry, VersionError};
 
 use crate::config_map::{PLUGIN_LABEL, entry, keys, misnamed, name_of};
@@ -15,14 +15,15 @@ use crate::{chunks, saved};
 #[derive(Clone, Default)]
 pub struct Granted {
     pub signers: Trust,
+    pub members: Option<MemberGrant>,
 }
 
 impl Granted {
     /// `file` is what messages call it.
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, input::Error> {
-        let (Grants { signers }, document) = input::grants::parse(file, bytes)?;
+        let (Grants { signers, members }, document) = input::grants::parse(file, bytes)?;
         let signers = signers.map(|it| Signers::new(file, &it, document.root())).transpose()?;
-        Ok(Self { signers: Trust::default().and(signers.map(Arc::new)) })
+        Ok(Self { signers: Trust::default().and(signers.map(Arc::new)), members })
     }
 
     /// What the ConfigMap `<plugin>.grants` gives, if there is one.

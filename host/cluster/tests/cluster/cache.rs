@@ -165,9 +165,6 @@ fn indexed_searches_agree_with_a_scan() {
             assert_eq!(store.count(&Search { selector, ..search.clone() }), total);
         }
         let owner = object("owner", &pick(3), 1, json!({"namespace": namespace}));
-        assert_eq!(
-            names(store.owned(&owner)),
-            scan(&|object| object.is_owned_by(&owner.uid))
-        );
+        assert_eq!(names(store.owned(&owner)), scan(&|object| object.is_owned_by(&owner.uid)));
     }
 }

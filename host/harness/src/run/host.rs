@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use windlass_cluster::{WatchMetrics, Watches};
-use windlass_model::{MemoryBudget, Program};
-use windlass_reconcile::{Engine, Metrics, Reconciler, Runner, RunnerOptions};
+use windlass_model::Program;
+use windlass_reconcile::{Engine, Reconciler, Runner, RunnerOptions};
 
 use super::fixture::TIMEOUT;
 use super::journal::Journal;
@@ -36,7 +35,7 @@ impl Host {
         clock: Arc<VirtualClock>,
         journal: Arc<Journal>,
     ) -> Result<Self, String> {
-        let engine = engine(Proxy(journal.proxy.clone()), clock.clone());
+        let engine = Engine::new(Arc::new(Proxy(journal.proxy.clone())), clock.clone());
         let options = RunnerOptions { paused: true, observers: vec![journal.clone()], stage: None };
         let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
@@ -186,21 +185,6 @@ impl Host {
     fn requests(&self) -> usize {
         self.journal.proxy.traffic.lock().requests.len()
     }
-}
-
-/// The watch on an absent kind is retried in real time, and draws a seed for each try. With a clock
-/// of its own, it leaves the randomness of calls and retries the same on every run.
-fn engine(proxy: Proxy, clock: Arc<VirtualClock>) -> Arc<Engine> {
-    let of_watches = Arc::new(VirtualClock::new(0, 0));
-    let (memory, metrics) = (MemoryBudget::default(), Arc::<Metrics>::default());
-    Arc::new(Engine {
-        watches: Watches::new(of_watches, memory.clone(), WatchMetrics::default()),
-        cluster: Arc::new(proxy),
-        clock,
-        metrics,
-        memory,
-        instance: "windlass".into(),
-    })
 }
 
 async fn reconciler(

@@ -1,10 +1,11 @@
 //! How a call's reads are checked, answered and noted.
 
-use super::state::{Call, Environment, MAX_STEP_MIB};
+use super::state::{Call, MAX_STEP_MIB};
 use crate::refusal::{check_scope, check_served, declared, lacks_access, refuse};
 use crate::text::clip;
 use crate::{
     Access, Kind, KindIndex, KindUse, LabelTest, Object, ObjectRef, Query, Read, Refusal, Search,
+    View,
 };
 use std::sync::Arc;
 
@@ -33,42 +34,37 @@ impl Call {
     pub fn count(&mut self, query: Query, by: Option<(&str, &str)>) -> Result<u32, Refusal> {
         let (search, size) = self.search(query, by)?;
         let search = Arc::new(Search { count_only: true, ..search });
-        let env = self.subscribe(&Read::Search(search.clone()), size)?;
-        Ok(env.view.count(&search).try_into().unwrap_or(u32::MAX))
+        let view = self.subscribe(&Read::Search(search.clone()), size)?;
+        Ok(view.count(&search).try_into().unwrap_or(u32::MAX))
     }
 
     pub fn owned(&mut self, kind: &Kind) -> Result<Vec<Arc<Object>>, Refusal> {
-        let env = self.env()?;
-        let (index, _) = declared(&env.manifest, kind)?;
-        if env.primary.is_none() {
+        let (index, _) = self.declared(kind)?;
+        if self.env()?.primary.is_none() {
             refuse!("owned needs a primary, and the manifest names none; use find");
         }
         self.read(Read::Owned(index), 0)
     }
 
     pub fn is_served(&mut self, kind: &Kind) -> Result<bool, Refusal> {
-        let env = self.env()?;
-        let (index, _) = declared(&env.manifest, kind)?;
-        let is_served = env.view.serves(index);
-        self.reads.insert(Read::Served(index));
-        Ok(is_served)
+        let (index, _) = self.declared(kind)?;
+        Ok(self.subscribe(&Read::Served(index), 0)?.serves(index))
     }
 
     pub fn why_unhealthy(&mut self, target: &ObjectRef) -> Result<Option<String>, Refusal> {
-        let (index, used) = declared(&self.env()?.manifest, &target.kind)?;
+        let (index, used) = self.declared(&target.kind)?;
         check_scope(used, &target.key)?;
         self.trouble(index, target, true)
     }
 
     pub fn why_pending(&mut self, child: &str) -> Result<Option<String>, Refusal> {
-        let Environment { view, wanted, .. } = self.env()?;
-        let Some(wanted) = wanted else {
+        let Some(wanted) = &self.env()?.wanted else {
             refuse!("why-pending needs a primary, and the manifest names none");
         };
         if child.len() > MAX_STEP_MIB << 20 {
             refuse!("why-pending: the child is larger than {MAX_STEP_MIB} MiB; make it smaller");
         }
-        let wanted = wanted(&**view, child)
+        let wanted = wanted(&**self.view()?, child)
             .map_err(|Refusal(problem)| Refusal(format!("why-pending: {problem}")))?;
         self.trouble(wanted.kind, &wanted.target, wanted.is_applied)
     }
@@ -79,8 +75,9 @@ impl Call {
         target: &ObjectRef,
         is_applied: bool,
     ) -> Result<Option<String>, Refusal> {
-        let env = self.subscribe(&Read::Get(kind, target.key.clone()), target.size())?;
-        let why = match env.view.get(kind, &target.key) {
+        let view = self.subscribe(&Read::Get(kind, target.key.clone()), target.size())?;
+        let target = &target.clone().within(view.cluster());
+        let why = match view.get(kind, &target.key) {
             None => Some("it does not exist".into()),
             Some(live) if live.terminating => Some("it is being deleted".into()),
             Some(_) if !is_applied => Some("it has yet to be updated".into()),
@@ -93,10 +90,13 @@ impl Call {
         Ok(why.map(|why| format!("{target}: {why}")))
     }
 
+    fn declared(&self, kind: &Kind) -> Result<(KindIndex, &KindUse), Refusal> {
+        declared(&self.env()?.manifest, &**self.view()?, kind)
+    }
+
     fn readable(&self, kind: &Kind) -> Result<(KindIndex, &KindUse), Refusal> {
-        let manifest = &self.env()?.manifest;
-        let (index, used) = declared(manifest, kind)?;
-        if manifest.can_read(index) {
+        let (index, used) = self.declared(kind)?;
+        if self.env()?.manifest.can_read(index) {
             Ok((index, used))
         } else {
             Err(lacks_access(used, Access::Read))
@@ -131,27 +131,29 @@ impl Call {
     }
 
     fn read(&mut self, read: Read, size: usize) -> Result<Vec<Arc<Object>>, Refusal> {
-        let env = self.subscribe(&read, size)?;
-        let answer = read.answer(&*env.view, env.primary.as_deref()).into_iter();
+        let (view, env) = (self.subscribe(&read, size)?, self.env()?);
+        let answer = read.answer(&*view, env.primary.as_deref()).into_iter();
         Ok(answer.map(|object| env.filters[read.kind()].shown(object)).collect())
     }
 
-    /// Notes a read, provided that it can be answered in full.
-    fn subscribe(&mut self, read: &Read, size: usize) -> Result<&Environment, Refusal> {
-        let env = self.env()?;
-        check_served(&env.manifest, &*env.view, read.kind())?;
-        if let Some(gap) = env.view.gap(read, env.primary.as_deref()) {
-            return Err(Refusal(self.gap.insert(gap).clone()));
+    /// Notes a read, provided that it can be answered in full. Returns the view that answers it.
+    fn subscribe(&mut self, read: &Read, size: usize) -> Result<Arc<dyn View>, Refusal> {
+        let (env, view) = (self.env()?, self.view()?.clone());
+        if !matches!(read, Read::Served(_)) {
+            check_served(&env.manifest, &*view, read.kind())?;
         }
-        if !self.reads.contains(read) {
+        if let Some(gap) = view.gap(read, env.primary.as_deref()) {
+            self.gap = Some((view.cluster().into(), gap.clone()));
+            return Err(Refusal(gap));
+        }
+        if self.reads.insert(read.clone().within(view.cluster())) {
             self.read_bytes += READ_OVERHEAD + size;
             if self.read_bytes > MAX_READ_BYTES {
                 refuse!(
                     "the call makes too many distinct reads; use one find in place of many gets"
                 );
             }
-            self.reads.insert(read.clone());
         }
-        self.env()
+        Ok(view)
     }
 }

@@ -4,14 +4,17 @@ use crate::refusal::refuse;
 use crate::text::clip;
 use crate::time::Millis;
 use crate::{
-    KindIndex, Limits, Manifest, Object, ObjectRef, Read, Refusal, Step, View, WatchFilter,
+    KindIndex, Limits, Manifest, Member, Object, ObjectRef, Read, Refusal, Step, View, WatchFilter,
 };
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 use std::{collections::HashSet, sync::Arc};
 
 /// Above the 3 MiB that the API server takes in a request. Checking a step takes many times its
 /// size.
 pub(super) const MAX_STEP_MIB: usize = 4;
+/// A namespace, a slash and a name.
+const MAX_MEMBER_NAME: usize = 320;
 /// Charged per log line, so that empty lines count too.
 const LOG_LINE_OVERHEAD: usize = 64;
 /// The most kept of a call's last error line once its log is full.
@@ -87,8 +90,10 @@ pub struct Call {
     pub(super) read_bytes: usize,
     plan_bytes: usize,
     pub(crate) reads: HashSet<Read>,
-    /// Why a read could not be answered, if one could not.
-    pub(crate) gap: Option<String>,
+    /// The member that reads and steps are aimed at, if any.
+    member: Option<Arc<dyn View>>,
+    /// The cluster in which a read could not be answered, and why.
+    pub(crate) gap: Option<(SmolStr, String)>,
     pub steps: Vec<Step>,
     pub logged: Log,
     /// The most memory that the guest had, in bytes. The sandbox sets it.
@@ -147,7 +152,7 @@ impl Call {
             refuse!("report-failure may record set-status and event only, not {}", step.name());
         }
         let Limits { plan_steps, plan_mib, .. } = self.limits;
-        self.plan_bytes += step.size();
+        self.plan_bytes += step.size() + self.view()?.cluster().len();
         if self.steps.len() >= plan_steps as usize {
             refuse!(
                 "the plan has more than {plan_steps} steps; record fewer, or raise limits.planSteps"
@@ -163,8 +168,34 @@ impl Call {
                 step.name()
             );
         }
-        self.steps.push(step);
+        self.steps.push(step.within(self.view()?.cluster()));
         Ok(())
+    }
+
+    pub fn members(&self) -> Result<&[Arc<Member>], Refusal> {
+        let env = self.env()?;
+        if env.manifest.member_uses.is_empty() {
+            refuse!("the manifest has no memberUses, and so no members: add it");
+        }
+        Ok(env.view.members())
+    }
+
+    /// Returns why the member is not ready, if it is not.
+    pub fn switch_to(&mut self, member: Option<&str>) -> Result<Option<String>, Refusal> {
+        self.member = None;
+        let Some(name) = member else { return Ok(None) };
+        self.members()?;
+        if name.is_empty() || name.len() > MAX_MEMBER_NAME {
+            refuse!("{:?} cannot be a member's name; take one from the list", clip(name, 100));
+        }
+        let hub = self.env()?.view.clone();
+        self.member = Some(hub.member_or_gap(name));
+        Ok(hub.why_unavailable(name))
+    }
+
+    /// Of the cluster that the call is aimed at.
+    pub(super) fn view(&self) -> Result<&Arc<dyn View>, Refusal> {
+        Ok(self.member.as_ref().unwrap_or(&self.env()?.view))
     }
 
     pub(super) fn env(&self) -> Result<&Environment, Refusal> {

@@ -2,7 +2,9 @@
 
 use super::target::{Target, Targets};
 use crate::{Action, Deletion, Object, Plan, Primary, Program, Read, Refusal, View, Write};
-use std::{collections::HashSet, sync::Arc};
+use smol_str::SmolStr;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 pub(super) struct Checker<'a> {
     pub targets: Targets<'a>,
@@ -18,8 +20,8 @@ pub(super) struct Checker<'a> {
     /// Positions in `plan.writes` and `plan.events`.
     pub prune_at: Option<(usize, usize)>,
     pub finalizer: Option<bool>,
-    /// It applies a child that the host must delete with the primary.
-    pub tracks: bool,
+    /// The clusters in which it applies a child that the host must delete with the primary.
+    pub tracks_in: BTreeSet<SmolStr>,
 }
 
 impl<'a> Checker<'a> {
@@ -36,7 +38,7 @@ impl<'a> Checker<'a> {
             deleted: HashSet::new(),
             prune_at: None,
             finalizer: None,
-            tracks: false,
+            tracks_in: BTreeSet::new(),
         }
     }
 

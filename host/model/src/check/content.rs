@@ -113,9 +113,7 @@ pub(super) fn mark_as_child(
     member_map(metadata, "labels")?.insert(marks::MANAGED_BY.into(), program.name.as_str().into());
     let annotations = member_map(metadata, "annotations")?;
     // These come along when a plugin copies another object's annotations.
-    for key in marks::BOOKKEEPING.into_iter().chain([marks::OWNER, marks::RECONCILE]) {
-        annotations.remove(key);
-    }
+    annotations.retain(|key, _| !marks::is_never_copied(key));
     if used.marks_owner() {
         annotations.remove(marks::ADOPT);
         annotations.insert(marks::OWNER.into(), tracking::mark(program, primary, target).into());

@@ -2,6 +2,7 @@
 
 use super::checker::Checker;
 use crate::refusal::refuse;
+use crate::tracking::Tracked;
 use crate::{Action, Primary, Refusal, Write, tracking};
 
 impl Checker<'_> {
@@ -28,24 +29,35 @@ impl Checker<'_> {
                 self.place(self.write(&target, Some(primary.object.clone()), action));
             }
         }
-        if let Some(write) = self.tracking_finalizer(primary) {
-            self.place(write);
-        }
+        self.track(primary);
         Ok(())
     }
 
-    /// The host's finalizer is on a primary for as long as that has tracked children, or wants some.
-    fn tracking_finalizer(&mut self, primary: &Primary) -> Option<Write> {
-        let (program, view) = (self.program, self.view);
-        let held = self.tracks
-            || !tracking::children(program, view, primary, &mut self.lookups).ok()?.is_empty();
-        let is_due = primary.has_tracking_finalizer(self.program) != held;
-        tracking::finalizer_write(self.program, primary, held)
-            .filter(|_| is_due && !(held && primary.terminating))
+    /// The host's finalizer is on a primary for as long as that has tracked children, or wants some,
+    /// and so is the list of the members that they are in.
+    fn track(&mut self, primary: &Primary) {
+        let (program, is_held) = (self.program, primary.has_tracking_finalizer(self.program));
+        let is_in_hand =
+            is_held && self.tracks_in.contains("") && program.members_annotation.is_none();
+        if program.tracking_finalizer.is_none() || is_in_hand || (primary.terminating && !is_held) {
+            return;
+        }
+        let tracked = Tracked::of(program, self.view, primary, &mut self.lookups);
+        if let Some((write, warnings)) = tracked.iter().find_map(|it| it.record(&self.tracks_in)) {
+            self.place(write);
+            self.plan.events.extend(warnings);
+        }
+        // With a part of the hub out of sight, it is neither released nor taken for nothing.
+        let is_needed = !self.tracks_in.is_empty() || tracked.map_or(is_held, |it| !it.is_empty());
+        if let Some(write) = tracking::finalizer_write(program, primary, is_needed)
+            && is_needed != is_held
+        {
+            self.place(write);
+        }
     }
 
     fn place(&mut self, write: Write) {
-        if write.takes_finalizer() {
+        if write.takes_hold() {
             self.insert_writes(0, 0, vec![write]);
         } else {
             self.plan.writes.push(write);

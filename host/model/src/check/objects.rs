@@ -36,7 +36,7 @@ impl Checker<'_> {
             self.plan.skipped += 1;
             return Ok(());
         }
-        self.tracks |= used.needs_clean_up();
+        self.tracks_in.extend(used.needs_clean_up().then(|| self.view.cluster().into()));
         let Some(live) = live else {
             self.push_creation(target, Action::CreateChild(child.into()));
             return Ok(());
@@ -100,7 +100,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn delete(&mut self, target: ObjectRef) -> Result<(), Refusal> {
-        let (_, used) = declared(&self.program.manifest, &target.kind)?;
+        let (_, used) = declared(&self.program.manifest, self.view, &target.kind)?;
         let children_only = used.grants(Access::Own) && !used.grants(Access::Delete);
         let access = if children_only { Access::Own } else { Access::Delete };
         let target = self.targets.writable(target, access)?;
@@ -132,7 +132,7 @@ impl Checker<'_> {
         };
         let (primary, manifest) = (self.primary()?, &self.program.manifest);
         let mut deletes = Vec::new();
-        for (kind, used) in manifest.owned_kinds() {
+        for (kind, used) in manifest.owned_kinds_in(self.view.cluster()) {
             self.lookups.push(Read::Owned(kind));
             // An unmarked child may be the plugin's own creation, or that of the primary's controller.
             let inherits = manifest.can_read(kind)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 impl Checker<'_> {
     /// The positions of the steps that a later one overwrites. Sending both would never settle.
-    pub(super) fn superseded(&self, steps: &[Step]) -> HashSet<usize> {
+    pub(super) fn superseded(&self, steps: &[(usize, Step)]) -> HashSet<usize> {
         let primary = self.targets.primary.map(|primary| (primary.kind, primary.key.clone()));
         let target = |target: &ObjectRef| self.targets.reachable(target.clone()).ok();
         let overwrites = |step: &Step| match step {
@@ -22,10 +22,10 @@ impl Checker<'_> {
             _ => None,
         };
         let mut later = HashSet::new();
-        let last_first = steps.iter().enumerate().rev();
+        let last_first = steps.iter().rev();
         let superseded =
             last_first.filter(|(_, it)| overwrites(it).is_some_and(|it| !later.insert(it)));
-        superseded.map(|(position, _)| position).collect()
+        superseded.map(|(position, _)| *position).collect()
     }
 
     pub(super) fn set_status(&mut self, json: &str) -> Result<(), Refusal> {

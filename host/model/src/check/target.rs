@@ -47,6 +47,7 @@ impl<'a> Targets<'a> {
 
     pub fn reference(&self, (kind, key): &Target) -> ObjectRef {
         ObjectRef::new(self.program.manifest.kind_at(*kind).kind(), key.clone())
+            .within(self.view.cluster())
     }
 
     pub fn check_selector(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
@@ -66,8 +67,8 @@ impl<'a> Targets<'a> {
     }
 
     /// A declared kind, in a namespace that the plugin may use: by default, the primary's.
-    pub fn reachable(&self, ObjectRef { kind, mut key }: ObjectRef) -> Result<Target, Refusal> {
-        let (index, used) = declared(&self.program.manifest, &kind)?;
+    pub fn reachable(&self, ObjectRef { kind, mut key, .. }: ObjectRef) -> Result<Target, Refusal> {
+        let (index, used) = declared(&self.program.manifest, self.view, &kind)?;
         if let Some(primary) =
             self.primary.filter(|_| !used.cluster_scoped && key.namespace.is_empty())
         {
@@ -116,7 +117,7 @@ impl<'a> Targets<'a> {
         let used = self.program.manifest.kind_at(index);
         let home = self.primary.and_then(|primary| primary.key.namespace());
         match home.filter(|home| key.namespace != *home) {
-            Some(_) if as_child && used.tracked => Ok((index, key)),
+            Some(_) if as_child && used.is_tracked() => Ok((index, key)),
             Some(home) if as_child => Err(Refusal(format!(
                 "{} {key} is not in {home}; a child lives in its primary's namespace, unless its \
                  kind is tracked",
@@ -134,6 +135,13 @@ impl<'a> Targets<'a> {
     /// The garbage collector looks for an owner in the object's own namespace, and finds it gone.
     pub fn check_owner(&self, target: &Target, object: &Value) -> Result<(), Refusal> {
         let owner = self.primary.filter(|primary| names_owner(object, primary));
+        if owner.is_some() && !self.view.cluster().is_empty() {
+            refuse!(
+                "{} names the primary as its owner, which that cluster lacks, so its server would \
+                 delete it at once; drop the owner reference, or apply it as a child",
+                self.reference(target)
+            );
+        }
         match owner.and_then(|owner| owner.key.namespace().zip(target.1.namespace())) {
             Some((home, namespace)) if home != namespace => Err(Refusal(format!(
                 "{} names the primary as its owner from outside {home}, so the server would \

@@ -1,6 +1,6 @@
 //! What an account may do, and where.
 
-use crate::{ExtraRule, KindUse, Manifest, Reach, Subresource};
+use crate::{ExtraRule, KindUse, Manifest, MemberGrant, Reach, Right, Subresource};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -89,22 +89,8 @@ pub struct Rights(pub(super) BTreeMap<Scope, Rules>);
 impl Rights {
     /// The least that the host needs to run this manifest within `reach`.
     pub fn of(manifest: &Manifest, reach: &Reach) -> Self {
-        let mut rights = Self::default();
-        let scopes = |cluster_scoped: bool| match &reach.namespaces {
-            Some(names) if !cluster_scoped => {
-                names.iter().map(|name| Scope::Namespace(name.to_string())).collect()
-            }
-            _ => vec![Scope::Cluster],
-        };
-        for right in manifest.rights().into_iter().chain(reach.right()) {
-            let plural = &right.resource.plural;
-            let resource = right
-                .subresource
-                .map_or_else(|| plural.to_string(), |sub| format!("{plural}/{sub}"));
-            let target = Target::new(right.resource.kind.group(), &resource);
-            rights.grant(scopes(right.resource.cluster_scoped), &target, &right.verbs);
-        }
-
+        let mut rights = Self::for_kinds(manifest.rights().into_iter().chain(reach.right()), reach);
+        let scopes = |cluster_scoped| scopes(reach, cluster_scoped);
         let events = Target::new("events.k8s.io", "events");
         if manifest.kinds().any(|used| !used.cluster_scoped) {
             rights.grant(scopes(false), &events, &["create", "patch"]);
@@ -120,13 +106,43 @@ impl Rights {
             rights.grant(scopes(false), &Target::own_role(), &["get", "patch", "delete"]);
         }
 
-        if let Some(signers) = signers_to_approve_for(manifest) {
+        if let Some(signers) = signers_to_approve_for(manifest.kinds(), &manifest.extra_rules) {
             rights.grant([Scope::Cluster], &signers, &["approve"]);
         }
 
         for rule in &manifest.extra_rules {
             let cluster_scoped = is_about_cluster_scoped_kinds(rule, manifest);
             rights.grant(scopes(cluster_scoped), &Target::of(rule), &rule.verbs);
+        }
+        rights
+    }
+
+    /// The least that a member's credential needs.
+    pub fn in_members(manifest: &Manifest, reach: &Reach) -> Self {
+        let mut rights = Self::for_kinds(manifest.member_rights(), reach);
+        if let Some(signers) = signers_to_approve_for(manifest.member_uses.iter(), &[]) {
+            rights.grant([Scope::Cluster], &signers, &["approve"]);
+        }
+        rights
+    }
+
+    /// What the host's own account needs in order to find these members.
+    pub fn to_find_members(grant: &MemberGrant, host_namespace: &str) -> Self {
+        let namespaces = grant.all_namespaces(host_namespace).into_iter();
+        let mut rights = Self::default();
+        let scopes = namespaces.map(|name| Scope::Namespace(name.into()));
+        rights.grant(scopes, &Target::new("", "secrets"), &["list", "watch"]);
+        rights
+    }
+
+    fn for_kinds(needed: impl IntoIterator<Item = Right>, reach: &Reach) -> Self {
+        let mut rights = Self::default();
+        for Right { resource, subresource, verbs } in needed {
+            let plural = &resource.plural;
+            let name =
+                subresource.map_or_else(|| plural.to_string(), |sub| format!("{plural}/{sub}"));
+            let target = Target::new(resource.kind.group(), &name);
+            rights.grant(scopes(reach, resource.cluster_scoped), &target, &verbs);
         }
         rights
     }
@@ -239,14 +255,25 @@ impl Rights {
     }
 }
 
+fn scopes(reach: &Reach, cluster_scoped: bool) -> Vec<Scope> {
+    match &reach.namespaces {
+        Some(names) if !cluster_scoped => {
+            names.iter().map(|name| Scope::Namespace(name.to_string())).collect()
+        }
+        _ => vec![Scope::Cluster],
+    }
+}
+
 /// The server also asks whoever approves a request for the right to its signer. That is the one in
 /// the `fieldSelector`, or those in `extraRules`, or else all.
-fn signers_to_approve_for(manifest: &Manifest) -> Option<Target> {
-    let requests = manifest.kinds().find(|used| used.writes(Subresource::Approval))?;
+fn signers_to_approve_for<'a>(
+    mut kinds: impl Iterator<Item = &'a KindUse>,
+    extra_rules: &[ExtraRule],
+) -> Option<Target> {
+    let requests = kinds.find(|used| used.writes(Subresource::Approval))?;
     let signer = requests.field_selector.required("spec.signerName");
     let all = Target::new(requests.kind().group(), "signers");
-    let has_rule = manifest
-        .extra_rules
+    let has_rule = extra_rules
         .iter()
         .any(|rule| rule.resources == all.resources && includes(&rule.verbs, "approve"));
     let resource_names = signer.into_iter().map(str::to_owned).collect();

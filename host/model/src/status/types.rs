@@ -66,9 +66,27 @@ pub struct PluginStatus {
     /// The first objects that the annotation `windlass.dev/paused` keeps from being reconciled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paused_objects: Vec<String>,
+    /// The active version's member clusters: those that are not ready, and then the others, up to
+    /// 200 in all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
     /// After a removal, the finalizer that objects still hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leftover: Option<Leftover>,
+}
+
+/// One member cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MemberStatus {
+    pub name: String,
+    /// Ready, Connecting, Unreachable or Refused.
+    pub state: String,
+    /// Why it is not ready.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// Since when it has been ready, or not.
+    pub since: String,
 }
 
 /// One revision of a plugin ConfigMap.
@@ -182,7 +200,13 @@ pub struct Counts {
     /// Those that have the annotation `windlass.dev/paused`. Absent if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paused: Option<usize>,
-    /// Those that it has yet to be called on. Present from a first install until one is reconciled.
+    /// Its member clusters. Absent if its manifest uses none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<usize>,
+    /// Those of them that are ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_members: Option<usize>,
+    /// The primaries that it has yet to be called on. Present from a first install until one is reconciled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreconciled: Option<usize>,
 }

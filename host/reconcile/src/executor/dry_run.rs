@@ -25,7 +25,8 @@ pub enum DryRun {
 
 /// What would become of one of the decision's writes, were it the first.
 pub async fn dry_run(version: &Reconciler, decision: &Decision, write: &Write) -> DryRun {
-    let account = &*version.account;
+    let Some(link) = version.reach(&write.target.cluster) else { return DryRun::Unclear };
+    let account = &*link.account;
     let basis = match Basis::is_needed(decision, write) {
         true => Basis::fetch(account, decision, write, false).await.map(Some),
         false => Ok(None),

@@ -48,7 +48,7 @@ pub(super) async fn recreate(
     child: &Body,
     live: Arc<Object>,
 ) -> Result<(), WriteError> {
-    let Writer { reconciler, job, decision, write, program, account, .. } = *writer;
+    let Writer { reconciler, link, job, decision, write, program, account, .. } = *writer;
     // What it has been made of is lost with it, so its primary had better still want it.
     if let Some(primary) = &decision.primary {
         writer.confirm_primary(primary).await?;
@@ -58,7 +58,7 @@ pub(super) async fn recreate(
     let request = for_write(program, &delete, Some(&live)).ok_or(WriteError::Conflict)?;
     let written = account.write(request).await?;
     let lingers = |it: &Object| it.terminating && it.resource_version > live.resource_version;
-    Writer::new(reconciler, job, decision, &delete, writer.log).accept(written, lingers)?;
+    Writer::new(reconciler, link, job, decision, &delete, writer.log).accept(written, lingers)?;
     writer.current = writer.log.latest.get(&write.target).cloned().flatten();
     if writer.current.is_some() {
         // The plugin is called again when it has gone.
@@ -67,5 +67,5 @@ pub(super) async fn recreate(
     let create = step(None, Action::CreateChild(child.clone()));
     let request = for_write(program, &create, None).ok_or(WriteError::Conflict)?;
     let written = account.write(request).await?;
-    Writer::new(reconciler, job, decision, &create, writer.log).accept_as_watched(written)
+    Writer::new(reconciler, link, job, decision, &create, writer.log).accept_as_watched(written)
 }

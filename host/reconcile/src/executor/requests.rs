@@ -48,7 +48,7 @@ pub(super) fn for_write(
             child(Verb::MergePatch(provided(patch, current)))
         }
         // The server would drop a field that the schema lacks, and report success.
-        (Action::Patch(patch), Some(current)) => {
+        (Action::Patch(patch) | Action::RecordMembers { patch, .. }, Some(current)) => {
             Request { strict: true, ..direct(Verb::MergePatch(provided(patch.value(), current))) }
         }
         (Action::Delete, Some(current)) => direct(Verb::Delete {

@@ -1,12 +1,13 @@
 //! One write's access to the cluster. It keeps the cache and the pass's log abreast of every reply.
 
+use crate::engine::Link;
 use crate::failure::{self, WriteError};
 use crate::scheduler::{Job, Settled};
 use crate::{Reconciler, Sent};
 use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::Arc;
-use windlass_cluster::{ApiError, ChangeId, Cluster, Request, Verb, Written};
+use windlass_cluster::{ApiError, ChangeId, Cluster, Request, Verb, Watches, Written};
 use windlass_model::{
     Decision, Deletion, Object, ObjectRef, Primary, Program, Resource, WatchFilter, Write, marks,
 };
@@ -25,9 +26,21 @@ pub(crate) struct WriteLog {
     pub primary_is_confirmed: bool,
 }
 
+impl WriteLog {
+    /// Takes in what was done in another cluster.
+    pub fn add(&mut self, other: Self) {
+        self.sent.extend(other.sent);
+        self.own.extend(other.own);
+        self.settled.extend(other.settled);
+        self.skipped += other.skipped;
+    }
+}
+
 pub(crate) struct Writer<'a> {
     pub reconciler: &'a Reconciler,
     pub program: &'a Program,
+    /// To the cluster that the write is in.
+    pub link: &'a Link,
     pub account: &'a dyn Cluster,
     pub job: &'a Job,
     pub decision: &'a Decision,
@@ -41,15 +54,16 @@ pub(crate) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(
         reconciler: &'a Reconciler,
+        link: &'a Link,
         job: &'a Job,
         decision: &'a Decision,
         write: &'a Write,
         log: &'a mut WriteLog,
     ) -> Self {
-        let (program, account) = (&*reconciler.program, &*reconciler.account);
+        let (program, account) = (&*reconciler.program, &*link.account);
         let current = log.latest.get(&write.target).unwrap_or(&write.before).clone();
         let fingerprint = write.fingerprint();
-        Self { reconciler, program, account, job, decision, write, fingerprint, current, log }
+        Self { reconciler, program, link, account, job, decision, write, fingerprint, current, log }
     }
 
     fn resource(&self) -> Resource {
@@ -71,16 +85,8 @@ impl<'a> Writer<'a> {
     /// Reads the target from the server, and tells the cache.
     pub async fn reread(&self) -> Result<Option<Arc<Object>>, ApiError> {
         let now = self.account.get(&self.resource(), &self.write.target.key).await?.map(Arc::new);
-        self.tell_cache(&self.resource(), self.current.as_deref(), now.as_ref());
+        tell(&self.link.watches, &self.resource(), self.current.as_deref(), now.as_ref());
         Ok(now)
-    }
-
-    fn tell_cache(&self, resource: &Resource, before: Option<&Object>, now: Option<&Arc<Object>>) {
-        match (now, before) {
-            (Some(now), _) => self.reconciler.engine.watches.saw(resource, now),
-            (None, Some(before)) => self.reconciler.engine.watches.saw_gone(resource, before),
-            (None, None) => {}
-        }
     }
 
     /// Whether the cache shows that the primary's deletion has neither begun nor moved on.
@@ -91,12 +97,12 @@ impl<'a> Writer<'a> {
     /// Asks the server the same. If it has, the cache is told, and the write conflicts.
     pub async fn confirm_primary(&mut self, primary: &Primary) -> Result<(), WriteError> {
         let resource = self.program.manifest.kind_at(primary.kind).resource();
-        let now = self.account.get(&resource, &primary.key).await?.map(Arc::new);
+        let now = self.reconciler.account.get(&resource, &primary.key).await?.map(Arc::new);
         self.log.primary_is_confirmed = now.as_ref().is_some_and(|now| is_as(primary, now));
         if self.log.primary_is_confirmed {
             return Ok(());
         }
-        self.tell_cache(&resource, Some(primary), now.as_ref());
+        tell(&self.reconciler.engine.watches, &resource, Some(primary), now.as_ref());
         Err(WriteError::Conflict)
     }
 
@@ -113,7 +119,7 @@ impl<'a> Writer<'a> {
         let gone = after.map_or(self.current.as_ref(), |it| (!self.is_watched(it)).then_some(it));
         self.log.own.extend(gone.map(|gone| ChangeId::gone(gone)));
         self.log.own.extend(after.map(|after| ChangeId::stored(after)));
-        self.tell_cache(&self.resource(), self.current.as_deref(), after);
+        tell(&self.link.watches, &self.resource(), self.current.as_deref(), after);
     }
 
     pub fn skip(&mut self, live: &Object) {
@@ -162,6 +168,14 @@ pub(super) async fn get_whole(
     let resource = program.manifest.kind_at(write.kind).resource();
     let text = account.get_text(&resource, &write.target.key).await?;
     serde_json::from_str(&text.ok_or_else(deleted)?).map_err(ApiError::unreachable)
+}
+
+fn tell(caches: &Watches, resource: &Resource, before: Option<&Object>, now: Option<&Arc<Object>>) {
+    match (now, before) {
+        (Some(now), _) => caches.saw(resource, now),
+        (None, Some(before)) => caches.saw_gone(resource, before),
+        (None, None) => {}
+    }
 }
 
 fn deleted() -> ApiError {

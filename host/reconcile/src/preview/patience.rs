@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
-use windlass_model::{Answer, KindIndex, Write, fingerprint};
+use windlass_model::{Answer, Write, fingerprint};
 
 /// For one write, with all the requests that it takes to tell its fault from an outage.
 const LONGEST_TRIAL: Duration = Duration::from_secs(10);
@@ -19,13 +19,17 @@ pub(super) struct Patience(Mutex<Spent>);
 
 #[derive(Default)]
 struct Spent {
-    waiting: HashMap<KindIndex, Duration>,
+    waiting: HashMap<u64, Duration>,
     calling: Duration,
     not_allowed: HashSet<u64>,
 }
 
+fn place_of(write: &Write) -> u64 {
+    fingerprint((&write.target.cluster, write.kind))
+}
+
 fn right_for(write: &Write) -> u64 {
-    fingerprint((write.kind, write.action.verb(), &write.target.key.namespace))
+    fingerprint((place_of(write), write.action.verb(), &write.target.key.namespace))
 }
 
 impl Patience {
@@ -35,7 +39,7 @@ impl Patience {
         if spent.not_allowed.contains(&right_for(write)) {
             return Some(Answer::NotAllowed);
         }
-        let is_over = spent.waiting.get(&write.kind).is_some_and(|it| *it >= WAIT_PER_KIND)
+        let is_over = spent.waiting.get(&place_of(write)).is_some_and(|it| *it >= WAIT_PER_KIND)
             || spent.waiting.values().sum::<Duration>() >= WAIT_IN_ALL;
         is_over.then_some(Answer::Unclear)
     }
@@ -49,7 +53,7 @@ impl Patience {
         let started = Instant::now();
         let outcome = tokio::time::timeout(LONGEST_TRIAL, trial).await.ok();
         if started.elapsed() > SLOW {
-            *self.0.lock().waiting.entry(write.kind).or_default() += started.elapsed();
+            *self.0.lock().waiting.entry(place_of(write)).or_default() += started.elapsed();
         }
         outcome
     }

@@ -7,12 +7,12 @@ use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::error::Context;
 use wasmtime::{Result, Store, bail};
 use windlass_model::{
-    Gauge, GuestError, Key, Kind, LabelTest, Level, Object, ObjectRef, Query, Requirement,
-    Selector, Severity, Step, WriteFailure,
+    Gauge, GuestError, Key, Kind, LabelTest, Level, Member, MemberState, Object, ObjectRef, Query,
+    Requirement, Selector, Severity, Step, WriteFailure,
 };
 
 use self::exports::windlass::reconcile::reconciler::{self, Failure};
-use self::windlass::reconcile::{cluster, context, plan, types};
+use self::windlass::reconcile::{cluster, context, members, plan, types};
 use super::version::{Contract, EXPORT, Exports, Returned};
 use crate::state::State;
 
@@ -29,6 +29,7 @@ fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     plan::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     context::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    members::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     add_cluster(linker)
 }
 
@@ -200,6 +201,30 @@ impl plan::Host for State {
     }
 }
 
+impl members::Host for State {
+    fn all(&mut self) -> Result<Vec<members::Member>> {
+        Ok(self.call.members()?.iter().map(|member| (&**member).into()).collect())
+    }
+
+    fn switch_to(&mut self, member: Option<String>) -> Result<Option<String>> {
+        Ok(self.call.switch_to(member.as_deref())?)
+    }
+}
+
+impl From<&Member> for members::Member {
+    fn from(member: &Member) -> Self {
+        let labels = member.labels.iter().map(|(key, value)| (key.to_string(), value.to_string()));
+        let state = match member.state {
+            MemberState::Ready => members::MemberState::Ready,
+            MemberState::Connecting => members::MemberState::Connecting,
+            MemberState::Unreachable => members::MemberState::Unreachable,
+            MemberState::Refused => members::MemberState::Refused,
+        };
+        let (name, message) = (member.name.to_string(), member.message.clone());
+        Self { name, labels: labels.collect(), state, message, since: member.since }
+    }
+}
+
 impl context::Host for State {
     fn settings(&mut self) -> Result<String> {
         Ok(self.call.settings().to_owned())
@@ -259,7 +284,7 @@ impl From<cluster::LabelRequirement> for Requirement {
 
 impl From<&WriteFailure> for reconciler::WriteFailure {
     fn from(failure: &WriteFailure) -> Self {
-        let ObjectRef { kind, key } = &failure.target;
+        let ObjectRef { kind, key, .. } = &failure.target;
         let kind =
             types::Kind { api_version: kind.api_version.to_string(), kind: kind.kind.to_string() };
         let namespace = key.namespace().map(Into::into);

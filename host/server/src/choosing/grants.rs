@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use windlass_model::{Digest, Grants, Key, Object};
+use windlass_model::{Digest, Grants, Key, Object, Problem, ProblemKind};
 use windlass_rollout::Saved;
 
 use super::leader::Leader;
@@ -11,6 +11,7 @@ use super::leader::Leader;
 /// Loading reads the grants for itself, since this watch may lag behind the one on plugins.
 pub(super) struct GrantsWatch {
     leader: Arc<Leader>,
+    plugin: String,
     key: Key,
     seen: Option<Arc<Object>>,
     changes: watch::Receiver<()>,
@@ -20,7 +21,21 @@ impl GrantsWatch {
     pub fn new(leader: Arc<Leader>, plugin: &str) -> Self {
         let key = Key::new(&leader.host.options.namespace, Grants::config_map_name(plugin));
         let changes = leader.grants_changed.subscribe();
-        Self { seen: leader.grants.store().get(&key).cloned(), leader, key, changes }
+        let seen = leader.grants.store().get(&key).cloned();
+        let watch = Self { seen, leader, plugin: plugin.into(), key, changes };
+        watch.pass_on_members();
+        watch
+    }
+
+    /// Every version of the plugin follows this at once. Unreadable grants give no member.
+    fn pass_on_members(&self) {
+        let (host, config_map) =
+            (&self.leader.host, self.seen.as_ref().map(|object| object.value()));
+        let members = match host.loader.sources().grants_in(config_map.as_ref()) {
+            Ok(granted) => Grants::members_or_advice(granted.members, &self.plugin),
+            Err(error) => Err(Problem { kind: ProblemKind::NotGranted, message: error.message }),
+        };
+        host.engine.grant_members(&self.plugin, members);
     }
 
     /// It is safe to cancel.
@@ -28,7 +43,8 @@ impl GrantsWatch {
         loop {
             let now = self.leader.grants.store().get(&self.key).cloned();
             if now.as_ref().map(Arc::as_ptr) != self.seen.as_ref().map(Arc::as_ptr) {
-                return self.seen = now;
+                self.seen = now;
+                return self.pass_on_members();
             }
             // The sender is the leader's, which outlives this.
             let _ = self.changes.changed().await;

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use windlass_model::{PrimaryKey, Report, Serialization};
+use windlass_model::{
+    Member, MemberState, PrimaryKey, Problem, ProblemKind, Report, Serialization,
+};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{
     Baseline, Claim, Event, PluginFinalizer, Rules, Saved, Survey, VersionError, check_shadow,
@@ -20,6 +22,9 @@ use crate::list_holders;
 
 /// Time for roles that were applied together with the ConfigMap to take effect.
 const ROLES_SETTLE: Duration = Duration::from_secs(1);
+
+/// For a new version's first lists in the members.
+const MEMBERS_WITHIN: Duration = Duration::from_secs(120);
 
 /// A version that may take over.
 pub(super) struct Checked {
@@ -52,6 +57,7 @@ impl Preflight {
         }
         let old = self.baseline().await?;
         check_namespaces(old.as_deref(), &new)?;
+        check_members(old.as_deref(), &new).await?;
         self.check_finalizer(old.as_deref(), &new).await?;
         let Loaded { version, .. } = loaded;
         let (manifest, saved) = (&version.manifest, self.saved.as_ref());
@@ -157,6 +163,24 @@ fn check_namespaces(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), Ve
     };
     let problem = now.unavailable.iter().find(|(namespace, _)| !excused(namespace));
     problem.map_or(Ok(()), |(_, problem)| Err(problem.clone().into()))
+}
+
+/// The shadow must see the members that the active version sees, and the swap must lose none.
+async fn check_members(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), VersionError> {
+    let Some(old) = old else { return Ok(()) };
+    let is_lost = |member: &&Arc<Member>| {
+        !member.is_ready() && old.members().iter().any(|it| it.name == member.name && it.is_ready())
+    };
+    let is_awaited = |it: &Arc<Member>| it.state == MemberState::Connecting && is_lost(&it);
+    let started = Instant::now();
+    while new.members().iter().any(is_awaited) && started.elapsed() < MEMBERS_WITHIN {
+        new.members_listed(Duration::from_millis(200)).await;
+    }
+    let members = new.members();
+    let Some(lost) = members.iter().find(is_lost) else { return Ok(()) };
+    let is_refused = lost.state == MemberState::Refused;
+    let kind = if is_refused { ProblemKind::Forbidden } else { ProblemKind::Unreachable };
+    Err(Problem { kind, message: lost.why_unavailable().unwrap_or_default() }.into())
 }
 
 /// The primaries that a version fails on, other than for an outage or a like circumstance.

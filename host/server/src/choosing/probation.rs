@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Decision, GuestError, TOO_LARGE, text};
+use windlass_model::{Decision, TOO_LARGE, text};
 use windlass_reconcile::{DryRun, Reconciler, dry_run};
 use windlass_rollout::{PluginFinalizer, Saved, SavedVersion, VersionError, primary_name};
 
@@ -139,7 +139,7 @@ impl FailureCheck {
         let decision = self.new.decide(key, *moment).await.map_err(|_| Finding::Inconclusive)?;
         let writes = match &decision.outcome {
             Ok(plan) => &plan.writes,
-            Err(GuestError::Unavailable(_)) => return Err(Finding::Inconclusive),
+            Err(error) if error.is_unavailable() => return Err(Finding::Inconclusive),
             Err(_) => return Ok(()),
         };
         let write = writes.iter().find(|write| write.to_string() == failure.step);

@@ -27,6 +27,7 @@ pub(crate) async fn wind_up(leader: &Leader, context: &Context) {
     let _ = release_roles(context).await;
     tokio::time::sleep(REPLACEMENT_GRACE).await;
     leader.claims.set(&context.plugin, Vec::new());
+    context.host.engine.forget_grants(&context.plugin);
     context.host.loader.keep_warm(|plugin| plugin != context.plugin);
     let mut rounds = 0;
     loop {

@@ -161,7 +161,7 @@ impl Shadow {
             || rules.baseline != Baseline::FirstInstall
             || self.may_take_over().await?
             || manifest
-                .kinds()
+                .all_kinds()
                 .any(|used| used.grants(Access::Delete) || used.writes(Subresource::Eviction));
         Ok(Depth {
             dry_runs: self.is_whole || rules.is_swap(),

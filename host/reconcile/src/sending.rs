@@ -1,0 +1,180 @@
+//! Carries out a plan: the hub's writes and Events in order, and each member's beside the others'.
+
+use crate::executor::WriteLog;
+use crate::progress::Progress;
+use crate::scheduler::Job;
+use crate::version::Version;
+use crate::{Outcome, Reconciler};
+use smol_str::SmolStr;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use tracing::Instrument;
+use windlass_model::{
+    Action, Decision, Event, Failure, MEMBER_UNAVAILABLE, ObjectRef, Plan, Wait, WriteFailure,
+    guest_failure, in_cluster,
+};
+
+pub(crate) struct Execution {
+    /// It has the first failure.
+    pub outcome: Outcome,
+    pub failures: Vec<WriteFailure>,
+    /// Some writes in members have no outcome yet.
+    pub is_unfinished: bool,
+}
+
+pub(crate) async fn execute(
+    version: &Version,
+    job: &Job,
+    decision: &Decision,
+    log: &mut WriteLog,
+) -> Execution {
+    let plan = match &decision.outcome {
+        Ok(plan) => plan,
+        Err(error) => {
+            let outcome = Outcome::Failed(guest_failure(error, &decision.redactor()));
+            return Execution { outcome, failures: Vec::new(), is_unfinished: false };
+        }
+    };
+    // Each call's writes have preconditions of their own.
+    log.latest.clear();
+    let mut progress = Progress { log: std::mem::take(log), ..Progress::default() };
+    let is_unfinished = send_all(version, job, decision, plan, &mut progress).await;
+    let Progress { log: logged, halted, failures } = progress;
+    *log = logged;
+    let otherwise = if halted.is_empty() { Outcome::Succeeded } else { Outcome::Conflicted };
+    let outcome = failures.first().map_or(otherwise, |(_, first)| Outcome::Failed(first.clone()));
+    let for_plugin = |(target, Failure { reason, message, .. }): (ObjectRef, Failure)| {
+        // The contract's reference has no room for the cluster.
+        let message = match target.cluster.as_str() {
+            name if name.is_empty() || reason == MEMBER_UNAVAILABLE => message,
+            name => format!("in member {name}: {message}"),
+        };
+        WriteFailure { target, reason, message }
+    };
+    Execution { outcome, failures: failures.into_iter().map(for_plugin).collect(), is_unfinished }
+}
+
+/// Returns whether some writes have no outcome yet.
+async fn send_all(
+    version: &Version,
+    job: &Job,
+    decision: &Decision,
+    plan: &Plan,
+    progress: &mut Progress,
+) -> bool {
+    let (reconciler, late_writes) = (&*version.reconciler, &version.services.late_writes);
+    let mut events = plan.events.iter().peekable();
+    let mut emit_up_to = |writes: usize| {
+        while let Some(event) = events.next_if(|event| event.after_writes <= writes) {
+            version.services.events.record(&reconciler.account, event);
+        }
+    };
+    let mut members = BTreeSet::from_iter(
+        plan.writes.iter().map(|write| &write.target.cluster).filter(|it| !it.is_empty()),
+    );
+    let (mut is_unfinished, ended) = late_writes.take(&job.key);
+    for (member, ended) in ended {
+        // Sending them again at once would skip the backoff.
+        if !ended.failures.is_empty() && members.remove(&member) {
+            progress.add(ended);
+        } else {
+            progress.log.add(ended.log);
+        }
+    }
+    for wait in &plan.waits {
+        is_unfinished |= wait.is_brief;
+        if !wait.is_brief {
+            progress.failures.push((wait.target.clone(), failure_of(wait)));
+        }
+    }
+    let hub = reconciler.hub();
+    for (index, write) in plan.writes.iter().enumerate() {
+        emit_up_to(index);
+        // The list of members already keeps each that the plan waits for.
+        let minds_waits = !matches!(write.action, Action::RecordMembers { .. });
+        let has_fallen_short =
+            !progress.halted.is_empty() || (minds_waits && !progress.failures.is_empty());
+        let is_withheld = (decision.vouches_for_plan(write) && has_fallen_short)
+            || (write.lets_go() && is_unfinished);
+        if !write.target.cluster.is_empty() {
+            let members = std::mem::take(&mut members);
+            is_unfinished |= send_to_members(version, job, decision, members, progress).await;
+        } else if is_withheld {
+            continue;
+        } else if !progress.send(reconciler, &hub, job, decision, write).await {
+            if decision.program.manifest.independent_writes {
+                emit_up_to(Event::LAST - 1);
+            }
+            return is_unfinished;
+        }
+    }
+    emit_up_to(usize::MAX);
+    is_unfinished
+}
+
+fn failure_of(wait: &Wait) -> Failure {
+    Failure {
+        step: format!("write{}", in_cluster(&wait.member)),
+        reason: MEMBER_UNAVAILABLE.into(),
+        message: wait.message.clone(),
+        in_version: false,
+        permanent: false,
+    }
+}
+
+/// Returns whether some are still on their way.
+async fn send_to_members(
+    version: &Version,
+    job: &Job,
+    decision: &Decision,
+    members: BTreeSet<&SmolStr>,
+    progress: &mut Progress,
+) -> bool {
+    if members.is_empty() {
+        return false;
+    }
+    let shared = Arc::new((version.reconciler.clone(), job.clone(), decision.clone()));
+    let send = |name: &SmolStr| {
+        let (shared, member) = (shared.clone(), name.clone());
+        let writes = async move { send_to_member(&shared.0, &shared.1, &shared.2, &member).await };
+        version.services.late_writes.send(name.clone(), job.key.clone(), writes.in_current_span())
+    };
+    let mut is_unfinished = false;
+    for ended in futures::future::join_all(Vec::from_iter(members.into_iter().map(send))).await {
+        is_unfinished |= ended.is_none();
+        progress.add(ended.unwrap_or_default());
+    }
+    is_unfinished
+}
+
+/// It ends as soon as the member is no longer ready, which counts as a conflict.
+async fn send_to_member(
+    reconciler: &Reconciler,
+    job: &Job,
+    decision: &Decision,
+    name: &str,
+) -> Progress {
+    let writes = || decision.writes().iter().filter(|write| write.target.cluster == name);
+    let (mut progress, member) =
+        (Progress::default(), reconciler.members.roster().ready(name).cloned());
+    let sent = async {
+        let member = member?;
+        let mut is_ready = member.is_ready.subscribe();
+        let all = async {
+            for write in writes() {
+                if !progress.send(reconciler, &member.link, job, decision, write).await {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = is_ready.wait_for(|is_ready| !is_ready) => None,
+            () = all => Some(()),
+        }
+    };
+    if sent.await.is_none() {
+        progress.halted.extend(writes().map(|write| write.target.clone()));
+    }
+    progress
+}
