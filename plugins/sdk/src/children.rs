@@ -41,7 +41,7 @@ impl Context<'_> {
         };
         meta.annotation(OWNER_ANNOTATION).is_some()
             && !self.uid.is_empty()
-            && self.host().owned(kind.api_version, kind.kind).iter().any(is_it)
+            && self.aimed().owned(kind.api_version, kind.kind).iter().any(is_it)
     }
 
     /// Who holds this name in the primary's namespace. The kind needs `Read` access.

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::host::{Event, Host, IndexSearch, Step};
 use crate::json::{decode_object, encode, encode_object};
+use crate::members::Aim;
 use crate::{Level, Metadata, ObjectRef, Query, Resource, Result, Severity, Timestamp};
 
 /// One call: reads from the host's cache, and the plan being recorded.
@@ -18,6 +19,8 @@ pub struct Context<'a> {
     namespace: String,
     pub(crate) uid: String,
     pub(crate) generation: i64,
+    /// None in the hub.
+    pub(crate) aim: Option<Aim>,
 }
 
 impl<'a> Context<'a> {
@@ -27,7 +30,12 @@ impl<'a> Context<'a> {
             namespace: primary.namespace.clone(),
             uid: primary.uid.clone(),
             generation: primary.generation,
+            aim: None,
         }
+    }
+
+    pub(crate) fn aimed_at(&self, aim: Aim) -> Self {
+        Self { namespace: self.namespace.clone(), uid: self.uid.clone(), aim: Some(aim), ..*self }
     }
 
     /// The primary's namespace; empty if it has none.
@@ -46,24 +54,24 @@ impl<'a> Context<'a> {
         namespace: &str,
         name: &str,
     ) -> Result<Option<T>> {
-        let text = self.host.get(&ObjectRef::new(T::KIND, namespace, name));
+        let text = self.aimed().get(&ObjectRef::new(T::KIND, namespace, name));
         text.as_deref().map(decode_object).transpose()
     }
 
     /// The objects that match, by namespace and name.
     pub fn find<T: Resource + DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
-        decode_all(self.host.find(T::KIND.api_version, T::KIND.kind, query))
+        decode_all(self.aimed().find(T::KIND.api_version, T::KIND.kind, query))
     }
 
     /// Like [`find`](Self::find), but an object that does not fit `T` spoils only its own entry.
     pub fn find_each<T: Resource + DeserializeOwned>(&self, query: &Query) -> Vec<Result<T>> {
-        let texts = self.host.find(T::KIND.api_version, T::KIND.kind, query);
+        let texts = self.aimed().find(T::KIND.api_version, T::KIND.kind, query);
         texts.into_iter().map(|text| decode_object(&text)).collect()
     }
 
     /// How many objects match. Cheaper than [`find`](Self::find), as none is copied.
     pub fn count<T: Resource>(&self, query: &Query) -> u32 {
-        self.host.count(T::KIND.api_version, T::KIND.kind, query)
+        self.aimed().count(T::KIND.api_version, T::KIND.kind, query)
     }
 
     /// The matches that also have `value` in one of the kind's [indexes](crate::KindUse::index).
@@ -74,33 +82,33 @@ impl<'a> Context<'a> {
         index: &str,
         value: &str,
     ) -> Result<Vec<T>> {
-        decode_all(self.host.extended().find_by(&index_search::<T>(query, index, value)))
+        decode_all(self.aimed().extended().find_by(&index_search::<T>(query, index, value)))
     }
 
     /// How many objects [`find_by`](Self::find_by) would return.
     pub fn count_by<T: Resource>(&self, query: &Query, index: &str, value: &str) -> u32 {
-        self.host.extended().count_by(&index_search::<T>(query, index, value))
+        self.aimed().extended().count_by(&index_search::<T>(query, index, value))
     }
 
     /// Whether the cluster serves an [optional](crate::KindUse::optional) kind.
     pub fn is_served<T: Resource>(&self) -> bool {
-        self.host.extended().is_served(T::KIND.api_version, T::KIND.kind)
+        self.aimed().extended().is_served(T::KIND.api_version, T::KIND.kind)
     }
 
     /// The objects with an owner reference to the primary, and its tracked and retained children,
     /// by namespace and name.
     pub fn owned<T: Resource + DeserializeOwned>(&self) -> Result<Vec<T>> {
-        decode_all(self.host.owned(T::KIND.api_version, T::KIND.kind))
+        decode_all(self.aimed().owned(T::KIND.api_version, T::KIND.kind))
     }
 
     /// Creates or updates a child, of which the plugin manages only the fields given here.
     pub fn apply<T: Resource + Serialize>(&self, child: &T) {
-        self.host.record(Step::Apply(encode_object(child)));
+        self.aimed().record(Step::Apply(encode_object(child)));
     }
 
     /// Spares a child from [`prune`](Self::prune) without changing it.
     pub fn keep<T: Resource>(&self, child: &T) {
-        self.host.record(Step::Keep(child.reference()));
+        self.aimed().record(Step::Keep(child.reference()));
     }
 
     /// Deletes every child that no step of this plan, earlier or later, applies or keeps.
@@ -110,12 +118,12 @@ impl<'a> Context<'a> {
 
     /// Makes an object that is no child: it gets no marks, and is not updated or pruned.
     pub fn create<T: Resource + Serialize>(&self, object: &T) {
-        self.host.record(Step::Create(encode_object(object)));
+        self.aimed().record(Step::Create(encode_object(object)));
     }
 
     /// Merge-patches an object read in this call. If it has changed, the plugin runs again.
     pub fn patch<T: Resource>(&self, object: &T, merge_patch: &impl Serialize) {
-        self.host.record(Step::Patch(object.reference(), encode(merge_patch)));
+        self.aimed().record(Step::Patch(object.reference(), encode(merge_patch)));
     }
 
     /// Sets one annotation on an object that this call read, with a [`patch`](Self::patch).
@@ -125,7 +133,7 @@ impl<'a> Context<'a> {
 
     /// Removes an object read in this call. A newer one with its name is safe.
     pub fn delete<T: Resource>(&self, object: &T) {
-        self.host.record(Step::Delete(object.reference()));
+        self.aimed().record(Step::Delete(object.reference()));
     }
 
     /// Replaces the primary's status. Record it last, so that it never claims a write that failed.
@@ -183,7 +191,7 @@ impl<'a> Context<'a> {
         self.host.log(level, message.as_ref());
     }
 
-    /// The untyped contract.
+    /// The untyped contract, aimed at the hub. For a member, use [`with_host`](Self::with_host).
     pub fn host(&self) -> &dyn Host {
         self.host
     }

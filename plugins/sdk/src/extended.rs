@@ -2,7 +2,7 @@
 //! uses none of it holds none of it, and so that other implementations of `Host` still compile.
 
 use crate::host::Host;
-use crate::{ObjectRef, Query};
+use crate::{Member, ObjectRef, Query};
 
 /// Keeps [`Extended`] free to grow.
 pub trait Sealed {}
@@ -21,6 +21,10 @@ pub trait Extended: Sealed {
     fn evict(&self, pod: ObjectRef);
     fn set_approval(&self, request: ObjectRef, approved: bool, reason: &str, message: &str);
     fn gauge(&self, name: &str, labels: &[(&str, &str)], value: f64);
+    fn members(&self) -> Vec<Member>;
+    /// Aims the reads and object steps that follow at a member or, given none, at the hub. Returns
+    /// why the member is not ready. Switch back before using a `Context` again.
+    fn switch_to(&self, member: Option<&str>) -> Option<String>;
 }
 
 /// The objects of a kind that match a query and have a value in an index.

@@ -30,7 +30,7 @@ impl Context<'_> {
     }
 
     fn held(&self, holder: &ObjectRef, key: &str) -> Result<Option<String>> {
-        for text in self.host().owned(&holder.api_version, &holder.kind) {
+        for text in self.aimed().owned(&holder.api_version, &holder.kind) {
             let child: Value = serde_json::from_str(&text)?;
             let is_there = |namespace: &String| child["metadata"]["namespace"] == *namespace;
             if child["metadata"]["name"] == holder.name

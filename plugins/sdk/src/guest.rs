@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 
 use self::bindings::exports::windlass::reconcile::reconciler;
-use self::bindings::windlass::reconcile::{cluster, context, plan, types};
+use self::bindings::windlass::reconcile::{cluster, context, members, plan, types};
 use crate::extended::Sealed;
 use crate::host::{Event, Extended, Host, IndexSearch, RawPlugin, Step};
 use crate::{Error, LabelTest, Level, ObjectRef, Query, Result};
-use crate::{Severity, Timestamp, WriteFailure};
+use crate::{Member, MemberState, Severity, Timestamp, WriteFailure};
 
 #[allow(unsafe_code, missing_docs)]
 pub mod bindings {
@@ -163,6 +163,25 @@ impl Extended for Imports {
         let labels: Vec<_> = labels.iter().map(|&(key, text)| (key.into(), text.into())).collect();
         plan::gauge(name, &labels, value);
     }
+
+    fn members(&self) -> Vec<Member> {
+        members::all().into_iter().map(member).collect()
+    }
+
+    fn switch_to(&self, member: Option<&str>) -> Option<String> {
+        members::switch_to(member)
+    }
+}
+
+fn member(members::Member { name, labels, state, message, since }: members::Member) -> Member {
+    let state = match state {
+        members::MemberState::Ready => MemberState::Ready,
+        members::MemberState::Connecting => MemberState::Connecting,
+        members::MemberState::Unreachable => MemberState::Unreachable,
+        members::MemberState::Refused => MemberState::Refused,
+    };
+    let since = Timestamp::from_millis(since.try_into().unwrap_or(i64::MAX));
+    Member { name, labels: labels.into_iter().collect(), state, message, since }
 }
 
 fn object_ref(ObjectRef { api_version, kind, namespace, name }: ObjectRef) -> types::ObjectRef {

@@ -33,7 +33,7 @@ impl Context<'_> {
 
     /// Like [`why_unhealthy`](Self::why_unhealthy), in any namespace.
     pub fn why_unhealthy_in<T: Resource>(&self, namespace: &str, name: &str) -> Option<String> {
-        self.host().extended().why_unhealthy(&ObjectRef::new(T::KIND, namespace, name))
+        self.aimed().extended().why_unhealthy(&ObjectRef::new(T::KIND, namespace, name))
     }
 
     /// Whether the object with this name in the primary's namespace exists and is healthy.
@@ -44,19 +44,20 @@ impl Context<'_> {
     /// Why the child is not yet both as [`apply`](Self::apply) would make it and healthy. It
     /// records no step.
     pub fn why_pending<T: Resource + Serialize>(&self, child: &T) -> Option<String> {
-        self.host().extended().why_pending(&encode_object(child))
+        self.aimed().extended().why_pending(&encode_object(child))
     }
 
     /// Applies the children up to and including the first that is pending, and returns why it is.
     /// The later ones are kept as they are, so [`prune`](Self::prune) spares them.
     pub fn apply_in_order(&self, children: &[&dyn Child]) -> Option<String> {
         let mut pending = None;
+        let host = self.aimed();
         for child in children {
-            self.host().record(if pending.is_some() {
+            host.record(if pending.is_some() {
                 Step::Keep(child.child_reference())
             } else {
                 let json = child.child_json();
-                pending = self.host().extended().why_pending(&json);
+                pending = host.extended().why_pending(&json);
                 Step::Apply(json)
             });
         }

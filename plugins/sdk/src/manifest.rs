@@ -46,6 +46,8 @@ pub struct Manifest {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) primaries: Vec<KindUse>,
     pub(crate) uses: Vec<KindUse>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) member_uses: Vec<KindUse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     serialize: Option<Serialization>,
     #[serde(skip_serializing_if = "Not::not")]
@@ -90,6 +92,17 @@ impl Manifest {
     /// Adds a kind, with options.
     pub fn uses_with(mut self, kind: KindUse) -> Self {
         self.uses.push(kind);
+        self
+    }
+
+    /// Adds a kind that the plugin reads or writes in member clusters. Children there are tracked.
+    pub fn member_uses<T: Resource>(self, access: &[Access]) -> Self {
+        self.member_uses_with(KindUse::of::<T>(access))
+    }
+
+    /// Adds a kind in member clusters, with options.
+    pub fn member_uses_with(mut self, kind: KindUse) -> Self {
+        self.member_uses.push(kind);
         self
     }
 

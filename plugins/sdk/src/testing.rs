@@ -4,10 +4,11 @@
 //! plugin over time, through the real engine, write a scenario for `windlass test`.
 
 mod host;
+mod members;
 mod plan;
 mod view;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -16,7 +17,7 @@ use self::host::FakeHost;
 pub use self::plan::{Plan, SubresourceWrite};
 use crate::json::decode_settings;
 use crate::plugin::call;
-use crate::{Kind, MANAGED_BY_LABEL, Metadata, ObjectRef, Plugin, Resource};
+use crate::{Kind, MANAGED_BY_LABEL, Member, Metadata, ObjectRef, Plugin, Resource};
 use crate::{Result, Timestamp, Value, WriteFailure};
 
 /// 2026-01-01T00:00:00Z.
@@ -42,6 +43,7 @@ pub struct FakeCluster {
     /// By API version, kind, namespace and name, which is also the order of the host's answers.
     objects: BTreeMap<[String; 4], Stored>,
     unserved: Vec<Kind>,
+    members: BTreeMap<String, (Member, FakeCluster)>,
     now: Timestamp,
     random_state: Cell<u64>,
 }
@@ -72,6 +74,7 @@ impl Default for FakeCluster {
         Self {
             objects: BTreeMap::new(),
             unserved: Vec::new(),
+            members: BTreeMap::new(),
             now: START,
             random_state: Cell::new(0),
         }
@@ -149,17 +152,14 @@ impl FakeCluster {
         failures: Option<&[WriteFailure]>,
     ) -> Result<Plan> {
         let primary = Some(primary).filter(|primary| !primary.is_null());
-        let host = FakeHost {
-            cluster: match primary {
-                Some(primary) => self.clone().with(primary.clone()),
-                None => self.clone(),
-            },
-            manifest: plugin.manifest()?,
-            owner: primary.map(|primary| Head::of(primary).metadata.uid),
-            plan: RefCell::default(),
+        let cluster = match primary {
+            Some(primary) => self.clone().with(primary.clone()),
+            None => self.clone(),
         };
+        let owner = primary.map(|primary| Head::of(primary).metadata.uid);
+        let host = FakeHost::new(cluster, plugin.manifest()?, owner);
         let outcome = call(plugin, &host, primary.map(|it| host.show(it)).as_deref(), failures);
         self.random_state.set(host.cluster.random_state.get());
-        outcome.map(|()| host.plan.into_inner())
+        outcome.map(|()| host.into_plan())
     }
 }

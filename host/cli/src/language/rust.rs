@@ -28,9 +28,10 @@ pub const TOOLKIT: Toolkit = Toolkit {
             "Cargo.toml", "README.md", "src/arena.rs", "src/children.rs", "src/condition.rs",
             "src/context.rs", "src/error.rs", "src/extended.rs", "src/generated.rs", "src/guest.rs",
             "src/health.rs", "src/host.rs", "src/int_or_string.rs", "src/json.rs",
-            "src/kind_use.rs", "src/lib.rs", "src/manifest.rs", "src/metadata.rs", "src/openapi.rs",
-            "src/plugin.rs", "src/primaries.rs", "src/query.rs", "src/resource.rs",
-            "src/subresources.rs", "src/testing.rs", "src/testing/host.rs", "src/testing/plan.rs",
+            "src/kind_use.rs", "src/lib.rs", "src/manifest.rs", "src/members.rs", "src/metadata.rs",
+            "src/openapi.rs", "src/plugin.rs", "src/primaries.rs", "src/query.rs",
+            "src/resource.rs", "src/subresources.rs", "src/testing.rs", "src/testing/host.rs",
+            "src/testing/members.rs", "src/testing/plan.rs",
             "src/testing/view.rs", "src/time.rs", "src/validate.rs",
         ];
     },

@@ -1,6 +1,7 @@
 //! Answers one call from a [`FakeCluster`].
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use super::plan::{Gauge, Plan, SubresourceWrite, parse};
 use super::view::{is_indexed, meets_field_selector, option, shown};
@@ -9,16 +10,60 @@ use crate::extended::Sealed;
 use crate::generated::text_of_base64;
 use crate::host::{Extended, Host, IndexSearch, Step};
 use crate::{Access, KindUse, Level, MANAGED_BY_LABEL, Manifest, Metadata, OWNER_ANNOTATION};
-use crate::{ObjectRef, Query, Timestamp, Value};
+use crate::{Member, MemberState, ObjectRef, Query, Timestamp, Value};
 
 pub struct FakeHost {
     pub cluster: FakeCluster,
-    pub manifest: Manifest,
-    pub owner: Option<String>,
-    pub plan: RefCell<Plan>,
+    manifest: Manifest,
+    owner: Option<String>,
+    plan: RefCell<Plan>,
+    /// Each answers for one member, with `memberUses` as its `uses`.
+    members: BTreeMap<String, FakeHost>,
+    switched_to: RefCell<Option<String>>,
 }
 
 impl FakeHost {
+    pub fn new(cluster: FakeCluster, manifest: Manifest, owner: Option<String>) -> Self {
+        let uses = manifest.member_uses.iter().cloned().map(KindUse::tracked);
+        let in_members = uses.fold(Manifest::default(), Manifest::uses_with);
+        let members = cluster.members.iter().map(|(name, (_, cluster))| {
+            (name.clone(), Self::new(cluster.clone(), in_members.clone(), owner.clone()))
+        });
+        let (members, plan, switched_to) = (members.collect(), RefCell::default(), None.into());
+        Self { cluster, manifest, owner, plan, members, switched_to }
+    }
+
+    pub fn into_plan(self) -> Plan {
+        let mut plan = self.plan.into_inner();
+        plan.members.extend(self.members.into_iter().map(|(name, host)| (name, host.into_plan())));
+        plan
+    }
+
+    fn why_not_ready(&self, name: &str) -> Option<String> {
+        match self.cluster.members.get(name) {
+            None => Some("there is no such member".into()),
+            Some((member, _)) if member.state == MemberState::Ready => None,
+            Some((member, _)) if member.message.is_empty() => Some(member.state.as_str().into()),
+            Some((member, _)) => Some(member.message.clone()),
+        }
+    }
+
+    /// The host that takes steps on objects now.
+    fn writer(&self) -> &Self {
+        let Some(name) = &*self.switched_to.borrow() else { return self };
+        self.members.get(name).unwrap_or_else(|| panic!("the cluster has no member {name}"))
+    }
+
+    /// The host that answers reads now.
+    fn reader(&self) -> &Self {
+        if let Some(name) = &*self.switched_to.borrow()
+            && let Some(why) = self.why_not_ready(name)
+        {
+            panic!("a read in member {name}, which is not ready: {why}");
+        }
+        self.writer()
+    }
+
     fn primaries(&self) -> impl Iterator<Item = &KindUse> {
         self.manifest.primary.iter().chain(&self.manifest.primaries)
     }
@@ -126,11 +171,13 @@ fn holds(live: &Value, wanted: &Value) -> bool {
 
 impl Host for FakeHost {
     fn get(&self, target: &ObjectRef) -> Option<String> {
-        self.read(&target.api_version, &target.kind, |stored| is_named(&stored.meta, target)).pop()
+        self.reader()
+            .read(&target.api_version, &target.kind, |stored| is_named(&stored.meta, target))
+            .pop()
     }
 
     fn find(&self, api_version: &str, kind: &str, query: &Query) -> Vec<String> {
-        self.read(api_version, kind, |stored| is_match(&stored.meta, query))
+        self.reader().read(api_version, kind, |stored| is_match(&stored.meta, query))
     }
 
     fn count(&self, api_version: &str, kind: &str, query: &Query) -> u32 {
@@ -138,15 +185,21 @@ impl Host for FakeHost {
     }
 
     fn owned(&self, api_version: &str, kind: &str) -> Vec<String> {
-        let sees_all = self.may_read(api_version, kind);
-        let children = self.select(api_version, kind).filter(|Stored { meta, .. }| {
+        let host = self.reader();
+        let sees_all = host.may_read(api_version, kind);
+        let children = host.select(api_version, kind).filter(|Stored { meta, .. }| {
             self.is_owned(meta) && (sees_all || meta.label(MANAGED_BY_LABEL).is_some())
         });
-        children.map(|stored| self.show(&stored.object)).collect()
+        children.map(|stored| host.show(&stored.object)).collect()
     }
 
     fn record(&self, step: Step) {
-        self.plan.borrow_mut().steps.push(step);
+        let is_on_object = matches!(
+            step,
+            Step::Apply(_) | Step::Keep(_) | Step::Create(_) | Step::Patch(..) | Step::Delete(_)
+        );
+        let host = if is_on_object { self.writer() } else { self };
+        host.plan.borrow_mut().steps.push(step);
     }
 
     fn now(&self) -> Timestamp {
@@ -178,9 +231,9 @@ impl Sealed for FakeHost {}
 impl Extended for FakeHost {
     fn find_by(&self, search: &IndexSearch) -> Vec<String> {
         let IndexSearch { api_version, kind, query, index, value } = *search;
-        let used = self.declared(api_version, kind);
+        let used = self.reader().declared(api_version, kind);
         assert!(option(used, "indexes")[index].is_array(), "{kind} has no index {index:?}");
-        self.read(api_version, kind, |stored| {
+        self.reader().read(api_version, kind, |stored| {
             is_match(&stored.meta, query) && is_indexed(used, &stored.object, index, value)
         })
     }
@@ -190,8 +243,9 @@ impl Extended for FakeHost {
     }
 
     fn is_served(&self, api_version: &str, kind: &str) -> bool {
-        let is_optional = option(self.declared(api_version, kind), "optional") == true;
-        let mut unserved = self.cluster.unserved.iter();
+        let host = self.reader();
+        let is_optional = option(host.declared(api_version, kind), "optional") == true;
+        let mut unserved = host.cluster.unserved.iter();
         let is_absent = unserved.any(|it| it.api_version == api_version && it.kind == kind);
         assert!(
             is_optional || !is_absent,
@@ -201,7 +255,7 @@ impl Extended for FakeHost {
     }
 
     fn why_unhealthy(&self, target: &ObjectRef) -> Option<String> {
-        self.trouble(target, |_| false)
+        self.reader().trouble(target, |_| false)
     }
 
     fn why_pending(&self, child: &str) -> Option<String> {
@@ -209,29 +263,42 @@ impl Extended for FakeHost {
         let Head { api_version, kind, metadata: Metadata { namespace, name, .. } } =
             Head::of(&child);
         let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
-        self.trouble(&ObjectRef { api_version, kind, namespace, name }, |stored| {
+        self.reader().trouble(&ObjectRef { api_version, kind, namespace, name }, |stored| {
             !self.is_owned(&stored.meta) || !holds(&stored.object, &child)
         })
     }
 
     fn set_status_of(&self, target: ObjectRef, status: &str) {
-        self.write("status", target, SubresourceWrite::Status(parse(status)));
+        self.writer().write("status", target, SubresourceWrite::Status(parse(status)));
     }
 
     fn scale(&self, target: ObjectRef, replicas: u32) {
-        self.write("scale", target, SubresourceWrite::Scale(replicas));
+        self.writer().write("scale", target, SubresourceWrite::Scale(replicas));
     }
 
     fn evict(&self, pod: ObjectRef) {
-        self.write("eviction", pod, SubresourceWrite::Eviction);
+        self.writer().write("eviction", pod, SubresourceWrite::Eviction);
     }
 
     fn set_approval(&self, request: ObjectRef, approved: bool, reason: &str, message: &str) {
         let (reason, message) = (reason.into(), message.into());
-        self.write("approval", request, SubresourceWrite::Approval { approved, reason, message });
+        self.writer().write(
+            "approval",
+            request,
+            SubresourceWrite::Approval { approved, reason, message },
+        );
     }
 
     fn gauge(&self, name: &str, labels: &[(&str, &str)], value: f64) {
         self.plan.borrow_mut().gauges.push(Gauge::new(name, labels, value));
+    }
+
+    fn members(&self) -> Vec<Member> {
+        self.cluster.members.values().map(|(member, _)| member.clone()).collect()
+    }
+
+    fn switch_to(&self, member: Option<&str>) -> Option<String> {
+        self.switched_to.replace(member.map(Into::into));
+        self.why_not_ready(member?)
     }
 }

@@ -1,5 +1,6 @@
 //! What a call recorded, in forms that suit an assertion.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Head;
@@ -9,13 +10,14 @@ use crate::{Level, ObjectRef, StringMap, Value};
 /// What one call recorded, before the host drops the steps that would change nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
-    /// The steps, in order, but for [`subresource_writes`](Self::subresource_writes) and gauges.
+    /// The hub's steps, in order, but for [`subresource_writes`](Self::subresource_writes) and gauges.
     pub steps: Vec<Step>,
     /// The log lines.
     pub log: Vec<(Level, String)>,
     /// Each with the number of `steps` before it.
     subresource_writes: Vec<(usize, ObjectRef, SubresourceWrite)>,
     pub(super) gauges: Vec<Gauge>,
+    pub(super) members: BTreeMap<String, Plan>,
 }
 
 /// A step that writes to a subresource.
@@ -57,6 +59,7 @@ impl Plan {
     }
 
     /// One line for each step but a gauge, such as `apply ConfigMap/web`, `evict Pod/a` or `status`.
+    /// Those in members come last, as `apply ConfigMap/web in eu`.
     pub fn summary(&self) -> Vec<String> {
         let of_ref =
             |verb: &str, target: &ObjectRef| format!("{verb} {}/{}", target.kind, target.name);
@@ -87,7 +90,15 @@ impl Plan {
             };
             lines.insert(lines.len().min(*position), of_ref(verb, target));
         }
+        for (name, plan) in &self.members {
+            lines.extend(plan.summary().iter().map(|line| format!("{line} in {name}")));
+        }
         lines
+    }
+
+    /// The steps in one member. The methods below give only those of their own cluster.
+    pub fn in_member(&self, name: &str) -> &Self {
+        self.members.get(name).unwrap_or_else(|| panic!("the cluster has no member {name}"))
     }
 
     /// The writes to subresources, in order.

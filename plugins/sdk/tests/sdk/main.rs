@@ -3,6 +3,7 @@
 mod children;
 mod decoding;
 mod manifest;
+mod members;
 mod ordering;
 mod primaries;
 mod values;

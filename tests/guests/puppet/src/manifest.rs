@@ -32,8 +32,9 @@ pub struct KnownKind {
 }
 
 /// A kind that the manifest lacks counts as core and namespaced, so that a script can overreach.
-pub fn look_up(manifest: &Value, kind: &str) -> KnownKind {
-    let listed = ["uses", "primaries"].into_iter().filter_map(|key| manifest[key].as_array());
+pub fn look_up(manifest: &Value, kind: &str, in_member: bool) -> KnownKind {
+    let keys: &[&str] = if in_member { &["memberUses"] } else { &["uses", "primaries"] };
+    let listed = keys.iter().filter_map(|key| manifest[key].as_array());
     let entry = listed.flatten().chain([&manifest["primary"]]).find(|entry| entry["kind"] == kind);
     KnownKind {
         api_version: entry.and_then(|entry| entry["apiVersion"].as_str()).unwrap_or("v1").into(),

@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use windlass_sdk::host::{Event, Host, IndexSearch, Step};
-use windlass_sdk::{Error, LabelTest, Level, ObjectRef, Query, Result, Severity, Value, json};
+use windlass_sdk::{Error, LabelTest, Level, Member, ObjectRef, Query, Result, Severity};
+use windlass_sdk::{Value, json};
 
 use crate::variables::{expand, is_true, text};
 use crate::{manifest, mischief};
@@ -16,6 +17,8 @@ pub struct Script<'a> {
     host: &'a dyn Host,
     manifest: Value,
     variables: Value,
+    /// The member that steps are aimed at.
+    member: Option<String>,
 }
 
 impl<'a> Script<'a> {
@@ -33,7 +36,7 @@ impl<'a> Script<'a> {
             "status": primary["status"],
             "settings": settings,
         });
-        Self { host, manifest: manifest::from_settings(settings), variables }
+        Self { host, manifest: manifest::from_settings(settings), variables, member: None }
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
@@ -77,6 +80,7 @@ impl<'a> Script<'a> {
                 self.set(step["as"].as_str().unwrap_or("index"), index.into());
                 self.run(&step["do"])
             }),
+            "in" => self.run_in(text(&argument), step),
             verb => {
                 match self.read(verb, &argument)? {
                     Some(answer) => self.set(step["as"].as_str().unwrap_or("it"), answer),
@@ -87,12 +91,27 @@ impl<'a> Script<'a> {
         }
     }
 
+    fn run_in(&mut self, member: String, step: &Value) -> Result {
+        let extended = self.host.extended();
+        let is_ready = extended.switch_to(Some(&member)).is_none();
+        if !is_ready && let Some(otherwise) = step.get("else") {
+            extended.switch_to(self.member.as_deref());
+            return self.run(otherwise);
+        }
+        let outer = self.member.replace(member);
+        let outcome = self.run(&step["do"]);
+        self.member = outer;
+        extended.switch_to(self.member.as_deref());
+        outcome
+    }
+
     fn read(&self, verb: &str, argument: &Value) -> Result<Option<Value>> {
         Ok(Some(match verb {
             "get" => self.host.get(&self.target(argument)).as_deref().unwrap_or("null").parse()?,
             "find" | "count" | "owned" | "served" => self.read_kind(verb, argument)?,
             "unhealthy" => self.host.extended().why_unhealthy(&self.target(argument)).into(),
             "pending" => self.host.extended().why_pending(&self.object(argument.clone())).into(),
+            "members" => self.host.extended().members().iter().map(describe_member).collect(),
             "random" => {
                 let bytes = self.host.random_bytes(amount(argument).try_into().unwrap_or(u32::MAX));
                 bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into()
@@ -108,7 +127,8 @@ impl<'a> Script<'a> {
             texts.iter().map(|text| text.parse::<Value>()).collect()
         };
         let kind = &text(argument.get("kind").unwrap_or(argument));
-        let api_version = &manifest::look_up(&self.manifest, kind).api_version;
+        let api_version =
+            &manifest::look_up(&self.manifest, kind, self.member.is_some()).api_version;
         let (query, value) = (&query(argument), &text(&argument["value"]));
         let by = |index| IndexSearch { api_version, kind, query, index, value };
         Ok(match (verb, argument["index"].as_str().map(by)) {
@@ -200,7 +220,7 @@ impl<'a> Script<'a> {
                     (text(&target["kind"]), metadata["namespace"].as_str(), text(&metadata["name"]))
                 }
             };
-        let known = manifest::look_up(&self.manifest, &kind);
+        let known = manifest::look_up(&self.manifest, &kind, self.member.is_some());
         let own_namespace = self.variables["namespace"].as_str().filter(|_| !known.cluster_scoped);
         ObjectRef {
             api_version: target["apiVersion"].as_str().map_or(known.api_version, Into::into),
@@ -209,6 +229,11 @@ impl<'a> Script<'a> {
             name,
         }
     }
+}
+
+fn describe_member(Member { name, labels, state, message, since }: &Member) -> Value {
+    let (state, since) = (state.as_str(), since.millis());
+    json!({"name": name, "labels": labels, "state": state, "message": message, "since": since})
 }
 
 /// A number, or with anything else, no end.
