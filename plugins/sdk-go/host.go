@@ -28,6 +28,9 @@ type host interface {
 	setApproval(request Ref, approved bool, reason, message string)
 	gauge(name string, labels map[string]string, value float64)
 
+	members() []Member
+	inMember(name string) (host, error)
+
 	settings() string
 	now() uint64
 	randomBytes(length uint32) []byte

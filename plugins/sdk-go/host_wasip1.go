@@ -41,37 +41,40 @@ func flatQuery(apiVersion, kind string, query Query) flat {
 func newResult() address { return allocate(3 * wordSize) }
 
 // wasmHost carries values to and from the raw imports.
-type wasmHost struct{}
+type wasmHost struct {
+	// member is empty for the hub.
+	member string
+}
 
-func (wasmHost) get(target Ref) (string, bool) {
-	defer use()()
+func (h wasmHost) get(target Ref) (string, bool) {
+	defer h.useCluster()()
 	r, result := flatRef(target), newResult()
 	rawGet(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], result)
 	return loadOptional(result)
 }
 
-func (wasmHost) find(apiVersion, kind string, query Query) []string {
-	defer use()()
+func (h wasmHost) find(apiVersion, kind string, query Query) []string {
+	defer h.useCluster()()
 	q, result := flatQuery(apiVersion, kind, query), newResult()
 	rawFind(q[0], q[1], q[2], q[3], q[4], q[5], q[6], q[7], q[8], result)
 	return loadStrings(result)
 }
 
-func (wasmHost) count(apiVersion, kind string, query Query) uint32 {
-	defer use()()
+func (h wasmHost) count(apiVersion, kind string, query Query) uint32 {
+	defer h.useCluster()()
 	q := flatQuery(apiVersion, kind, query)
 	return rawCount(q[0], q[1], q[2], q[3], q[4], q[5], q[6], q[7], q[8])
 }
 
-func (wasmHost) owned(apiVersion, kind string) []string {
-	defer use()()
+func (h wasmHost) owned(apiVersion, kind string) []string {
+	defer h.useCluster()()
 	k, result := flatScope(apiVersion, kind, ""), newResult()
 	rawOwned(k[0], k[1], k[2], k[3], result)
 	return loadStrings(result)
 }
 
-func (wasmHost) findBy(apiVersion, kind string, query Query, index, value string) []string {
-	defer use()()
+func (h wasmHost) findBy(apiVersion, kind string, query Query, index, value string) []string {
+	defer h.useCluster()()
 	q, result := flatQuery(apiVersion, kind, query), newResult()
 	indexAt, indexLength := storeString(index)
 	valueAt, valueLength := storeString(value)
@@ -80,8 +83,8 @@ func (wasmHost) findBy(apiVersion, kind string, query Query, index, value string
 	return loadStrings(result)
 }
 
-func (wasmHost) countBy(apiVersion, kind string, query Query, index, value string) uint32 {
-	defer use()()
+func (h wasmHost) countBy(apiVersion, kind string, query Query, index, value string) uint32 {
+	defer h.useCluster()()
 	q := flatQuery(apiVersion, kind, query)
 	indexAt, indexLength := storeString(index)
 	valueAt, valueLength := storeString(value)
@@ -89,22 +92,22 @@ func (wasmHost) countBy(apiVersion, kind string, query Query, index, value strin
 		indexAt, indexLength, valueAt, valueLength)
 }
 
-func (wasmHost) isServed(apiVersion, kind string) bool {
-	defer use()()
+func (h wasmHost) isServed(apiVersion, kind string) bool {
+	defer h.useCluster()()
 	k := flatScope(apiVersion, kind, "")
 	return rawIsServed(k[0], k[1], k[2], k[3]) != 0
 }
 
-func (wasmHost) whyUnhealthy(target Ref) string {
-	defer use()()
+func (h wasmHost) whyUnhealthy(target Ref) string {
+	defer h.useCluster()()
 	r, result := flatRef(target), newResult()
 	rawWhyUnhealthy(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], result)
 	reason, _ := loadOptional(result)
 	return reason
 }
 
-func (wasmHost) whyPending(child string) string {
-	defer use()()
+func (h wasmHost) whyPending(child string) string {
+	defer h.useCluster()()
 	at, length := storeString(child)
 	result := newResult()
 	rawWhyPending(at, length, result)
@@ -112,33 +115,33 @@ func (wasmHost) whyPending(child string) string {
 	return reason
 }
 
-func (wasmHost) apply(child string) {
-	defer use()()
+func (h wasmHost) apply(child string) {
+	defer h.useCluster()()
 	rawApply(storeString(child))
 }
 
-func (wasmHost) keep(child Ref) {
-	defer use()()
+func (h wasmHost) keep(child Ref) {
+	defer h.useCluster()()
 	r := flatRef(child)
 	rawKeep(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8])
 }
 
 func (wasmHost) prune() { rawPrune() }
 
-func (wasmHost) create(object string) {
-	defer use()()
+func (h wasmHost) create(object string) {
+	defer h.useCluster()()
 	rawCreate(storeString(object))
 }
 
-func (wasmHost) patch(target Ref, mergePatch string) {
-	defer use()()
+func (h wasmHost) patch(target Ref, mergePatch string) {
+	defer h.useCluster()()
 	r := flatRef(target)
 	patch, length := storeString(mergePatch)
 	rawPatch(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], patch, length)
 }
 
-func (wasmHost) delete(target Ref) {
-	defer use()()
+func (h wasmHost) delete(target Ref) {
+	defer h.useCluster()()
 	r := flatRef(target)
 	rawDelete(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8])
 }
@@ -164,27 +167,27 @@ func (wasmHost) event(severity Severity, reason, note string, regarding *Ref) {
 
 func (wasmHost) requeueAfter(millis uint64) { rawRequeueAfter(millis) }
 
-func (wasmHost) setStatusOf(target Ref, status string) {
-	defer use()()
+func (h wasmHost) setStatusOf(target Ref, status string) {
+	defer h.useCluster()()
 	r := flatRef(target)
 	at, length := storeString(status)
 	rawSetStatusOf(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], at, length)
 }
 
-func (wasmHost) scale(target Ref, replicas uint32) {
-	defer use()()
+func (h wasmHost) scale(target Ref, replicas uint32) {
+	defer h.useCluster()()
 	r := flatRef(target)
 	rawScale(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8], replicas)
 }
 
-func (wasmHost) evict(pod Ref) {
-	defer use()()
+func (h wasmHost) evict(pod Ref) {
+	defer h.useCluster()()
 	r := flatRef(pod)
 	rawEvict(r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], r[8])
 }
 
-func (wasmHost) setApproval(request Ref, approved bool, reason, message string) {
-	defer use()()
+func (h wasmHost) setApproval(request Ref, approved bool, reason, message string) {
+	defer h.useCluster()()
 	r := flatRef(request)
 	reasonAt, reasonLength := storeString(reason)
 	messageAt, messageLength := storeString(message)

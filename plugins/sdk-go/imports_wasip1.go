@@ -76,6 +76,12 @@ func rawSetApproval(r0, r1, r2, r3, r4, r5, r6, r7, r8 uint32, approved bool, re
 //go:wasmimport windlass:reconcile/plan@1.1.0 gauge
 func rawGauge(name, nameLength, labels, count uint32, value float64)
 
+//go:wasmimport windlass:reconcile/members@1.1.0 all
+func rawAllMembers(result address)
+
+//go:wasmimport windlass:reconcile/members@1.1.0 switch-to
+func rawSwitchTo(hasName bool, name, length uint32, result address)
+
 //go:wasmimport windlass:reconcile/context@1.1.0 settings
 func rawSettings(result address)
 

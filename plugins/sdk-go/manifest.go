@@ -40,6 +40,9 @@ type Manifest struct {
 	// Primaries are several kinds in place of Primary; see [ExportRouted].
 	Primaries []Use `json:"primaries,omitempty"`
 	Uses      []Use `json:"uses,omitempty"`
+	// MemberUses are the kinds used in member clusters, where every child is tracked; see
+	// [Context.Member].
+	MemberUses []Use `json:"memberUses,omitempty"`
 	// Serialize says which reconciles must not overlap: object (the default), namespace or plugin.
 	Serialize string `json:"serialize,omitempty"`
 	// IndependentWrites lets writes to other objects go on after one fails.

@@ -85,6 +85,16 @@ func loadStrings(at address) []string {
 	return texts
 }
 
+// loadPairs reads a list<tuple<string, string>>.
+func loadPairs(at address) map[string]string {
+	first, pairs := loadWord(at), map[string]string{}
+	for i := range loadWord(at + wordSize) {
+		key := first + i*4*wordSize
+		pairs[loadString(key)] = loadString(key + 2*wordSize)
+	}
+	return pairs
+}
+
 func storeWords(words ...uint32) address {
 	at := allocate(len(words) * wordSize)
 	for i, word := range words {

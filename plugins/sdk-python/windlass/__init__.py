@@ -6,8 +6,9 @@ Subclass `Plugin` in `plugin.py` and decorate it with `export`. Objects are plai
 
 from .context import Context
 from .decoding import decode
-from .errors import PermanentError, RetryError
+from .errors import MemberUnavailableError, PermanentError, RetryError
 from .manifest import Access, Manifest, Rule, Subresource, Use
+from .members import Member, MemberState
 from .objects import Kind, Object, Ref, WriteFailure
 from .plugin import Plugin, export
 from .query import ABSENT, PRESENT, Labels, NoneOf, OneOf
@@ -21,6 +22,9 @@ __all__ = [
     "Kind",
     "Labels",
     "Manifest",
+    "Member",
+    "MemberState",
+    "MemberUnavailableError",
     "NoneOf",
     "Object",
     "OneOf",

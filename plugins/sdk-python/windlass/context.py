@@ -1,21 +1,26 @@
 """What a plugin can read and record during one call."""
 
 import base64
+import copy
 import json
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, ParamSpec, Self, TypeVar, cast
 
 from . import _wire
-from .errors import PermanentError
+from .errors import MemberUnavailableError, PermanentError
+from .members import Member, MemberState
 from .objects import Kind, Object, Ref
 from .query import Labels
 
 # The bindings exist only in a component. Without them a plugin can still be imported and its own
 # functions tested.
 if TYPE_CHECKING or sys.platform == "wasi":
-    from wit_world.imports import cluster, context, plan
+    from wit_world.imports import cluster, context, members, plan
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_CONDITION_MESSAGE = 32_768
@@ -38,21 +43,66 @@ class Context:
         self.namespace: str | None = metadata.get("namespace")
         self._uid = metadata.get("uid")
         self._generation = metadata.get("generation")
+        self._member: str | None = None
+
+    def members(self) -> list[Member]:
+        """The clusters that the grants give to a plugin with `member_uses`, by name."""
+        return [
+            Member(
+                one.name,
+                dict(one.labels),
+                cast(MemberState, one.state.name.lower()),
+                one.message,
+                _EPOCH + timedelta(milliseconds=one.since),
+            )
+            for one in members.all()
+        ]
+
+    def member(self, name: str) -> Self:
+        """A context whose reads and object steps go to that member.
+
+        Its status, finalizer, events, gauges and timer are still the primary's, and `prune` on any
+        context covers the hub and every ready member.
+
+        Raises:
+            MemberUnavailableError: It is not ready, or there is none of that name.
+        """
+        # None would mean the hub.
+        if not isinstance(name, str):
+            raise TypeError(f"a member's name is a string, not {name!r}")
+        reason = members.switch_to(name)
+        members.switch_to(None)
+        if reason is not None:
+            raise MemberUnavailableError(name, reason)
+        there = copy.copy(self)
+        there._member = name
+        return there
+
+    def _here(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls the host about this context's cluster. Between calls, the aim is always the hub."""
+        if self._member is None:
+            return function(*args, **kwargs)
+        members.switch_to(self._member)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            members.switch_to(None)
 
     def get(self, kind: Kind, name: str, *, namespace: str | None = None) -> Object | None:
         """One object, by default in the primary's namespace."""
-        text = cluster.get(_wire.ref(self.new(kind, name, namespace=namespace)))
+        text = self._here(cluster.get, _wire.ref(self.new(kind, name, namespace=namespace)))
         return None if text is None else json.loads(text)
 
     def find(
         self, kind: Kind, *, namespace: str | None, labels: Labels | None = None
     ) -> list[Object]:
         """The matches by namespace and name. A namespace of None means all that are visible."""
-        return [json.loads(text) for text in cluster.find(_wire.query(kind, namespace, labels))]
+        found = self._here(cluster.find, _wire.query(kind, namespace, labels))
+        return [json.loads(text) for text in found]
 
     def count(self, kind: Kind, *, namespace: str | None, labels: Labels | None = None) -> int:
         """How many objects `find` would return, without copying them."""
-        return cluster.count(_wire.query(kind, namespace, labels))
+        return self._here(cluster.count, _wire.query(kind, namespace, labels))
 
     def find_by(
         self,
@@ -64,7 +114,7 @@ class Context:
         labels: Labels | None = None,
     ) -> list[Object]:
         """As `find`, of the objects that have this value in one of the kind's `indexes`."""
-        found = cluster.find_by(_wire.query(kind, namespace, labels), index, value)
+        found = self._here(cluster.find_by, _wire.query(kind, namespace, labels), index, value)
         return [json.loads(text) for text in found]
 
     def count_by(
@@ -77,23 +127,24 @@ class Context:
         labels: Labels | None = None,
     ) -> int:
         """How many objects `find_by` would return, without copying them."""
-        return cluster.count_by(_wire.query(kind, namespace, labels), index, value)
+        return self._here(cluster.count_by, _wire.query(kind, namespace, labels), index, value)
 
     def is_served(self, kind: Kind) -> bool:
         """Whether the cluster has an `optional` kind. If not, any other use of it ends the call."""
-        return cluster.is_served(_wire.kind(kind))
+        return self._here(cluster.is_served, _wire.kind(kind))
 
     def why_unhealthy(self, kind: Kind, name: str, *, namespace: str | None = None) -> str | None:
         """Why the object is missing or not healthy by the kstatus rules, or None if it is well."""
-        return cluster.why_unhealthy(_wire.ref(self.new(kind, name, namespace=namespace)))
+        target = _wire.ref(self.new(kind, name, namespace=namespace))
+        return self._here(cluster.why_unhealthy, target)
 
     def why_pending(self, child: Object) -> str | None:
         """Why this child is not yet both as `apply` would make it and healthy, or None."""
-        return cluster.why_pending(encode(child))
+        return self._here(cluster.why_pending, encode(child))
 
     def owned(self, kind: Kind) -> list[Object]:
         """The primary's children of this kind, by namespace and name."""
-        return [json.loads(text) for text in cluster.owned(_wire.kind(kind))]
+        return [json.loads(text) for text in self._here(cluster.owned, _wire.kind(kind))]
 
     def owns(self, target: Object) -> bool:
         """Whether the object has an owner reference to the primary, or is its tracked child.
@@ -106,7 +157,7 @@ class Context:
         if not self._uid or _OWNER not in (target["metadata"].get("annotations") or {}):
             return False
         # Only the host can tell a true mark from a copied one.
-        children = cluster.owned(_wire.ref(target).kind)
+        children = self._here(cluster.owned, _wire.ref(target).kind)
         return any(Ref.to(json.loads(text)) == Ref.to(target) for text in children)
 
     def _has_owner_reference(self, target: Object) -> bool:
@@ -132,7 +183,7 @@ class Context:
 
     def apply(self, child: Object) -> None:
         """Creates or updates a child, of which the plugin manages only the fields given here."""
-        plan.apply(encode(child))
+        self._here(plan.apply, encode(child))
 
     def apply_once(self, kind: Kind, name: str, make: Callable[[], Object]) -> Object:
         """Keeps the child of this name as it is, or else applies what `make` returns.
@@ -199,7 +250,7 @@ class Context:
 
     def keep(self, child: Object | Ref) -> None:
         """Spares a child from `prune` without changing it."""
-        plan.keep(_wire.ref(child))
+        self._here(plan.keep, _wire.ref(child))
 
     def prune(self) -> None:
         """Deletes every child that no step of this plan, earlier or later, applies or keeps."""
@@ -207,15 +258,15 @@ class Context:
 
     def create(self, new: Object) -> None:
         """Makes an object that is no child: it gets no marks, and is not updated or pruned."""
-        plan.create(encode(new))
+        self._here(plan.create, encode(new))
 
     def patch(self, target: Object | Ref, merge_patch: Object) -> None:
         """Merge-patches an object read in this call. If it has changed, the plugin runs again."""
-        plan.patch(_wire.ref(target), encode(merge_patch))
+        self._here(plan.patch, _wire.ref(target), encode(merge_patch))
 
     def delete(self, target: Object | Ref) -> None:
         """Removes an object read in this call. A newer one with its name is safe."""
-        plan.delete(_wire.ref(target))
+        self._here(plan.delete, _wire.ref(target))
 
     def set_status(self, status: Object) -> None:
         """Replaces the primary's status. Record it last, so that it claims no write that failed."""
@@ -223,20 +274,20 @@ class Context:
 
     def set_status_of(self, target: Object | Ref, status: Object) -> None:
         """Replaces the status of an object read in this call. It needs the subresource `status`."""
-        plan.set_status_of(_wire.ref(target), encode(status))
+        self._here(plan.set_status_of, _wire.ref(target), encode(status))
 
     def scale(self, target: Object | Ref, replicas: int) -> None:
         """Sets the replicas of an object read in this call. It needs the subresource `scale`."""
         if not isinstance(replicas, int) or not 0 <= replicas <= _MAX_REPLICAS:
             raise ValueError(f"replicas is {replicas!r}, not an integer of 0 to {_MAX_REPLICAS}")
-        plan.scale(_wire.ref(target), replicas)
+        self._here(plan.scale, _wire.ref(target), replicas)
 
     def evict(self, pod: Object | Ref) -> None:
         """Evicts a Pod read in this call. It needs the subresource `eviction`.
 
         While a budget refuses, the write fails with the reason `DisruptionBudget` and is retried.
         """
-        plan.evict(_wire.ref(pod))
+        self._here(plan.evict, _wire.ref(pod))
 
     def set_approval(
         self, request: Object | Ref, approved: bool, reason: str, message: str = ""
@@ -245,7 +296,7 @@ class Context:
 
         It needs the subresource `approval`.
         """
-        plan.set_approval(_wire.ref(request), approved, reason, message)
+        self._here(plan.set_approval, _wire.ref(request), approved, reason, message)
 
     def set_condition(
         self, status: Object, type_: str, holds: bool | None, reason: str, message: str = ""

@@ -7,3 +7,11 @@ class RetryError(Exception):
 
 class PermanentError(Exception):
     """A failure that lasts until the primary, or something that the call read, changes."""
+
+
+class MemberUnavailableError(RetryError):
+    """A member is not ready, or there is none of that name. Catch it to go on with the others."""
+
+    def __init__(self, member: str, message: str) -> None:
+        super().__init__(message)
+        self.member = member

@@ -82,6 +82,7 @@ class Manifest:
     """Without a `primary` or `primaries`, the plugin is called once for the whole cluster.
 
     `inherits_finalizers` are an earlier operator's, which the host exchanges for the plugin's.
+    `member_uses` are the kinds used in member clusters, where every child is tracked.
     """
 
     name: str
@@ -89,6 +90,7 @@ class Manifest:
     primary: Use | None = None
     primaries: Sequence[Use] = ()
     uses: Sequence[Use] = ()
+    member_uses: Sequence[Use] = ()
     serialize: Literal["object", "namespace", "plugin"] = "object"
     independent_writes: bool = False
     finalizer: str | None = None
@@ -104,6 +106,7 @@ class Manifest:
             primary=self.primary.json if self.primary else None,
             primaries=[use.json for use in self.primaries] or None,
             uses=[use.json for use in self.uses],
+            memberUses=[use.json for use in self.member_uses] or None,
             serialize=self.serialize,
             independentWrites=self.independent_writes,
             finalizer=self.finalizer,

@@ -3,8 +3,9 @@ import context from "windlass:reconcile/context@1.1.0";
 import plan from "windlass:reconcile/plan@1.1.0";
 import type { ObjectRef } from "windlass:reconcile/types@1.1.0";
 import { textIn } from "./data.ts";
-import { PermanentError } from "./errors.ts";
+import { MemberUnavailableError, PermanentError } from "./errors.ts";
 import { parse, stringify } from "./json.ts";
+import { inMember, listMembers, type Member, whyUnavailable } from "./members.ts";
 import type { Draft, Kind, KubeObject, Metadata, Ref } from "./objects.ts";
 import { type Query, toQuery } from "./query.ts";
 
@@ -32,60 +33,83 @@ export class Context<Settings = unknown> {
   readonly settings: Settings;
   /** The primary's namespace, if it has one. */
   readonly namespace: string | undefined;
-  readonly #uid: string | undefined;
-  readonly #generation: number | undefined;
+  readonly #primary: Metadata | undefined;
+  readonly #member: string | undefined;
 
-  constructor(settings: Settings, primary: Metadata | undefined) {
+  constructor(settings: Settings, primary: Metadata | undefined, member?: string) {
     this.settings = settings;
     this.namespace = primary?.namespace;
-    this.#uid = primary?.uid;
-    this.#generation = primary?.generation;
+    // A copy, as the plugin may change the object that it was given.
+    this.#primary = primary && { ...primary };
+    this.#member = member;
+  }
+
+  /** The clusters that the grants give to a plugin with `memberUses`, by name. */
+  members(): Member[] {
+    return listMembers();
+  }
+
+  /**
+   * A context whose reads and object steps go to that member. Its status, finalizer, events, gauges
+   * and timer are still the primary's, and {@link prune} on any context covers the hub and every
+   * ready member.
+   *
+   * @throws {MemberUnavailableError} If it is not ready, or there is none of that name.
+   */
+  member(name: string): Context<Settings> {
+    // No name would mean the hub.
+    if (typeof name !== "string") throw new TypeError(`a member's name is a string, not ${name}`);
+    const reason = whyUnavailable(name);
+    if (reason !== undefined) throw new MemberUnavailableError(name, reason);
+    return new Context(this.settings, this.#primary, name);
   }
 
   /** One object, by default in the primary's namespace. */
   get<T extends KubeObject>(kind: Kind<T>, name: string, namespace?: string): T | undefined {
-    const text = cluster.get(this.#ref(kind, name, namespace));
+    const text = this.#here(() => cluster.get(this.#ref(kind, name, namespace)));
     return text === null ? undefined : parse<T>(text);
   }
 
   /** The matches, by namespace and name. */
   find<T extends KubeObject>(kind: Kind<T>, query: Query): T[] {
-    return cluster.find(toQuery(kind, query)).map(parse<T>);
+    return this.#here(() => cluster.find(toQuery(kind, query))).map(parse<T>);
   }
 
   /** How many objects {@link find} would return, without copying them. */
   count(kind: Kind, query: Query): number {
-    return cluster.count(toQuery(kind, query));
+    return this.#here(() => cluster.count(toQuery(kind, query)));
   }
 
   /** As {@link find}, of the objects that have this value in one of the kind's `indexes`. */
   findBy<T extends KubeObject>(kind: Kind<T>, index: string, value: string, query: Query): T[] {
-    return cluster.findBy(toQuery(kind, query), index, value).map(parse<T>);
+    return this.#here(() => cluster.findBy(toQuery(kind, query), index, value)).map(parse<T>);
   }
 
   /** How many objects {@link findBy} would return, without copying them. */
   countBy(kind: Kind, index: string, value: string, query: Query): number {
-    return cluster.countBy(toQuery(kind, query), index, value);
+    return this.#here(() => cluster.countBy(toQuery(kind, query), index, value));
   }
 
   /** Whether the cluster has an `optional` kind. If not, any other use of it ends the call. */
   isServed(kind: Kind): boolean {
-    return cluster.isServed(kind);
+    return this.#here(() => cluster.isServed(kind));
   }
 
   /** Why the object is missing or not healthy by the kstatus rules, if it is either. */
   whyUnhealthy(kind: Kind, name: string, namespace?: string): string | undefined {
-    return cluster.whyUnhealthy(this.#ref(kind, name, namespace)) ?? undefined;
+    return this.#here(() => cluster.whyUnhealthy(this.#ref(kind, name, namespace))) ?? undefined;
   }
 
   /** Why this child is not yet both as {@link apply} would make it and healthy, if it is not. */
   whyPending<T extends KubeObject>(kind: Kind<T>, child: Draft<NoInfer<T>>): string | undefined {
-    return cluster.whyPending(stringify(this.#complete(kind, child))) ?? undefined;
+    return (
+      this.#here(() => cluster.whyPending(stringify(this.#complete(kind, child)))) ?? undefined
+    );
   }
 
   /** The primary's children of this kind, by namespace and name. */
   owned<T extends KubeObject>(kind: Kind<T>): T[] {
-    return cluster.owned(kind).map(parse<T>);
+    return this.#here(() => cluster.owned(kind)).map(parse<T>);
   }
 
   /**
@@ -95,9 +119,9 @@ export class Context<Settings = unknown> {
   owns(object: KubeObject): boolean {
     if (this.#hasOwnerReference(object)) return true;
     const { name, namespace, annotations } = object.metadata;
-    if (!this.#uid || annotations?.[OWNER] === undefined) return false;
+    if (!this.#primary?.uid || annotations?.[OWNER] === undefined) return false;
     // Only the host can tell a true mark from a copied one.
-    const children = cluster.owned(toRef(object).kind).map(parse<KubeObject>);
+    const children = this.#here(() => cluster.owned(toRef(object).kind)).map(parse<KubeObject>);
     return children.some(
       ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
     );
@@ -106,7 +130,7 @@ export class Context<Settings = unknown> {
   /** Creates or updates a child, of which the plugin manages only the fields given here. */
   apply<T extends KubeObject>(kind: Kind<T>, child: Draft<NoInfer<T>>): T {
     const complete = this.#complete(kind, child);
-    plan.apply(stringify(complete));
+    this.#here(() => plan.apply(stringify(complete)));
     return complete;
   }
 
@@ -147,8 +171,8 @@ export class Context<Settings = unknown> {
     for (const child of children) {
       if (reason === undefined) {
         const text = stringify(child);
-        reason = cluster.whyPending(text) ?? undefined;
-        plan.apply(text);
+        reason = this.#here(() => cluster.whyPending(text)) ?? undefined;
+        this.#here(() => plan.apply(text));
       } else {
         this.keep(child);
       }
@@ -178,7 +202,7 @@ export class Context<Settings = unknown> {
 
   /** Spares a child from {@link prune} without changing it. */
   keep(child: Ref): void {
-    plan.keep(toRef(child));
+    this.#here(() => plan.keep(toRef(child)));
   }
 
   /** Deletes every child that no step of this plan, earlier or later, applies or keeps. */
@@ -188,17 +212,17 @@ export class Context<Settings = unknown> {
 
   /** Makes an object that is no child: it gets no marks, and is not updated or pruned. */
   create<T extends KubeObject>(kind: Kind<T>, object: Draft<NoInfer<T>>): void {
-    plan.create(stringify(this.#complete(kind, object)));
+    this.#here(() => plan.create(stringify(this.#complete(kind, object))));
   }
 
   /** Merge-patches an object read in this call. If it has changed, the plugin runs again. */
   patch(target: Ref, mergePatch: object): void {
-    plan.patch(toRef(target), stringify(mergePatch));
+    this.#here(() => plan.patch(toRef(target), stringify(mergePatch)));
   }
 
   /** Removes an object read in this call. A newer one with its name is safe. */
   delete(target: Ref): void {
-    plan.delete(toRef(target));
+    this.#here(() => plan.delete(toRef(target)));
   }
 
   /** Replaces the primary's status. Record it last, so that it claims no write that failed. */
@@ -208,7 +232,7 @@ export class Context<Settings = unknown> {
 
   /** Replaces the status of an object read in this call. It needs the subresource `status`. */
   setStatusOf(target: Ref, status: object): void {
-    plan.setStatusOf(toRef(target), stringify(status));
+    this.#here(() => plan.setStatusOf(toRef(target), stringify(status)));
   }
 
   /** Sets the replicas of an object read in this call. It needs the subresource `scale`. */
@@ -216,7 +240,7 @@ export class Context<Settings = unknown> {
     // The bindings would make zero of NaN.
     if (!Number.isInteger(replicas) || replicas < 0 || replicas > MAX_REPLICAS)
       throw new RangeError(`replicas is ${replicas}, not an integer of 0 to ${MAX_REPLICAS}`);
-    plan.scale(toRef(target), replicas);
+    this.#here(() => plan.scale(toRef(target), replicas));
   }
 
   /**
@@ -224,7 +248,7 @@ export class Context<Settings = unknown> {
    * the write fails with the reason `DisruptionBudget` and is retried.
    */
   evict(pod: Ref): void {
-    plan.evict(toRef(pod));
+    this.#here(() => plan.evict(toRef(pod)));
   }
 
   /**
@@ -232,7 +256,7 @@ export class Context<Settings = unknown> {
    * the subresource `approval`.
    */
   setApproval(request: Ref, approved: boolean, reason: string, message = ""): void {
-    plan.setApproval(toRef(request), approved, reason, message.toWellFormed());
+    this.#here(() => plan.setApproval(toRef(request), approved, reason, message.toWellFormed()));
   }
 
   /**
@@ -247,7 +271,7 @@ export class Context<Settings = unknown> {
       ...condition,
       message: (condition.message ?? "").slice(0, MAX_CONDITION_MESSAGE).toWellFormed(),
       lastTransitionTime: since ?? this.now().toISOString().replace(/\.\d+/, ""),
-      observedGeneration: this.#generation,
+      observedGeneration: this.#primary?.generation,
     };
     return previous ? all.map((one) => (one === previous ? next : one)) : [...all, next];
   }
@@ -283,8 +307,14 @@ export class Context<Settings = unknown> {
     return context.randomBytes(length);
   }
 
+  #here<T>(exchange: () => T): T {
+    return this.#member === undefined ? exchange() : inMember(this.#member, exchange);
+  }
+
   #hasOwnerReference(object: KubeObject): boolean {
-    return object.metadata.ownerReferences?.some((owner) => owner.uid === this.#uid) ?? false;
+    return (
+      object.metadata.ownerReferences?.some((owner) => owner.uid === this.#primary?.uid) ?? false
+    );
   }
 
   #ref(kind: Kind, name: string, namespace: string | undefined): ObjectRef {

@@ -64,6 +64,21 @@ declare module "windlass:reconcile/plan@1.1.0" {
   export default plan;
 }
 
+declare module "windlass:reconcile/members@1.1.0" {
+  export interface Member {
+    name: string;
+    labels: [string, string][];
+    state: "ready" | "connecting" | "unreachable" | "refused";
+    message: string;
+    since: bigint;
+  }
+  const members: {
+    all(): Member[];
+    switchTo(member: string | null): string | null;
+  };
+  export default members;
+}
+
 declare module "windlass:reconcile/context@1.1.0" {
   export type Level = "debug" | "info" | "warn" | "error";
   const context: {

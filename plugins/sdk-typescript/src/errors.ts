@@ -7,3 +7,14 @@ export class RetryError extends Error {
 export class PermanentError extends Error {
   override name = "PermanentError";
 }
+
+/** A member is not ready, or there is none of that name. Catch it to go on with the others. */
+export class MemberUnavailableError extends RetryError {
+  override name = "MemberUnavailableError";
+  readonly member: string;
+
+  constructor(member: string, message: string) {
+    super(message);
+    this.member = member;
+  }
+}

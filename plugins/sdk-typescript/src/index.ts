@@ -8,8 +8,9 @@
 import "./globals.ts";
 
 export type { Condition, Context } from "./context.ts";
-export { PermanentError, RetryError } from "./errors.ts";
+export { MemberUnavailableError, PermanentError, RetryError } from "./errors.ts";
 export type { Access, Manifest, Rule, Subresource, Use } from "./manifest.ts";
+export type { Member, MemberState } from "./members.ts";
 export type { Draft, Kind, KubeObject, Metadata, Ref, WriteFailure } from "./objects.ts";
 export { definePlugin, type Plugin } from "./plugin.ts";
 export type { LabelTest, Query } from "./query.ts";

@@ -48,6 +48,8 @@ export interface Manifest {
   /** Several kinds in place of `primary`; see `defineRoutedPlugin`. */
   primaries?: Use[];
   uses?: Use[];
+  /** The kinds used in member clusters, where every child is tracked; see `Context.member`. */
+  memberUses?: Use[];
   /** Which reconciles, writes included, must not overlap. */
   serialize?: "object" | "namespace" | "plugin";
   /** Lets writes to other objects go on after one fails. */

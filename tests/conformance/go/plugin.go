@@ -65,6 +65,9 @@ func (c *conformance) Manifest() (windlass.Manifest, error) {
 	if c.Greeting == "wide" {
 		return wide(), nil
 	}
+	if c.Greeting == "members" {
+		return membersManifest(), nil
+	}
 	primary := probes.Use(windlass.Status)
 	primary.ClusterScoped = c.Greeting == "cluster"
 	return windlass.Manifest{
@@ -105,6 +108,10 @@ func (c *conformance) Handlers() []windlass.Handler {
 }
 
 func (c *conformance) reconcile(cx *windlass.Context, p *probe) error {
+	if c.Greeting == "members" {
+		reconcileMembers(cx)
+		return nil
+	}
 	switch p.Spec.Exercise {
 	case "read":
 		return read(cx)

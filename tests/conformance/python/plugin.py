@@ -13,6 +13,7 @@ from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import members
 import wide
 
 from windlass import (
@@ -85,6 +86,8 @@ class Conformance(Plugin):
             return EVERYTHING
         if self.greeting == "wide":
             return wide.manifest(PROBES)
+        if self.greeting == "members":
+            return members.manifest(PROBES)
         return Manifest(
             name="conformance",
             version="1.0.0",
@@ -101,6 +104,9 @@ class Conformance(Plugin):
         cx.gauge("accounts", 1)
 
     def reconcile(self, cx: Context, probe: Object) -> None:
+        if self.greeting == "members":
+            members.reconcile(cx)
+            return
         spec = decode(Spec, probe["spec"], "spec")
         match spec.exercise:
             case "read":

@@ -28,7 +28,8 @@ pub const TOOLKIT: Toolkit = Toolkit {
         "plugins/sdk-go/" => "windlass/go/": [
             "context.go", "exports_wasip1.go", "generate.go", "go.mod", "health.go", "host.go",
             "host_wasip1.go", "imports_wasip1.go", "kind.go", "linkname_wasip1.s", "log_wasip1.go",
-            "manifest.go", "memory_wasip1.go", "objects.go", "plugin.go", "query.go", "routing.go",
+            "manifest.go", "members.go", "members_wasip1.go", "memory_wasip1.go", "objects.go",
+            "plugin.go", "query.go", "routing.go",
         ];
     },
     compile,

@@ -26,8 +26,8 @@ pub const TOOLKIT: Toolkit = Toolkit {
         "wit/" => "windlass/wit/": ["reconcile.wit"];
         "plugins/sdk-python/windlass/" => "windlass/": [
             "__init__.py", "_guest.py", "_snapshot.py", "_wire.py", "context.py", "decoding.py",
-            "errors.py", "manifest.py", "objects.py", "plugin.py", "py.typed", "query.py",
-            "routing.py",
+            "errors.py", "manifest.py", "members.py", "objects.py", "plugin.py", "py.typed",
+            "query.py", "routing.py",
         ];
     },
     compile,

@@ -33,8 +33,8 @@ pub const TOOLKIT: Toolkit = Toolkit {
         "wit/" => "windlass/wit/": ["reconcile.wit"];
         "plugins/sdk-typescript/src/" => "windlass/typescript/": [
             "context.ts", "contract.d.ts", "data.ts", "errors.ts", "globals.ts", "index.ts",
-            "json.ts", "manifest.ts", "objects.ts", "panic.ts", "plugin.ts", "query.ts",
-            "routing.ts",
+            "json.ts", "manifest.ts", "members.ts", "objects.ts", "panic.ts", "plugin.ts",
+            "query.ts", "routing.ts",
         ];
     },
     compile,

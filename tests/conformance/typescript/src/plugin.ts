@@ -12,6 +12,7 @@ import {
   PermanentError,
   RetryError,
 } from "windlass";
+import * as members from "./members.ts";
 import * as wide from "./wide.ts";
 
 interface Probe extends KubeObject {
@@ -157,6 +158,7 @@ const exercises: Record<string, (cx: Call, probe: Probe) => void> = {
 
 const probeHandler: Handler<Probe, typeof settings> = {
   reconcile(cx, probe) {
+    if (cx.settings.greeting === "members") return members.reconcile(cx);
     const exercise = exercises[probe.spec.exercise];
     if (exercise) return exercise(cx, probe);
     const wider = wide.exercises[probe.spec.exercise];
@@ -182,6 +184,7 @@ export const reconciler = defineRoutedPlugin({
     if (!greeting) throw new PermanentError("greeting must not be empty");
     if (greeting === "everything") return everything;
     if (greeting === "wide") return wide.manifest(Probes);
+    if (greeting === "members") return members.manifest(Probes);
     return {
       name: "conformance",
       version: "1.0.0",
