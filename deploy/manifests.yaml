@@ -122,6 +122,10 @@ spec:
                     description: Those whose last reconcile failed.
                     minimum: 0
                     type: integer
+                  members:
+                    description: Its member clusters. Absent if its manifest uses none.
+                    minimum: 0
+                    type: integer
                   paused:
                     description: Those that have the annotation `windlass.dev/paused`. Absent if there are none.
                     minimum: 0
@@ -130,12 +134,16 @@ spec:
                     description: The objects that the active version reconciles.
                     minimum: 0
                     type: integer
+                  readyMembers:
+                    description: Those of them that are ready.
+                    minimum: 0
+                    type: integer
                   throttled:
                     description: Those that are slowed down because they never settle.
                     minimum: 0
                     type: integer
                   unreconciled:
-                    description: Those that it has yet to be called on. Present from a first install until one is reconciled.
+                    description: The primaries that it has yet to be called on. Present from a first install until one is reconciled.
                     minimum: 0
                     type: integer
                 type: object
@@ -163,6 +171,26 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              members:
+                description: |-
+                  The active version's member clusters: those that are not ready, and then the others, up to
+                  200 in all.
+                items:
+                  description: One member cluster.
+                  properties:
+                    name:
+                      type: string
+                    message:
+                      description: Why it is not ready.
+                      type: string
+                    since:
+                      description: Since when it has been ready, or not.
+                      type: string
+                    state:
+                      description: Ready, Connecting, Unreachable or Refused.
+                      type: string
+                  type: object
+                type: array
               message:
                 description: The cause of `phase` in full.
                 type: string

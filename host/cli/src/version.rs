@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use windlass_harness::memory::review_manifest;
 use windlass_input::{self as input, files};
 use windlass_model::rbac::{Danger, Rights};
-use windlass_model::{Digest, Grants, Guest, PluginConfig, Program, Signature, Source};
+use windlass_model::{Digest, Guest, PluginConfig, Program, Signature, Source};
 use windlass_source::oci::{self, Credentials, Publish};
 use windlass_source::{Payload, Stored, config_of, signed_package};
 
@@ -135,7 +135,9 @@ pub fn dangers_of(program: &Program) -> Vec<Danger> {
         risk: "a namespaceSelector needs a ClusterRole, whose rights hold in every namespace, so \
                it is no security boundary; only `namespaces` is one",
     });
-    selector.chain(Danger::all_in(&program.manifest, &program.reach)).collect()
+    let Program { manifest, reach, .. } = program;
+    let of_rights = [Danger::all_in(manifest, reach), Danger::in_members(manifest, reach)];
+    selector.chain(of_rights.concat()).collect()
 }
 
 /// A component from a file, with its configuration.
@@ -143,7 +145,7 @@ pub struct Version {
     pub component: component::Loaded,
     pub config: Config,
     pub program: Arc<Program>,
-    grants: Option<GrantsFile>,
+    pub grants: Option<GrantsFile>,
     signatures: Vec<Signature>,
     /// The user named the configuration, so its `source` is meant for this component.
     config_is_given: bool,
@@ -205,6 +207,13 @@ impl Version {
             warn(format!("plugin {name}: {fault}"));
         }
         let host = &reach.host_namespace;
+        if let Some(members) = self.grants.as_ref().and_then(|it| it.granted.members.as_ref()) {
+            warn(format!(
+                "to find the members of plugin {name}, the host may read every Secret in {}, as \
+                 RBAC cannot select by label",
+                Vec::from_iter(members.all_namespaces(host)).join(", ")
+            ));
+        }
         if self.config.parsed.namespaces.iter().flatten().any(|namespace| *host == *namespace) {
             warn(format!(
                 "`namespaces` lists {host}, which is the host's own and which no plugin may use"
@@ -227,10 +236,10 @@ impl Version {
                 }
                 Ok(file.granted.clone())
             }
-            None => match installation.any_config_map(&Grants::config_map_name(plugin)).await {
+            None => match grants::stored(installation, plugin).await {
                 // A tenant need not be able to see them.
                 Err(error) if is_forbidden(&error) => return Ok(()),
-                config_map => installation.store().grants_in(config_map?.as_ref()),
+                stored => stored?,
             },
         };
         let digest = self.component.digest;
@@ -258,7 +267,7 @@ impl Version {
             version: self.digest(),
             package,
             rights,
-            grants: self.grants.as_ref().map(|file| file.text.clone()),
+            grants: self.grants.clone(),
             undoes: None,
         })
     }

@@ -5,5 +5,5 @@ mod install;
 mod rights;
 
 pub use danger::Danger;
-pub use install::{Install, Objects};
+pub use install::{Install, Objects, RoleSet};
 pub use rights::{Rights, Scope};

@@ -44,6 +44,9 @@ struct Report {
     /// Those that its primaries may come to hold, under the default names of plugin and host.
     finalizers: Vec<String>,
     rights: Vec<String>,
+    /// Those that the hub's account needs in each member.
+    #[serde(rename = "memberRights", skip_serializing_if = "Vec::is_empty")]
+    member_rights: Vec<String>,
     dangers: Vec<Danger>,
 }
 
@@ -74,6 +77,7 @@ fn inspect(args: &Args) -> Result<Report> {
         imports: loaded.guest.imports().to_vec(),
         exports: loaded.guest.exports().to_vec(),
         rights: Rights::of(&program.manifest, &program.reach).describe(),
+        member_rights: Rights::in_members(&program.manifest, &program.reach).describe(),
         dangers: dangers_of(&program),
         manifest: Manifest::clone(&program.manifest),
     })
@@ -90,11 +94,12 @@ impl Report {
         );
         let lines = |items: &[String]| items.iter().map(|item| one_line(item)).collect();
         let dangers = Vec::from_iter(self.dangers.iter().map(Danger::to_string));
-        let sections: [(String, Vec<String>); 5] = [
+        let sections: [(String, Vec<String>); 6] = [
             (Colour::Bold.paint("Manifest:"), manifest.lines().map(Into::into).collect()),
             (Colour::Bold.paint("Imports:"), lines(&self.imports)),
             (Colour::Bold.paint("Finalizers:"), lines(&self.finalizers)),
             (Colour::Bold.paint("Rights:"), lines(&self.rights)),
+            (Colour::Bold.paint("Rights in each member:"), lines(&self.member_rights)),
             (Colour::Yellow.paint("Review before granting:"), lines(&dangers)),
         ];
         let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());

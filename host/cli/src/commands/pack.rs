@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use windlass_input::{self as input, files};
-use windlass_model::Object;
-use windlass_model::rbac::{Install, Rights};
+use windlass_model::names::{is_dns_label, is_dns_subdomain};
+use windlass_model::rbac::{Danger, Install, Rights, RoleSet};
+use windlass_model::{Key, Object, Program};
 use windlass_source::{Package, grants_config_map};
 
 use crate::component;
+use crate::install::grants::host_rights;
 use crate::output::{self, OutputArgs, progress, warn};
-use crate::version::{ApproveArgs, Config, RegistryArgs, VersionArgs};
+use crate::version::{ApproveArgs, Config, RegistryArgs, Version, VersionArgs};
 
 /// Client-side apply copies an object into an annotation, and annotations hold this much.
 const CLIENT_SIDE_APPLY_BYTES: usize = 256 << 10;
@@ -21,10 +23,12 @@ const CONFIG_HELP: &str = "A plugin.yaml with settings, namespaces and limits; w
 /// Print a plugin's ConfigMap, ServiceAccount and least RBAC as YAML
 ///
 /// Needs no cluster. A component too large for one ConfigMap is split into chunks. Dangerous rights
-/// and the version's digest go to standard error.
+/// and the version's digest go to standard error. If --grants selects member clusters, it also
+/// prints the Roles with which the host lists their Secrets.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:
-  windlass pack plugin.wasm --config plugin.yaml | kubectl apply --server-side -f -")]
+#[command(after_help = "Examples:
+  windlass pack plugin.wasm --config plugin.yaml | kubectl apply --server-side -f -
+  windlass pack plugin.wasm --member | kubectl --context eu apply -f -")]
 #[command(mut_arg("config", |arg| arg.help(CONFIG_HELP)))]
 pub struct Args {
     #[command(flatten)]
@@ -39,6 +43,16 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "keep_rights_of")]
     old_config: Option<PathBuf>,
 
+    /// Print instead what to apply in each member cluster: an account for the hub, and the least
+    /// RBAC for the plugin's memberUses
+    #[arg(long, conflicts_with_all = ["grants", "signature", "approve", "oci"])]
+    member: bool,
+
+    /// The ServiceAccount in the member, as which its kubeconfig signs in
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "member", value_parser = parse_account)]
+    #[arg(default_value = "windlass-member/hub")]
+    member_account: Key,
+
     #[command(flatten)]
     approve: ApproveArgs,
 
@@ -49,8 +63,29 @@ pub struct Args {
     registry: RegistryArgs,
 }
 
+fn parse_account(text: &str) -> Result<Key, &'static str> {
+    match text.split_once('/') {
+        Some((namespace, name)) if is_dns_label(namespace) && is_dns_subdomain(name) => {
+            Ok(Key::new(namespace, name))
+        }
+        _ => Err("write it as NAMESPACE/NAME in lower case, such as windlass-member/hub"),
+    }
+}
+
 pub async fn run(args: Args) -> Result<()> {
-    let mut version = args.version.load(None).await?;
+    let version = args.version.load(None).await?;
+    let objects = match args.member {
+        true => for_member(&args, &version.program).await?,
+        false => for_hub(&args, version).await?,
+    };
+    if args.output.is_json() {
+        output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))
+    } else {
+        output::print(&input::to_yaml_stream(&objects))
+    }
+}
+
+async fn for_hub(args: &Args, mut version: Version) -> Result<Vec<Value>> {
     version.config.approve(&args.approve, version.digest())?;
     version.warn_of_dangers();
     if args.version.config.is_none() {
@@ -62,20 +97,16 @@ pub async fn run(args: Args) -> Result<()> {
     }
     let install =
         Install { host_namespace: &args.version.host.namespace, plugin: &version.program.name };
-    let kept = match &args.keep_rights_of {
-        Some(old) => rights_of(old, &args, install).await?,
-        None => Rights::default(),
-    };
+    let rights = rights_to_grant(args, &version.program, install.for_plugin()).await?;
     let release = version.release(&args.registry).await?;
     let plugin = &release.plugin;
-    for right in kept.without(&release.rights).describe() {
-        progress(format!("{plugin}: keeping, for the old version only, {right}"));
-    }
 
     // The ConfigMap comes last, so that all it needs is there when the host sees it.
-    let rbac = install.objects(&release.rights.and(&kept)).into_iter().map(|(_, object)| object);
-    let grants =
-        release.grants.iter().map(|it| grants_config_map(install.host_namespace, plugin, it));
+    let (host, grants) = (install.host_namespace, release.grants.iter());
+    let of_host =
+        grants.clone().flat_map(|it| install.for_host().objects(&host_rights(&it.granted, host)));
+    let rbac = install.objects(&rights).into_iter().chain(of_host).map(|(_, object)| object);
+    let grants = grants.map(|it| grants_config_map(host, plugin, &it.text));
     let Package { chunks, config_map } = release.package;
     let objects: Vec<Value> = rbac.chain(grants).chain(chunks).chain([config_map]).collect();
     progress(format!("{plugin}: version {}", release.version));
@@ -84,35 +115,72 @@ pub async fn run(args: Args) -> Result<()> {
             "{plugin}: too large for a client-side apply, so use `kubectl apply --server-side`"
         ));
     }
-    if args.output.is_json() {
-        output::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": objects}))
-    } else {
-        output::print(&input::to_yaml_stream(&objects))
-    }
+    Ok(objects)
 }
 
-async fn rights_of(old: &Path, args: &Args, install: Install<'_>) -> Result<Rights> {
+async fn for_member(args: &Args, program: &Program) -> Result<Vec<Value>> {
+    let Program { name: plugin, manifest, reach, .. } = program;
+    let (host_namespace, account) = (&args.version.host.namespace, &args.member_account);
+    if manifest.member_uses.is_empty() {
+        bail!(
+            "plugin {plugin} has no memberUses, so it needs nothing in a member; leave out \
+             --member, or give the --config with which it has some"
+        );
+    }
+    // In a hub that is its own member, the Namespace and the account could replace the host's.
+    if account.namespace == host_namespace {
+        bail!("{host_namespace} is the host's namespace; name another with --member-account");
+    }
+    for danger in Danger::in_members(manifest, reach) {
+        warn(format!("plugin {plugin} asks to {danger}"));
+    }
+    let set = Install { host_namespace, plugin }.for_member(account);
+    let objects = set.objects(&rights_to_grant(args, program, set).await?);
+    progress(format!(
+        "{plugin}: apply this in each member, and give the hub a kubeconfig for ServiceAccount \
+         {account}"
+    ));
+    Ok(objects.into_iter().map(|(_, object)| object).collect())
+}
+
+fn needed(args: &Args, program: &Program) -> Rights {
+    let of = if args.member { Rights::in_members } else { Rights::of };
+    of(&program.manifest, &program.reach)
+}
+
+async fn rights_to_grant(args: &Args, program: &Program, set: RoleSet<'_>) -> Result<Rights> {
+    let (plugin, rights) = (&program.name, needed(args, program));
+    let Some(old) = &args.keep_rights_of else { return Ok(rights) };
+    let kept = rights_of(old, args, plugin, set).await?;
+    for right in kept.without(&rights).describe() {
+        progress(format!("{plugin}: keeping, for the old version only, {right}"));
+    }
+    Ok(rights.and(&kept))
+}
+
+async fn rights_of(old: &Path, args: &Args, plugin: &str, set: RoleSet<'_>) -> Result<Rights> {
+    let host_namespace = &args.version.host.namespace;
     // Read once, as it may be a pipe.
     let (name, bytes) = (files::name(old), files::read(old)?);
     if component::is_binary(&bytes) {
         let version = &args.version;
         let config = Config::read(args.old_config.as_deref().or(version.config.as_deref()))?;
         let guest = tokio::task::block_in_place(|| component::compile(&name, bytes))?.guest;
-        let described = config.describe(guest, version.name.as_deref(), install.host_namespace);
+        let described = config.describe(guest, version.name.as_deref(), host_namespace);
         let program = described.await.context(name)?;
-        return Ok(Rights::of(&program.manifest, &program.reach));
+        return Ok(needed(args, &program));
     }
     let documents = input::objects(&name, &bytes)?;
     let is_ours = |object: &&Value| {
-        Object::from_value(object).is_ok_and(|object| install.selector().matches(&object))
+        Object::from_value(object).is_ok_and(|object| set.selector().matches(&object))
     };
     let rights =
         Rights::granted_by(documents.iter().map(|document| document.value()).filter(is_ours));
     if rights.is_empty() {
-        let Install { plugin, host_namespace } = install;
+        let flag = if args.member { " --member" } else { "" };
         bail!(
-            "{name} has no roles of plugin {plugin} in {host_namespace}; give what `windlass pack` \
-             printed for it, or its component"
+            "{name} has no roles of plugin {plugin} in {host_namespace}; give what `windlass \
+             pack{flag}` printed for it, or its component"
         );
     }
     Ok(rights)

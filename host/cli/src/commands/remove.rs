@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use windlass_model::rbac::Rights;
+use windlass_model::rbac::{Install, Rights};
 use windlass_model::status::Phase;
 use windlass_model::{Grants, marks};
 use windlass_source::{config_maps, may_hold_grants};
@@ -28,7 +28,7 @@ const TIDY_GRACE: Duration = Duration::from_secs(2);
 /// No child is deleted. While objects hold a finalizer of the plugin's, or the host's for their
 /// tracked children, they cannot be deleted, and the plugin's rights are kept so that the host can
 /// count them; run the command again once they are released. Its grants stay, and bind the next
-/// plugin of that name.
+/// plugin of that name; so do the Roles with which the host finds the members that they select.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass remove workload-fanout")]
 pub struct Args {
@@ -108,22 +108,34 @@ pub async fn run(args: Args) -> Result<()> {
         tidy(&installation, plugin).await?;
         roles.delete().await?;
     }
-    let grants = Grants::config_map_name(plugin);
-    if installation
-        .any_config_map(&grants)
-        .await
-        .ok()
-        .flatten()
-        .as_ref()
-        .is_some_and(may_hold_grants)
-    {
+    leave_grants(&installation, plugin).await?;
+    args.output.show(&removal, || removal.text())
+}
+
+/// The host's roles for finding members belong to the grants, and go only if those have gone.
+async fn leave_grants(installation: &Installation, plugin: &str) -> Result<()> {
+    let (host_namespace, grants) = (&installation.namespace, Grants::config_map_name(plugin));
+    // A tenant need not be able to see them.
+    let Ok(config_map) = installation.any_config_map(&grants).await else { return Ok(()) };
+    let mut host_roles = Roles::of_host(installation, plugin, &Rights::default()).await?;
+    let host_rights = host_roles.rights().describe();
+    if !config_map.as_ref().is_some_and(may_hold_grants) {
+        host_roles.delete().await?;
+        host_rights.iter().for_each(|it| progress(format!("{plugin}: dropped the host's {it}")));
+        return Ok(());
+    }
+    progress(format!(
+        "{plugin}: its grants stay for the next plugin of that name; `kubectl -n {host_namespace} \
+         delete configmap {grants}` drops them"
+    ));
+    for right in host_rights {
         progress(format!(
-            "{plugin}: its grants stay for the next plugin of that name; `kubectl -n {} delete \
-             configmap {grants}` drops them",
-            installation.namespace
+            "{plugin}: with them, the host may still {right}; `kubectl delete roles,rolebindings \
+             -A -l {}` drops that",
+            Install { host_namespace, plugin }.for_host().selector()
         ));
     }
-    args.output.show(&removal, || removal.text())
+    Ok(())
 }
 
 /// A plugin that still ran would take its finalizers back, and fail for want of its rights.

@@ -77,12 +77,19 @@ impl Entry {
         ]
     }
 
+    /// Such as `2/3`, for two that are ready.
+    fn members(&self) -> Option<String> {
+        let counts = &self.status.as_ref()?.counts;
+        Some(format!("{}/{}", counts.ready_members.unwrap_or(0), counts.members?))
+    }
+
     fn needs_attention(&self) -> bool {
         let fine = |status: &PluginStatus| {
             status.is_ready()
                 && status.is_up_to_date()
                 && status.failures.is_empty()
                 && status.paused_objects.is_empty()
+                && status.counts.ready_members == status.counts.members
         };
         self.current && !self.status.as_ref().is_some_and(fine)
     }
@@ -146,6 +153,11 @@ fn overview(entries: &[Entry], namespace: &str) -> String {
     ];
     let mut rows = vec![Vec::from(header.map(String::from))];
     rows.extend(entries.iter().map(Entry::row));
+    if entries.iter().any(|entry| entry.members().is_some()) {
+        let cells = entries.iter().map(|entry| entry.members().unwrap_or_else(|| "-".into()));
+        let column = ["MEMBERS".to_owned()].into_iter().chain(cells);
+        rows.iter_mut().zip(column).for_each(|(row, cell)| row.push(cell));
+    }
     let troubles = entries.iter().filter(|entry| entry.needs_attention());
     troubles.fold(output::table(&rows), |text, entry| text + "\n" + &entry.details())
 }

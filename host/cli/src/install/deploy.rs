@@ -16,6 +16,7 @@ use super::roles::Roles;
 use super::summary::Report;
 use super::verdict::{self, Awaited, WaitArgs, same_contents};
 use super::{Installation, finalizers, grants, is_forbidden, key_of, replacement};
+use crate::grants::GrantsFile;
 use crate::output::{progress, warn};
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -42,8 +43,8 @@ pub struct Release {
     pub version: Digest,
     pub package: Package,
     pub rights: Rights,
-    /// The text of a `grants.yaml` that replaces the plugin's.
-    pub grants: Option<String>,
+    /// A `grants.yaml` that replaces the plugin's.
+    pub grants: Option<GrantsFile>,
     /// For a rollback, when the version that it undoes took over.
     pub undoes: Option<Millis>,
 }
@@ -151,7 +152,7 @@ async fn write(
     }
 
     let regranted = match &release.grants {
-        Some(text) => grants::set(installation, plugin, text).await?,
+        Some(file) => grants::set(installation, plugin, file).await?,
         None => false,
     };
     let verb = match &existing {

@@ -1,13 +1,32 @@
-//! Writes a plugin's grants.
+//! Reads and writes a plugin's grants, and keeps the rights that the host needs for them in step.
 
 use anyhow::{Context, Result, bail};
 use windlass_cluster::Verb;
 use windlass_model::Grants;
-use windlass_source::{config_maps, grants_config_map, may_hold_grants};
+use windlass_model::rbac::Rights;
+use windlass_rollout::VersionError;
+use windlass_source::{Granted, config_maps, grants_config_map, may_hold_grants};
 
+use super::roles::Roles;
 use super::verdict::same_contents;
 use super::{Installation, replacement};
+use crate::grants::GrantsFile;
 use crate::output::progress;
+
+/// What the cluster grants the plugin, or why the host cannot read that.
+pub async fn stored(
+    installation: &Installation,
+    plugin: &str,
+) -> Result<Result<Granted, VersionError>> {
+    let config_map = installation.any_config_map(&Grants::config_map_name(plugin)).await?;
+    Ok(installation.store().grants_in(config_map.as_ref()))
+}
+
+/// What the host's own account needs in order to honour these grants.
+pub fn host_rights(granted: &Granted, host_namespace: &str) -> Rights {
+    let members = granted.members.as_ref();
+    members.map(|it| Rights::to_find_members(it, host_namespace)).unwrap_or_default()
+}
 
 /// The write that would make this text the plugin's grants, unless it is already.
 pub async fn change(installation: &Installation, plugin: &str, text: &str) -> Result<Option<Verb>> {
@@ -25,12 +44,34 @@ pub async fn change(installation: &Installation, plugin: &str, text: &str) -> Re
     })
 }
 
-/// Returns whether they have changed.
-pub async fn set(installation: &Installation, plugin: &str, text: &str) -> Result<bool> {
-    let Some(verb) = change(installation, plugin, text).await? else { return Ok(false) };
-    let key = installation.key(&Grants::config_map_name(plugin));
-    let written = installation.write(&config_maps(), &key, verb).await;
-    written.with_context(|| format!("cannot write the grants to ConfigMap {key}"))?;
-    progress(format!("{plugin}: wrote its grants to ConfigMap {key}"));
-    Ok(true)
+/// Returns whether they have changed. The host is never short of the rights for those in force.
+pub async fn set(installation: &Installation, plugin: &str, file: &GrantsFile) -> Result<bool> {
+    let change = change(installation, plugin, &file.text).await?;
+    let wanted = host_rights(&file.granted, &installation.namespace);
+    let mut roles = Roles::of_host(installation, plugin, &wanted).await?;
+    let before = roles.rights();
+    roles.set(&before.clone().and(&wanted)).await?;
+    for right in roles.rights().without(&before).describe() {
+        progress(format!("{plugin}: granted the host {right}"));
+    }
+
+    let has_changed = change.is_some();
+    if let Some(verb) = change {
+        let key = installation.key(&Grants::config_map_name(plugin));
+        let written = installation.write(&config_maps(), &key, verb).await;
+        written.with_context(|| format!("cannot write the grants to ConfigMap {key}"))?;
+        progress(format!("{plugin}: wrote its grants to ConfigMap {key}"));
+    }
+
+    let surplus = before.without(&wanted);
+    if !surplus.is_empty() {
+        roles
+            .set(&wanted)
+            .await
+            .context("the grants are written, but the host's old rights remain")?;
+        for right in surplus.describe() {
+            progress(format!("{plugin}: dropped the host's {right}"));
+        }
+    }
+    Ok(has_changed)
 }

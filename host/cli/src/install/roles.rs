@@ -1,4 +1,4 @@
-//! A plugin's account, roles and bindings in the cluster.
+//! A plugin's account, roles and bindings in the cluster, or those that the host has for its sake.
 
 use std::collections::BTreeSet;
 
@@ -6,11 +6,11 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Collection, Verb};
 use windlass_model::marks::ROLE_FINALIZER;
-use windlass_model::rbac::{Install, Objects, Rights, Scope};
+use windlass_model::rbac::{Install, Objects, Rights, RoleSet, Scope};
 use windlass_model::{Key, Resource};
 use windlass_source::SavedVersion;
 
-use super::{Installation, key_of};
+use super::{Installation, grants, key_of};
 use crate::output::warn;
 
 /// What a role or a binding grants.
@@ -18,7 +18,7 @@ const GRANTING_FIELDS: [&str; 3] = ["rules", "roleRef", "subjects"];
 
 pub struct Roles<'a> {
     installation: &'a Installation,
-    install: Install<'a>,
+    set: RoleSet<'a>,
     /// Where to look, for a caller who may not list roles across the cluster.
     likely: BTreeSet<Scope>,
     /// Where the active version needs a role.
@@ -42,16 +42,35 @@ impl<'a> Roles<'a> {
         let mut likely =
             saved.and_then(|saved| saved.previous).as_ref().map(scopes_of).unwrap_or_default();
         likely.extend(wanted.scopes().chain(&in_use).cloned().chain([Scope::Cluster]));
-        let install = Install { host_namespace: &installation.namespace, plugin };
-        let mut roles = Self { installation, install, likely, in_use, found: Objects::new() };
+        let set = Install { host_namespace: &installation.namespace, plugin }.for_plugin();
+        let mut roles = Self { installation, set, likely, in_use, found: Objects::new() };
+        roles.refresh().await?;
+        Ok(roles)
+    }
+
+    /// Finds those with which the host lists the Secrets of the plugin's members.
+    pub async fn of_host(
+        installation: &'a Installation,
+        plugin: &'a str,
+        wanted: &Rights,
+    ) -> Result<Self> {
+        let granted = grants::stored(installation, plugin).await.ok().and_then(Result::ok);
+        let needed = granted.map(|it| grants::host_rights(&it, &installation.namespace));
+        let in_use = BTreeSet::from_iter(needed.iter().flat_map(Rights::scopes).cloned());
+        let home = Scope::Namespace(installation.namespace.clone());
+        let likely = wanted.scopes().chain(&in_use).cloned().chain([home]).collect();
+        let set = Install { host_namespace: &installation.namespace, plugin }.for_host();
+        let mut roles = Self { installation, set, likely, in_use, found: Objects::new() };
         roles.refresh().await?;
         Ok(roles)
     }
 
     pub async fn refresh(&mut self) -> Result<()> {
-        let (account, object) = self.install.account();
-        let existing = self.get(&account, &key_of(&object)).await?;
-        let mut found = Objects::from_iter(existing.map(|object| (account, object)));
+        let mut found = Objects::new();
+        if let Some((account, object)) = self.set.own_account() {
+            let existing = self.get(&account, &key_of(&object)).await?;
+            found.extend(existing.map(|object| (account, object)));
+        }
         for scope in [Scope::Cluster, Scope::Namespace(String::new())] {
             for resource in [scope.role(), scope.binding()] {
                 let objects = self.find(&resource).await?;
@@ -63,8 +82,8 @@ impl<'a> Roles<'a> {
     }
 
     async fn find(&self, resource: &Resource) -> Result<Vec<Value>> {
-        let name = self.install.role_name();
-        let ours = Collection::all(resource.clone()).matching(self.install.selector());
+        let name = self.set.role_name();
+        let ours = Collection::all(resource.clone()).matching(self.set.selector());
         match self.installation.cluster.list(&ours).await {
             Ok(listing) => {
                 let named = listing.objects.iter().filter(|object| object.key.name == name);
@@ -89,7 +108,7 @@ impl<'a> Roles<'a> {
         let kind = &resource.kind.kind;
         match self.installation.cluster.get(resource, key).await {
             Ok(object) => Ok(object
-                .filter(|object| self.install.selector().matches(object))
+                .filter(|object| self.set.selector().matches(object))
                 .map(|object| object.value())),
             Err(error) if error.code == 403 => {
                 let is_it =
@@ -122,7 +141,7 @@ impl<'a> Roles<'a> {
 
     /// Makes the plugin's rights exactly these, writing only what differs.
     pub async fn set(&mut self, rights: &Rights) -> Result<()> {
-        self.replace(self.install.objects(rights)).await
+        self.replace(self.set.objects(rights)).await
     }
 
     /// Deletes the account too.
@@ -186,17 +205,19 @@ impl<'a> Roles<'a> {
             {
                 warn(format!(
                     "namespace {} has been deleted, so the plugin gets no {} there; take it out of \
-                     `namespaces` in plugin.yaml",
-                    key.namespace, resource.kind.kind
+                     {}",
+                    key.namespace,
+                    resource.kind.kind,
+                    self.list_of_namespaces()
                 ));
                 Ok(None)
             }
-            Err(error) if error.is_conflict() && *resource == self.install.account().0 => Ok(None),
+            Err(error) if error.is_conflict() && resource.kind.kind == "ServiceAccount" => Ok(None),
             Err(error) if error.is_conflict() => bail!(
                 "{} {key} exists, but this command did not find the labels {} on it and will not \
                  take it over; delete it, or leave the rights alone with --code-only",
                 resource.kind.kind,
-                self.install.selector()
+                self.set.selector()
             ),
             written => written.map_err(|error| self.refused(resource, &key, error)),
         }
@@ -224,6 +245,13 @@ impl<'a> Roles<'a> {
         written.map_err(|error| self.refused(resource, &key, error))
     }
 
+    fn list_of_namespaces(&self) -> &'static str {
+        match self.set.own_account() {
+            Some(_) => "`namespaces` in plugin.yaml",
+            None => "`members.namespaces` in grants.yaml",
+        }
+    }
+
     fn refused(&self, resource: &Resource, key: &Key, error: ApiError) -> anyhow::Error {
         let action = format!("cannot write {} {key}", resource.kind.kind);
         match (error.code, key.namespace()) {
@@ -232,8 +260,8 @@ impl<'a> Roles<'a> {
                  its namespace with --namespace"
             ),
             (404, Some(namespace)) => anyhow!(
-                "the namespace {namespace} does not exist; create it, or take it out of \
-                 `namespaces` in plugin.yaml"
+                "the namespace {namespace} does not exist; create it, or take it out of {}",
+                self.list_of_namespaces()
             ),
             (409, _) => anyhow!("{action}: someone else changed it meanwhile; try again"),
             (403, _) if !error.has_cause("NamespaceTerminating") => anyhow!(

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use windlass_model::Digest;
 use windlass_model::status::{
-    ActiveVersion, Counts, ObjectNote, Phase, PluginStatus, READY, ShadowSummary,
+    ActiveVersion, Counts, MemberStatus, ObjectNote, Phase, PluginStatus, READY, ShadowSummary,
 };
 use windlass_model::text::one_line;
 
@@ -108,6 +108,7 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
                 let kinds = active.absent_kinds.join(", ");
                 field("Absent:", format!("{kinds} (optional, and not served by the cluster)"));
             }
+            members(&mut field, status);
             if let Some(ready) = status.condition(READY).filter(|ready| !ready.is_true()) {
                 field("Not ready:", ready.message.clone());
             }
@@ -148,6 +149,20 @@ pub fn describe(plugin: &str, status: &PluginStatus) -> String {
     }
     status.next_step.iter().for_each(|step| field("Next:", step.clone()));
     lines.iter().map(|line| one_line(line) + "\n").collect()
+}
+
+fn members(field: &mut impl FnMut(&str, String), status: &PluginStatus) {
+    let Some(total) = status.counts.members else { return };
+    let summary = match total {
+        0 => "none; no Secret has the labels that its grants select".to_owned(),
+        _ => format!("{} of {total} ready", status.counts.ready_members.unwrap_or(0)),
+    };
+    field("Members:", summary);
+    let lines = status.members.iter().map(|MemberStatus { name, state, message, since }| {
+        let colon = if message.is_empty() { "" } else { ": " };
+        format!("{name}: {state} since {since}{colon}{message}")
+    });
+    list(field, "", lines.collect(), total);
 }
 
 fn shadow_line(shadow: &ShadowSummary) -> String {

@@ -86,8 +86,18 @@ fn known_risk(target: &Target, verbs: &BTreeSet<String>) -> Option<&'static str>
 impl Danger {
     /// The dangerous rights among [`Rights::of`] the manifest, and every one of its `extraRules`.
     pub fn all_in(manifest: &Manifest, reach: &Reach) -> Vec<Self> {
-        let rights = Rights::of(manifest, reach);
-        let extra: BTreeSet<Target> = manifest.extra_rules.iter().map(Target::of).collect();
+        let extra = manifest.extra_rules.iter().map(Target::of).collect();
+        Self::among(&Rights::of(manifest, reach), &extra)
+    }
+
+    /// The dangerous rights among [`Rights::in_members`].
+    pub fn in_members(manifest: &Manifest, reach: &Reach) -> Vec<Self> {
+        let dangers = Self::among(&Rights::in_members(manifest, reach), &BTreeSet::new());
+        let there = |it: Self| Self { right: format!("{} of each member", it.right), ..it };
+        dangers.into_iter().map(there).collect()
+    }
+
+    fn among(rights: &Rights, extra: &BTreeSet<Target>) -> Vec<Self> {
         let mut places: BTreeMap<_, Vec<&Scope>> = BTreeMap::new();
         for (scope, target, verbs) in rights.rules().filter(|rule| *rule.1 != Target::own_role()) {
             let asked_for = extra

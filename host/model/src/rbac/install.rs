@@ -1,20 +1,36 @@
 //! Rights as the objects that grant them.
 
 use super::rights::{OWN_NAME, Rights, Rules, Scope, Target};
-use crate::{Resource, Selector, marks};
+use crate::{Key, Resource, Selector, marks};
 use serde_json::{Value, json};
 
 const API_VERSION: &str = "rbac.authorization.k8s.io/v1";
 
-/// Labels by which a plugin's account, roles and bindings are found again.
+/// With a label that names the plugin, it finds an account, roles and bindings again.
 const HOST_LABEL: &str = "windlass.dev/host-namespace";
-const PLUGIN_LABEL: &str = "windlass.dev/rights-of";
+
+/// The ServiceAccount that the chart gives every host.
+const HOST_ACCOUNT: &str = "windlass";
 
 /// One plugin under one host.
 #[derive(Clone, Copy, Debug)]
 pub struct Install<'a> {
     pub host_namespace: &'a str,
     pub plugin: &'a str,
+}
+
+/// The roles and bindings that one account has for the sake of one plugin.
+#[derive(Clone, Copy, Debug)]
+pub struct RoleSet<'a> {
+    install: Install<'a>,
+    holder: Holder<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Holder<'a> {
+    Plugin,
+    Host,
+    Member(&'a Key),
 }
 
 /// Objects with how each is served, in the order in which to create them.
@@ -46,35 +62,84 @@ impl Scope {
     }
 }
 
-impl Install<'_> {
-    /// The name of every role and binding. Neither part can hold a colon, so no two installs or
-    /// plugins share one.
+impl<'a> Install<'a> {
+    pub fn for_plugin(self) -> RoleSet<'a> {
+        RoleSet { install: self, holder: Holder::Plugin }
+    }
+
+    /// For [`Rights::to_find_members`].
+    pub fn for_host(self) -> RoleSet<'a> {
+        RoleSet { install: self, holder: Holder::Host }
+    }
+
+    /// For [`Rights::in_members`], held by this ServiceAccount of the member's.
+    pub fn for_member(self, account: &'a Key) -> RoleSet<'a> {
+        RoleSet { install: self, holder: Holder::Member(account) }
+    }
+
+    /// The name of the plugin's own roles and bindings.
     pub fn role_name(&self) -> String {
-        format!("windlass:{}:{}", self.host_namespace, self.plugin)
+        self.for_plugin().role_name()
     }
 
     /// Matches all of [`Install::objects`], and no other plugin's or install's.
     pub fn selector(&self) -> Selector {
-        Selector::default().and(HOST_LABEL, self.host_namespace).and(PLUGIN_LABEL, self.plugin)
+        self.for_plugin().selector()
     }
 
-    /// The ServiceAccount, and a role and its binding for each scope.
+    /// The plugin's ServiceAccount, and a role and its binding for each scope.
     pub fn objects(&self, rights: &Rights) -> Objects {
-        let grant = |(scope, rules)| [self.role(scope, rules), self.binding(scope, rules)];
-        std::iter::once(self.account()).chain(rights.0.iter().flat_map(grant)).collect()
+        self.for_plugin().objects(rights)
     }
 
-    /// The ServiceAccount. The host impersonates it, so it needs no token.
+    /// The plugin's ServiceAccount. The host impersonates it, so it needs no token.
     pub fn account(&self) -> (Resource, Value) {
-        let resource = Resource::namespaced("v1", "ServiceAccount", "serviceaccounts");
-        let mut account =
-            self.object(&resource, self.host_namespace, &marks::service_account(self.plugin));
-        account["automountServiceAccountToken"] = false.into();
+        let key = Key::new(self.host_namespace, marks::service_account(self.plugin));
+        let (resource, mut account) = service_account(&key);
+        account["metadata"]["labels"] = self.for_plugin().labels();
         (resource, account)
+    }
+}
+
+impl RoleSet<'_> {
+    /// The name of every role and binding. Neither a namespace's name nor a plugin's can hold a
+    /// colon, so no two sets share one.
+    pub fn role_name(&self) -> String {
+        let purpose = match self.holder {
+            Holder::Plugin => "",
+            Holder::Host => ":find-members",
+            Holder::Member(_) => ":in-member",
+        };
+        format!("windlass:{}:{}{purpose}", self.install.host_namespace, self.install.plugin)
+    }
+
+    /// Matches its roles and bindings, and no other set's.
+    pub fn selector(&self) -> Selector {
+        let Install { host_namespace, plugin } = self.install;
+        Selector::default().and(HOST_LABEL, host_namespace).and(self.plugin_label(), plugin)
+    }
+
+    /// The account, if that is the plugin's alone.
+    pub fn own_account(&self) -> Option<(Resource, Value)> {
+        (self.holder == Holder::Plugin).then(|| self.install.account())
+    }
+
+    /// The account unless it is the host's, and a role and its binding for each scope.
+    pub fn objects(&self, rights: &Rights) -> Objects {
+        let mut objects = Objects::from_iter(self.own_account());
+        // Plugins share these two, so they have no plugin's labels.
+        if let Holder::Member(account) = self.holder {
+            let namespaces = Resource::cluster_scoped("v1", "Namespace", "namespaces");
+            let namespace = object(&namespaces, "", &account.namespace);
+            objects.extend([(namespaces, namespace), service_account(account)]);
+        }
+        let grant = |(scope, rules)| [self.role(scope, rules), self.binding(scope, rules)];
+        objects.extend(rights.0.iter().flat_map(grant));
+        objects
     }
 
     fn role(&self, scope: &Scope, rules: &Rules) -> (Resource, Value) {
-        let mut role = self.object(&scope.role(), scope.namespace(), &self.role_name());
+        let mut role = self.labelled(&scope.role(), scope);
         let rules = rules.iter().map(|(target, verbs)| {
             let target = target.clone().renaming(OWN_NAME, &self.role_name());
             let mut rule = json!({
@@ -93,29 +158,63 @@ impl Install<'_> {
 
     fn binding(&self, scope: &Scope, rules: &Rules) -> (Resource, Value) {
         let (role, name) = (scope.role().kind, self.role_name());
-        let mut binding = self.object(&scope.binding(), scope.namespace(), &name);
+        let mut binding = self.labelled(&scope.binding(), scope);
         binding["roleRef"] = json!({"apiGroup": role.group(), "kind": role.kind, "name": name});
-        let for_role =
-            rules.contains_key(&Target::own_role()).then(|| marks::role_account(self.plugin));
-        let accounts = [marks::service_account(self.plugin)].into_iter().chain(for_role);
-        binding["subjects"] = accounts
-            .map(|name| json!({"kind": "ServiceAccount", "namespace": self.host_namespace, "name": name}))
+        binding["subjects"] = (self.accounts(rules).iter())
+            .map(|it| json!({"kind": "ServiceAccount", "namespace": it.namespace, "name": it.name}))
             .collect();
         (scope.binding(), binding)
     }
 
-    fn object(&self, resource: &Resource, namespace: &str, name: &str) -> Value {
-        let mut metadata = json!({
-            "name": name,
-            "labels": {HOST_LABEL: self.host_namespace, PLUGIN_LABEL: self.plugin},
-        });
-        if !namespace.is_empty() {
-            metadata["namespace"] = namespace.into();
+    fn accounts(&self, rules: &Rules) -> Vec<Key> {
+        let Install { host_namespace, plugin } = self.install;
+        match self.holder {
+            Holder::Plugin => {
+                let for_role =
+                    rules.contains_key(&Target::own_role()).then(|| marks::role_account(plugin));
+                let names = [marks::service_account(plugin)].into_iter().chain(for_role);
+                names.map(|name| Key::new(host_namespace, name)).collect()
+            }
+            Holder::Host => vec![Key::new(host_namespace, HOST_ACCOUNT)],
+            Holder::Member(account) => vec![account.clone()],
         }
-        json!({
-            "apiVersion": resource.kind.api_version,
-            "kind": resource.kind.kind,
-            "metadata": metadata,
-        })
     }
+
+    fn labelled(&self, resource: &Resource, scope: &Scope) -> Value {
+        let mut object = object(resource, scope.namespace(), &self.role_name());
+        object["metadata"]["labels"] = self.labels();
+        object
+    }
+
+    fn labels(&self) -> Value {
+        json!({HOST_LABEL: self.install.host_namespace, self.plugin_label(): self.install.plugin})
+    }
+
+    /// Each holder has its own, so that one's rights are never taken for another's.
+    fn plugin_label(&self) -> &'static str {
+        match self.holder {
+            Holder::Plugin => "windlass.dev/rights-of",
+            Holder::Host => "windlass.dev/finds-members-of",
+            Holder::Member(_) => "windlass.dev/member-rights-of",
+        }
+    }
+}
+
+fn service_account(key: &Key) -> (Resource, Value) {
+    let resource = Resource::namespaced("v1", "ServiceAccount", "serviceaccounts");
+    let mut account = object(&resource, &key.namespace, &key.name);
+    account["automountServiceAccountToken"] = false.into();
+    (resource, account)
+}
+
+fn object(resource: &Resource, namespace: &str, name: &str) -> Value {
+    let mut metadata = json!({"name": name});
+    if !namespace.is_empty() {
+        metadata["namespace"] = namespace.into();
+    }
+    json!({
+        "apiVersion": resource.kind.api_version,
+        "kind": resource.kind.kind,
+        "metadata": metadata,
+    })
 }
