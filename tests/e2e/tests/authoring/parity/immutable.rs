@@ -11,6 +11,9 @@ const RESELECT: &str = "{spec: {selector: {matchLabels: {tier: b}}}}";
 const NEW_IMAGE: &str = "{spec: {template: {spec: {containers: [{name: a, image: b}]}}}}";
 const NEW_PLACE: &str = "{spec: {template: {spec: {nodeSelector: {disk: ssd}}}}}";
 
+/// An apiVersion, a kind, an object's content, the patches that are refused, and some that are not.
+type Case<'a> = (&'a str, &'a str, &'a str, &'a [&'a str], &'a [&'a str]);
+
 #[test]
 fn the_same_changes_are_refused_as_immutable() {
     let workload = format!("spec: {{{SELECTED}}}");
@@ -18,8 +21,7 @@ fn the_same_changes_are_refused_as_immutable() {
         format!("spec: {{suspend: {suspend}, completions: 1, template: {{spec: {POD}}}}}")
     };
     let claim = "spec: {accessModes: [ReadWriteOnce], storageClassName: a, resources: {requests: {storage: 1Gi}}}";
-    // Each with the patches that are refused, and some that are not.
-    let cases: [(&str, &str, &str, &[&str], &[&str]); 12] = [
+    let cases: [Case; 12] = [
         (
             "v1",
             "ConfigMap",
