@@ -103,6 +103,11 @@ impl ControlPlane {
         self.wait_until_ready().await
     }
 
+    /// Kills the API server, which stays down until it is restarted.
+    pub fn stop_api_server(&mut self) {
+        self.api_server.stop();
+    }
+
     /// Waits for a process to end, and gives the end of its log.
     pub async fn failure(&mut self) -> anyhow::Error {
         loop {

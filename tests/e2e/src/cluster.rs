@@ -108,8 +108,12 @@ impl TestCluster {
     /// Kills the API server, and returns when a new one is ready. Every test of the cluster
     /// notices, so use it on one from [`TestCluster::start`] or in a target of its own.
     pub fn restart_api_server(&self) {
+        self.tell_launcher(Signal::USR1);
+    }
+
+    pub(crate) fn tell_launcher(&self, what: Signal) {
         let (launcher, output) = &mut *self.launcher.lock();
-        signal(launcher, Signal::USR1);
+        signal(launcher, what);
         read_kubeconfig_path(output);
     }
 

@@ -16,7 +16,8 @@ use crate::signals::stop_requested;
 /// it is interrupted. There are no nodes, so Pods never start. Your own kubeconfig is not touched.
 ///
 /// The programs come from $KUBEBUILDER_ASSETS or PATH, or else are installed from conda-forge.
-/// SIGUSR1 restarts the API server and prints the path again.
+/// SIGUSR1 restarts the API server, and SIGUSR2 stops it until the next SIGUSR1. Each prints the
+/// path again when it is done.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass cluster --audit-log audit.jsonl")]
 pub struct Args {
@@ -45,6 +46,7 @@ pub async fn run(args: Args) -> Result<()> {
 
 async fn serve(options: Options) -> Result<()> {
     let mut restart = signal(SignalKind::user_defined1())?;
+    let mut outage = signal(SignalKind::user_defined2())?;
     let mut plane = ControlPlane::start(options).await?;
     output::print(&plane.kubeconfig().to_string_lossy())?;
     if std::io::stderr().is_terminal() {
@@ -52,12 +54,11 @@ async fn serve(options: Options) -> Result<()> {
     }
     loop {
         tokio::select! {
-            _ = restart.recv() => {
-                plane.restart_api_server().await?;
-                output::print(&plane.kubeconfig().to_string_lossy())?;
-            }
+            _ = restart.recv() => plane.restart_api_server().await?,
+            _ = outage.recv() => plane.stop_api_server(),
             error = plane.failure() => return Err(error),
         }
+        output::print(&plane.kubeconfig().to_string_lossy())?;
     }
 }
 

@@ -45,7 +45,7 @@ impl Reaper {
             .stdout(output.try_clone()?)
             .stderr(output);
         let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-        Ok(Process { name, command, child, log })
+        Ok(Process { name, command, child, log, stopped: false })
     }
 }
 
@@ -61,11 +61,15 @@ pub struct Process {
     command: Command,
     child: Child,
     log: PathBuf,
+    /// It was stopped on purpose, which is no failure.
+    stopped: bool,
 }
 
 impl Process {
     pub fn ensure_running(&mut self) -> Result<()> {
-        if let Some(status) = self.child.try_wait()? {
+        if !self.stopped
+            && let Some(status) = self.child.try_wait()?
+        {
             bail!("{} ended ({status}). {}", self.name, self.log_tail());
         }
         Ok(())
@@ -80,13 +84,15 @@ impl Process {
     }
 
     pub fn restart(&mut self) -> Result<()> {
-        self.kill();
+        self.stop();
         self.child = self.command.spawn().with_context(|| format!("cannot run {}", self.name))?;
+        self.stopped = false;
         Ok(())
     }
 
     /// Nothing here is worth a graceful stop, which takes the API server up to a minute.
-    fn kill(&mut self) {
+    pub fn stop(&mut self) {
+        self.stopped = true;
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
@@ -94,6 +100,6 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.kill();
+        self.stop();
     }
 }
