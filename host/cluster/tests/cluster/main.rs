@@ -1,6 +1,7 @@
-//! The cache and its indexes. The harness and the end-to-end tests drive the watches.
+//! The cache, its indexes and members' Secrets. The harness and the end-to-end tests drive the watches.
 
 mod cache;
+mod member_secrets;
 
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use windlass_model::*;
 
 /// Stored data, as the first host with tracked children wrote it.
 const FINALIZER: &str = "windlass.dev/tracked-p-d38dd368";
+const MEMBERS: &str = "windlass.dev/members-of-p-d38dd368";
 const OWNER: &str = "v1/windlass-system/p/App.acme.io/app/shop/u1/a67f170bbd6de34d";
 
 fn copy() -> Value {
@@ -40,6 +41,19 @@ fn the_finalizer_goes_only_once_the_children_have() {
     assert_eq!(deleted().and(stored()).writes(vec![]), ["delete ConfigMap away/copy"]);
     assert_eq!(deleted().and(going).writes(vec![]), [""; 0]);
     assert_eq!(deleted().writes(vec![]), ["finalizer App shop/app"]);
+}
+
+#[test]
+fn a_stored_list_of_members_is_read_and_each_that_has_gone_is_abandoned_aloud() {
+    let mut world = world(json!({
+        "finalizers": [FINALIZER],
+        "deletionTimestamp": "2026-01-01T00:00:00Z",
+        "annotations": {MEMBERS: "eu,team/us"},
+    }));
+    world.manifest["memberUses"] = world.manifest["uses"].clone();
+    let notes = Vec::from_iter(world.plan(vec![]).events.into_iter().map(|event| event.note));
+    assert_eq!(notes.len(), 2);
+    assert!(notes[0].contains("member eu ") && notes[1].contains("member team/us "), "{notes:?}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod deleting;
 mod failures;
 mod field_managers;
 mod fixture;
+mod members;
 mod plugins;
 mod quiet;
 mod random_edits;
