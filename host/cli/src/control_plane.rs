@@ -3,6 +3,7 @@
 
 mod binaries;
 mod files;
+pub mod members;
 mod port;
 mod processes;
 
@@ -48,8 +49,13 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Returns once the API server is ready. Progress goes to standard error.
     pub async fn start(options: Options) -> Result<Self> {
+        Self::start_as("control plane", options).await
+    }
+
+    /// `title` is what the progress calls it.
+    async fn start_as(title: &str, options: Options) -> Result<Self> {
         let binaries = tokio::task::spawn_blocking(Binaries::find_or_install).await??;
-        eprintln!("Starting a local control plane");
+        eprintln!("Starting a local {title}");
         let started = Instant::now();
         let dir = tempfile::Builder::new()
             .prefix("windlass-cluster-")
@@ -79,7 +85,7 @@ impl ControlPlane {
             plane.controllers =
                 Some(plane.reaper.spawn("kube-controller-manager", program, &controller_args())?);
         }
-        eprintln!("The control plane is ready ({:.1} s)", started.elapsed().as_secs_f64());
+        eprintln!("The {title} is ready ({:.1} s)", started.elapsed().as_secs_f64());
         Ok(plane)
     }
 

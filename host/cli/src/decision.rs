@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use windlass_model::diff::{self, FieldChange, Sides};
 use windlass_model::{
-    Action, Answer, Decision, Gauge, GuestError, LogLine, ObjectRef, Plan, Preview, PreviewedWrite,
-    Redactor, Severity,
+    Action, Answer, Decision, Gauge, GuestError, LogLine, Member, MemberState, ObjectRef, Plan,
+    Preview, PreviewedWrite, Redactor, Severity, Wait,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +18,11 @@ pub struct Report {
     /// The primary; none for a plugin that decides for the whole cluster.
     pub subject: Option<ObjectRef>,
     pub writes: Vec<WriteReport>,
+    /// What it would also do, in members that are not ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<WaitReport>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberReport>,
     /// Steps that were dropped because they would change nothing.
     pub unchanged: u32,
     pub events: Vec<EventReport>,
@@ -54,6 +59,25 @@ pub struct WriteReport {
 }
 
 #[derive(Clone, Debug, Serialize)]
+pub struct WaitReport {
+    pub member: String,
+    /// The first object that it is about: one in that member, or else the primary.
+    pub target: ObjectRef,
+    pub message: String,
+    /// The member is only being listed, which is no failure.
+    pub brief: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct MemberReport {
+    pub name: String,
+    pub state: MemberState,
+    /// Why it is not ready, as a sentence that names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
 pub struct EventReport {
     #[serde(rename = "type")]
     pub severity: Severity,
@@ -64,13 +88,16 @@ pub struct EventReport {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Failure {
-    /// `retry`, `permanent`, `trap` or `refused`.
+    /// `retry`, `permanent`, `trap`, `refused` or `unavailable`.
     pub kind: &'static str,
     pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct ReadReport {
+    /// The name of a member; empty for the hub.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
     pub read: String,
     pub found: usize,
 }
@@ -93,6 +120,7 @@ impl Report {
             regarding: event.regarding.clone(),
         });
         let reads = decision.reads.iter().map(|read| ReadReport {
+            cluster: read.split().0.to_owned(),
             read: read.describe(manifest),
             found: read.answer(&*decision.view, decision.primary.as_deref()).len(),
         });
@@ -104,6 +132,8 @@ impl Report {
             plugin: decision.program.name.to_string(),
             subject: decision.primary.as_ref().map(|primary| primary.reference(manifest)),
             writes: preview.writes().map(|write| WriteReport::of(write, &redactor)).collect(),
+            waits: plan.waits.iter().map(WaitReport::of).collect(),
+            members: decision.view.members().iter().map(|it| MemberReport::of(it)).collect(),
             unchanged: plan.skipped,
             events: events.collect(),
             gauges: decision.masked_gauges(),
@@ -117,7 +147,9 @@ impl Report {
 
     /// Whether the call failed, or its plan is sure to.
     pub fn fails(&self) -> bool {
-        self.error.is_some() || self.writes.iter().any(WriteReport::fails)
+        self.error.is_some()
+            || self.writes.iter().any(WriteReport::fails)
+            || self.waits.iter().any(|wait| !wait.brief)
     }
 }
 
@@ -172,6 +204,23 @@ impl WriteReport {
             refused,
             removed: Vec::new(),
             pass: None,
+        }
+    }
+}
+
+impl WaitReport {
+    fn of(Wait { target, member, message, is_brief }: &Wait) -> Self {
+        let (member, target, message) = (member.to_string(), target.clone(), message.clone());
+        Self { member, target, message, brief: *is_brief }
+    }
+}
+
+impl MemberReport {
+    pub fn of(member: &Member) -> Self {
+        Self {
+            name: member.name.to_string(),
+            state: member.state,
+            message: member.why_unavailable(),
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use serde_json::json;
 use windlass_input::{self as input, files};
-use windlass_model::{Digest, Signature};
+use windlass_model::{Digest, MemberGrant, Signature};
 use windlass_source::Granted;
 use windlass_source::signing::{is_about, parse_signatures};
 
@@ -30,7 +31,17 @@ pub struct GrantsFile {
 }
 
 impl GrantsFile {
-    fn read(path: &Path) -> Result<Self> {
+    /// Grants that give these members, and ask for no signature.
+    pub fn of_members(members: Option<MemberGrant>) -> Self {
+        let content = members.as_ref().map_or(json!({}), |MemberGrant { selector, namespaces }| {
+            let selector = selector.as_ref().map(ToString::to_string);
+            json!({"members": {"selector": selector, "namespaces": namespaces}})
+        });
+        let granted = Granted { members, ..Granted::default() };
+        Self { granted, text: input::to_yaml(&content) }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
         let (name, bytes) = (files::name(path), files::read(path)?);
         let granted = Granted::parse(&name, &bytes)?;
         let text = match String::from_utf8(bytes) {

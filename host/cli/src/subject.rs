@@ -2,6 +2,7 @@
 
 mod examine;
 mod keyed;
+mod members;
 mod programs;
 mod resumed;
 

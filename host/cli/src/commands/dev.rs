@@ -11,6 +11,7 @@ use windlass_reconcile::Observer;
 use windlass_server::Replica;
 
 use crate::component;
+use crate::control_plane::members::{self, Members};
 use crate::control_plane::{ControlPlane, Options};
 use crate::decision::text::Detail;
 use crate::dev::feed::Feed;
@@ -32,7 +33,11 @@ const LEASE_DURATION: Duration = Duration::from_secs(60);
 /// shown as it happens. The plugin has the rights that `pack` grants. A save that does not build,
 /// or that the host rejects, leaves the last good version running.
 ///
-/// `rollout` in plugin.yaml is ignored. There are no nodes, so Pods never start.
+/// A plugin with memberUses gets the members that its grants.yaml selects or, with no such file,
+/// those labelled windlass.dev/member=true. Those of --members have that label, start empty, and
+/// are reached as their administrator.
+///
+/// `rollout` in plugin.yaml and `signers` in grants.yaml are ignored. There are no nodes, so Pods never start.
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  windlass dev\n  windlass dev greeter -f greeter/examples/hello.yaml"
@@ -54,6 +59,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
+    /// The grants.yaml to use [default: DIR/grants.yaml]
+    #[arg(long, value_name = "FILE")]
+    grants: Option<PathBuf>,
+
+    /// Also start and join this many member clusters, at most 8, named member-1 and so on
+    #[arg(long, value_name = "N", value_parser = members::parse_count)]
+    members: Option<u8>,
+
     /// Also show what each call read
     #[arg(short, long)]
     verbose: bool,
@@ -71,7 +84,9 @@ impl Args {
         if objects.is_empty() && !self.no_examples {
             objects.extend(Some(dir.join("examples")).filter(|examples| examples.exists()));
         }
-        Ok(Project { config: self.config.as_ref().map(existing).transpose()?, dir, objects })
+        let config = self.config.as_ref().map(existing).transpose()?;
+        let grants = self.grants.as_ref().map(existing).transpose()?;
+        Ok(Project { config, grants, dir, objects })
     }
 }
 
@@ -80,12 +95,12 @@ pub async fn run(args: Args) -> Result<()> {
     let stop = stop_requested()?;
     let detail = if args.verbose { Detail::Everything } else { Detail::Log };
     tokio::select! {
-        result = serve(&project, detail) => result,
+        result = serve(&project, args.members.unwrap_or(0), detail) => result,
         () = stop => Ok(()),
     }
 }
 
-async fn serve(project: &Project, detail: Detail) -> Result<()> {
+async fn serve(project: &Project, member_count: u8, detail: Detail) -> Result<()> {
     let saves = Saves::watch(project.watched())?;
     let mut plane = ControlPlane::start(Options::default()).await?;
     let mut applier = Applier::new(plane.cluster());
@@ -93,6 +108,14 @@ async fn serve(project: &Project, detail: Detail) -> Result<()> {
     applier.apply(status::crd()).await?;
     let installation = Installation::open(plane.cluster(), DEFAULT_HOST_NAMESPACE).await?;
     output::print(&format!("export KUBECONFIG={}", plane.kubeconfig().display()))?;
+    let mut members = Members::start(member_count, false).await?;
+    for mut secret in members.secrets()? {
+        secret["metadata"]["namespace"] = DEFAULT_HOST_NAMESPACE.into();
+        applier.apply(secret).await?;
+    }
+    for (name, kubeconfig) in members.kubeconfigs() {
+        output::print(&format!("# {name}: kubectl --kubeconfig {}", kubeconfig.display()))?;
+    }
 
     let (feed, printing) = Feed::start(detail);
     // A task of its own, so that reading files here never holds up the host.
@@ -102,6 +125,7 @@ async fn serve(project: &Project, detail: Detail) -> Result<()> {
         result = follow_saves(project, saves, applier, Deployment::new(installation)) => result,
         result = printing => result,
         error = plane.failure() => Err(error),
+        error = members.failure() => Err(error),
         Some(result) = host.join_next() => result.context("the host failed")?,
     }
 }

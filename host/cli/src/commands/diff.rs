@@ -3,18 +3,19 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
-use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::ObjectNote;
 use windlass_model::text::one_line;
+use windlass_model::{Digest, Program};
 use windlass_rollout::{Baseline, Change, Rules, Verdict};
 use windlass_server::{Extent, Shadow, has_left_marks};
 
 use super::push;
 use crate::connect::ConnectArgs;
-use crate::decision::WriteReport;
+use crate::decision::{MemberReport, WriteReport};
+use crate::install::grants::host_rights;
 use crate::install::roles::Roles;
 use crate::install::{Installation, widening};
 use crate::output::{self, Colour, Difference, OutputArgs, count};
@@ -27,7 +28,8 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 /// Takes the flags of `push`, and writes nothing. Both versions run on this machine with your
 /// credentials, and the changes are sent as dry runs where you may make them. Exits with 0 if no
 /// object and no right would change, 1 if any would, and 2 on an error or if the host would reject
-/// the version.
+/// the version. Members are reached with the kubeconfigs in their Secrets, which you must be allowed
+/// to list and watch.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass diff plugin.wasm --config plugin.yaml")]
 pub struct Args {
@@ -72,6 +74,17 @@ struct Forecast {
     not_allowed: usize,
     rights_added: Vec<String>,
     rights_dropped: Vec<String>,
+    /// What --grants changes in the host's own rights.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    host_rights_added: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    host_rights_dropped: Vec<String>,
+    /// What it needs in each member beyond the active version, and `push` does not grant.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    member_rights_added: Vec<String>,
+    /// As the new version finds them. Nothing is compared in those that are not ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    members: Vec<MemberReport>,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
@@ -104,12 +117,23 @@ async fn forecast(args: &Args) -> Result<Forecast> {
         Roles::read(&installation, &plugin, &wanted).await?.rights()
     };
 
+    let grants = version.grants.as_ref().map(|file| &file.granted);
+    let host_wants = grants.map(|it| host_rights(it, &installation.namespace));
+    let host_has = match &host_wants {
+        Some(wanted) => Roles::of_host(&installation, &plugin, wanted).await?.rights(),
+        None => Rights::default(),
+    };
+    let host_wants = host_wants.unwrap_or_default();
+    let in_members = |it: &Program| Rights::in_members(&it.manifest, &it.reach);
+    let mut new_in_members = in_members(&version.program);
+
     let engine = engine(&installation);
-    let new = reconciler(&engine, version.program.clone()).await?;
+    let new = reconciler(&installation, &engine, version.program.clone(), grants).await?;
     let (active, old) = match active_program(&installation, &plugin).await? {
         None => (None, None),
         Some((saved, program)) => {
-            let old = reconciler(&engine, program).await;
+            new_in_members = new_in_members.without(&in_members(&program));
+            let old = reconciler(&installation, &engine, program, grants).await;
             let unusable = |error: &anyhow::Error| {
                 output::warn(format!("the active version is left out of the comparison: {error:#}"))
             };
@@ -132,6 +156,15 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     let rules = Rules::new(version.digest(), &version.config.parsed.rollout, baseline);
     let shadow = Shadow::new(old.as_ref(), &new, Extent::Whole);
     let comparison = shadow.compare(&rules, say_progress).await?;
+    let members = new.members();
+    if let Some(old) = &old {
+        let was_ready =
+            |name: &str| old.members().iter().any(|it| it.name == name && it.is_ready());
+        let lost = members.iter().filter(|member| was_ready(&member.name));
+        if let Some(why) = lost.filter_map(|member| member.why_unavailable()).next() {
+            bail!("the host would not swap to it, as it would lose a member: {why}");
+        }
+    }
     let (verdict, reason) = match comparison.verdict(&rules) {
         Verdict::Pass => ("Pass", None),
         Verdict::Hold(reason) => ("Hold", Some(reason)),
@@ -157,6 +190,10 @@ async fn forecast(args: &Args) -> Result<Forecast> {
         not_allowed: comparison.not_allowed,
         rights_added: wanted.without(&granted).describe(),
         rights_dropped: granted.without(&wanted).describe(),
+        host_rights_added: host_wants.without(&host_has).describe(),
+        host_rights_dropped: host_has.without(&host_wants).describe(),
+        member_rights_added: new_in_members.describe(),
+        members: members.iter().map(|it| MemberReport::of(it)).collect(),
     })
 }
 
@@ -172,7 +209,7 @@ fn write_report(change: Change) -> WriteReport {
 
 impl Forecast {
     fn difference(&self) -> Difference {
-        let same_rights = self.rights_added.is_empty() && self.rights_dropped.is_empty();
+        let same_rights = self.right_changes().next().is_none();
         if !self.broken.is_empty() {
             Difference::Trouble
         } else if self.changes.is_empty() && self.unsettled.is_empty() && same_rights {
@@ -180,6 +217,19 @@ impl Forecast {
         } else {
             Difference::Found
         }
+    }
+
+    fn right_changes(&self) -> impl Iterator<Item = String> {
+        let changes = [
+            (Colour::Green, "+ grant", &self.rights_added),
+            (Colour::Green, "+ grant the host", &self.host_rights_added),
+            (Colour::Green, "+ needs in each member:", &self.member_rights_added),
+            (Colour::Red, "- revoke", &self.rights_dropped),
+            (Colour::Red, "- revoke the host's", &self.host_rights_dropped),
+        ];
+        changes.into_iter().flat_map(|(colour, change, rights)| {
+            rights.iter().map(move |right| colour.paint(format!("{change} {right}")))
+        })
     }
 
     /// What the list of changes leaves out, and how far it can be trusted.
@@ -202,10 +252,7 @@ impl Forecast {
     }
 
     fn text(&self) -> String {
-        let added = self.rights_added.iter().map(|it| Colour::Green.paint(format!("+ grant {it}")));
-        let dropped =
-            self.rights_dropped.iter().map(|it| Colour::Red.paint(format!("- revoke {it}")));
-        let mut lines = Vec::from_iter(added.chain(dropped));
+        let mut lines = Vec::from_iter(self.right_changes());
         lines.extend(self.changes.iter().map(|change| change.text().trim_end().to_owned()));
         let failure = |note: &ObjectNote| {
             Colour::Red.paint(one_line(&format!("! fails on {}: {}", note.object, note.message)))
@@ -215,6 +262,8 @@ impl Forecast {
             Colour::Red.paint(one_line(&format!("! does not settle on {object}: {message}")))
         }));
         lines.extend(self.remarks());
+        let not_ready = self.members.iter().filter_map(|member| member.message.as_deref());
+        lines.extend(not_ready.map(|why| one_line(&format!("Left out of the comparison: {why}"))));
 
         let against = self.active.map(|active| format!("against {}", active.short()));
         let against = against.as_deref().unwrap_or("a first install");

@@ -1,5 +1,6 @@
 //! `windlass plan`: one offline pass over the objects in some files.
 
+mod members;
 mod namespaces;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ use windlass_model::{
 };
 use windlass_reconcile::{Previewer, Snapshot};
 
+use self::members::MemberArgs;
 use crate::component;
 use crate::decision::Report;
 use crate::decision::text::{Detail, summary};
@@ -39,13 +41,14 @@ const MAX_SKIP_WARNINGS: usize = 10;
 /// unless the files have its CRD or one of its objects.
 ///
 /// The writes are tried on an in-memory cluster. To see exactly what goes from an inherited object,
-/// export it with `--show-managed-fields`.
+/// export it with `--show-managed-fields`. Writes in members are shown, and not tried.
 ///
 /// Exits with 1 if a call fails, or a write is sure to. Secret data is masked.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   windlass plan plugin.wasm -f crds -f examples --config plugin.yaml
-  kubectl get databases,statefulsets -A -o yaml | windlass plan plugin.wasm -f -")]
+  kubectl get databases,statefulsets -A -o yaml | windlass plan plugin.wasm -f -
+  windlass plan plugin.wasm -f hub.yaml --member eu=eu.yaml --unreachable us")]
 pub struct Args {
     /// The component: a .wasm or .wasm.gz file
     #[arg(value_name = "FILE")]
@@ -83,6 +86,9 @@ pub struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    members: MemberArgs,
 }
 
 fn parse_time(text: &str) -> Result<Millis, &'static str> {
@@ -127,6 +133,7 @@ async fn decide_all(
     // Where the plugin uses Namespaces, it gets the imported ones, which come later.
     let objects = of_namespaces.chain(imported.objects.iter().cloned());
     let snapshot = Snapshot::of_objects(program, objects, &imported.absent);
+    let snapshot = args.members.join(snapshot, program, &args.namespace, now)?;
     let cluster = Arc::new(MemoryCluster::holding(imported.contents));
     let previewer = Previewer::offline(program.clone(), cluster.clone());
 

@@ -1,10 +1,12 @@
 //! `windlass why`: one object's story.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde::Serialize;
-use windlass_model::status::ObjectNote;
+use windlass_model::status::{MemberStatus, ObjectNote, PluginStatus};
 use windlass_model::text::one_line;
-use windlass_model::{Object, ObjectRef, marks};
+use windlass_model::{Member, Object, ObjectRef, marks};
 
 use crate::decision::Report;
 use crate::decision::text::Detail;
@@ -21,7 +23,8 @@ const WARNINGS_SHOWN: usize = 3;
 ///
 /// Shows the plugin and version, the step that fails on the host, what the plugin reads and misses,
 /// and its plan now. The active version runs on this machine with your credentials, and nothing is
-/// written.
+/// written. Its members are reached with the kubeconfigs in their Secrets, which you must be
+/// allowed to list and watch.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  windlass why Workload/shop -n team-a")]
 pub struct Args {
@@ -120,6 +123,7 @@ async fn story(
     match subject.reconciler(installation).await {
         Ok((version, reconciler)) => {
             (story.digest, story.version) = (version.digest.into(), version.manifest.version);
+            story.notes.extend(members_seen_otherwise(status, &reconciler.members()));
             match decide_as_resumed(&reconciler, &subject.key).await {
                 Ok(decision) => story.decision = Some(Report::of(&decision)),
                 Err(skip) => story.not_called.push(skip.to_string()),
@@ -160,6 +164,20 @@ fn notes(subject: &Subject, examined: &Examined) -> Vec<String> {
     notes
         .extend(absent.map(|kind| format!("The cluster does not serve the optional kind {kind}.")));
     notes
+}
+
+/// This machine may lack a route that the host has, or the reverse, and so decide otherwise.
+fn members_seen_otherwise(status: &PluginStatus, here: &[Arc<Member>]) -> Vec<String> {
+    let notes = status.members.iter().filter_map(|MemberStatus { name, state, .. }| {
+        let seen = format!("{:?}", here.iter().find(|member| member.name == *name)?.state);
+        (seen != *state).then(|| {
+            format!(
+                "Member {name} is {state} for the host, but {seen} from this machine, so the \
+                 host's plan may differ."
+            )
+        })
+    });
+    notes.collect()
 }
 
 /// `PluginStatus` lists only the first failing objects; the others have just their Events.

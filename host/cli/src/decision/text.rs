@@ -7,7 +7,7 @@ use windlass_model::diff::FieldChange;
 use windlass_model::text::one_line;
 use windlass_model::time::format_duration;
 
-use super::{EventReport, Failure, ReadReport, Report, WriteReport};
+use super::{EventReport, Failure, ReadReport, Report, WaitReport, WriteReport};
 use crate::output::{Colour, count};
 
 /// Unchanged lines shown around each change in a long text, such as a configuration file.
@@ -31,8 +31,10 @@ impl Report {
         let whole_cluster = || format!("{} (whole cluster)", self.plugin);
         let title = self.subject.as_ref().map_or_else(whole_cluster, ToString::to_string);
         let mut body: Vec<String> = Vec::new();
+        let not_ready = self.members.iter().filter_map(|member| member.message.as_deref());
+        body.extend(not_ready.map(|why| Colour::Yellow.paint(one_line(why))));
         if detail == Detail::Everything {
-            for ReadReport { read, found } in &self.reads {
+            for ReadReport { read, found, .. } in &self.reads {
                 let found =
                     if *found == 0 { "nothing".to_owned() } else { count(*found, "object") };
                 body.push(one_line(&format!("read: {read}: {found}")));
@@ -48,11 +50,17 @@ impl Report {
             }
         }
         body.extend(self.writes.iter().flat_map(WriteReport::lines));
+        body.extend(self.waits.iter().map(|WaitReport { target, message, brief, .. }| {
+            let colour = if *brief { Colour::Yellow } else { Colour::Red };
+            colour.paint(one_line(&format!("! {target} waits: {message}")))
+        }));
         match &self.error {
             Some(Failure { kind, message }) => {
                 body.push(Colour::Red.paint(format!("! failed ({kind}): {}", one_line(message))));
             }
-            None if self.writes.is_empty() => body.push("no changes".into()),
+            None if self.writes.is_empty() && self.waits.is_empty() => {
+                body.push("no changes".into())
+            }
             None => {}
         }
         for EventReport { severity, reason, note, regarding } in &self.events {

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 use windlass_cluster::Collection;
-use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, PluginConfig, Selector};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Digest, Grants, MemberGrant, PluginConfig, Selector};
 
 use super::objects::Applier;
 use crate::build::{OUTPUT, build};
+use crate::control_plane::members::MEMBER_LABEL;
+use crate::grants::GrantsFile;
 use crate::install::deploy::{DeployArgs, deploy};
 use crate::install::{HostArgs, Installation, namespaces};
 use crate::output::{progress, warn};
@@ -19,17 +21,34 @@ pub struct Project {
     pub dir: PathBuf,
     /// The `plugin.yaml` that the user named, if any.
     pub config: Option<PathBuf>,
+    /// Likewise the `grants.yaml`.
+    pub grants: Option<PathBuf>,
     /// Files and folders of objects, besides `crds`.
     pub objects: Vec<PathBuf>,
 }
 
 impl Project {
     pub fn watched(&self) -> Vec<PathBuf> {
-        [&self.dir].into_iter().chain(&self.config).chain(&self.objects).cloned().collect()
+        let named = self.config.iter().chain(&self.grants).chain(&self.objects);
+        [&self.dir].into_iter().chain(named).cloned().collect()
     }
 
     fn config_path(&self) -> PathBuf {
         self.config.clone().unwrap_or_else(|| self.dir.join(PluginConfig::FILE))
+    }
+
+    fn grants_path(&self) -> PathBuf {
+        self.grants.clone().unwrap_or_else(|| self.dir.join(Grants::FILE))
+    }
+
+    /// Those in its `grants.yaml` or, with no such file, those that `--members` starts.
+    fn members(&self) -> Result<Option<MemberGrant>> {
+        let path = self.grants_path();
+        if self.grants.is_some() || path.exists() {
+            return Ok(GrantsFile::read(&path)?.granted.members);
+        }
+        let selector = Some(Selector::default().and(MEMBER_LABEL, "true"));
+        Ok(Some(MemberGrant { selector, ..MemberGrant::default() }))
     }
 
     pub fn object_paths(&self) -> Vec<PathBuf> {
@@ -42,6 +61,7 @@ impl Project {
         let not_source =
             ["crds", "examples", "scenarios", "README.md"].map(|name| self.dir.join(name));
         path != self.config_path()
+            && path != self.grants_path()
             && !not_source.iter().chain(&self.objects).any(|root| path.starts_with(root))
     }
 
@@ -58,8 +78,8 @@ pub struct Deployment {
     installation: Installation,
     /// Kept from the first version, so that renaming the plugin does not start a rival.
     name: Option<String>,
-    /// The version that the ConfigMap holds and its `plugin.yaml`, if that version is running.
-    running: Option<(Digest, String)>,
+    /// The version that the ConfigMap holds, its `plugin.yaml` and its members, if it is running.
+    running: Option<(Digest, String, Option<MemberGrant>)>,
 }
 
 impl Deployment {
@@ -78,15 +98,23 @@ impl Deployment {
         if let Some(selector) = &version.config.parsed.namespace_selector {
             self.warn_if_none_is_picked(selector).await?;
         }
-        let wanted = Some((version.digest(), version.config.text.clone()));
+        let uses_members = !version.program.manifest.member_uses.is_empty();
+        let members = if uses_members { project.members()? } else { None };
+        let wanted = Some((version.digest(), version.config.text.clone(), members.clone()));
         if self.running == wanted {
             return Ok(());
         }
         (self.name, self.running) = (Some(version.program.name.to_string()), None);
         version.warn_of_dangers();
+        let of_secrets = members.iter().flat_map(|members| &members.namespaces);
         for namespace in version.config.parsed.namespaces.iter().flatten() {
             applier.ensure_namespace(namespace).await?;
         }
+        for namespace in of_secrets {
+            applier.ensure_namespace(namespace).await?;
+        }
+        // Nobody signs a save, so the signers are left out.
+        version.grants = uses_members.then(|| GrantsFile::of_members(members));
         // An author's own save needs no approval, and must not be rolled back behind their back.
         let rollout = json!({"probationSeconds": 0, "approve": version.digest()});
         version.config.edit(|content| {

@@ -66,6 +66,6 @@ impl Subject {
             saved_program(installation, &self.plugin, |saved| saved.version_for(&self.key)).await?;
         let (version, program) =
             active.with_context(|| format!("plugin {} has no active version", self.plugin))?;
-        Ok((version, reconciler(&engine(installation), program).await?))
+        Ok((version, reconciler(installation, &engine(installation), program, None).await?))
     }
 }

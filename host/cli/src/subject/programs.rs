@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use windlass_cluster::SystemClock;
 use windlass_model::Program;
 use windlass_reconcile::{Engine, Reconciler};
-use windlass_source::{Saved, SavedVersion};
+use windlass_source::{Granted, Saved, SavedVersion};
 
+use super::members;
 use crate::install::Installation;
 use crate::output::progress;
 use crate::version::open_stored;
@@ -37,11 +38,25 @@ pub fn engine(installation: &Installation) -> Arc<Engine> {
     Engine::new(installation.cluster.clone(), Arc::new(SystemClock))
 }
 
-/// Lists every kind of the program with the caller's credentials.
-pub async fn reconciler(engine: &Arc<Engine>, program: Arc<Program>) -> Result<Arc<Reconciler>> {
+/// Lists every kind of the program with the caller's credentials, and those in members with the
+/// credentials in their Secrets. `grants` stand in for the cluster's.
+pub async fn reconciler(
+    installation: &Installation,
+    engine: &Arc<Engine>,
+    program: Arc<Program>,
+    grants: Option<&Granted>,
+) -> Result<Arc<Reconciler>> {
     let plugin = program.name.clone();
+    if !program.manifest.member_uses.is_empty() {
+        let grant = members::grant_for(installation, &program, grants).await;
+        let grant = grant.with_context(|| format!("cannot run plugin {plugin} here"))?;
+        engine.grant_members(&plugin, Ok(grant));
+    }
     let plurals = Vec::from_iter(program.manifest.kinds().map(|used| used.plural.as_str()));
     progress(format!("{plugin}: listing {}", plurals.join(", ")));
     let listed = engine.reconciler_as_caller(program).await;
-    listed.with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))
+    let reconciler = listed
+        .with_context(|| format!("cannot run plugin {plugin} here, with your credentials"))?;
+    members::wait_until_listed(&reconciler).await;
+    Ok(reconciler)
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Decision, Key, KindIndex, Object, PrimaryKey, Read, Search, Skip, View};
+use windlass_model::{
+    Decision, Key, KindIndex, Member, Object, PrimaryKey, Read, Search, Skip, View,
+};
 use windlass_reconcile::{Reconciler, Snapshot};
 
 pub fn resumed(primary: &Object) -> Arc<Object> {
@@ -41,6 +43,14 @@ impl View for Resumed {
 
     fn selects(&self, namespace: &str) -> bool {
         self.0.selects(namespace)
+    }
+
+    fn members(&self) -> &[Arc<Member>] {
+        self.0.members()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<dyn View>> {
+        self.0.member(name)
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {

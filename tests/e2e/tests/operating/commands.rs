@@ -5,6 +5,7 @@ mod explaining;
 mod fixture;
 mod granting;
 mod installing;
+mod members;
 mod privilege;
 mod removing;
 mod requesting;

@@ -74,3 +74,38 @@ fn a_program_that_ends_at_once_is_named() {
         .failure()
         .says("ended (exit status: 1)");
 }
+
+#[test]
+fn members_are_servers_of_their_own_with_secrets_that_join_them_and_end_with_the_hub() {
+    windlass().args(["cluster", "--members", "9"]).run().failure().says("from 1 to 8");
+    let mut launcher =
+        Process::spawn(windlass().args(["cluster", "--members", "1", "--no-controllers"]));
+    let [hub, secrets, member] = wait_for("three paths", || {
+        let logs = launcher.logs();
+        let paths =
+            logs.split_inclusive('\n').filter(|it| it.starts_with('/') && it.ends_with('\n'));
+        <[PathBuf; 3]>::try_from(Vec::from_iter(paths.map(|it| PathBuf::from(it.trim_end())))).ok()
+    });
+    let address = server_address(&member);
+    assert!(address != server_address(&hub) && TcpStream::connect(&address).is_ok());
+
+    let kubectl = |args: &[&str]| {
+        let mut kubectl = tool("kubectl");
+        kubectl
+            .env("KUBECONFIG", &hub)
+            .env("KUBECACHEDIR", scratch_dir())
+            .args(args)
+            .run()
+            .success()
+    };
+    kubectl(&["apply", "-f", secrets.to_str().unwrap()]);
+    let template =
+        "go-template={{range .items}}{{.metadata.name}} {{.data.kubeconfig | base64decode}}{{end}}";
+    let joined = kubectl(&["get", "secrets", "-l", "windlass.dev/member=true", "-o", template]);
+    let kubeconfig = std::fs::read_to_string(&member).unwrap();
+    assert_eq!(joined.stdout, format!("member-1-kubeconfig {kubeconfig}"));
+
+    launcher.kill();
+    wait_until("the member to go", || TcpStream::connect(&address).is_err());
+    wait_until("the credentials to go", || !member.exists() && !secrets.exists());
+}
