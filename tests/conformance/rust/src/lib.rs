@@ -1,5 +1,6 @@
 //! The conformance plugin, with the Rust SDK. See ../README.md.
 
+mod members;
 mod wide;
 
 use std::time::Duration;
@@ -84,6 +85,9 @@ impl Plugin for Conformance {
         if self.greeting == "everything" {
             return Ok(everything());
         }
+        if self.greeting == "members" {
+            return Ok(members::manifest());
+        }
         if self.greeting == "wide" {
             return Ok(wide::manifest());
         }
@@ -100,6 +104,7 @@ impl Plugin for Conformance {
 
     fn reconcile(&self, cx: &Context, subject: Subject) -> Result {
         match subject {
+            Subject::Probe(_) if self.greeting == "members" => members::visit_all(cx),
             Subject::Probe(probe) => self.probe(cx, probe),
             Subject::Account(account) => wide::account(cx, account),
         }

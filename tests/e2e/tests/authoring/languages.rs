@@ -4,6 +4,7 @@
 
 mod conformance;
 mod guests;
+mod members;
 mod projects;
 mod swap;
 mod wide;
