@@ -77,4 +77,4 @@ spec:
                   properties:
                     namespace: {type: string, description: The Deployment's namespace.}
                     name: {type: string, description: The Deployment's name.}
-                    replicas: {type: integer, format: int32, minimum: 0, description: Its status.replicas on the member.}
+                    replicas: {type: integer, format: int32, minimum: 0, description: Its replicas that exist on the member.}

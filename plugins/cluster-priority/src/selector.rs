@@ -39,12 +39,20 @@ impl Selector {
 
 impl Requirement {
     fn parse(item: &Value) -> Result<Self, String> {
-        let key = item["key"].as_str().filter(|key| is_label_key(key));
+        let key = field(item, "key").as_str().filter(|key| is_label_key(key));
         let key = key.ok_or("key must be a label's key")?.into();
         let values =
-            label_values(&item["values"]).ok_or("values must be a list of label values")?;
-        Ok(Self { key, test: Test::parse(item["operator"].as_str().unwrap_or_default(), values)? })
+            label_values(field(item, "values")).ok_or("values must be a list of label values")?;
+        let operator = field(item, "operator").as_str().unwrap_or_default();
+        Ok(Self { key, test: Test::parse(operator, values)? })
     }
+}
+
+/// In any letter case, as Go's decoder takes it. Of several spellings, the lowercase one counts.
+fn field<'a>(item: &'a Value, name: &str) -> &'a Value {
+    let mut fields = item.as_object().into_iter().flatten();
+    let any_case = || fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, it)| it);
+    item.get(name).or_else(any_case).unwrap_or(&Value::Null)
 }
 
 fn label_values(list: &Value) -> Option<Vec<String>> {
@@ -124,6 +132,14 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn the_fields_names_may_have_any_case_but_a_labels_may_not() {
+        let selector = Selector::parse(r#"[{"Key": "zone", "OPERATOR": "In", "vaLues": ["eu"]}]"#);
+        let selector = selector.unwrap();
+        assert!(selector.matches(&[("zone".into(), "eu".into())].into()));
+        assert!(!selector.matches(&[("Zone".into(), "eu".into())].into()));
     }
 
     #[test]
