@@ -19,9 +19,9 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const FULL_RUN: [Suite; 7] = {
+const FULL_RUN: [Suite; 9] = {
     use Suite::*;
-    [Micro, Scale, Pause, Plugins, Swap, Settle, Memory]
+    [Micro, Scale, Fields, Members, Pause, Plugins, Swap, Settle, Memory]
 };
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -37,6 +37,10 @@ enum Suite {
     Plugins,
     /// Each plugin at one and at ten times the size, offline.
     Scale,
+    /// Memory with 20,000 Pods, with and without `fields`.
+    Fields,
+    /// Memory of each further member cluster.
+    Members,
     Micro,
     /// Finds controller-runtime's best worker count and HTTP version. Not part of a full run.
     Tune,
@@ -51,6 +55,7 @@ struct Args {
     #[arg(value_enum)]
     suites: Vec<Suite>,
     /// How often each contender runs. The default is 3, and 8 for `settle`, which varies most.
+    /// One round of `fields` has three runs.
     #[arg(long)]
     rounds: Option<usize>,
     /// Runs only these contenders.
@@ -65,8 +70,8 @@ fn main() -> ExitCode {
         return code;
     }
     let args = Args::parse();
-    if let [plugin, size] = &args.scale_one[..] {
-        suites::scale::run_one(plugin, size.parse().expect("a size"));
+    if let [case, size] = &args.scale_one[..] {
+        suites::scale::run_one(case, size.parse().expect("a size"));
         return ExitCode::SUCCESS;
     }
     let (mut results, mut suites) = (Results::load(args.only), args.suites);
@@ -82,11 +87,17 @@ fn main() -> ExitCode {
             Suite::Pause => suites::pause::run,
             Suite::Plugins => suites::plugins::run,
             Suite::Scale => suites::scale::run,
+            Suite::Fields => suites::fields::run,
+            Suite::Members => suites::members::run,
             Suite::Micro => suites::micro::run,
             Suite::Tune => suites::settle::tune,
             Suite::Report => continue,
         };
-        let usual_rounds = if matches!(suite, Suite::Settle) { 8 } else { 3 };
+        let usual_rounds = match suite {
+            Suite::Settle => 8,
+            Suite::Fields => 1,
+            _ => 3,
+        };
         for round in 0..args.rounds.unwrap_or(usual_rounds) {
             run(&mut results, round);
         }

@@ -2,7 +2,7 @@
 
 use crate::contender::{BARE, GO, KOPF, WINDLASS};
 use crate::results::{Results, median, quantile};
-use crate::suites::{pause, plugins, scale, settle, swap};
+use crate::suites::{fields, members, pause, plugins, scale, settle, swap};
 use serde_json::{Value, json};
 
 pub const CONTENDERS: [&str; 4] = [WINDLASS, GO, KOPF, BARE];
@@ -19,9 +19,9 @@ fn verdicts(results: &Results) -> Vec<Verdict> {
     let ratio = |measure, to_measure, to| Some(own(measure)? / results.median(to_measure, to)?);
     let against = |measure, to| ratio(measure, measure, to);
     let worst_growth = |cost| {
-        scale::PLUGINS
+        scale::CASES
             .iter()
-            .filter_map(|plugin| own(&scale::measure(plugin, cost)))
+            .filter_map(|case| own(&scale::measure(case.name, cost)))
             .reduce(f64::max)
     };
     let targets = [
@@ -40,6 +40,8 @@ fn verdicts(results: &Results) -> Vec<Verdict> {
         ("Each further plugin ÷ an idle Go controller", against(plugins::FURTHER, GO), 0.1),
         ("Swap active after (s)", own(swap::ACTIVE), 1.0),
         ("Pause at a swap, offline, at worst (ms)", results.most(pause::PAUSE, WINDLASS), 50.0),
+        ("Memory with `fields` ÷ without", ratio(fields::WITH, fields::WITHOUT, WINDLASS), 0.25),
+        ("Each further member cluster (MiB)", own(members::FURTHER), 2.0),
         ("Ten times the size: time, worst plugin (×)", worst_growth("time"), 12.0),
         ("Ten times the size: CPU, worst plugin (×)", worst_growth("CPU"), 12.0),
         ("Ten times the size: memory, worst plugin (×)", worst_growth("memory"), 12.0),

@@ -12,24 +12,52 @@ use windlass_e2e::{Run, block_on};
 use windlass_harness::memory::MemoryCluster;
 use windlass_reconcile::{Engine, Runner, RunnerOptions};
 
-pub const PLUGINS: [&str; 5] =
-    ["binding", "cluster-priority", "cpod-status", "haproxy-canary", "workload-fanout"];
+/// A plugin, and how its input grows.
+pub struct Case {
+    pub name: &'static str,
+    plugin: &'static str,
+    size: usize,
+    input: fn(&str, usize) -> Vec<Value>,
+}
+
+const fn case(
+    name: &'static str,
+    plugin: &'static str,
+    input: fn(&str, usize) -> Vec<Value>,
+) -> Case {
+    Case { name, plugin, size: 500, input }
+}
+
+pub const CASES: [Case; 10] = [
+    case("binding", "binding", copies),
+    case("binding in one namespace", "binding", |_, size| classroom("count", size)),
+    case("binding in one namespace, raw", "binding", |_, size| classroom("raw", size)),
+    Case {
+        size: 100,
+        ..case("cluster-priority", "cluster-priority", |_, size| hub(size).collect())
+    },
+    case("cpod-status", "cpod-status", copies),
+    case("cpod-status in one namespace", "cpod-status", |it, size| numbered(it, "web", size)),
+    case("haproxy-canary", "haproxy-canary", copies),
+    case("haproxy-canary in one namespace", "haproxy-canary", |it, size| {
+        numbered(it, "shop", size)
+    }),
+    case("workload-fanout", "workload-fanout", copies),
+    case("workload-fanout in one namespace", "workload-fanout", |it, size| {
+        numbered(it, "shop", size)
+    }),
+];
 pub const COSTS: [&str; 3] = ["time", "CPU", "memory"];
 
-pub fn measure(plugin: &str, cost: &str) -> String {
-    format!("Ten times the size, {plugin}: {cost} (×)")
+pub fn measure(case: &str, cost: &str) -> String {
+    format!("Ten times the size, {case}: {cost} (×)")
 }
 
 pub fn run(results: &mut Results, _round: usize) {
-    for plugin in PLUGINS {
-        let size = if plugin == "cluster-priority" { 100 } else { 500 };
+    for Case { name, size, .. } in CASES {
         let costs = |size: usize| {
             let own = std::env::current_exe().expect("finding the benchmark");
-            Command::new(own)
-                .args(["--scale-one", plugin, &size.to_string()])
-                .run()
-                .success()
-                .json()
+            Command::new(own).args(["--scale-one", name, &size.to_string()]).run().success().json()
         };
         // The small size is over in a moment, so it runs on both sides of the large one.
         let (before, large) = ([size; 2].map(costs), costs(10 * size));
@@ -37,32 +65,72 @@ pub fn run(results: &mut Results, _round: usize) {
         for cost in COSTS {
             let of = |costs: &Value| costs[cost].as_f64().expect("a cost");
             let mean = small.iter().map(of).sum::<f64>() / small.len() as f64;
-            results.add(&measure(plugin, cost), WINDLASS, of(&large) / mean);
+            results.add(&measure(name, cost), WINDLASS, of(&large) / mean);
         }
     }
 }
 
 /// The plugin's example, once in each of `size` namespaces.
-fn copies(plugin: &str, size: usize) -> impl Iterator<Item = Value> {
+fn copies(plugin: &str, size: usize) -> Vec<Value> {
     let example = offline::objects(plugin, "examples");
-    (0..size).map(|index| format!("team-{index}")).flat_map(move |name| {
-        let mut objects = vec![workloads::namespace(&name)];
-        for object in &example {
-            // Some examples name their own namespace within the spec.
-            let text = object
-                .to_string()
-                .replace(r#""environment":"default""#, &format!(r#""environment":"{name}""#));
-            let mut object: Value =
-                serde_json::from_str(&text.replace(r#""default-"#, &format!(r#""{name}-"#)))
-                    .expect("JSON");
-            object["metadata"]["namespace"] = name.as_str().into();
-            if object["metadata"]["name"] == "default" {
-                object["metadata"]["name"] = name.as_str().into();
+    (0..size)
+        .map(|index| format!("team-{index}"))
+        .flat_map(move |name| {
+            let mut objects = vec![workloads::namespace(&name)];
+            for object in &example {
+                // Some examples name their own namespace within the spec.
+                let text = object
+                    .to_string()
+                    .replace(r#""environment":"default""#, &format!(r#""environment":"{name}""#));
+                let mut object: Value =
+                    serde_json::from_str(&text.replace(r#""default-"#, &format!(r#""{name}-"#)))
+                        .expect("JSON");
+                object["metadata"]["namespace"] = name.as_str().into();
+                if object["metadata"]["name"] == "default" {
+                    object["metadata"]["name"] = name.as_str().into();
+                }
+                objects.push(object);
             }
-            objects.push(object);
+            objects
+        })
+        .collect()
+}
+
+/// The plugin's example in one namespace: `size` of each object that has `word` in its name, and
+/// one of each other.
+fn numbered(plugin: &str, word: &str, size: usize) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for mut object in offline::objects(plugin, "examples") {
+        object["metadata"]["namespace"] = "default".into();
+        let repeats = object["metadata"]["name"].as_str().is_some_and(|name| name.contains(word));
+        let text = object.to_string();
+        let copy =
+            |index| serde_json::from_str::<Value>(&text.replace(word, &format!("{word}-{index}")));
+        objects.extend((0..if repeats { size } else { 1 }).map(|index| copy(index).expect("JSON")));
+    }
+    objects
+}
+
+/// `size` requests, for which one environment has room.
+fn classroom(mode: &str, size: usize) -> Vec<Value> {
+    let mut objects = numbered("binding", "lesson", size);
+    let resources = |amount: usize| json!({"cpu": amount, "memory": amount, "storage": amount});
+    for object in &mut objects {
+        if object["spec"]["burst_count_capacity"].is_object() {
+            object["spec"]["burst_count_capacity"]["small"] = (2 * size).into();
+            object["spec"]["burst_capacity"] = resources(2 * size);
         }
-        objects
-    })
+        if object["kind"] == "Environment" {
+            object["spec"]["capacity_mode"] = mode.into();
+        }
+    }
+    objects.push(json!({
+        "apiVersion": "hobbyfarm.io/v1",
+        "kind": "VirtualMachineTemplate",
+        "metadata": {"namespace": "default", "name": "small"},
+        "spec": {"resources": resources(1)},
+    }));
+    objects
 }
 
 /// The example's first Cluster a hundred times, and its Deployment `size` times.
@@ -88,15 +156,13 @@ fn hub(size: usize) -> impl Iterator<Item = Value> {
 }
 
 /// Prints the costs of settling. They include what the plugin's writes cost the in-memory cluster.
-pub fn run_one(plugin: &str, size: usize) {
+pub fn run_one(name: &str, size: usize) {
+    let Case { plugin, input, .. } = CASES.into_iter().find(|it| it.name == name).expect("a case");
     let (program, pid) = (offline::program(plugin), std::process::id());
     let cluster = Arc::new(MemoryCluster::new(Arc::new(SystemClock)));
     block_on(async {
         offline::create_all(&*cluster, offline::objects(plugin, "crds")).await;
-        match plugin {
-            "cluster-priority" => offline::create_all(&*cluster, hub(size)).await,
-            _ => offline::create_all(&*cluster, copies(plugin, size)).await,
-        }
+        offline::create_all(&*cluster, input(plugin, size)).await;
         usage::reset_own_peak();
         let (resident, revision) = (usage::resident_mib(pid), cluster.revision());
         let (started, cpu) = (Instant::now(), usage::own_cpu_seconds());
@@ -108,7 +174,12 @@ pub fn run_one(plugin: &str, size: usize) {
         runner.idle().await;
         let (time, cpu) = (started.elapsed().as_secs_f64(), usage::own_cpu_seconds() - cpu);
         assert_eq!(runner.report().failing.first(), None);
-        assert!(cluster.revision() - revision >= size as u64, "the plugin found nothing to do");
+        // A primary that only reports a fault in its input has one write.
+        let writes = (cluster.revision() - revision) as usize;
+        assert!(
+            writes >= if plugin == "cluster-priority" { size } else { 2 * size },
+            "only {writes} writes"
+        );
         println!(
             "{}",
             json!({"time": time, "CPU": cpu, "memory": usage::peak_mib(pid) - resident})
