@@ -59,7 +59,8 @@ use server::Server;
 pub(crate) use stand_in::stand_in_crd;
 use store::{Id, Store};
 
-const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
+pub(crate) const INITIAL_NAMESPACES: [&str; 4] =
+    ["default", "kube-node-lease", "kube-public", "kube-system"];
 
 /// A handle on the server, as its administrator unless it came from [`Cluster::impersonate`].
 #[derive(Clone)]

@@ -4,6 +4,7 @@
 //! each released format, which must replay for ever.
 
 mod mask;
+mod member;
 mod outcome;
 mod selection;
 
@@ -22,13 +23,14 @@ use windlass_reconcile::Snapshot;
 
 use crate::values::items;
 
-pub use outcome::{Outcome, RecordedEvent, RecordedWrite};
+pub use member::RecordedMember;
+pub use outcome::{Outcome, RecordedEvent, RecordedWait, RecordedWrite};
 use selection::Selecting;
 pub(crate) use selection::selected_namespaces;
 
-/// Format 2 only adds keys. A recording that has none of them is written as format 1, which every
-/// release reads.
-const LATEST_FORMAT: u64 = 2;
+/// Each format only adds keys. A recording is written as the earliest that has all of its keys, so
+/// that the most releases read it.
+const LATEST_FORMAT: u64 = 3;
 const FORMAT_KEY: &str = "windlassRecording";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,10 +56,12 @@ pub struct Recording {
     /// The source of the call's randomness. The host never used it.
     pub seed: Digest,
     pub secrets_masked: bool,
-    /// The questions that `objects` answers in full.
+    /// The questions that the objects answer in full.
     pub reads: BTreeSet<String>,
-    /// The primary and all that was read.
+    /// The primary and all that was read in the hub.
     pub objects: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<RecordedMember>,
     /// What the component makes of exactly these inputs.
     pub outcome: Outcome,
 }
@@ -70,6 +74,7 @@ impl Recording {
         let namespaces = program.reach.namespaces.as_ref();
         let kinds = program.manifest.kinds().enumerate();
         let absent = kinds.filter(|(index, _)| !decision.view.serves(*index));
+        let members = decision.view.members().iter();
         let config = PluginConfig {
             settings: serde_json::from_str(&program.settings).unwrap_or_default(),
             namespaces: namespaces.map(|names| names.iter().map(ToString::to_string).collect()),
@@ -92,6 +97,7 @@ impl Recording {
             secrets_masked: false,
             reads: decision.reads.iter().map(|read| read.describe(&program.manifest)).collect(),
             objects: decision.inputs().iter().map(|(_, it)| with_managers(it, decision)).collect(),
+            members: members.map(|member| RecordedMember::of(member, decision)).collect(),
             outcome: Outcome::of(decision),
         }
     }
@@ -100,11 +106,12 @@ impl Recording {
     /// one. It calls the plugin again, which blocks, for the outcome on those placeholders.
     pub fn masked(live: &Decision, component: Digest) -> Result<Self> {
         let mut recording = Self { secrets_masked: true, ..Self::of(live, component) };
-        if !live.program.manifest.kinds().any(|used| used.kind().is_secret()) {
+        if !live.program.manifest.all_kinds().any(|used| used.kind().is_secret()) {
             return Ok(recording);
         }
         let redactor = live.redactor();
         recording.objects.iter_mut().for_each(|object| mask::object(object, &redactor));
+        recording.members.iter_mut().for_each(|member| mask::member(member, &redactor));
         recording.config.settings.values_mut().for_each(|setting| redactor.value(setting));
         let program = Program::describe(live.program.guest.clone(), recording.setup()).context(
             "the settings hold Secret data, and do not work without it; record with \
@@ -112,7 +119,10 @@ impl Recording {
         )?;
 
         let first = recording.replay(&program)?;
-        mask::keep_settled(&mut recording.objects, live, &first);
+        mask::keep_settled("", &mut recording.objects, live, &first);
+        for member in &mut recording.members {
+            mask::keep_settled(&member.name, &mut member.objects, live, &first);
+        }
         let replay = recording.replay(&program)?;
         recording.outcome = Outcome::of(&replay);
         recording.reads = recording.reads.iter().map(|read| redactor.text(read)).collect();
@@ -134,12 +144,9 @@ impl Recording {
         }
         let recording: Self = root.decode()?;
         input::config::check(&recording.config, root.closest("config"))?;
-        if time::parse(&recording.now).is_none() {
-            return Err(root.closest("now").error("give a time such as 2026-01-01T00:00:00Z"));
-        }
-        for object in root.closest("objects").items() {
-            Object::from_value(object.value()).map_err(|error| object.error(error))?;
-        }
+        check_time(&recording.now, root.closest("now"))?;
+        check_objects(root.closest("objects"))?;
+        member::check(&recording.members, root.closest("members"))?;
         Ok(recording)
     }
 
@@ -149,7 +156,11 @@ impl Recording {
             && self.selected_namespaces.is_none()
             && self.absent_kinds.is_empty()
             && self.outcome.gauges.is_empty();
-        let windlass_recording = if fits_format_1 { 1 } else { LATEST_FORMAT };
+        let windlass_recording = match self.members.is_empty() && self.outcome.waits.is_empty() {
+            true if fits_format_1 => 1,
+            true => 2,
+            false => LATEST_FORMAT,
+        };
         let stamped = Self { windlass_recording, ..self.clone() };
         serde_json::to_string_pretty(&stamped).expect("maps with string keys always serialize")
             + "\n"
@@ -177,11 +188,6 @@ impl Recording {
                 self.plugin
             );
         }
-        let stored = |value| {
-            let kind = Kind::of(value).context("an object has no kind")?;
-            anyhow::Ok((kind, Arc::new(Object::from_value(value)?)))
-        };
-        let objects: Vec<_> = self.objects.iter().map(stored).collect::<Result<_>>()?;
         let key = self.primary.clone().map_or_else(
             PrimaryKey::default,
             |ObjectRef { kind, key, .. }| PrimaryKey { key, kind: kind.kind },
@@ -189,12 +195,20 @@ impl Recording {
         let moment =
             Moment { now: time::parse(&self.now).context("`now` is no time")?, seed: self.seed.0 };
         let selected = program.reach.selector.as_ref().and(self.selected_namespaces.clone());
+        let hub = Snapshot::of_objects(program, stored(&self.objects)?, &self.absent_kinds);
+        // A version without `memberUses` has no members.
+        let mut members = self.members.iter().filter(|_| !program.manifest.member_uses.is_empty());
         let view = Selecting {
-            view: Snapshot::of_objects(program, objects, &self.absent_kinds),
+            view: members.try_fold(hub, |hub, member| member.join(hub))?,
             picks: move |name: &str| selected.as_ref().is_none_or(|names| names.contains(name)),
         };
         decide(program, Arc::new(view), &key, moment)
             .map_err(|skip| anyhow!("this version is not called for {key}: {skip}"))
+    }
+
+    /// In the hub and in all members.
+    pub fn count_objects(&self) -> usize {
+        self.objects.len() + self.members.iter().map(|member| member.objects.len()).sum::<usize>()
     }
 
     /// The reads of a replay that the recorded version never made. The cluster may have held more
@@ -204,6 +218,25 @@ impl Recording {
         let described = open.map(|read| read.describe(&replay.program.manifest));
         described.filter(|read| !self.reads.contains(read)).collect()
     }
+}
+
+fn check_time(text: &str, node: input::Node) -> Result<(), input::Error> {
+    time::parse(text)
+        .map(drop)
+        .ok_or_else(|| node.error("give a time such as 2026-01-01T00:00:00Z"))
+}
+
+fn check_objects(objects: input::Node) -> Result<(), input::Error> {
+    let check = |it: input::Node| Object::from_value(it.value()).map_err(|error| it.error(error));
+    objects.items().try_for_each(|object| check(object).map(drop))
+}
+
+fn stored(objects: &[Value]) -> Result<Vec<(Kind, Arc<Object>)>> {
+    let stored = |value| {
+        let kind = Kind::of(value).context("an object has no kind")?;
+        Ok((kind, Arc::new(Object::from_value(value)?)))
+    };
+    objects.iter().map(stored).collect()
 }
 
 fn with_managers(object: &Object, decision: &Decision) -> Value {

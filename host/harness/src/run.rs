@@ -1,10 +1,12 @@
 //! Runs a scenario on the real engine.
 //!
 //! ```text
-//! ScenarioRun ──► World (the scenario's changes) ───────────────┐
+//! ScenarioRun ──► Fleet ──► World (the scenario's changes) ─────┐
 //!   └──► Host: Engine ──► Proxy (refusals, faults) ──► Overlay ──► in-memory or real cluster
 //!               └──► Journal ──► checks
 //! ```
+//!
+//! The hub and each member have a World, an Overlay and a cluster of their own.
 //!
 //! Run it on [`runtime`]. With one thread, a watch event reaches the cache and the queue in one go,
 //! so "nothing is left to do" is never seen between the two.
@@ -12,6 +14,8 @@
 mod check;
 mod definitions;
 mod fixture;
+mod fleet;
+mod gate;
 mod host;
 mod journal;
 mod kubelet;
@@ -22,6 +26,7 @@ mod proxy;
 mod steps;
 mod world;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -30,6 +35,7 @@ pub use steps::Plugin;
 pub(crate) use steps::{StepTrace, Variant};
 
 use self::fixture::Fixture;
+use self::fleet::Fleet;
 use self::steps::{ScenarioRun, Trace};
 use crate::clock::VirtualClock;
 use crate::faults::FaultAt;
@@ -94,11 +100,19 @@ pub(crate) async fn in_memory(
 ) -> Result<Trace, Box<Failure>> {
     let seed = if let Variant::Clean(seed) | Variant::Survey(seed) = variant { seed } else { 0 };
     let clock = Arc::new(VirtualClock::new(scenario.clock, seed));
-    let cluster = MemoryCluster::new(clock.clone());
-    let mut fixture = Fixture::new(Arc::new(cluster.clone()), true);
-    fixture.install(&scenario.crds).await?;
-    let trace = ScenarioRun::new(scenario, plugin, &mut fixture, clock, variant).play().await?;
-    Ok(Trace { warnings: cluster.unchecked().into_iter().collect(), ..trace })
+    let (mut clusters, mut fixtures) = (Vec::new(), Vec::new());
+    for _ in 0..=scenario.members.len() {
+        let cluster = MemoryCluster::new(clock.clone());
+        let mut fixture = Fixture::new(Arc::new(cluster.clone()), true);
+        fixture.install(&scenario.crds).await?;
+        clusters.push(cluster);
+        fixtures.push(fixture);
+    }
+    let mut hub = fixtures.remove(0);
+    let fleet = Fleet::new(scenario, &mut hub, &mut fixtures, clock.clone());
+    let trace = ScenarioRun::new(scenario, plugin, fleet, clock, variant).play().await?;
+    let warnings = BTreeSet::from_iter(clusters.iter().flat_map(MemoryCluster::unchecked));
+    Ok(Trace { warnings: warnings.into_iter().collect(), ..trace })
 }
 
 /// Reruns the scenario under each fault, or under `only`, and stops at the first that breaks it.

@@ -6,11 +6,13 @@ mod fields;
 pub(crate) mod format;
 mod load;
 mod load_expect;
+mod members;
 mod names;
 
 pub(crate) use checked::{Change, Edit, Expect, Failing, Refusal, Requeue, Step};
 pub use checked::{Place, Scenario};
 pub(crate) use duration::show as show_duration;
 pub use load::{load, parse};
+pub(crate) use members::Member;
 pub(crate) use names::Names;
 pub use names::Target;

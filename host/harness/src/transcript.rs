@@ -1,8 +1,10 @@
 //! Turns one decision into a scenario, so that a case from a real cluster becomes a test.
 
+mod crds;
+mod members;
 mod namespaces;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
@@ -12,13 +14,17 @@ use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Decision, Kind, KindUse, Limits, Object, marks, time,
 };
 
-use crate::memory::{is_built_in, stand_in_crd};
+use self::crds::Crds;
+use crate::memory::INITIAL_NAMESPACES;
 use crate::recording::finalizers_manager;
 use crate::run::{self, Plugin, StepTrace, Variant};
 use crate::scenario::{self, Names, Scenario, format};
 
 /// Keeps an object that was waiting out its grace period from going at once.
 const STAND_IN_FINALIZER: &str = "windlass.dev/recorded-as-terminating";
+
+/// The objects to apply, by cluster.
+type Inputs = BTreeMap<String, Vec<Value>>;
 
 /// A scenario, as YAML, that applies what the decision read and expects what the plugin then does
 /// until it settles. It needs no other file. If it fails, as it does for a plugin that never
@@ -33,7 +39,8 @@ pub fn scenario_of(decision: &Decision, name: &str) -> Result<String> {
 async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
     let program = &decision.program;
     let plugin = Plugin::new(program.guest.clone());
-    let inputs = inputs(decision);
+    let clusters = decision.view.members().iter().map(|member| member.name.as_str()).chain([""]);
+    let inputs = Inputs::from_iter(clusters.map(|it| (it.to_owned(), inputs(decision, it))));
     let yaml = |expect: Value| render(decision, name, &inputs, expect);
     let parse = |yaml: &str| -> Result<Scenario> {
         Ok(scenario::parse(Path::new("scenario.yaml"), yaml.as_bytes())?.remove(0))
@@ -59,8 +66,9 @@ async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
 
 /// Owners come before what they own, and references to owners that were not read are left out:
 /// otherwise the garbage collector would take the object.
-fn inputs(decision: &Decision) -> Vec<Value> {
-    let mut waiting: Vec<_> = decision.inputs().into_iter().map(|(_, object)| object).collect();
+fn inputs(decision: &Decision, cluster: &str) -> Vec<Value> {
+    let mut waiting: Vec<_> =
+        decision.inputs_in(cluster).into_iter().map(|(_, object)| object).collect();
     let known: BTreeSet<Box<str>> = waiting.iter().map(|object| object.uid.clone()).collect();
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
@@ -81,12 +89,20 @@ fn inputs(decision: &Decision) -> Vec<Value> {
             kind.is_namespace() && it["metadata"]["ownerReferences"][0].is_null()
         })
     });
+    if !cluster.is_empty() {
+        return ordered;
+    }
     [namespaces::stand_ins(decision, &ordered), ordered].concat()
 }
 
 fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
     let mut value = object.value();
+    let is_namespace = Kind::of(&value).is_some_and(|kind| kind.is_namespace());
     if let Some(metadata) = value["metadata"].as_object_mut() {
+        // It exists already, under another.
+        if is_namespace && INITIAL_NAMESPACES.contains(&object.key.name.as_str()) {
+            metadata.remove("uid");
+        }
         metadata.retain(|field, _| {
             !["resourceVersion", "selfLink", "deletionGracePeriodSeconds"].contains(&field.as_str())
         });
@@ -101,11 +117,18 @@ fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
 }
 
 /// Key by key, as a JSON map would sort them.
-fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> String {
+fn render(decision: &Decision, name: &str, inputs: &Inputs, expect: Value) -> String {
     let program = &decision.program;
     let settings: Value = serde_json::from_str(&program.settings).unwrap_or_default();
     let host_namespace = &program.reach.host_namespace;
-    let marks_name_host = program.manifest.kinds().any(KindUse::marks_owner);
+    let has_members = !decision.view.members().is_empty();
+    let marks_name_host = has_members || program.manifest.all_kinds().any(KindUse::marks_owner);
+    let crds = Crds::of(decision, inputs);
+    let mut step = given([
+        ("members", members::states(decision)),
+        ("in", members::changes(decision, inputs, &crds)),
+    ]);
+    (step["apply"], step["expect"]) = (json!(inputs[""]), expect);
     let entries = [
         ("version", json!(format::VERSION)),
         ("name", json!(name)),
@@ -123,51 +146,43 @@ fn render(decision: &Decision, name: &str, inputs: &[Value], expect: Value) -> S
         ),
         ("settings", if settings == json!({}) { Value::Null } else { settings }),
         ("limits", json!(Some(program.limits).filter(|limits| *limits != Limits::default()))),
-        ("steps", json!([{"apply": inputs, "expect": expect}])),
-        ("crds", crds(decision, inputs).into()),
+        ("members", json!(has_members.then(|| members::declared(decision, inputs)))),
+        ("steps", json!([step])),
+        ("crds", crds.shared.into()),
     ];
     let given = entries.into_iter().filter(|(_, value)| !value.is_null());
     given.map(|(key, value)| to_yaml(&json!({ key: value }))).collect()
 }
 
-/// CRDs that accept any field, since a recording has no schemas.
-fn crds(decision: &Decision, inputs: &[Value]) -> Vec<Value> {
-    let program = &decision.program;
-    let custom = program
-        .manifest
-        .kinds()
-        .enumerate()
-        .filter(|(index, it)| decision.view.serves(*index) && !is_built_in(&it.kind()));
-    custom
-        .map(|(index, used)| stand_in_crd(used, program.manifest.is_primary(index), inputs.iter()))
-        .collect()
+/// A map of those entries that are not empty.
+fn given<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    entries.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([])).collect()
 }
 
-fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &StepTrace) -> Value {
+fn expectation(names: &Names, inputs: &Inputs, first: &StepTrace, second: &StepTrace) -> Value {
     let find = |trace: &StepTrace, name: &str| {
-        let named = trace
-            .objects
-            .iter()
-            .find(|(resource, object)| names.name(&resource.kind, &object.key) == name);
+        let named = trace.objects.iter().find(|(object, _)| names.name_of(object) == name);
         named.map(|(_, object)| object.value())
     };
     let targets = |trace: &StepTrace| {
         let split = trace.writes.iter().filter_map(|write| write.split_once(' '));
         split.map(|(_, target)| target.to_owned()).collect::<BTreeSet<_>>()
     };
-    let (mut objects, mut absent) = (Map::new(), Vec::new());
+    let mut by_cluster: BTreeMap<String, (Map<String, Value>, Vec<String>)> = BTreeMap::new();
     for name in targets(first).intersection(&targets(second)) {
+        let (cluster, own_name) = names.split(name);
+        let (objects, absent) = by_cluster.entry(cluster.into()).or_default();
         match (find(first, name), find(second, name)) {
             (Some(after), Some(again)) => {
-                let before = inputs.iter().find(|input| {
+                let before = inputs[cluster].iter().find(|input| {
                     !input["metadata"]["uid"].is_null()
                         && input["metadata"]["uid"] == after["metadata"]["uid"]
                 });
                 let (before, after, again) =
                     (before.map(content).unwrap_or(json!({})), content(&after), content(&again));
-                objects.insert(name.clone(), pattern(&before, &after, &again));
+                objects.insert(own_name.into(), pattern(&before, &after, &again));
             }
-            _ => absent.push(name.clone()),
+            _ => absent.push(own_name.into()),
         }
     }
     let writes = if first.writes == second.writes {
@@ -179,15 +194,19 @@ fn expectation(names: &Names, inputs: &[Value], first: &StepTrace, second: &Step
         true => pattern(&Value::Null, &json!(first.gauges), &json!(second.gauges)),
         false => json!([]),
     };
-    let optional = [
-        ("objects", Value::from(objects)),
+    let (objects, absent) = by_cluster.remove("").unwrap_or_default();
+    let in_members = by_cluster.into_iter().map(|(member, (objects, absent))| {
+        (member, given([("objects", objects.into()), ("absent", absent.into())]))
+    });
+    let mut expect = given([
+        ("objects", objects.into()),
         ("absent", absent.into()),
+        ("in", in_members.collect()),
         ("gauges", gauges),
         ("failing", first.failing.clone().into()),
-    ];
-    let given =
-        optional.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([]));
-    std::iter::once(("writes", writes)).chain(given).collect()
+    ]);
+    expect["writes"] = writes;
+    expect
 }
 
 /// An object without what the server and the host keep on it. A Secret's data is left out too.

@@ -11,7 +11,8 @@ use crate::subject::SubjectArgs;
 /// Print all that one live decision depends on, for `replay`
 ///
 /// The active version runs on this machine with your credentials, and nothing is written. The
-/// recording holds the objects that it read, its settings, a clock, a seed and its plan.
+/// recording holds the objects that it read, its settings, a clock, a seed and its plan. It has the
+/// states of member clusters and what was read in them, but no kubeconfig.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  windlass record Workload/shop -n team-a > shop.json\n  \
     windlass record Workload/shop -n team-a --as-scenario > scenarios/shop.yaml")]
@@ -64,7 +65,7 @@ pub async fn run(args: Args) -> Result<()> {
     } else {
         output::print(&recording.to_json())?;
     }
-    let objects = count(recording.objects.len(), "object");
+    let objects = count(recording.count_objects(), "object");
     progress(format!("{plugin}: recorded {title} with {objects}"));
     Ok(())
 }

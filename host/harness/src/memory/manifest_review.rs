@@ -21,16 +21,12 @@ pub struct ManifestReview {
 
 pub fn review_manifest(manifest: &Manifest) -> ManifestReview {
     let mut review = ManifestReview::default();
-    for used in manifest.kinds() {
-        let kind = used.kind();
-        match kind_fault(used) {
-            Some(fault) => review.errors.push(format!("kind {kind}: {fault}")),
-            None => review.warnings.extend(other_version(&kind)),
-        }
-        if let Some(entry) = builtin::find(&kind) {
-            review.built_in(used, entry);
-        }
-    }
+    manifest.kinds().for_each(|used| review.kind(used));
+    let mut of_members = ManifestReview::default();
+    manifest.member_uses.iter().for_each(|used| of_members.kind(used));
+    let in_members = |fault| format!("memberUses: {fault}");
+    review.errors.extend(of_members.errors.into_iter().map(in_members));
+    review.warnings.extend(of_members.warnings.into_iter().map(in_members));
     for primary in manifest.primaries() {
         review.finalizer(primary, manifest.finalizer_of(primary).map(|name| name.as_str()));
         let owns = manifest.kinds().any(|used| used.grants(Access::Own) && !used.marks_owner());
@@ -47,6 +43,17 @@ pub fn review_manifest(manifest: &Manifest) -> ManifestReview {
 }
 
 impl ManifestReview {
+    fn kind(&mut self, used: &KindUse) {
+        let kind = used.kind();
+        match kind_fault(used) {
+            Some(fault) => self.errors.push(format!("kind {kind}: {fault}")),
+            None => self.warnings.extend(other_version(&kind)),
+        }
+        if let Some(entry) = builtin::find(&kind) {
+            self.built_in(used, entry);
+        }
+    }
+
     fn built_in(&mut self, used: &KindUse, entry: &BuiltIn) {
         let (mut errors, mut warnings) = (paths::selector_faults(used), paths::unknown_paths(used));
         // Every built-in kind with a status has the subresource.

@@ -11,6 +11,8 @@ pub struct Outcome {
     pub error: Option<String>,
     pub writes: Vec<RecordedWrite>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<RecordedWait>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<RecordedEvent>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gauges: Vec<Gauge>,
@@ -25,6 +27,16 @@ pub struct RecordedWrite {
     pub target: ObjectRef,
     /// The target afterwards; none if it is deleted.
     pub object: Option<Value>,
+}
+
+/// Work that waits for a member that is not ready.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RecordedWait {
+    pub member: String,
+    /// The first object that it is about: one in that member, or else the primary.
+    pub target: ObjectRef,
+    pub message: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +73,11 @@ impl Outcome {
             )
             .1,
         });
+        let waits = plan.waits.iter().map(|wait| RecordedWait {
+            member: wait.member.to_string(),
+            target: wait.target.clone(),
+            message: redactor.text(&wait.message),
+        });
         let events = plan.events.iter().map(|event| RecordedEvent {
             severity: event.severity,
             reason: redactor.text(&event.reason),
@@ -70,6 +87,7 @@ impl Outcome {
         Self {
             error: None,
             writes: writes.collect(),
+            waits: waits.collect(),
             events: events.collect(),
             gauges: decision.masked_gauges(),
             requeue_after_ms: plan.requeue_after,
@@ -94,11 +112,15 @@ impl Outcome {
             lines.push("~ the same writes come in another order".to_owned());
         }
         for (sign, these, others) in [('-', self, replayed), ('+', replayed, self)] {
+            for wait in these.waits.iter().filter(|wait| !others.waits.contains(wait)) {
+                lines.push(format!("{sign} wait with {}: {}", wait.target, wait.message));
+            }
             let unmatched = these.gauges.iter().filter(|gauge| !others.gauges.contains(gauge));
             lines.extend(unmatched.map(|gauge| format!("{sign} gauge {gauge}")));
         }
         let rest = |outcome: &Self| {
-            json!(Self { writes: Vec::new(), gauges: Vec::new(), ..outcome.clone() })
+            let (writes, waits, gauges) = Default::default();
+            json!(Self { writes, waits, gauges, ..outcome.clone() })
         };
         let changes = changed_fields(&rest(self), &rest(replayed));
         lines.extend(changes.map(|change| format!("~ {change}")));
@@ -108,6 +130,7 @@ impl Outcome {
     /// Whether both fail, or both write the same objects in the same ways, whatever the content.
     pub fn has_shape_of(&self, other: &Self) -> bool {
         self.error.is_some() == other.error.is_some()
+            && self.waits.len() == other.waits.len()
             && self.writes.len() == other.writes.len()
             && self.writes.iter().zip(&other.writes).all(|(a, b)| a.is_like(b))
     }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use windlass_model::{Decision, Key, KindIndex, Object, Read, Search, View, decide, decide_report};
+use windlass_model::{
+    Decision, Key, KindIndex, Member, Object, Read, Search, View, decide, decide_report,
+};
 
 /// A view in which `picks` says which namespaces are selected.
 pub(super) struct Selecting<F> {
@@ -32,6 +34,14 @@ impl<F: Fn(&str) -> bool + Send + Sync> View for Selecting<F> {
 
     fn selects(&self, namespace: &str) -> bool {
         (self.picks)(namespace)
+    }
+
+    fn members(&self) -> &[Arc<Member>] {
+        self.view.members()
+    }
+
+    fn member(&self, name: &str) -> Option<Arc<dyn View>> {
+        self.view.member(name)
     }
 
     fn gap(&self, read: &Read, primary: Option<&Object>) -> Option<String> {

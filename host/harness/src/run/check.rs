@@ -1,16 +1,15 @@
 //! Compares a step that has settled with what the scenario expects of it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde_json::Value;
 use windlass_model::redact::MASK;
 use windlass_model::time::Millis;
-use windlass_model::{Object, PrimaryKey, Resource, View};
+use windlass_model::{Object, PrimaryKey, View, in_cluster};
 
+use super::fleet::{Census, Fleet};
 use super::host::Host;
 use super::journal::Journal;
-use super::world::World;
 use crate::pattern::{Captures, Mismatch, Pattern};
 use crate::report::Problem;
 use crate::scenario::{Expect, Place, Target, show_duration};
@@ -33,13 +32,11 @@ pub struct Findings {
     pub failing: Vec<String>,
 }
 
-type Census = [(Resource, Arc<Object>)];
-
 impl Checks<'_> {
     /// What must hold however the step went. Causes come before their effects.
     pub async fn of_state(
         &self,
-        world: &World<'_>,
+        fleet: &Fleet<'_>,
         rejection: Option<String>,
         undisturbed: bool,
     ) -> Findings {
@@ -57,7 +54,7 @@ impl Checks<'_> {
             (None, _) => {}
         }
         for (target, pattern) in &self.expect.objects {
-            let message = match world.get(target).await {
+            let message = match fleet.get(target).await {
                 Ok(Some(object)) => {
                     self.object(&mut findings, target, pattern, &object);
                     continue;
@@ -65,14 +62,14 @@ impl Checks<'_> {
                 Ok(None) => format!(
                     "{} does not exist{}",
                     target.name,
-                    self.why_missing(world, target).await
+                    self.why_missing(fleet, target).await
                 ),
                 Err(error) => format!("cannot read {}: {error}", target.name),
             };
             findings.problems.push(self.at(pattern.line, message));
         }
         for (target, line) in &self.expect.absent {
-            let message = match world.get(target).await {
+            let message = match fleet.get(target).await {
                 Ok(None) => continue,
                 Ok(Some(object)) if object.terminating => format!(
                     "{} still exists, held by the finalizers {:?}",
@@ -111,13 +108,14 @@ impl Checks<'_> {
         self.requeues(findings);
     }
 
-    /// Names may be random, so only the number of each kind is compared.
+    /// Names may be random, so only the number of each kind in each cluster is compared.
     pub fn same_census(&self, findings: &mut Findings, faulted: &Census, clean: &Census) {
-        let mut by_kind: BTreeMap<&str, [Vec<String>; 2]> = BTreeMap::new();
+        let mut by_kind: BTreeMap<String, [Vec<String>; 2]> = BTreeMap::new();
         for (side, census) in [clean, faulted].into_iter().enumerate() {
-            for (resource, object) in census {
-                by_kind.entry(&resource.kind.kind).or_default()[side]
-                    .push(self.journal.proxy.names.name(&resource.kind, &object.key));
+            for (object, _) in census {
+                let kind = format!("{}{}", object.kind.kind, in_cluster(&object.cluster));
+                by_kind.entry(kind).or_default()[side]
+                    .push(self.journal.proxy.names.name_of(object));
             }
         }
         by_kind.retain(|_, [clean, faulted]| clean.len() != faulted.len());
@@ -214,7 +212,7 @@ impl Checks<'_> {
     }
 
     /// The end of the sentence that says that an object does not exist.
-    async fn why_missing(&self, world: &World<'_>, target: &Target) -> String {
+    async fn why_missing(&self, fleet: &Fleet<'_>, target: &Target) -> String {
         let writes = self.journal.pages.lock().step.writes.clone();
         let mut verbs =
             writes.iter().filter_map(|write| write.strip_suffix(&target.name)?.strip_suffix(' '));
@@ -224,7 +222,7 @@ impl Checks<'_> {
             }
             Some("evict") => ": the plugin evicted it".into(),
             Some("delete") => ": the plugin deleted it".into(),
-            _ => others(world, target).await,
+            _ => others(fleet, target).await,
         }
     }
 
@@ -288,11 +286,12 @@ fn differing(problem: Problem, expected: String, actual: String) -> Problem {
 }
 
 /// The objects of the same kind that do exist, as the end of a sentence.
-async fn others(world: &World<'_>, target: &Target) -> String {
+async fn others(fleet: &Fleet<'_>, target: &Target) -> String {
     const SHOWN: usize = 10;
-    let census = world.census().await.unwrap_or_default();
-    let same_kind =
-        census.iter().filter(|(resource, _)| resource.kind == target.served.resource.kind);
+    let census = fleet.census().await.unwrap_or_default();
+    let same_kind = census
+        .iter()
+        .filter(|(it, _)| it.kind == target.served.resource.kind && it.cluster == target.cluster);
     let keys: Vec<String> =
         same_kind.take(SHOWN).map(|(_, object)| object.key.to_string()).collect();
     if keys.is_empty() {

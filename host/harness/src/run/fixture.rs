@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Cluster, Collection, Permission, Request, Verb};
 use windlass_model::rbac::{Install, Rights, Scope};
-use windlass_model::{Key, Program, Resource, marks};
+use windlass_model::{Key, KindUse, MemberGrant, Program, Resource, marks};
 
+use super::fleet::secrets;
 use crate::memory::served_versions;
 use crate::report::Problem;
 use crate::scenario::Place;
@@ -121,10 +122,43 @@ impl Fixture {
         Ok(())
     }
 
-    /// A user with exactly the rights that `pack` grants this program. Different rights get
-    /// different users, because nothing says when a revocation has taken effect.
+    /// Those that it has been given, beside the ones that every cluster has.
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.iter().map(String::as_str)
+    }
+
+    /// A user with exactly the rights that `pack` grants this program.
     pub async fn account_for(&mut self, program: &Program) -> Result<String, String> {
         let rights = Rights::of(&program.manifest, &program.reach);
+        self.account(program, rights, program.manifest.kinds().map(KindUse::resource)).await
+    }
+
+    /// As [`Fixture::account_for`], for a member's credential.
+    pub async fn account_in_member(&mut self, program: &Program) -> Result<String, String> {
+        let rights = Rights::in_members(&program.manifest, &program.reach);
+        let listed = program.manifest.member_uses.iter().map(KindUse::resource);
+        self.account(program, rights, listed).await
+    }
+
+    /// As [`Fixture::account_for`], for the host itself.
+    pub async fn account_to_find_members(
+        &mut self,
+        program: &Program,
+        grant: &MemberGrant,
+    ) -> Result<String, String> {
+        let rights = Rights::to_find_members(grant, &program.reach.host_namespace);
+        self.account(program, rights, [secrets()].into_iter()).await
+    }
+
+    /// Different rights get different users, because nothing says when a revocation has taken
+    /// effect. `listed` is what they allow to be listed.
+    async fn account(
+        &mut self,
+        program: &Program,
+        rights: Rights,
+        listed: impl Iterator<Item = Resource>,
+    ) -> Result<String, String> {
+        let listed = Vec::from_iter(listed);
         if let Some((_, user)) = self.accounts.iter().find(|(granted, _)| *granted == rights) {
             return Ok(user.clone());
         }
@@ -137,7 +171,7 @@ impl Fixture {
         }
         let user = marks::plugin_user(host_namespace, &plugin);
         let account = self.admin.impersonate(&user);
-        for permission in rights.scopes().filter_map(|scope| sample(program, &rights, scope)) {
+        for permission in rights.scopes().filter_map(|scope| sample(&listed, &rights, scope)) {
             eventually(|| account.allowed(&permission))
                 .await
                 .map_err(|why| format!("the plugin still may not {permission}: {why}"))?;
@@ -154,9 +188,9 @@ impl Fixture {
 }
 
 /// One permission that holds only once this scope's role and binding are both in force.
-fn sample(program: &Program, rights: &Rights, scope: &Scope) -> Option<Permission> {
+fn sample(listed: &[Resource], rights: &Rights, scope: &Scope) -> Option<Permission> {
     let namespace = Some(scope.namespace()).filter(|namespace| !namespace.is_empty());
-    let lists = program.manifest.kinds().map(|used| ("list", used.resource()));
+    let lists = listed.iter().map(|resource| ("list", resource.clone()));
     let mut candidates =
         lists.chain([("create", Resource::namespaced("events.k8s.io/v1", "Event", "events"))]);
     let (verb, resource) = candidates.find(|(verb, resource)| {

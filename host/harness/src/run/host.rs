@@ -5,25 +5,29 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use windlass_model::Program;
+use windlass_model::{MemberGrant, MemberState, Program};
 use windlass_reconcile::{Engine, Reconciler, Runner, RunnerOptions};
 
 use super::fixture::TIMEOUT;
+use super::fleet::Fleet;
 use super::journal::Journal;
 use super::proxy::Proxy;
-use super::world::World;
 use crate::clock::VirtualClock;
 use crate::faults::Fault;
+use crate::scenario::format::MemberState as SetState;
 
 /// In memory, an event reaches the cache within a few turns of the scheduler.
 const TURNS_PER_LOOK: usize = 4;
 const LOOKS_BEFORE_SLEEPING: usize = 4;
 const LOOK_INTERVAL: Duration = Duration::from_millis(2);
+/// A member may be refused for a moment while one version's rights give way to another's.
+const LOOKS_AT_A_REFUSAL: usize = 250;
 
 pub struct Host {
     pub runner: Runner,
     clock: Arc<VirtualClock>,
     journal: Arc<Journal>,
+    grant: MemberGrant,
     /// How many writes had been sent when the caches were last known to be current.
     current_at: Option<usize>,
 }
@@ -32,20 +36,28 @@ impl Host {
     /// Starts paused.
     pub async fn start(
         program: Arc<Program>,
+        grant: MemberGrant,
         clock: Arc<VirtualClock>,
         journal: Arc<Journal>,
     ) -> Result<Self, String> {
-        let engine = Engine::new(Arc::new(Proxy(journal.proxy.clone())), clock.clone());
+        let engine = Engine::new(Arc::new(Proxy::new(journal.proxy.clone())), clock.clone());
+        engine.grant_members(&program.name, Ok(grant.clone()));
         let options = RunnerOptions { paused: true, observers: vec![journal.clone()], stage: None };
         let runner = Runner::start(reconciler(&engine, program).await?, options);
         journal.pages.lock().last.clear();
-        Ok(Self { runner, clock, journal, current_at: None })
+        Ok(Self { runner, clock, journal, grant, current_at: None })
     }
 
     /// Forgets all that a process would, and starts again paused.
     pub async fn restart(&mut self) -> Result<(), String> {
         self.runner.pause(true);
-        *self = Self::start(self.program(), self.clock.clone(), self.journal.clone()).await?;
+        *self = Self::start(
+            self.program(),
+            self.grant.clone(),
+            self.clock.clone(),
+            self.journal.clone(),
+        )
+        .await?;
         Ok(())
     }
 
@@ -79,8 +91,8 @@ impl Host {
     }
 
     /// Lets the paused plugin run, once it can see every change that was made meanwhile.
-    pub async fn resume(&mut self, world: &World<'_>) -> Result<(), String> {
-        world.catch_up().await?;
+    pub async fn resume(&mut self, fleet: &Fleet<'_>) -> Result<(), String> {
+        fleet.catch_up().await?;
         let deadline = Instant::now() + TIMEOUT;
         for look in 0.. {
             if self.look(look, deadline).await? {
@@ -93,7 +105,7 @@ impl Host {
     }
 
     /// Returns when nothing more will happen unless the clock moves.
-    pub async fn settle(&mut self, world: &World<'_>) -> Result<(), String> {
+    pub async fn settle(&mut self, fleet: &Fleet<'_>) -> Result<(), String> {
         self.journal.pages.lock().writing_passes.clear();
         let (mut looks, mut deadline) = (0, Instant::now() + TIMEOUT);
         loop {
@@ -107,7 +119,7 @@ impl Host {
             if self.current_at == Some(requests) {
                 return Ok(());
             }
-            world.catch_up().await?;
+            fleet.catch_up().await?;
             if self.look(looks, deadline).await? {
                 (self.current_at, looks, deadline) = (Some(requests), 0, Instant::now() + TIMEOUT);
             } else {
@@ -144,9 +156,10 @@ impl Host {
         }
         let names = &self.journal.proxy.names;
         let report = self.runner.report();
-        let throttled = report.throttled.first().map(|throttled| {
-            (throttled.key.clone(), names.name(&throttled.target.kind, &throttled.target.key))
-        });
+        let throttled = report
+            .throttled
+            .first()
+            .map(|throttled| (throttled.key.clone(), names.name_of(&throttled.target)));
         if let Some((key, object)) = throttled.or_else(|| self.journal.pages.lock().runaway.take())
         {
             let key = names.key_name(&self.program().manifest, &key);
@@ -169,7 +182,11 @@ impl Host {
         let reconciler = self.runner.reconciler();
         let (caught_up, availability) = (reconciler.caught_up().await, reconciler.availability());
         let why = match (caught_up, availability.partial().or(availability.problem)) {
-            (Ok(true), None) => return Ok(true),
+            (Ok(true), None) => {
+                let Some((why, may_pass)) = self.member_astray() else { return Ok(true) };
+                let is_early = may_pass || earlier_looks < LOOKS_AT_A_REFUSAL;
+                return if is_early && Instant::now() < deadline { Ok(false) } else { Err(why) };
+            }
             (Err(error), _) if error.is_not_found() => {
                 return Err("a step has taken away a kind that the plugin needs; keep its CRD, or make the \
                      kind `optional` in the manifest".into());
@@ -182,6 +199,39 @@ impl Host {
         Err(format!("the host's caches did not catch up within {} s: {why}", TIMEOUT.as_secs()))
     }
 
+    /// The first member whose state is not the one that the scenario has set, and whether waiting
+    /// may change that.
+    fn member_astray(&self) -> Option<(String, bool)> {
+        let reconciler = self.runner.reconciler();
+        if reconciler.program.manifest.member_uses.is_empty() {
+            return None;
+        }
+        let members = reconciler.members();
+        self.journal.proxy.gates.iter().find_map(|(name, gate)| {
+            let set = match *gate.state.borrow() {
+                SetState::Ready => Some(MemberState::Ready),
+                SetState::Unreachable => Some(MemberState::Unreachable),
+                SetState::Refused => Some(MemberState::Refused),
+                SetState::Removed => None,
+            };
+            match members.iter().find(|member| member.name == name) {
+                seen if seen.map(|member| member.state) == set => None,
+                Some(seen) => {
+                    let why = seen.why_unavailable();
+                    let why = why.unwrap_or_else(|| format!("member {name} is still ready"));
+                    Some((why, seen.state != MemberState::Refused))
+                }
+                None => {
+                    let why = format!(
+                        "the host no longer finds member {name}; leave its Secret the labels that \
+                         select and name it, or write `members: {{{name}: removed}}`"
+                    );
+                    Some((why, false))
+                }
+            }
+        })
+    }
+
     fn requests(&self) -> usize {
         self.journal.proxy.traffic.lock().requests.len()
     }
@@ -192,7 +242,10 @@ async fn reconciler(
     program: Arc<Program>,
 ) -> Result<Arc<Reconciler>, String> {
     let reconciler = tokio::time::timeout(TIMEOUT, engine.reconciler(program)).await;
-    reconciler
+    let reconciler = reconciler
         .map_err(|_| format!("the first lists did not finish within {} s", TIMEOUT.as_secs()))?
-        .map_err(|problem| problem.message)
+        .map_err(|problem| problem.message)?;
+    // Whether a call meets a member that is still connecting would depend on the machine.
+    reconciler.members_listed(TIMEOUT).await;
+    Ok(reconciler)
 }

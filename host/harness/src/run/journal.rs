@@ -71,15 +71,14 @@ impl Observer for Journal {
 
         for sent in &pass.sent {
             let verb = if sent.verb == "patch" { "update" } else { sent.verb };
-            let object = names.name(&sent.target.kind, &sent.target.key);
+            let object = names.name_of(&sent.target);
             pages.step.writes.push(format!("{verb} {object}"));
         }
         if let Some(sent) = pass.sent.last() {
             let passes = pages.writing_passes.entry(key.clone()).or_default();
             *passes += 1;
             if *passes == MAX_WRITING_PASSES {
-                pages.runaway =
-                    Some((key.clone(), names.name(&sent.target.kind, &sent.target.key)));
+                pages.runaway = Some((key.clone(), names.name_of(&sent.target)));
                 self.proxy.alarm.notify_one();
             }
         }
@@ -140,7 +139,7 @@ fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<St
         return Vec::new();
     };
     let writes = plan.writes.iter().map(|write| {
-        let object = names.name(&write.target.kind, &write.target.key);
+        let object = names.name_of(&write.target);
         let mut lines = vec![format!("{} {object}", write.action.verb())];
         let changes = changes(write, redactor);
         lines.extend(changes.iter().take(FIELDS_SHOWN).map(|change| format!("  {change}")));
@@ -148,6 +147,9 @@ fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<St
             lines.push(format!("  and {} more", changes.len() - FIELDS_SHOWN));
         }
         lines.join("\n")
+    });
+    let waits = plan.waits.iter().map(|wait| {
+        one_line(&format!("wait with {}: {}", names.name_of(&wait.target), wait.message))
     });
     let events = plan.events.iter().map(|event| {
         let note = redactor.text(&event.note);
@@ -158,7 +160,7 @@ fn plan_lines(decision: &Decision, names: &Names, redactor: &Redactor) -> Vec<St
     let shown = gauges.iter().take(FIELDS_SHOWN).map(|gauge| format!("gauge {gauge}"));
     let more = gauges.len().checked_sub(FIELDS_SHOWN).filter(|more| *more > 0);
     let gauges = shown.chain(more.map(|more| format!("and {more} more gauges")));
-    writes.chain(events).chain(gauges).chain(requeue).collect()
+    writes.chain(waits).chain(events).chain(gauges).chain(requeue).collect()
 }
 
 /// What a write changes, a line for each field.

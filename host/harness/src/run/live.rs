@@ -1,5 +1,6 @@
-//! Scenarios on a real API server. One server serves them all, one after another: the objects of
-//! each are removed when it ends, and CRDs, namespaces and accounts stay for the next.
+//! Scenarios on real API servers. One hub serves them all, one after another, and so does each
+//! member: the objects of each are removed when it ends, and CRDs, namespaces and accounts stay for
+//! the next.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -8,13 +9,14 @@ use std::time::Instant;
 use anyhow::Result;
 use async_trait::async_trait;
 use windlass_cluster::Cluster;
-use windlass_model::Program;
+use windlass_model::{KindUse, Manifest, Program};
 
 use super::fixture::Fixture;
+use super::fleet::Fleet;
 use super::steps::{Plugin, ScenarioRun, Variant};
 use crate::clock::VirtualClock;
 use crate::report::{Failure, Mode, Outcome};
-use crate::scenario::Scenario;
+use crate::scenario::{Member, Scenario};
 
 /// A source of throwaway API servers with no controllers.
 #[async_trait(?Send)]
@@ -23,14 +25,19 @@ pub trait Server {
     async fn start(&self) -> Result<(Arc<dyn Cluster>, Box<dyn Any>)>;
 }
 
+/// A server, and what keeps it running.
+type Running = (Fixture, Box<dyn Any>);
+
 pub struct Live<'a> {
     server: &'a dyn Server,
-    running: Option<(Fixture, Box<dyn Any>)>,
+    running: Option<Running>,
+    /// Those that earlier scenarios have left empty.
+    spare_members: Vec<Running>,
 }
 
 impl<'a> Live<'a> {
     pub fn new(server: &'a dyn Server) -> Self {
-        Self { server, running: None }
+        Self { server, running: None, spare_members: Vec::new() }
     }
 
     /// Runs the scenarios in order, and reports each as it ends. An error means that no server
@@ -43,7 +50,9 @@ impl<'a> Live<'a> {
         for (index, (scenario, plugin)) in scenarios.iter().enumerate() {
             // With no namespace controller a Namespace is never removed, so it must meet no other
             // scenario. Nor must a CRD that comes and goes.
-            let alone = scenario.involves_namespaces(plugin) || scenario.changes_crds();
+            let program = Program::describe(plugin.guest.clone(), scenario.setup()).ok();
+            let manifest = program.as_ref().map(|program| &*program.manifest);
+            let alone = scenario.involves_namespaces("", manifest) || scenario.changes_crds("");
             let suits = |fixture: &Fixture| !alone && fixture.suits(&scenario.crds);
             let reusable = self.running.take().filter(|(fixture, _)| suits(fixture));
             let (mut fixture, process) = match reusable {
@@ -51,16 +60,43 @@ impl<'a> Live<'a> {
                 None if alone => self.start(&scenarios[index..=index]).await?,
                 None => self.start(&scenarios[index..]).await?,
             };
+            let mut members = self.members_for(scenario, manifest).await?;
             let started = Instant::now();
-            let (result, cleared) = run_one(&mut fixture, scenario, plugin).await;
+            let (result, cleared) = run_one(&mut fixture, &mut members, scenario, plugin).await;
+            self.spare_members.append(&mut members);
             report(Outcome::new(scenario, Mode::Live, 1, started, result));
             self.running = (cleared && !alone).then_some((fixture, process));
         }
         Ok(())
     }
 
+    /// A server for each member, in order. A spare one that does not suit gives way to a new one.
+    async fn members_for(
+        &mut self,
+        scenario: &Scenario,
+        manifest: Option<&Manifest>,
+    ) -> Result<Vec<Running>> {
+        let mut take = |member| {
+            let suits = |(fixture, _): &Running| scenario.may_reuse(fixture, member, manifest);
+            let found = self.spare_members.iter().position(suits);
+            found.map(|index| self.spare_members.remove(index))
+        };
+        let reused = Vec::from_iter(scenario.members.iter().map(&mut take));
+        let wanted = reused.iter().filter(|server| server.is_none()).count();
+        self.spare_members.truncate(self.spare_members.len().saturating_sub(wanted));
+        let server = self.server;
+        let servers = reused.into_iter().map(|reused| async move {
+            let Some(running) = reused else {
+                let (admin, process) = server.start().await?;
+                return Ok((Fixture::new(admin, false), process));
+            };
+            Ok(running)
+        });
+        futures::future::try_join_all(servers).await
+    }
+
     /// A server delays writes to a kind for the first seconds of its CRD, so all are installed now.
-    async fn start(&self, upcoming: &[(&Scenario, &Plugin)]) -> Result<(Fixture, Box<dyn Any>)> {
+    async fn start(&self, upcoming: &[(&Scenario, &Plugin)]) -> Result<Running> {
         let (admin, process) = self.server.start().await?;
         let mut fixture = Fixture::new(admin, false);
         let mut installed = Vec::new();
@@ -75,35 +111,58 @@ impl<'a> Live<'a> {
     }
 }
 
-/// Also returns whether the server is fit for another scenario.
+/// Also returns whether the hub is fit for another scenario, and stops the members that are not.
 async fn run_one(
-    fixture: &mut Fixture,
+    hub: &mut Fixture,
+    members: &mut Vec<Running>,
     scenario: &Scenario,
     plugin: &Plugin,
 ) -> (Result<(), Box<Failure>>, bool) {
-    let ready = match fixture.install(&scenario.crds).await {
-        Ok(()) => fixture.await_served(&scenario.crds).await,
-        refused => refused,
-    };
-    if let Err(problem) = ready {
+    let fixtures = [&mut *hub].into_iter().chain(members.iter_mut().map(|(fixture, _)| fixture));
+    let ready = fixtures.map(|fixture| async {
+        fixture.install(&scenario.crds).await?;
+        fixture.await_served(&scenario.crds).await
+    });
+    if let Some(problem) = futures::future::join_all(ready).await.into_iter().find_map(Result::err)
+    {
         return (Err(problem.into()), true);
     }
     // Events stay behind, and their names come from the seed.
     let clock = Arc::new(VirtualClock::new(scenario.clock, rand::random()));
-    let mut run = ScenarioRun::new(scenario, plugin, fixture, clock, Variant::Live);
+    let fleet = Fleet::new(scenario, hub, members.iter_mut().map(|(it, _)| it), clock.clone());
+    let mut run = ScenarioRun::new(scenario, plugin, fleet, clock, Variant::Live);
     let told = run.play().await.map(drop);
-    (told, run.world.clear().await.is_ok())
+    let (is_hub_clear, are_clear) =
+        (run.fleet.hub.clear().await.is_ok(), run.fleet.clear_members().await);
+    drop(run);
+    let mut are_fit = are_clear.into_iter().zip(&scenario.members);
+    members.retain(|_| {
+        are_fit.next().is_some_and(|(is_clear, it)| is_clear && !scenario.changes_crds(&it.name))
+    });
+    (told, is_hub_clear)
 }
 
 impl Scenario {
-    fn changes_crds(&self) -> bool {
-        self.steps.iter().flat_map(|step| &step.changes).any(|change| change.target.is_crd())
+    fn changes_crds(&self, cluster: &str) -> bool {
+        self.changes_in(cluster).any(|change| change.target.is_crd())
     }
 
-    fn involves_namespaces(&self, plugin: &Plugin) -> bool {
-        let used = Program::describe(plugin.guest.clone(), self.setup())
-            .is_ok_and(|program| program.manifest.kinds().any(|used| used.kind().is_namespace()));
-        let mut changes = self.steps.iter().flat_map(|step| &step.changes);
-        used || changes.any(|change| change.target.served.resource.kind.is_namespace())
+    fn involves_namespaces(&self, cluster: &str, manifest: Option<&Manifest>) -> bool {
+        let is_namespace = |(_, used): (_, &KindUse)| used.kind().is_namespace();
+        manifest.is_some_and(|manifest| manifest.kinds_in(cluster).any(is_namespace))
+            || self.changes_in(cluster).any(|change| change.target.is_namespace())
+    }
+
+    /// Whether nothing that earlier scenarios have left in a server would show in this member.
+    fn may_reuse(&self, fixture: &Fixture, member: &Member, manifest: Option<&Manifest>) -> bool {
+        let minds_namespaces =
+            member.namespaces.is_some() || self.involves_namespaces(&member.name, manifest);
+        let mut own = self.namespaces_of(member);
+        own.extend(self.config.namespaces.iter().flatten().map(String::as_str));
+        own.extend(["default", &self.host_namespace]);
+        fixture.suits(&self.crds)
+            && !self.changes_crds("")
+            && !self.changes_crds(&member.name)
+            && (!minds_namespaces || fixture.namespaces().all(|name| own.contains(name)))
     }
 }

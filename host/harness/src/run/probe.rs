@@ -8,9 +8,9 @@ use windlass_model::time::Millis;
 use windlass_model::{Decision, Moment, ObjectRef, PrimaryKey, diff};
 use windlass_reconcile::Reconciler;
 
+use super::fleet::Fleet;
 use super::host::Host;
 use super::journal::{Journal, changes};
-use super::world::World;
 use crate::scenario::show_duration;
 
 /// Each moves every digit of a time that it can. The second outlasts a year's certificate.
@@ -37,7 +37,7 @@ fn settled(reconciler: &Reconciler, journal: &Journal) -> Vec<Settled> {
 }
 
 /// Calling a key again, on the same objects at the same time, must write nothing.
-pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Result<(), String> {
+pub async fn resync(host: &mut Host, fleet: &Fleet<'_>, journal: &Journal) -> Result<(), String> {
     let reconciler = host.runner.reconciler();
     let mut would_write = false;
     for Settled { key, called, .. } in settled(&reconciler, journal) {
@@ -50,7 +50,7 @@ pub async fn resync(host: &mut Host, world: &World<'_>, journal: &Journal) -> Re
     // The engine may know that the server absorbs these writes, so it has the last word.
     let before = journal.pages.lock().step.writes.len();
     host.runner.resync();
-    host.settle(world).await?;
+    host.settle(fleet).await?;
     match &journal.pages.lock().step.writes[before..] {
         [] => Ok(()),
         writes => Err(format!(
@@ -90,7 +90,7 @@ pub async fn later(host: &Host, journal: &Journal) -> Result<(), String> {
             }
             let names = &journal.proxy.names;
             let name = names.key_name(&reconciler.program.manifest, &key);
-            let object = names.name(&target.kind, &target.key);
+            let object = names.name_of(target);
             let write = decision.writes().iter().find(|write| write.target == *target);
             let what = write
                 .map(|write| changes(write, &decision.redactor()).join("; "))

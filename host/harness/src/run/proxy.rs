@@ -1,8 +1,9 @@
-//! The cluster as the host under test reaches it: a wrapper that logs each write, and refuses or
+//! A cluster as the host under test reaches it: a wrapper that logs each write, and refuses or
 //! spoils those that it is told to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -14,6 +15,8 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, ObjectRef, Resource, Subresource};
 
+use super::fleet::Accounts;
+use super::gate::Gate;
 use crate::faults::{Fault, FaultAt};
 use crate::memory::no_such_resource;
 use crate::scenario::{Names, Refusal};
@@ -58,32 +61,69 @@ pub struct ProxyState {
     pub traffic: Mutex<Traffic>,
     /// The host has crashed, or must be stopped.
     pub alarm: Notify,
-    /// The kind whose watches are silent.
-    pub lagging: watch::Sender<Option<Kind>>,
-    /// The cluster as the account that holds the active version's rights.
-    pub account: Mutex<Arc<dyn Cluster>>,
+    /// The cluster and the kind whose watches are silent.
+    pub lagging: watch::Sender<Option<(String, Kind)>>,
+    /// Those that hold the active version's rights.
+    pub accounts: Mutex<Accounts>,
+    /// By member.
+    pub gates: Arc<BTreeMap<String, Gate>>,
 }
 
 #[derive(Clone)]
-pub struct Proxy(pub Arc<ProxyState>);
+pub struct Proxy {
+    state: Arc<ProxyState>,
+    caller: Caller,
+    /// One host's. Its writes to other clusters are under way when it crashes, and must not land.
+    has_crashed: Arc<AtomicBool>,
+}
+
+#[derive(Clone)]
+enum Caller {
+    Host,
+    Plugin,
+    InMember(String),
+}
 
 impl Proxy {
-    fn account(&self) -> Arc<dyn Cluster> {
-        self.0.account.lock().clone()
+    /// The hub, for a host that has just started.
+    pub fn new(state: Arc<ProxyState>) -> Self {
+        Self { state, caller: Caller::Host, has_crashed: Arc::default() }
+    }
+
+    fn cluster(&self) -> &str {
+        match &self.caller {
+            Caller::InMember(name) => name,
+            Caller::Host | Caller::Plugin => "",
+        }
+    }
+
+    fn account(&self) -> Result<Arc<dyn Cluster>, ApiError> {
+        let accounts = self.state.accounts.lock();
+        match &self.caller {
+            Caller::Host => Ok(accounts.host.clone()),
+            Caller::Plugin => Ok(accounts.plugin.clone()),
+            Caller::InMember(name) => {
+                self.state.gates[name].pass()?;
+                let gone = || ApiError::unreachable("the plugin no longer works in members");
+                accounts.members.get(name).cloned().ok_or_else(gone)
+            }
+        }
     }
 
     /// A real server may have other scenarios' CRDs too.
     fn account_for(&self, kind: &Kind) -> Result<Arc<dyn Cluster>, ApiError> {
-        self.0.names.served(kind).map(|_| self.account()).ok_or_else(no_such_resource)
+        let account = self.account()?;
+        self.state.names.served(kind).map(|_| account).ok_or_else(no_such_resource)
     }
 
     async fn send_event(&self, request: Request) -> Result<Written, ApiError> {
         let (key, verb) = (request.key.clone(), request.verb.clone());
-        let written = self.account().write(request).await;
-        let traffic = &mut *self.0.traffic.lock();
+        let written = self.account()?.write(request).await;
+        let traffic = &mut *self.state.traffic.lock();
         if let Verb::Create(event) = verb {
             let regarding = serde_json::from_value::<ObjectRef>(event["regarding"].clone()).ok();
-            let regarding = regarding.map(|object| self.0.names.name(&object.kind, &object.key));
+            let regarding =
+                regarding.map(|object| self.state.names.name(&object.kind, &object.key));
             let seen = json!({
                 "regarding": regarding,
                 "type": event["type"],
@@ -100,14 +140,14 @@ impl Proxy {
 
     async fn forward(&self, object: &str, request: Request) -> Result<Written, ApiError> {
         let is_eviction = request.subresource == Some(Subresource::Eviction) && !request.dry_run;
-        let written = self.account().write(request).await;
+        let written = self.account()?.write(request).await;
         if is_eviction {
             let is_refused = written.as_ref().is_err_and(ApiError::is_from_disruption_budget);
-            self.0.traffic.lock().note_eviction(object, is_refused);
+            self.state.traffic.lock().note_eviction(object, is_refused);
         }
         let written = written?;
         for warning in written.warnings.iter().filter(|text| text.starts_with("unknown field")) {
-            self.0.traffic.lock().pruned.insert((object.to_owned(), warning.clone()));
+            self.state.traffic.lock().pruned.insert((object.to_owned(), warning.clone()));
         }
         Ok(written)
     }
@@ -164,16 +204,24 @@ fn verb_of(request: &Request) -> &'static str {
 #[async_trait]
 impl Cluster for Proxy {
     fn impersonate(&self, _: &str) -> Arc<dyn Cluster> {
-        Arc::new(self.clone())
+        Arc::new(Self { caller: Caller::Plugin, ..self.clone() })
+    }
+
+    fn connect(&self, kubeconfig: &[u8]) -> Result<Arc<dyn Cluster>, String> {
+        let name = self.state.gates.keys().find(|name| name.as_bytes() == kubeconfig);
+        let name = name.ok_or("the scenario has made its kubeconfig unusable")?;
+        Ok(Arc::new(Self { caller: Caller::InMember(name.clone()), ..self.clone() }))
     }
 
     async fn discover(&self, kind: &Kind) -> Result<Option<Served>, ApiError> {
-        let Ok(account) = self.account_for(kind) else { return Ok(None) };
-        account.discover(kind).await
+        match self.account_for(kind) {
+            Err(error) if error.is_not_found() => Ok(None),
+            account => account?.discover(kind).await,
+        }
     }
 
     async fn allowed(&self, permission: &Permission) -> Result<bool, ApiError> {
-        self.account().allowed(permission).await
+        self.account()?.allowed(permission).await
     }
 
     async fn list(&self, collection: &Collection) -> Result<Listing, ApiError> {
@@ -185,31 +233,43 @@ impl Cluster for Proxy {
         collection: &Collection,
         resource_version: u64,
     ) -> Result<WatchStream, ApiError> {
-        let (lagging, kind) = (self.0.lagging.subscribe(), collection.resource.kind.clone());
+        let (lagging, kind) = (self.state.lagging.subscribe(), collection.resource.kind.clone());
         let events = self.account_for(&kind)?.watch(collection, resource_version).await?;
+        let watched = (self.cluster().to_owned(), kind);
         let events = events.then(move |event| {
-            let (mut lagging, kind) = (lagging.clone(), kind.clone());
+            let (mut lagging, watched) = (lagging.clone(), watched.clone());
             async move {
                 // It closes only when the scenario is over.
-                let _ = lagging.wait_for(|silent| silent.as_ref() != Some(&kind)).await;
+                let _ = lagging.wait_for(|silent| silent.as_ref() != Some(&watched)).await;
                 event
             }
         });
-        Ok(events.boxed())
+        Ok(match self.state.gates.get(self.cluster()) {
+            Some(gate) => gate.guard(events.boxed()),
+            None => events.boxed(),
+        })
     }
 
     async fn get_text(&self, resource: &Resource, key: &Key) -> Result<Option<String>, ApiError> {
-        self.account().get_text(resource, key).await
+        self.account()?.get_text(resource, key).await
     }
 
     async fn write(&self, request: Request) -> Result<Written, ApiError> {
         let kind = request.resource.kind.clone();
+        if self.has_crashed.load(Ordering::Relaxed) {
+            return std::future::pending().await;
+        }
+        self.account()?;
         if is_event(&kind) {
             return self.send_event(request).await;
         }
-        let object = self.0.names.name(&kind, &request.key);
-        let fault =
-            if request.dry_run { None } else { self.0.traffic.lock().admit(&object, &request)? };
+        let target = ObjectRef::new(kind.clone(), request.key.clone()).within(self.cluster());
+        let object = self.state.names.name_of(&target);
+        let fault = if request.dry_run {
+            None
+        } else {
+            self.state.traffic.lock().admit(&object, &request)?
+        };
         match fault {
             None => self.forward(&object, request).await,
             Some(Fault::Fail) => {
@@ -223,12 +283,13 @@ impl Cluster for Proxy {
                 Err(ApiError::reply_lost("the reply was lost (a staged fault)"))
             }
             Some(Fault::Lag) => {
-                self.0.lagging.send_replace(Some(kind));
+                self.state.lagging.send_replace(Some((self.cluster().to_owned(), kind)));
                 self.forward(&object, request).await
             }
             Some(Fault::Crash) => {
+                self.has_crashed.store(true, Ordering::Relaxed);
                 let _ = self.forward(&object, request).await;
-                self.0.alarm.notify_one();
+                self.state.alarm.notify_one();
                 std::future::pending().await
             }
         }

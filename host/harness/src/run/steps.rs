@@ -7,18 +7,16 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
-use windlass_cluster::{Clock, Cluster};
+use windlass_cluster::Clock;
 use windlass_model::time::Millis;
-use windlass_model::{DescribeError, Guest, KindUse, Limits, Object, Program, Resource, Setup};
+use windlass_model::{DescribeError, Guest, KindUse, Limits, Program, Setup};
 
 use super::check::Checks;
-use super::fixture::Fixture;
+use super::fleet::{Accounts, Census, Fleet};
 use super::host::Host;
 use super::journal::{Journal, StepPage};
-use super::overlay::Overlay;
 use super::probe;
 use super::proxy::{ProxyState, Refusals, Traffic};
-use super::world::World;
 use crate::clock::VirtualClock;
 use crate::faults::FaultAt;
 use crate::pattern::Captures;
@@ -74,7 +72,7 @@ impl Trace {
 }
 
 pub(crate) struct StepTrace {
-    pub objects: Vec<(Resource, Arc<Object>)>,
+    pub objects: Census,
     pub writes: Vec<String>,
     pub failing: Vec<String>,
     pub gauges: Vec<Value>,
@@ -87,7 +85,7 @@ pub struct ScenarioRun<'a> {
     variant: Variant<'a>,
     clock: Arc<VirtualClock>,
     journal: Arc<Journal>,
-    pub world: World<'a>,
+    pub fleet: Fleet<'a>,
     /// None until a version has been accepted.
     host: Option<Host>,
     guest: Arc<dyn Guest>,
@@ -99,11 +97,10 @@ impl<'a> ScenarioRun<'a> {
     pub fn new(
         scenario: &'a Scenario,
         plugin: &'a Plugin,
-        fixture: &'a mut Fixture,
+        fleet: Fleet<'a>,
         clock: Arc<VirtualClock>,
         variant: Variant<'a>,
     ) -> Self {
-        let cluster = Overlay::new(fixture.admin.clone(), clock.clone());
         let mut traffic = Traffic::default();
         if let Variant::Faulted(fault, _) = variant {
             traffic.fault = Some(fault);
@@ -113,7 +110,8 @@ impl<'a> ScenarioRun<'a> {
             traffic: Mutex::new(traffic),
             alarm: Notify::new(),
             lagging: watch::Sender::new(None),
-            account: Mutex::new(cluster.impersonate("system:anonymous")),
+            accounts: Mutex::new(Accounts::anonymous(&fleet.hub.cluster)),
+            gates: fleet.gates.clone(),
         });
         Self {
             scenario,
@@ -121,7 +119,7 @@ impl<'a> ScenarioRun<'a> {
             variant,
             clock,
             journal: Arc::new(Journal { proxy, pages: Mutex::default() }),
-            world: World::new(fixture, cluster, &scenario.names),
+            fleet,
             host: None,
             guest: plugin.guest.clone(),
             settings: scenario.config.settings.clone(),
@@ -137,6 +135,7 @@ impl<'a> ScenarioRun<'a> {
     }
 
     async fn steps(&mut self) -> Result<Trace, Box<Failure>> {
+        self.fleet.assemble().await?;
         let mut steps = Vec::new();
         for (index, step) in self.scenario.steps.iter().enumerate() {
             let clean = match self.variant {
@@ -182,7 +181,7 @@ impl<'a> ScenarioRun<'a> {
         let was_failing = failing.into_iter().flatten().map(|failing| failing.key).collect();
 
         self.begin(step, clean);
-        self.world.make(&step.changes).await.map_err(|problem| vec![problem])?;
+        self.fleet.make(step, &place).await.map_err(|problem| vec![problem])?;
         if let Some(host) = self.host.as_mut().filter(|_| step.restart) {
             host.restart().await.map_err(here)?;
         }
@@ -196,7 +195,7 @@ impl<'a> ScenarioRun<'a> {
         let objects = match self.variant {
             // Nothing reads a live run's trace, and the lists would cost it time.
             Variant::Live => Vec::new(),
-            _ => self.world.census().await.map_err(unlisted)?,
+            _ => self.fleet.census().await.map_err(unlisted)?,
         };
         let checks = Checks {
             place: &place,
@@ -206,7 +205,7 @@ impl<'a> ScenarioRun<'a> {
             known: &self.captures,
             now: self.clock.now(),
         };
-        let mut findings = checks.of_state(&self.world, rejection, clean.is_none()).await;
+        let mut findings = checks.of_state(&self.fleet, rejection, clean.is_none()).await;
         match clean {
             Some(clean) => checks.same_census(&mut findings, &objects, &clean.objects),
             None => checks.of_conduct(&mut findings, &was_failing),
@@ -218,7 +217,7 @@ impl<'a> ScenarioRun<'a> {
         self.captures.append(&mut findings.captured);
 
         if let Some(host) = self.host.as_mut().filter(|_| !surveying) {
-            probe::resync(host, &self.world, &self.journal).await.map_err(here)?;
+            probe::resync(host, &self.fleet, &self.journal).await.map_err(here)?;
             if clean.is_none() {
                 probe::later(host, &self.journal).await.map_err(here)?;
             }
@@ -280,26 +279,38 @@ impl<'a> ScenarioRun<'a> {
         })?;
         let names = &self.scenario.names;
         let is_missing = |used: &&KindUse| !used.optional && names.served(&used.kind()).is_none();
-        let unserved = program.manifest.kinds().find(is_missing);
+        let unserved = program.manifest.all_kinds().find(is_missing);
         if let Some(kind) = unserved.map(|used| used.kind()) {
             return Err(format!(
                 "it uses {kind}, which no CRD of this scenario defines; put the CRD in the \
                  plugin's crds folder, or list it under `crds`"
             ));
         }
-        let user = self.world.fixture.account_for(&program).await?;
+        let changes_version = |step: &Step| step.swap.is_some() || step.settings.is_some();
+        if program.manifest.member_uses.is_empty()
+            && !self.scenario.members.is_empty()
+            && !self.scenario.steps.iter().any(changes_version)
+        {
+            return Err(
+                "the scenario has `members`, but the manifest has no `memberUses`; add the \
+                        kinds that the plugin uses there, or remove `members`"
+                    .into(),
+            );
+        }
+        let accounts = self.fleet.accounts_for(&program).await?;
         let proxy = &self.journal.proxy;
-        let old_account =
-            std::mem::replace(&mut *proxy.account.lock(), self.world.cluster.impersonate(&user));
+        let old_accounts = std::mem::replace(&mut *proxy.accounts.lock(), accounts);
         let started = match &self.host {
             Some(host) => host.switch(program).await,
-            None => Host::start(program, self.clock.clone(), self.journal.clone())
-                .await
-                .map(|host| self.host = Some(host)),
+            None => {
+                Host::start(program, self.fleet.grant(), self.clock.clone(), self.journal.clone())
+                    .await
+                    .map(|host| self.host = Some(host))
+            }
         };
         match started {
             Ok(()) => (self.guest, self.settings) = (guest.clone(), settings.clone()),
-            Err(_) => *proxy.account.lock() = old_account,
+            Err(_) => *proxy.accounts.lock() = old_accounts,
         }
         started
     }
@@ -307,8 +318,8 @@ impl<'a> ScenarioRun<'a> {
     async fn run(&mut self, advance: Option<Millis>) -> Result<(), String> {
         let end = self.clock.now().saturating_add(advance.unwrap_or(0));
         if let Some(host) = &mut self.host {
-            host.resume(&self.world).await?;
-            host.settle(&self.world).await?;
+            host.resume(&self.fleet).await?;
+            host.settle(&self.fleet).await?;
             let mut timers = 0;
             while let Some(due) = host.runner.next_timer().filter(|due| *due <= end) {
                 timers += 1;
@@ -319,7 +330,7 @@ impl<'a> ScenarioRun<'a> {
                     ));
                 }
                 self.clock.advance_to(due);
-                host.settle(&self.world).await?;
+                host.settle(&self.fleet).await?;
             }
         }
         self.clock.advance_to(end);

@@ -252,7 +252,7 @@ impl<'a> World<'a> {
     }
 }
 
-const DELETE: Verb = Verb::Delete { uid: None, resource_version: None };
+pub const DELETE: Verb = Verb::Delete { uid: None, resource_version: None };
 
 /// Strict, as kubectl is, so that a misspelt field in a scenario is an error.
 fn request(target: &Target, verb: Verb, status: bool) -> Request {

@@ -1,6 +1,7 @@
 //! A scenario, read and checked: every file is loaded, every name resolved and every pattern
 //! parsed, so that a mistake in the file is reported before anything runs.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,8 @@ use windlass_cluster::ApiError;
 use windlass_model::time::Millis;
 use windlass_model::{PluginConfig, Setup};
 
+use super::format::MemberState;
+use super::members::Member;
 use super::names::{Names, Target};
 use crate::faults::Fault;
 use crate::pattern::Pattern;
@@ -30,6 +33,8 @@ pub struct Scenario {
     pub(crate) config: PluginConfig,
     pub(crate) plugin_name: Option<String>,
     pub(crate) host_namespace: String,
+    /// In order of name.
+    pub(crate) members: Vec<Member>,
     pub(crate) clock: Millis,
     pub(crate) faults: Vec<Fault>,
     pub(crate) steps: Vec<Step>,
@@ -39,6 +44,28 @@ impl Scenario {
     /// What to describe its first version with.
     pub(crate) fn setup(&self) -> Setup {
         self.config.setup(self.plugin_name.as_deref(), &self.host_namespace, &self.config.limits)
+    }
+
+    pub(crate) fn changes_in(&self, cluster: &str) -> impl Iterator<Item = &Change> {
+        let changes = self.steps.iter().flat_map(|step| &step.changes);
+        changes.filter(move |change| change.target.cluster == cluster)
+    }
+
+    /// Those that a member has at the start, beside the ones that every cluster has.
+    pub(crate) fn namespaces_of<'a>(&'a self, member: &'a Member) -> BTreeSet<&'a str> {
+        if let Some(listed) = &member.namespaces {
+            return listed.iter().map(String::as_str).collect();
+        }
+        let named = |Change { target, .. }: &'a Change| match target.is_namespace() {
+            true => Some(target.key.name.as_str()),
+            false => target.key.namespace(),
+        };
+        // One that a step applies there is the scenario's to make.
+        let there = self.changes_in(&member.name);
+        let applied =
+            there.filter(|it| it.target.is_namespace() && matches!(it.edit, Edit::Apply(_)));
+        let in_hub = self.changes_in("").filter_map(named).chain([self.names.namespace()]);
+        &BTreeSet::from_iter(in_hub) - &applied.filter_map(named).collect()
     }
 
     /// The components that its steps swap to.
@@ -52,7 +79,9 @@ pub(crate) struct Step {
     /// Such as `step 2 (the backend goes away)`.
     pub title: String,
     pub line: usize,
+    /// The hub's, and then each member's.
     pub changes: Vec<Change>,
+    pub members: Vec<(String, MemberState)>,
     pub refusals: Vec<Refusal>,
     pub restart: bool,
     pub swap: Option<PathBuf>,

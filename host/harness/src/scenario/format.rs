@@ -57,6 +57,8 @@ pub struct Scenario {
     /// The sandbox's limits, as in `plugin.yaml`.
     #[serde(default)]
     pub limits: windlass_model::Limits,
+    /// The member clusters, by name. Each has the scenario's CRDs, and is ready until a step says otherwise.
+    pub members: Option<BTreeMap<String, Option<Member>>>,
     /// The time at the start. Defaults to 2026-01-01T00:00:00Z.
     pub clock: Option<String>,
     /// The namespace of objects and references that name none. Defaults to `default`.
@@ -65,6 +67,55 @@ pub struct Scenario {
     pub faults: Option<Vec<Fault>>,
     /// The story.
     pub steps: Vec<Step>,
+}
+
+/// A cluster in which a plugin with `memberUses` works.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Member {
+    /// Those of its Secret, beside `windlass.dev/member: "true"`.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// The namespaces that it has at the start, beside those of every cluster. Defaults to all that the scenario uses in the hub.
+    pub namespaces: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MemberState {
+    /// It has its Secret, and answers.
+    Ready,
+    /// Its watches break, and its requests get no reply.
+    Unreachable,
+    /// Its kubeconfig cannot be used.
+    Refused,
+    /// Its Secret is deleted. Its objects stay.
+    Removed,
+}
+
+/// What others do in one member, whatever its state.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ChangesInMember {
+    /// Objects to create or replace: inline, or as files or folders relative to this file.
+    #[schemars(with = "Option<OneOrMany<ObjectOrPath>>")]
+    pub apply: Option<Value>,
+    /// JSON merge patches, by `Kind/name`.
+    pub patch: Option<BTreeMap<String, Map<String, Value>>>,
+    /// JSON merge patches of the status, by `Kind/name`.
+    pub status: Option<BTreeMap<String, Map<String, Value>>>,
+    /// Objects to delete, as `Kind/name`.
+    pub delete: Option<OneOrMany<String>>,
+}
+
+/// What must be true in one member, whatever its state.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectInMember {
+    /// Patterns that objects must match, by `Kind/name`.
+    pub objects: Option<BTreeMap<String, Map<String, Value>>>,
+    /// Objects that must not exist, as `Kind/name`.
+    pub absent: Option<OneOrMany<String>>,
 }
 
 /// Changes that the plugin sees all at once, and what must be true when it has settled.
@@ -82,6 +133,12 @@ pub struct Step {
     pub status: Option<BTreeMap<String, Map<String, Value>>>,
     /// Objects to delete, as `Kind/name`.
     pub delete: Option<OneOrMany<String>>,
+    /// Changes in members, by name.
+    #[serde(rename = "in")]
+    #[schemars(with = "Option<BTreeMap<String, ChangesInMember>>")]
+    pub in_members: Option<BTreeMap<String, Option<ChangesInMember>>>,
+    /// The new states of members, by name.
+    pub members: Option<BTreeMap<String, MemberState>>,
     /// Refuses the plugin's next writes to an object.
     pub fail: Option<OneOrMany<Fail>>,
     /// Starts a new host, with empty caches and no timers or backoff.
@@ -100,7 +157,7 @@ pub struct Step {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fail {
-    /// The object, as `Kind/name`.
+    /// The object, as `Kind/name` or `Kind/name in member`.
     pub write: String,
     /// The API server's reason, such as `Forbidden` or `Invalid`, or `DisruptionBudget` for an eviction. Defaults to `InternalError`.
     pub reason: Option<String>,
@@ -119,7 +176,11 @@ pub struct Expect {
     pub objects: Option<BTreeMap<String, Map<String, Value>>>,
     /// Objects that must not exist, as `Kind/name`.
     pub absent: Option<OneOrMany<String>>,
-    /// Every write of this step, in order: `create`, `update`, `status`, `finalizer`, `delete`, `scale`, `evict` or `approval`, then `Kind/name`.
+    /// What must be true in members, by name.
+    #[serde(rename = "in")]
+    #[schemars(with = "Option<BTreeMap<String, ExpectInMember>>")]
+    pub in_members: Option<BTreeMap<String, Option<ExpectInMember>>>,
+    /// Every write of this step, in order: `create`, `update`, `status`, `finalizer`, `delete`, `scale`, `evict` or `approval`, then `Kind/name` or `Kind/name in member`.
     #[schemars(with = "Option<ListOrOperator<String>>")]
     pub writes: Option<Value>,
     /// Events of this step. An empty list means none.

@@ -16,6 +16,7 @@ use super::load_expect::each;
 use super::names::check_namespace;
 use super::{
     Change, Edit, Expect, Names, Place, Refusal, Scenario, Step, duration, format, load_expect,
+    members,
 };
 use crate::faults::Fault;
 use crate::memory::disruption_budget;
@@ -78,7 +79,9 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
     input::config::check(&config, node)?;
     let crds = crds(node, folder)?;
     let later = crds_of_steps(node, folder)?;
-    let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd).chain(&later));
+    let members = members::read(node.get("members"), &host_namespace)?;
+    let names = Names::new(namespace, crds.iter().map(|(_, crd)| crd).chain(&later))
+        .with_members(members.iter().map(|member| member.name.clone()));
     let mut captured = BTreeSet::new();
     let mut steps = Vec::new();
     for (written, node) in written.steps.into_iter().zip(node.closest("steps").items()) {
@@ -92,6 +95,7 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
         };
         steps.push(step(steps.len() + 1, written, node, expect, &names, folder)?);
     }
+    members::check_secrets(&members, &steps)?;
     if steps.iter().all(|step| step.expect.is_empty()) {
         return Err(node.error(
             "this scenario expects nothing, so it would prove nothing; add `expect` to a step",
@@ -105,6 +109,7 @@ fn scenario(node: Node, folder: &Path) -> Result<Scenario, Error> {
         config,
         plugin_name: written.plugin_name,
         host_namespace,
+        members,
         clock: given(node, "clock").map_or(Ok(DEFAULT_CLOCK), read_time)?,
         faults: written.faults.unwrap_or_else(|| Fault::ALL.into()),
         steps,
@@ -154,7 +159,9 @@ fn crds(scenario: Node, folder: &Path) -> Result<Vec<(Place, Value)>, Error> {
 /// The CRDs that steps apply, whose kinds every step may name.
 fn crds_of_steps(scenario: Node, folder: &Path) -> Result<Vec<Value>, Error> {
     let mut applied = Vec::new();
-    for apply in scenario.closest("steps").items().filter_map(|step| step.get("apply")) {
+    let steps = || scenario.closest("steps").items();
+    let in_members = steps().filter_map(|step| step.get("in")).flat_map(Node::entries);
+    for apply in steps().chain(in_members.map(|(_, part)| part)).filter_map(|it| it.get("apply")) {
         applied.extend(objects(apply, folder)?.into_iter().map(Document::into_value));
     }
     applied.retain(|object| object["kind"] == "CustomResourceDefinition");
@@ -177,12 +184,17 @@ fn step(
     let swap =
         written.swap.map(|path| existing(node.closest("swap"), folder, &path)).transpose()?;
     let fails = written.fail.into_iter().flat_map(|fails| fails.items).zip(each(node.get("fail")));
+    let mut all_changes = changes(node, "", names, folder)?;
+    for (member, part) in members::parts(node, names)? {
+        all_changes.extend(changes(part, &member, names, folder)?);
+    }
     Ok(Step {
         title: written
             .name
             .map_or_else(|| format!("step {number}"), |name| format!("step {number} ({name})")),
         line: node.line(),
-        changes: changes(node, names, folder)?,
+        changes: all_changes,
+        members: members::states(node, names)?,
         refusals: fails.map(|(fail, node)| refusal(fail, node, names)).collect::<Result<_, _>>()?,
         restart: written.restart,
         swap,
@@ -192,7 +204,7 @@ fn step(
     })
 }
 
-fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Error> {
+fn changes(step: Node, cluster: &str, names: &Names, folder: &Path) -> Result<Vec<Change>, Error> {
     let mut changes: Vec<Change> = Vec::new();
     let applied = step.get("apply").map(|apply| objects(apply, folder)).transpose()?;
     for document in applied.unwrap_or_default() {
@@ -200,7 +212,7 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
         for time in ["creationTimestamp", "deletionTimestamp"] {
             given(node.closest("metadata"), time).map(read_time).transpose()?;
         }
-        let target = names.of_object(node)?;
+        let target = names.of_object(node)?.within(cluster);
         fields::check(node, Written::Object, &target, names)?;
         let change = Change { place: place(node), target, edit: Edit::Apply(node.value().clone()) };
         match changes.iter_mut().find(|earlier| earlier.target.name == change.target.name) {
@@ -210,7 +222,7 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
     }
     for (key, written) in [("patch", Written::Object), ("status", Written::Status)] {
         for (name, node) in step.get(key).into_iter().flat_map(Node::entries) {
-            let target = names.resolve(node, name)?;
+            let target = names.resolve(node, name)?.within(cluster);
             if !node.value().is_object() {
                 return Err(node.error(
                     "expected a map of the fields to change; to remove the object, use `delete`",
@@ -229,7 +241,7 @@ fn changes(step: Node, names: &Names, folder: &Path) -> Result<Vec<Change>, Erro
         }
     }
     for node in each(step.get("delete")) {
-        let target = names.resolve(node, &node.decode::<String>()?)?;
+        let target = names.resolve(node, &node.decode::<String>()?)?.within(cluster);
         changes.push(Change { place: place(node), target, edit: Edit::Delete });
     }
     Ok(changes)
@@ -260,7 +272,7 @@ fn refusal(fail: format::Fail, node: Node, names: &Names) -> Result<Refusal, Err
     error.message = fail.message.unwrap_or(error.message);
     Ok(Refusal {
         line: node.line(),
-        object: names.resolve(node.closest("write"), &fail.write)?.name,
+        object: names.resolve_anywhere(node.closest("write"), &fail.write)?.name,
         error,
         times,
     })

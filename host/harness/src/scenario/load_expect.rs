@@ -8,7 +8,7 @@ use windlass_model::Gauge;
 
 use super::fields::{self, Written};
 use super::names::WHOLE_CLUSTER;
-use super::{Expect, Failing, Names, Requeue, duration, format};
+use super::{Expect, Failing, Names, Requeue, Target, duration, format, members};
 use crate::pattern::Pattern;
 
 const VERBS: [&str; 8] =
@@ -20,23 +20,17 @@ pub fn read(node: Node, names: &Names, captured: &mut BTreeSet<String>) -> Resul
     if let Some((_, empty)) = node.entries().find(|(_, entry)| entry.value().is_null()) {
         return Err(empty.error("this has no value; write `[]` for none, or remove the key"));
     }
-    let objects = node.get("objects").into_iter().flat_map(Node::entries).map(|(name, pattern)| {
-        if pattern.value().is_null() {
-            return Err(pattern.error(
-                "this has no pattern; write `{}` if the object need only exist, or list it under \
-                 `absent`",
-            ));
+    let (mut all_objects, mut all_absent) = (Vec::new(), Vec::new());
+    for (cluster, part) in [(String::new(), node)].into_iter().chain(members::parts(node, names)?) {
+        all_objects.extend(objects(part, &cluster, names)?);
+        for item in each(part.get("absent")) {
+            let target = names.resolve(item, &item.decode::<String>()?)?;
+            all_absent.push((target.within(&cluster), item.line()));
         }
-        let (target, parsed) = (names.resolve(pattern, name)?, Pattern::parse(pattern)?);
-        fields::check(pattern, Written::Pattern, &target, names)?;
-        Ok((target, parsed))
-    });
-    let absent = each(node.get("absent"))
-        .into_iter()
-        .map(|item| Ok((names.resolve(item, &item.decode::<String>()?)?, item.line())));
+    }
     let expect = Expect {
-        objects: objects.collect::<Result<_, _>>()?,
-        absent: absent.collect::<Result<_, _>>()?,
+        objects: all_objects,
+        absent: all_absent,
         writes: node.get("writes").map(|node| writes(node, names)).transpose()?,
         events: node.get("events").map(|node| events(node, names)).transpose()?,
         gauges: node.get("gauges").map(gauges).transpose()?,
@@ -72,6 +66,21 @@ impl Expect {
     }
 }
 
+fn objects(part: Node, cluster: &str, names: &Names) -> Result<Vec<(Target, Pattern)>, Error> {
+    let objects = part.get("objects").into_iter().flat_map(Node::entries).map(|(name, pattern)| {
+        if pattern.value().is_null() {
+            return Err(pattern.error(
+                "this has no pattern; write `{}` if the object need only exist, or list it under \
+                 `absent`",
+            ));
+        }
+        let (target, parsed) = (names.resolve(pattern, name)?, Pattern::parse(pattern)?);
+        fields::check(pattern, Written::Pattern, &target, names)?;
+        Ok((target.within(cluster), parsed))
+    });
+    objects.collect()
+}
+
 fn writes(node: Node, names: &Names) -> Result<Pattern, Error> {
     check_list(node)?;
     Pattern::parse_respelt(node, &|node, text| {
@@ -87,7 +96,7 @@ fn writes(node: Node, names: &Names) -> Result<Pattern, Error> {
             );
             return Err(node.error(format!("unknown verb `{}`; {hint}", verb.escape_debug())));
         }
-        Ok(format!("{verb} {}", names.resolve(node, object.trim())?.name))
+        Ok(format!("{verb} {}", names.resolve_anywhere(node, object.trim())?.name))
     })
 }
 

@@ -1,10 +1,11 @@
-//! The short names that scenarios give to objects: `Kind/name` and `Kind/namespace/name`.
+//! The short names that scenarios give to objects: `Kind/name` and `Kind/namespace/name`, with
+//! ` in eu` after one that is in a member.
 
 use serde_json::Value;
 use windlass_cluster::Served;
 use windlass_input::{self as input, Error, Node};
 use windlass_model::names::{is_dns_label, is_path_segment};
-use windlass_model::{Key, Kind, Manifest, PrimaryKey};
+use windlass_model::{Key, Kind, Manifest, ObjectRef, PrimaryKey};
 
 use crate::memory::{built_in_kinds, kind_of_version, served_versions};
 use crate::values::items;
@@ -12,11 +13,15 @@ use crate::values::items;
 /// The name of the one key of a plugin that has no primary.
 pub const WHOLE_CLUSTER: &str = "cluster";
 
+const IN: &str = " in ";
+
 /// One object, and how to reach it.
 #[derive(Clone, Debug)]
 pub struct Target {
     pub served: Served,
     pub key: Key,
+    /// The name of a member; empty for the hub.
+    pub cluster: String,
     /// The shortest name that is not ambiguous.
     pub name: String,
 }
@@ -25,6 +30,19 @@ impl Target {
     pub(crate) fn is_crd(&self) -> bool {
         self.served.resource.kind.kind == "CustomResourceDefinition"
     }
+
+    pub(crate) fn is_namespace(&self) -> bool {
+        self.served.resource.kind.is_namespace()
+    }
+
+    /// An object of the hub, as its namesake in this cluster.
+    pub(crate) fn within(self, cluster: &str) -> Self {
+        Self { name: placed(self.name, cluster), cluster: cluster.into(), ..self }
+    }
+}
+
+fn placed(name: String, cluster: &str) -> String {
+    if cluster.is_empty() { name } else { format!("{name}{IN}{cluster}") }
 }
 
 #[derive(Debug)]
@@ -34,6 +52,7 @@ pub struct Names {
     kinds: Vec<Served>,
     /// Of the custom kinds.
     schemas: Vec<(Kind, Value)>,
+    members: Vec<String>,
 }
 
 impl Names {
@@ -51,7 +70,32 @@ impl Names {
             }
         }
         kinds.extend(built_in);
-        Names { namespace, kinds, schemas }
+        Names { namespace, kinds, schemas, members: Vec::new() }
+    }
+
+    pub fn with_members(self, members: impl IntoIterator<Item = String>) -> Self {
+        Self { members: members.into_iter().collect(), ..self }
+    }
+
+    /// That of objects that name none.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// `name`, written at `node`, if the scenario has such a member.
+    pub fn member<'a>(&self, node: Node, name: &'a str) -> Result<&'a str, Error> {
+        if self.members.iter().any(|member| member == name) {
+            return Ok(name);
+        }
+        let hint = match input::nearest(name, self.members.iter().map(String::as_str)) {
+            Some(meant) => format!("did you mean `{meant}`? Otherwise "),
+            None if self.members.is_empty() => String::new(),
+            None => format!("use one of {}, or ", self.members.join(", ")),
+        };
+        Err(node.error(format!(
+            "unknown member `{}`; {hint}list it under `members` at the top of the scenario",
+            name.escape_debug()
+        )))
     }
 
     /// None for a kind whose schema changes from step to step, too.
@@ -64,7 +108,18 @@ impl Names {
         self.kinds.iter().find(|served| served.resource.kind == *kind)
     }
 
-    /// The canonical name of an object.
+    /// The canonical name of an object in any cluster.
+    pub fn name_of(&self, object: &ObjectRef) -> String {
+        placed(self.name(&object.kind, &object.key), &object.cluster)
+    }
+
+    /// The cluster in a canonical name, and the object's name within that.
+    pub fn split<'a>(&self, name: &'a str) -> (&'a str, &'a str) {
+        let split = name.rsplit_once(IN).filter(|(_, it)| self.members.iter().any(|m| m == it));
+        split.map_or(("", name), |(object, member)| (member, object))
+    }
+
+    /// The canonical name of an object within its cluster.
     pub fn name(&self, kind: &Kind, key: &Key) -> String {
         let mut known = self.kinds.iter().map(|served| &served.resource.kind);
         let first = known.find(|other| other.kind == kind.kind);
@@ -85,8 +140,34 @@ impl Names {
         primary.map_or_else(|| WHOLE_CLUSTER.into(), |primary| self.name(&primary.kind, key))
     }
 
-    /// The object that `text`, written at `node`, names.
+    /// The object that `text`, written at `node`, names. It must not name a member.
     pub fn resolve(&self, node: Node, text: &str) -> Result<Target, Error> {
+        let target = self.resolve_anywhere(node, text)?;
+        if target.cluster.is_empty() {
+            return Ok(target);
+        }
+        Err(node.error(format!(
+            "only `writes` and `fail` take a member after an object; change or expect what is in \
+             one under `in: {{{}: ...}}`",
+            target.cluster
+        )))
+    }
+
+    /// As [`Names::resolve`], but the name may end in ` in eu`.
+    pub fn resolve_anywhere(&self, node: Node, text: &str) -> Result<Target, Error> {
+        let Some((object, member)) = text.rsplit_once(IN) else { return self.find(node, text) };
+        let target = self.find(node, object.trim_end())?;
+        match self.member(node, member.trim_start()) {
+            Ok(member) => Ok(target.within(member)),
+            // The names of roles and bindings may have spaces.
+            Err(_) if target.served.resource.kind.group() == "rbac.authorization.k8s.io" => {
+                self.find(node, text)
+            }
+            Err(unknown) => Err(unknown),
+        }
+    }
+
+    fn find(&self, node: Node, text: &str) -> Result<Target, Error> {
         let shown = text.escape_debug();
         let (written_kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
             [kind, name] => (kind, None, name),
@@ -146,7 +227,8 @@ impl Names {
             return Err(node.error(format!("{name:?} cannot be an object's name")));
         }
         let key = Key::new(namespace.unwrap_or_default(), name);
-        Ok(Target { name: self.name(&served.resource.kind, &key), served: served.clone(), key })
+        let name = self.name(&served.resource.kind, &key);
+        Ok(Target { name, served: served.clone(), key, cluster: String::new() })
     }
 
     fn unknown(&self, node: Node, kind: &str, written: &str) -> Error {
