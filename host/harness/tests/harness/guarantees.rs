@@ -5,6 +5,7 @@
 //! runs other seeds than the usual ones.
 
 mod corners;
+mod members;
 mod network;
 mod plugin;
 mod tracking;

@@ -1,3 +1,4 @@
+mod members;
 mod wide;
 
 use std::sync::Arc;
@@ -141,7 +142,7 @@ fn a_file_that_is_no_usable_recording_is_refused_with_its_line_and_the_fix() {
     for (from, to, expected) in [
         (
             "\"windlassRecording\": 1",
-            "\"windlassRecording\": 3",
+            "\"windlassRecording\": 4",
             "recording.json:2: windlassRecording: this windlass reads only",
         ),
         ("windlassRecording", "kind", "make one with `windlass record`"),

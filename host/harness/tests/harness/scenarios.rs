@@ -3,6 +3,7 @@
 mod bad_input;
 mod bugs;
 mod gauges;
+mod members;
 mod patterns;
 mod schemas;
 mod scope;
