@@ -5,6 +5,7 @@
 
 mod mask;
 mod member;
+mod objects;
 mod outcome;
 mod selection;
 
@@ -13,17 +14,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use windlass_input as input;
 use windlass_model::{
-    Decision, Digest, Kind, Moment, Object, ObjectRef, PluginConfig, PrimaryKey, Program, Setup,
-    decide, marks, time,
+    Decision, Digest, Kind, Moment, ObjectRef, PluginConfig, PrimaryKey, Program, Setup, decide,
+    time,
 };
 use windlass_reconcile::Snapshot;
 
-use crate::values::items;
-
 pub use member::RecordedMember;
+use member::check_time;
+pub(crate) use objects::finalizers_manager;
+use objects::{check_objects, stored, with_managers};
 pub use outcome::{Outcome, RecordedEvent, RecordedWait, RecordedWrite};
 use selection::Selecting;
 pub(crate) use selection::selected_namespaces;
@@ -218,76 +220,4 @@ impl Recording {
         let described = open.map(|read| read.describe(&replay.program.manifest));
         described.filter(|read| !self.reads.contains(read)).collect()
     }
-}
-
-fn check_time(text: &str, node: input::Node) -> Result<(), input::Error> {
-    time::parse(text)
-        .map(drop)
-        .ok_or_else(|| node.error("give a time such as 2026-01-01T00:00:00Z"))
-}
-
-fn check_objects(objects: input::Node) -> Result<(), input::Error> {
-    let check = |it: input::Node| Object::from_value(it.value()).map_err(|error| it.error(error));
-    objects.items().try_for_each(|object| check(object).map(drop))
-}
-
-fn stored(objects: &[Value]) -> Result<Vec<(Kind, Arc<Object>)>> {
-    let stored = |value| {
-        let kind = Kind::of(value).context("an object has no kind")?;
-        Ok((kind, Arc::new(Object::from_value(value)?)))
-    };
-    objects.iter().map(stored).collect()
-}
-
-fn with_managers(object: &Object, decision: &Decision) -> Value {
-    let mut value = with_held_fields(object, decision);
-    if let Some(entry) = finalizers_manager(object, decision) {
-        let entries = items(&value["metadata"]["managedFields"]).iter().cloned();
-        value["metadata"]["managedFields"] = entries.chain([entry]).collect();
-    }
-    value
-}
-
-/// The `managedFields` entry that says who put the finalizers on this object, where that decides
-/// whether the plugin is called. It may block.
-pub(crate) fn finalizers_manager(object: &Object, decision: &Decision) -> Option<Value> {
-    decision.primary.as_ref().filter(|primary| primary.uid == object.uid)?;
-    let manager = match selection::has_own_finalizer(decision)? {
-        true => marks::direct_manager(&decision.program.name),
-        false => "another-controller".to_owned(),
-    };
-    let fields = json!({"f:metadata": {"f:finalizers": {}}});
-    Some(json!({
-        "manager": manager, "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": fields,
-    }))
-}
-
-/// The object with the `managedFields` entries by which the host tells drift, orphans and a restore.
-fn with_held_fields(object: &Object, decision: &Decision) -> Value {
-    let is_orphan = decision.primary.as_ref().is_some_and(|it| object.was_orphaned_by(&it.uid));
-    let creator = object.created_by.as_deref().or(is_orphan.then_some(&*decision.program.name));
-    let mut value = object.value();
-    if object.restored {
-        let mark = json!({"f:metadata": {"f:annotations": {format!("f:{}", marks::PRIMARY): {}}}});
-        let entry = json!({
-            "manager": "restore", "operation": "Update", "fieldsType": "FieldsV1", "fieldsV1": mark,
-        });
-        value["metadata"]["managedFields"] = json!([entry]);
-    } else if let (Some(plugin), None) = (creator, &object.held_fields) {
-        let entry = json!({"manager": marks::dependent_manager(plugin), "operation": "Update"});
-        value["metadata"]["managedFields"] = json!([entry]);
-    } else if let Some(held) = &object.held_fields {
-        let operations = [("Apply", &held.applied), ("Update", &held.updated)];
-        let entries = operations.into_iter().filter_map(|(operation, fields)| {
-            let fields: Value = serde_json::from_str(fields.as_ref()?).ok()?;
-            Some(json!({
-                "manager": marks::child_manager(&held.plugin),
-                "operation": operation,
-                "fieldsType": "FieldsV1",
-                "fieldsV1": fields,
-            }))
-        });
-        value["metadata"]["managedFields"] = entries.collect();
-    }
-    value
 }

@@ -11,6 +11,7 @@
 //! Run it on [`runtime`]. With one thread, a watch event reaches the cache and the queue in one go,
 //! so "nothing is left to do" is never seen between the two.
 
+mod accounts;
 mod check;
 mod definitions;
 mod fixture;

@@ -9,10 +9,9 @@ mod load_expect;
 mod members;
 mod names;
 
-pub(crate) use checked::{Change, Edit, Expect, Failing, Refusal, Requeue, Step};
+pub(crate) use checked::{Change, Edit, Expect, Failing, Member, Refusal, Requeue, Step};
 pub use checked::{Place, Scenario};
 pub(crate) use duration::show as show_duration;
 pub use load::{load, parse};
-pub(crate) use members::Member;
 pub(crate) use names::Names;
 pub use names::Target;

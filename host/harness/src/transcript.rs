@@ -1,6 +1,7 @@
 //! Turns one decision into a scenario, so that a case from a real cluster becomes a test.
 
 mod crds;
+mod inputs;
 mod members;
 mod namespaces;
 
@@ -10,21 +11,13 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value, json};
 use windlass_input::to_yaml;
-use windlass_model::{
-    DEFAULT_HOST_NAMESPACE, Decision, Kind, KindUse, Limits, Object, marks, time,
-};
+use windlass_model::{DEFAULT_HOST_NAMESPACE, Decision, Kind, KindUse, Limits, marks, time};
 
 use self::crds::Crds;
-use crate::memory::INITIAL_NAMESPACES;
-use crate::recording::finalizers_manager;
+use self::inputs::Inputs;
 use crate::run::{self, Plugin, StepTrace, Variant};
 use crate::scenario::{self, Names, Scenario, format};
-
-/// Keeps an object that was waiting out its grace period from going at once.
-const STAND_IN_FINALIZER: &str = "windlass.dev/recorded-as-terminating";
-
-/// The objects to apply, by cluster.
-type Inputs = BTreeMap<String, Vec<Value>>;
+use crate::values::given;
 
 /// A scenario, as YAML, that applies what the decision read and expects what the plugin then does
 /// until it settles. It needs no other file. If it fails, as it does for a plugin that never
@@ -39,8 +32,7 @@ pub fn scenario_of(decision: &Decision, name: &str) -> Result<String> {
 async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
     let program = &decision.program;
     let plugin = Plugin::new(program.guest.clone());
-    let clusters = decision.view.members().iter().map(|member| member.name.as_str()).chain([""]);
-    let inputs = Inputs::from_iter(clusters.map(|it| (it.to_owned(), inputs(decision, it))));
+    let inputs = inputs::of(decision);
     let yaml = |expect: Value| render(decision, name, &inputs, expect);
     let parse = |yaml: &str| -> Result<Scenario> {
         Ok(scenario::parse(Path::new("scenario.yaml"), yaml.as_bytes())?.remove(0))
@@ -62,58 +54,6 @@ async fn transcribe(decision: &Decision, name: &str) -> Result<String> {
     let comment: String =
         reasons.map(|line| format!("#   {}\n", windlass_model::text::one_line(line))).collect();
     Ok(format!("# With the recorded version, this scenario fails:\n{comment}{text}"))
-}
-
-/// Owners come before what they own, and references to owners that were not read are left out:
-/// otherwise the garbage collector would take the object.
-fn inputs(decision: &Decision, cluster: &str) -> Vec<Value> {
-    let mut waiting: Vec<_> =
-        decision.inputs_in(cluster).into_iter().map(|(_, object)| object).collect();
-    let known: BTreeSet<Box<str>> = waiting.iter().map(|object| object.uid.clone()).collect();
-    let mut ordered = Vec::new();
-    while !waiting.is_empty() {
-        let later: BTreeSet<&str> = waiting.iter().map(|object| &*object.uid).collect();
-        let next = waiting
-            .iter()
-            .position(|object| object.owners.iter().all(|owner| !later.contains(&*owner.uid)));
-        let object = waiting.remove(next.unwrap_or(0));
-        let mut input = fixture(&object, &known);
-        if let Some(entry) = finalizers_manager(&object, decision) {
-            input["metadata"]["managedFields"] = json!([entry]);
-        }
-        ordered.push(input);
-    }
-    // A Namespace that is applied after its objects could no longer be given its uid.
-    ordered.sort_by_key(|it| {
-        !Kind::of(it).is_some_and(|kind| {
-            kind.is_namespace() && it["metadata"]["ownerReferences"][0].is_null()
-        })
-    });
-    if !cluster.is_empty() {
-        return ordered;
-    }
-    [namespaces::stand_ins(decision, &ordered), ordered].concat()
-}
-
-fn fixture(object: &Object, known: &BTreeSet<Box<str>>) -> Value {
-    let mut value = object.value();
-    let is_namespace = Kind::of(&value).is_some_and(|kind| kind.is_namespace());
-    if let Some(metadata) = value["metadata"].as_object_mut() {
-        // It exists already, under another.
-        if is_namespace && INITIAL_NAMESPACES.contains(&object.key.name.as_str()) {
-            metadata.remove("uid");
-        }
-        metadata.retain(|field, _| {
-            !["resourceVersion", "selfLink", "deletionGracePeriodSeconds"].contains(&field.as_str())
-        });
-        if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
-            owners.retain(|owner| owner["uid"].as_str().is_some_and(|uid| known.contains(uid)));
-        }
-        if object.terminating && object.finalizers.is_empty() {
-            metadata.insert("finalizers".into(), json!([STAND_IN_FINALIZER]));
-        }
-    }
-    value
 }
 
 /// Key by key, as a JSON map would sort them.
@@ -150,13 +90,8 @@ fn render(decision: &Decision, name: &str, inputs: &Inputs, expect: Value) -> St
         ("steps", json!([step])),
         ("crds", crds.shared.into()),
     ];
-    let given = entries.into_iter().filter(|(_, value)| !value.is_null());
-    given.map(|(key, value)| to_yaml(&json!({ key: value }))).collect()
-}
-
-/// A map of those entries that are not empty.
-fn given<const N: usize>(entries: [(&str, Value); N]) -> Value {
-    entries.into_iter().filter(|(_, value)| *value != json!({}) && *value != json!([])).collect()
+    let present = entries.into_iter().filter(|(_, value)| !value.is_null());
+    present.map(|(key, value)| to_yaml(&json!({ key: value }))).collect()
 }
 
 fn expectation(names: &Names, inputs: &Inputs, first: &StepTrace, second: &StepTrace) -> Value {

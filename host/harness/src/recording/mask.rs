@@ -4,7 +4,7 @@ use serde_json::Value;
 use windlass_model::redact::mask_secret;
 use windlass_model::{Action, Decision, Kind, ObjectRef, Redactor, marks};
 
-use super::RecordedMember;
+use super::member::RecordedMember;
 
 /// `redact::MASK` in base64, so that a plugin can decode it, and a copy of a value that it made
 /// elsewhere still equals the original.

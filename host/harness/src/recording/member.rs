@@ -10,7 +10,7 @@ use windlass_input::{Error, Node};
 use windlass_model::{Decision, Kind, Member, MemberState, time};
 use windlass_reconcile::Snapshot;
 
-use super::{check_objects, check_time, stored, with_managers};
+use super::objects::{check_objects, stored, with_managers};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -72,4 +72,10 @@ pub(super) fn check(members: &[RecordedMember], node: Node) -> Result<(), Error>
         node.get("objects").map_or(Ok(()), check_objects)?;
     }
     Ok(())
+}
+
+pub(super) fn check_time(text: &str, node: Node) -> Result<(), Error> {
+    time::parse(text)
+        .map(drop)
+        .ok_or_else(|| node.error("give a time such as 2026-01-01T00:00:00Z"))
 }

@@ -10,7 +10,6 @@ use windlass_cluster::{ApiError, Cluster, Collection, Permission, Request, Verb}
 use windlass_model::rbac::{Install, Rights, Scope};
 use windlass_model::{Key, KindUse, MemberGrant, Program, Resource, marks};
 
-use super::fleet::secrets;
 use crate::memory::served_versions;
 use crate::report::Problem;
 use crate::scenario::Place;
@@ -217,4 +216,8 @@ pub async fn eventually<F: Future<Output = Result<bool, ApiError>>>(
 
 fn name_of(object: &Value) -> &str {
     metadata_text(object, "name")
+}
+
+pub fn secrets() -> Resource {
+    Resource::namespaced("v1", "Secret", "secrets")
 }

@@ -7,11 +7,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use windlass_cluster::{ApiError, Clock, Cluster, Request, Verb};
-use windlass_model::{
-    LabelTest, MemberGrant, Object, ObjectRef, Program, Requirement, Resource, Selector,
-};
+use windlass_model::{LabelTest, MemberGrant, Object, ObjectRef, Program, Requirement, Selector};
 
-use super::fixture::Fixture;
+use super::accounts::Accounts;
+use super::fixture::{Fixture, secrets};
 use super::gate::{Gate, REFUSED_KUBECONFIG};
 use super::overlay::Overlay;
 use super::world::{DELETE, World};
@@ -169,24 +168,4 @@ impl<'a> Fleet<'a> {
         let cleared = self.members.values().map(|world| async { world.clear().await.is_ok() });
         futures::future::join_all(cleared).await
     }
-}
-
-#[derive(Clone)]
-pub struct Accounts {
-    /// The host's own, with which it finds the members.
-    pub host: Arc<dyn Cluster>,
-    pub plugin: Arc<dyn Cluster>,
-    pub members: BTreeMap<String, Arc<dyn Cluster>>,
-}
-
-impl Accounts {
-    /// Those of a host that has yet to be given any right.
-    pub fn anonymous(hub: &dyn Cluster) -> Self {
-        let nobody = hub.impersonate("system:anonymous");
-        Self { host: nobody.clone(), plugin: nobody, members: BTreeMap::new() }
-    }
-}
-
-pub fn secrets() -> Resource {
-    Resource::namespaced("v1", "Secret", "secrets")
 }

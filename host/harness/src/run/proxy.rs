@@ -15,7 +15,7 @@ use windlass_cluster::{
 };
 use windlass_model::{Key, Kind, ObjectRef, Resource, Subresource};
 
-use super::fleet::Accounts;
+use super::accounts::Accounts;
 use super::gate::Gate;
 use crate::faults::{Fault, FaultAt};
 use crate::memory::no_such_resource;

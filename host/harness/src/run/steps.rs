@@ -11,8 +11,9 @@ use windlass_cluster::Clock;
 use windlass_model::time::Millis;
 use windlass_model::{DescribeError, Guest, KindUse, Limits, Program, Setup};
 
+use super::accounts::Accounts;
 use super::check::Checks;
-use super::fleet::{Accounts, Census, Fleet};
+use super::fleet::{Census, Fleet};
 use super::host::Host;
 use super::journal::{Journal, StepPage};
 use super::probe;

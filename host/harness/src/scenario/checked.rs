@@ -1,17 +1,16 @@
 //! A scenario, read and checked: every file is loaded, every name resolved and every pattern
 //! parsed, so that a mistake in the file is reported before anything runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use windlass_cluster::ApiError;
 use windlass_model::time::Millis;
-use windlass_model::{PluginConfig, Setup};
+use windlass_model::{Key, PluginConfig, Setup};
 
 use super::format::MemberState;
-use super::members::Member;
 use super::names::{Names, Target};
 use crate::faults::Fault;
 use crate::pattern::Pattern;
@@ -72,6 +71,17 @@ impl Scenario {
     pub fn swaps(&self) -> impl Iterator<Item = &PathBuf> {
         self.steps.iter().filter_map(|step| step.swap.as_ref())
     }
+}
+
+#[derive(Debug)]
+pub(crate) struct Member {
+    pub name: String,
+    pub line: usize,
+    /// The Secret that stands for it in the hub.
+    pub secret: Key,
+    pub labels: BTreeMap<String, String>,
+    /// Those that it has at the start, if the scenario lists them.
+    pub namespaces: Option<BTreeSet<String>>,
 }
 
 #[derive(Debug)]

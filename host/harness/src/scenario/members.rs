@@ -1,6 +1,6 @@
 //! A scenario's member clusters, and what its steps do to them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 use windlass_input::{Error, Node};
@@ -9,21 +9,10 @@ use windlass_model::names::{is_dns_label, is_dns_subdomain};
 
 use super::format::{self, MemberState};
 use super::names::check_namespace;
-use super::{Change, Edit, Names, Step};
+use super::{Change, Edit, Member, Names, Step};
 
 /// With it a Secret gives its member a name other than its own.
 const NAME_LABEL: &str = "cluster.x-k8s.io/cluster-name";
-
-#[derive(Debug)]
-pub(crate) struct Member {
-    pub name: String,
-    pub line: usize,
-    /// The Secret that stands for it in the hub.
-    pub secret: Key,
-    pub labels: BTreeMap<String, String>,
-    /// Those that it has at the start, if the scenario lists them.
-    pub namespaces: Option<BTreeSet<String>>,
-}
 
 /// In order of name.
 pub(super) fn read(members: Option<Node>, host_namespace: &str) -> Result<Vec<Member>, Error> {
@@ -98,7 +87,7 @@ pub(super) fn check_secrets(members: &[Member], steps: &[Step]) -> Result<(), Er
             && !matches!(edit, Edit::Patch(patch) if relabels(patch))
         {
             return Err(Error {
-                file: place.file.display().to_string().into(),
+                file: place.file.display().to_string(),
                 line: Some(place.line),
                 message: format!(
                     "{} stands for member {name}, so a step can only `patch` its labels; to take \

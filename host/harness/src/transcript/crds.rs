@@ -3,7 +3,7 @@
 use serde_json::Value;
 use windlass_model::{Decision, KindIndex, KindUse};
 
-use super::Inputs;
+use super::inputs::Inputs;
 use crate::memory::{is_built_in, stand_in_crd};
 use crate::values::metadata_text;
 

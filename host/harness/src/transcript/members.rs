@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 use windlass_model::{Decision, Kind, Member, MemberState};
 
 use super::crds::Crds;
-use super::{Inputs, given};
-use crate::values::metadata_text;
+use super::inputs::Inputs;
+use crate::values::{given, metadata_text};
 
 /// The scenario's `members`.
 pub(super) fn declared(decision: &Decision, inputs: &Inputs) -> Value {
