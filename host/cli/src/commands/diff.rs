@@ -15,7 +15,7 @@ use windlass_server::{Extent, Shadow, has_left_marks};
 use super::push;
 use crate::connect::ConnectArgs;
 use crate::decision::{MemberReport, WriteReport};
-use crate::install::grants::host_rights;
+use crate::install::grants::{host_rights, host_roles};
 use crate::install::roles::Roles;
 use crate::install::{Installation, widening};
 use crate::output::{self, Colour, Difference, OutputArgs, count};
@@ -120,7 +120,7 @@ async fn forecast(args: &Args) -> Result<Forecast> {
     let grants = version.grants.as_ref().map(|file| &file.granted);
     let host_wants = grants.map(|it| host_rights(it, &installation.namespace));
     let host_has = match &host_wants {
-        Some(wanted) => Roles::of_host(&installation, &plugin, wanted).await?.rights(),
+        Some(wanted) => host_roles(&installation, &plugin, wanted).await?.rights(),
         None => Rights::default(),
     };
     let host_wants = host_wants.unwrap_or_default();

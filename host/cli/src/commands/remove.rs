@@ -12,6 +12,7 @@ use windlass_source::{config_maps, may_hold_grants};
 
 use crate::connect::ConnectArgs;
 use crate::install::finalizers;
+use crate::install::grants::host_roles;
 use crate::install::roles::Roles;
 use crate::install::verdict::parse_duration;
 use crate::install::{HostArgs, Installation, Liveness, parse_plugin_name};
@@ -117,10 +118,10 @@ async fn leave_grants(installation: &Installation, plugin: &str) -> Result<()> {
     let (host_namespace, grants) = (&installation.namespace, Grants::config_map_name(plugin));
     // A tenant need not be able to see them.
     let Ok(config_map) = installation.any_config_map(&grants).await else { return Ok(()) };
-    let mut host_roles = Roles::of_host(installation, plugin, &Rights::default()).await?;
-    let host_rights = host_roles.rights().describe();
+    let mut roles = host_roles(installation, plugin, &Rights::default()).await?;
+    let host_rights = roles.rights().describe();
     if !config_map.as_ref().is_some_and(may_hold_grants) {
-        host_roles.delete().await?;
+        roles.delete().await?;
         host_rights.iter().for_each(|it| progress(format!("{plugin}: dropped the host's {it}")));
         return Ok(());
     }

@@ -28,6 +28,17 @@ pub fn host_rights(granted: &Granted, host_namespace: &str) -> Rights {
     members.map(|it| Rights::to_find_members(it, host_namespace)).unwrap_or_default()
 }
 
+/// The roles that the host has for the plugin's grants, which are about to call for `wanted`.
+pub async fn host_roles<'a>(
+    installation: &'a Installation,
+    plugin: &'a str,
+    wanted: &Rights,
+) -> Result<Roles<'a>> {
+    let granted = stored(installation, plugin).await?.unwrap_or_default();
+    Roles::of_host(installation, plugin, &host_rights(&granted, &installation.namespace), wanted)
+        .await
+}
+
 /// The write that would make this text the plugin's grants, unless it is already.
 pub async fn change(installation: &Installation, plugin: &str, text: &str) -> Result<Option<Verb>> {
     let name = Grants::config_map_name(plugin);
@@ -48,7 +59,7 @@ pub async fn change(installation: &Installation, plugin: &str, text: &str) -> Re
 pub async fn set(installation: &Installation, plugin: &str, file: &GrantsFile) -> Result<bool> {
     let change = change(installation, plugin, &file.text).await?;
     let wanted = host_rights(&file.granted, &installation.namespace);
-    let mut roles = Roles::of_host(installation, plugin, &wanted).await?;
+    let mut roles = host_roles(installation, plugin, &wanted).await?;
     let before = roles.rights();
     roles.set(&before.clone().and(&wanted)).await?;
     for right in roles.rights().without(&before).describe() {

@@ -10,7 +10,7 @@ use windlass_model::rbac::{Install, Objects, Rights, RoleSet, Scope};
 use windlass_model::{Key, Resource};
 use windlass_source::SavedVersion;
 
-use super::{Installation, grants, key_of};
+use super::{Installation, key_of};
 use crate::output::warn;
 
 /// What a role or a binding grants.
@@ -48,15 +48,15 @@ impl<'a> Roles<'a> {
         Ok(roles)
     }
 
-    /// Finds those with which the host lists the Secrets of the plugin's members.
+    /// Finds those with which the host lists the Secrets of the plugin's members. The grants in force
+    /// call for `needed`.
     pub async fn of_host(
         installation: &'a Installation,
         plugin: &'a str,
+        needed: &Rights,
         wanted: &Rights,
     ) -> Result<Self> {
-        let granted = grants::stored(installation, plugin).await.ok().and_then(Result::ok);
-        let needed = granted.map(|it| grants::host_rights(&it, &installation.namespace));
-        let in_use = BTreeSet::from_iter(needed.iter().flat_map(Rights::scopes).cloned());
+        let in_use = BTreeSet::from_iter(needed.scopes().cloned());
         let home = Scope::Namespace(installation.namespace.clone());
         let likely = wanted.scopes().chain(&in_use).cloned().chain([home]).collect();
         let set = Install { host_namespace: &installation.namespace, plugin }.for_host();
