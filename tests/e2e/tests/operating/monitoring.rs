@@ -61,12 +61,26 @@ fn the_charts_rules_are_valid_and_scoped_to_their_install() {
     }
 }
 
+/// The member is refused, which is enough for it to have a series.
+fn push_a_plugin_with_a_member(install: &Install) {
+    install.add_member("eu", "{}");
+    let grants = scratch_dir().join("grants.yaml");
+    fs::write(&grants, "members: {selector: windlass.dev/member=true}").unwrap();
+    let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "access": ["read"]});
+    let config =
+        json!({"settings": {"manifest": {"primary": null, "uses": [], "memberUses": [read]}}});
+    let mut push = install.push_command(guest("puppet"), "fleet", &config.to_string());
+    push.arg("--grants").arg(grants).run().success();
+}
+
 #[test]
 fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
     let fixture = Fixture::on(cluster(), "dashboard");
     let host = fixture.install.host().start();
     fixture.push(COPY, "");
     fixture.edit_and_wait("text");
+    push_a_plugin_with_a_member(&fixture.install);
+    wait_until("the member's series", || host.metrics().text.contains("member=\"eu\"} 0"));
     let prometheus = Prometheus::scraping(&host);
 
     let dashboard: Value =
