@@ -3,6 +3,7 @@
 //! A [`FakeCluster`] answers reads and returns the [`Plan`]; it performs no writes. To follow a
 //! plugin over time, through the real engine, write a scenario for `windlass test`.
 
+mod full_plan;
 mod host;
 mod members;
 mod plan;
@@ -13,8 +14,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+pub use self::full_plan::{FullPlan, SubresourceWrite};
 use self::host::FakeHost;
-pub use self::plan::{Plan, SubresourceWrite};
+pub use self::plan::Plan;
 use crate::json::decode_settings;
 use crate::plugin::call;
 use crate::{Kind, MANAGED_BY_LABEL, Member, Metadata, ObjectRef, Plugin, Resource};
@@ -132,6 +134,11 @@ impl FakeCluster {
 
     /// Calls `reconcile` on one primary, or on `Value::Null` for a plugin that has none.
     pub fn reconcile<P: Plugin>(&self, plugin: &P, primary: &Value) -> Result<Plan> {
+        self.reconcile_in_full(plugin, primary).map(FullPlan::into_plan)
+    }
+
+    /// The same, for a plugin that writes subresources, records gauges or works in members.
+    pub fn reconcile_in_full<P: Plugin>(&self, plugin: &P, primary: &Value) -> Result<FullPlan> {
         self.run(plugin, primary, None)
     }
 
@@ -142,7 +149,7 @@ impl FakeCluster {
         primary: &Value,
         failures: &[WriteFailure],
     ) -> Result<Plan> {
-        self.run(plugin, primary, Some(failures))
+        self.run(plugin, primary, Some(failures)).map(FullPlan::into_plan)
     }
 
     fn run<P: Plugin>(
@@ -150,7 +157,7 @@ impl FakeCluster {
         plugin: &P,
         primary: &Value,
         failures: Option<&[WriteFailure]>,
-    ) -> Result<Plan> {
+    ) -> Result<FullPlan> {
         let primary = Some(primary).filter(|primary| !primary.is_null());
         let cluster = match primary {
             Some(primary) => self.clone().with(primary.clone()),

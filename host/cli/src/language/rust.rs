@@ -31,7 +31,7 @@ pub const TOOLKIT: Toolkit = Toolkit {
             "src/kind_use.rs", "src/lib.rs", "src/manifest.rs", "src/members.rs", "src/metadata.rs",
             "src/openapi.rs", "src/plugin.rs", "src/primaries.rs", "src/query.rs",
             "src/resource.rs", "src/subresources.rs", "src/testing.rs", "src/testing/host.rs",
-            "src/testing/members.rs", "src/testing/plan.rs",
+            "src/testing/full_plan.rs", "src/testing/members.rs", "src/testing/plan.rs",
             "src/testing/view.rs", "src/time.rs", "src/validate.rs",
         ];
     },

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::plan::{Gauge, Plan, SubresourceWrite, parse};
+use super::full_plan::{FullPlan, Gauge, SubresourceWrite};
+use super::plan::parse;
 use super::view::{is_indexed, meets_field_selector, option, shown};
 use super::{FakeCluster, Head, Stored};
 use crate::extended::Sealed;
@@ -16,7 +17,7 @@ pub struct FakeHost {
     pub cluster: FakeCluster,
     manifest: Manifest,
     owner: Option<String>,
-    plan: RefCell<Plan>,
+    plan: RefCell<FullPlan>,
     /// Each answers for one member, with `memberUses` as its `uses`.
     members: BTreeMap<String, FakeHost>,
     switched_to: RefCell<Option<String>>,
@@ -33,7 +34,7 @@ impl FakeHost {
         Self { cluster, manifest, owner, plan, members, switched_to }
     }
 
-    pub fn into_plan(self) -> Plan {
+    pub fn into_plan(self) -> FullPlan {
         let mut plan = self.plan.into_inner();
         plan.members.extend(self.members.into_iter().map(|(name, host)| (name, host.into_plan())));
         plan
@@ -199,7 +200,7 @@ impl Host for FakeHost {
             Step::Apply(_) | Step::Keep(_) | Step::Create(_) | Step::Patch(..) | Step::Delete(_)
         );
         let host = if is_on_object { self.writer() } else { self };
-        host.plan.borrow_mut().steps.push(step);
+        host.plan.borrow_mut().plan.steps.push(step);
     }
 
     fn now(&self) -> Timestamp {
@@ -218,7 +219,7 @@ impl Host for FakeHost {
     }
 
     fn log(&self, level: Level, message: &str) {
-        self.plan.borrow_mut().log.push((level, message.into()));
+        self.plan.borrow_mut().plan.log.push((level, message.into()));
     }
 
     fn as_extended(&self) -> Option<&dyn Extended> {

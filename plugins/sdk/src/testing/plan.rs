@@ -1,52 +1,18 @@
 //! What a call recorded, in forms that suit an assertion.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Head;
 use crate::host::{Event, Step};
-use crate::{Level, ObjectRef, StringMap, Value};
+use crate::{Level, ObjectRef, Value};
 
 /// What one call recorded, before the host drops the steps that would change nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
-    /// The hub's steps, in order, but for [`subresource_writes`](Self::subresource_writes) and gauges.
+    /// The steps, in order.
     pub steps: Vec<Step>,
     /// The log lines.
     pub log: Vec<(Level, String)>,
-    /// Each with the number of `steps` before it.
-    subresource_writes: Vec<(usize, ObjectRef, SubresourceWrite)>,
-    pub(super) gauges: Vec<Gauge>,
-    pub(super) members: BTreeMap<String, Plan>,
-}
-
-/// A step that writes to a subresource.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs)]
-pub enum SubresourceWrite {
-    Status(Value),
-    Scale(u32),
-    Eviction,
-    Approval { approved: bool, reason: String, message: String },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Gauge {
-    name: String,
-    labels: StringMap,
-    /// As bits, so that plans can be compared.
-    value: u64,
-}
-
-impl Gauge {
-    pub fn new(name: &str, labels: &[(&str, &str)], value: f64) -> Self {
-        Self { name: name.into(), labels: label_map(labels), value: value.to_bits() }
-    }
-}
-
-fn label_map(labels: &[(&str, &str)]) -> StringMap {
-    labels.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }
 
 pub fn parse(text: &str) -> Value {
@@ -54,12 +20,7 @@ pub fn parse(text: &str) -> Value {
 }
 
 impl Plan {
-    pub(super) fn add_subresource_write(&mut self, target: ObjectRef, write: SubresourceWrite) {
-        self.subresource_writes.push((self.steps.len(), target, write));
-    }
-
-    /// One line for each step but a gauge, such as `apply ConfigMap/web`, `evict Pod/a` or `status`.
-    /// Those in members come last, as `apply ConfigMap/web in eu`.
+    /// One line for each step, such as `apply ConfigMap/web`, `prune` or `status`.
     pub fn summary(&self) -> Vec<String> {
         let of_ref =
             |verb: &str, target: &ObjectRef| format!("{verb} {}/{}", target.kind, target.name);
@@ -80,37 +41,7 @@ impl Plan {
             Step::Event(event) => format!("event {}", event.reason),
             Step::RequeueAfter(delay) => format!("requeue {delay:?}"),
         };
-        let mut lines: Vec<_> = self.steps.iter().map(line).collect();
-        for (position, target, write) in self.subresource_writes.iter().rev() {
-            let verb = match write {
-                SubresourceWrite::Status(_) => "status",
-                SubresourceWrite::Scale(_) => "scale",
-                SubresourceWrite::Eviction => "evict",
-                SubresourceWrite::Approval { .. } => "approval",
-            };
-            lines.insert(lines.len().min(*position), of_ref(verb, target));
-        }
-        for (name, plan) in &self.members {
-            lines.extend(plan.summary().iter().map(|line| format!("{line} in {name}")));
-        }
-        lines
-    }
-
-    /// The steps in one member. The methods below give only those of their own cluster.
-    pub fn in_member(&self, name: &str) -> &Self {
-        self.members.get(name).unwrap_or_else(|| panic!("the cluster has no member {name}"))
-    }
-
-    /// The writes to subresources, in order.
-    pub fn subresource_writes(&self) -> Vec<(&ObjectRef, &SubresourceWrite)> {
-        self.subresource_writes.iter().map(|(_, target, write)| (target, write)).collect()
-    }
-
-    /// The value of the gauge with this name and exactly these labels.
-    pub fn gauge(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
-        let labels = label_map(labels);
-        let gauge = self.gauges.iter().rfind(|gauge| gauge.name == name && gauge.labels == labels);
-        gauge.map(|gauge| f64::from_bits(gauge.value))
+        self.steps.iter().map(line).collect()
     }
 
     /// The objects that are applied or created, in order.

@@ -10,7 +10,7 @@ mod values;
 mod wide;
 
 use serde::{Deserialize, Serialize};
-use windlass_sdk::testing::{FakeCluster, Plan};
+use windlass_sdk::testing::{FakeCluster, FullPlan, Plan};
 use windlass_sdk::{
     Access, Context, IntOrString, KindUse, Manifest, Metadata, Plugin, Result, StringMap,
 };
@@ -87,6 +87,12 @@ fn run_using(
     cluster: &FakeCluster,
     uses: &[KindUse],
     decide: fn(&Context, App) -> Result,
-) -> Result<Plan> {
-    cluster.reconcile(&Probe { decide: Some(decide), uses: uses.into() }, &app(json!({})))
+) -> Result<FullPlan> {
+    cluster.reconcile_in_full(&Probe { decide: Some(decide), uses: uses.into() }, &app(json!({})))
+}
+
+#[test]
+fn a_plan_can_be_built_from_its_two_fields() {
+    let plan = run(&FakeCluster::new(), &app(json!({})), |_, _| Ok(()));
+    assert_eq!(plan, Ok(Plan { steps: Vec::new(), log: Vec::new() }));
 }

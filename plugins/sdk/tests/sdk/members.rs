@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use windlass_sdk::Access::{Own, Read, Status};
-use windlass_sdk::testing::{FakeCluster, Plan};
+use windlass_sdk::testing::{FakeCluster, FullPlan};
 use windlass_sdk::{Context, Error, Manifest, MemberState, Plugin, Query, Result, json};
 
 use super::{App, Secret, app, secret};
@@ -27,7 +27,7 @@ impl Plugin for Spreader {
 }
 
 /// `eu` is ready and has a child, and `us` is not ready.
-fn run(decide: fn(&Context) -> Result) -> Result<Plan> {
+fn run(decide: fn(&Context) -> Result) -> Result<FullPlan> {
     let primary = app(json!({}));
     let eu = FakeCluster::new().with_child(&primary, secret("shop", "in-eu"));
     FakeCluster::new()
@@ -35,7 +35,7 @@ fn run(decide: fn(&Context) -> Result) -> Result<Plan> {
         .with_member("us", &[], FakeCluster::new())
         .with_member("eu", &[("zone", "west")], eu)
         .member_state("us", MemberState::Unreachable, "connection refused")
-        .reconcile(&Spreader { decide: Some(decide) }, &primary)
+        .reconcile_in_full(&Spreader { decide: Some(decide) }, &primary)
 }
 
 #[test]

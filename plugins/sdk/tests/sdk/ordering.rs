@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use windlass_sdk::Access::{Own, Read};
-use windlass_sdk::testing::{FakeCluster, Plan};
+use windlass_sdk::testing::FakeCluster;
 use windlass_sdk::{Error, KindUse, Metadata, Result, Value, json, resource};
 
 use crate::{Secret, app, run_using, secret};
@@ -80,7 +80,7 @@ fn generated(cluster: &FakeCluster) -> Result<Value> {
         cx.set_status(&cx.generate_once::<Secret>("db", "key", || "fresh".into())?);
         Ok(())
     });
-    plan.as_ref().map(Plan::status).map_err(Clone::clone)
+    plan.as_ref().map(|plan| plan.status()).map_err(Clone::clone)
 }
 
 #[test]
