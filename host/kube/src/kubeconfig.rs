@@ -28,7 +28,14 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Kubeconfig>> {
 /// The paths in it start at `folder`.
 pub(crate) fn parse(name: &str, bytes: &[u8], folder: &Path) -> Result<Vec<Kubeconfig>> {
     let invalid = |error: input::Error| {
-        let message = format!("this is not a valid kubeconfig: {}", error.message);
+        // A token or a password can be all digits.
+        let cause = match error.message.split_once("found the number ") {
+            Some((start, rest)) => {
+                format!("{start}found a number{}", &rest[rest.find(';').unwrap_or(rest.len())..])
+            }
+            None => error.message,
+        };
+        let message = format!("this is not a valid kubeconfig: {cause}");
         input::Error { message, ..error }
     };
     let mut found = Vec::new();

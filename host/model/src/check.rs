@@ -45,7 +45,8 @@ pub(crate) fn plan(
             let view = view.member_or_gap(&name);
             let reads = members::reads_in(&name, reads);
             let targets = Targets::new(program, &*view, primary, moment, &reads);
-            let mut member = Checker::new(program, &*view, targets);
+            let mut member =
+                Checker { members: hub.members, ..Checker::new(program, &*view, targets) };
             let checked = member.check(steps);
             member_writes.extend(hub.take_in(member));
             checked?;

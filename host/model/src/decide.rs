@@ -111,11 +111,21 @@ fn run(
         outcome: Ok(Plan::default()),
         redactor: OnceLock::new(),
     };
+    let skip = primary.as_ref().and_then(|primary| without_plugin(program, &*view, primary));
+    let may_clean_up =
+        |primary: &Primary| failures.is_none() && primary.has_tracking_finalizer(program);
+    if let Some(skip) = skip.filter(|_| !primary.as_ref().is_some_and(may_clean_up)) {
+        return Err(skip);
+    }
+    // A member that is out of sight would pass for one that has gone.
+    if let Some(why) = view.members_gap() {
+        return Ok(Decision {
+            outcome: Err(GuestError::MemberUnavailable(why.into())),
+            ..decision
+        });
+    }
     if let Some(primary) = &primary {
-        if let Some(skip) = without_plugin(program, &*view, primary) {
-            if failures.is_some() || !primary.has_tracking_finalizer(program) {
-                return Err(skip);
-            }
+        if skip.is_some() {
             decision.outcome = tracking::clean_up(program, &*view, primary, &mut decision.reads);
             return Ok(decision);
         }
@@ -196,6 +206,8 @@ impl Decision {
                         kind,
                         &object.key,
                     )
+                    // The host's own plans reach children that the plugin may not see.
+                    || self.writes().iter().any(|it| it.kind == kind && it.target.key == object.key)
             };
             objects.into_iter().filter(counts).map(|object| (read.kind(), object))
         });

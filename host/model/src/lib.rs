@@ -77,7 +77,7 @@ pub use kind_use::{Access, Index, KindUse, OnImmutable, Subresource};
 pub use limits::Limits;
 pub use manifest::{ExtraRule, KindIndex, Manifest, Right, Serialization};
 pub use manifest_check::ManifestError;
-pub use member::{Member, MemberState, in_cluster};
+pub use member::{Member, MemberState, in_cluster, lost_member};
 pub use memory::{Charge, MemoryBudget};
 pub use names::{Key, Kind, ObjectRef, Resource};
 pub use object::{HeldFields, Members, Object, ObjectError, Owner, SERVER_METADATA, TrackedBy};

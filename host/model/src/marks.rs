@@ -15,8 +15,11 @@ pub const PRIMARY: &str = "windlass.dev/primary";
 /// Annotation that records which fields were last applied.
 pub const FIELDS: &str = "windlass.dev/fields";
 
+/// Annotation that names the member through which a child was last written.
+pub const MEMBER: &str = "windlass.dev/in-member";
+
 /// The annotations that the host keeps on a child, which are no part of its content.
-pub const BOOKKEEPING: [&str; 3] = [APPLIED, PRIMARY, FIELDS];
+pub const BOOKKEEPING: [&str; 4] = [APPLIED, PRIMARY, FIELDS, MEMBER];
 
 pub(crate) fn is_on_every_child(key: &str) -> bool {
     key == MANAGED_BY || BOOKKEEPING.contains(&key)

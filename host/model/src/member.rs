@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MemberState {
@@ -50,4 +51,11 @@ impl Member {
 /// What follows the name of something in this cluster: nothing in the hub, whose name is empty.
 pub fn in_cluster(cluster: &str) -> String {
     if cluster.is_empty() { String::new() } else { format!(" in member {cluster}") }
+}
+
+/// The first of `members` that is not ready, although another version finds it so.
+pub fn lost_member<'a>(members: &'a [Arc<Member>], others: &[Arc<Member>]) -> Option<&'a Member> {
+    let is_ready_there =
+        |member: &Member| others.iter().any(|it| it.name == member.name && it.is_ready());
+    members.iter().map(|member| &**member).find(|it| !it.is_ready() && is_ready_there(it))
 }

@@ -3,7 +3,7 @@
 
 use crate::marks::{identity, primary_mark};
 use crate::{
-    Action, Key, Kind, KindUse, Object, ObjectRef, Ownership, Plan, Primary, Program, View, Write,
+    Action, Kind, KindUse, Object, ObjectRef, Ownership, Plan, Primary, Program, View, Write,
     fields, marks, tracking,
 };
 use serde_json::{Value, json};
@@ -33,11 +33,15 @@ pub fn names_a_primary(object: &Value, program: &Program) -> bool {
 
 /// A checked child as it is sent. The marks added here are outside the hash of its content, so
 /// that lacking them is no reason to write to a child.
-pub fn with_origin(mut child: Value, program: &Program, key: &Key) -> Value {
+pub fn with_origin(mut child: Value, program: &Program, target: &ObjectRef) -> Value {
     let primary = primary_named_by(&child, program)
         .zip(Kind::of(&child))
-        .map(|(primary, kind)| primary_mark(&primary, &program.name, &kind, key));
-    for (name, value) in [(marks::PRIMARY, primary), (marks::FIELDS, fields::record(&child))] {
+        .map(|(primary, kind)| primary_mark(&primary, &program.name, &kind, &target.key));
+    let member = Some(target.cluster.to_string()).filter(|name| !name.is_empty());
+    let fields = fields::record(&child);
+    for (name, value) in
+        [(marks::PRIMARY, primary), (marks::FIELDS, fields), (marks::MEMBER, member)]
+    {
         if let Some(value) = value {
             child["metadata"]["annotations"][name] = value.into();
         }

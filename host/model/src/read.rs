@@ -34,6 +34,10 @@ pub trait View: Send + Sync {
     fn members(&self) -> &[Arc<Member>] {
         &[]
     }
+    /// Why there may be others, if there may be.
+    fn members_gap(&self) -> Option<&str> {
+        None
+    }
     /// One of those, if it is ready.
     fn member(&self, _name: &str) -> Option<Arc<dyn View>> {
         None

@@ -50,11 +50,14 @@ impl LateWrites {
         self.0.state.lock().members.is_empty()
     }
 
-    /// Whether some of the key's writes are still on their way, and what has come of the others.
-    pub fn take(&self, key: &PrimaryKey) -> (bool, Vec<(SmolStr, Progress)>) {
-        let mut state = self.0.state.lock();
-        let is_running = state.members.values().any(|member| member.running.contains_key(key));
-        (is_running, state.ended.remove(key).unwrap_or_default())
+    /// Whether some of the key's writes are still on their way.
+    pub fn are_running(&self, key: &PrimaryKey) -> bool {
+        self.0.state.lock().members.values().any(|member| member.running.contains_key(key))
+    }
+
+    /// What has come of those that have ended.
+    pub fn take(&self, key: &PrimaryKey) -> Vec<(SmolStr, Progress)> {
+        self.0.state.lock().ended.remove(key).unwrap_or_default()
     }
 
     /// Ends them all, and any that a pass would still hand over.

@@ -4,7 +4,7 @@
 use crate::executor::WriteLog;
 use crate::plan_memory::Reservation;
 use crate::scheduler::{Effects, Job, PassResult};
-use crate::sending::{Execution, execute};
+use crate::sending::{Decided, Execution, execute};
 use crate::version::{Interrupt, Version};
 use crate::{Outcome, Pass, Priority, Snapshot, TimeLimit, coarsen, failure, notices};
 use futures::FutureExt;
@@ -34,21 +34,20 @@ pub(crate) async fn run(version: &Arc<Version>, job: &Job, interrupt: &Interrupt
 
 async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> PassResult {
     let (started, services) = (Instant::now(), &version.services);
-    let Decided { decision, missed_change, _memory } =
-        match call(version, job, interrupt, None).await {
-            Ok(decided) => decided,
-            Err(PassResult::Paused) if !job.was_paused => {
-                tracing::info!("paused by its annotation");
-                version.report(notices::paused(&version.reconciler, &job.key));
-                return PassResult::Paused;
-            }
-            Err(result) => return result,
-        };
-    services.gauges.lock().record(&decision);
+    let (decided, missed_change) = match call(version, job, interrupt, None).await {
+        Ok(called) => called,
+        Err(PassResult::Paused) if !job.was_paused => {
+            tracing::info!("paused by its annotation");
+            version.report(notices::paused(&version.reconciler, &job.key));
+            return PassResult::Paused;
+        }
+        Err(result) => return result,
+    };
+    services.gauges.lock().record(&decided.decision);
 
     let mut log = WriteLog::default();
     let Execution { outcome, failures, is_unfinished } =
-        execute(version, job, &decision, &mut log).await;
+        execute(version, job, &decided, &mut log).await;
     let report = report(version, job, interrupt, &failures, &mut log).await;
     if let Outcome::Failed(failure) = &outcome {
         tracing::warn!(
@@ -57,10 +56,11 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
             error = %one_line(&failure.message),
             "reconcile failed"
         );
-        version.report(failure::warning_about(&decision, failure));
+        version.report(failure::warning_about(&decided.decision, failure));
     }
 
     let WriteLog { sent, mut own, settled, skipped, .. } = log;
+    let Decided { decision, memory: _memory, .. } = decided;
     let pass = Pass { decision, report, sent, outcome, is_unfinished };
     if job.is_requested {
         version.report(notices::reconciled_on_request(&pass));
@@ -82,25 +82,20 @@ async fn reconcile(version: &Arc<Version>, job: &Job, interrupt: &Interrupt) -> 
     PassResult::Called(pass.outcome, Box::new(effects))
 }
 
-struct Decided {
-    decision: Decision,
-    missed_change: bool,
-    _memory: Reservation,
-}
-
 enum Undecided {
     Ended(PassResult),
     /// The decision was dropped, as it needs this much memory.
     NeedsMemory(usize),
 }
 
-/// Calls `reconcile` on the cache as it is by then. Given failures, it calls `report-failure`.
+/// Calls `reconcile` on the cache as it is by then. Given failures, it calls `report-failure`. It
+/// also returns whether something that was read has changed already.
 async fn call(
     version: &Arc<Version>,
     job: &Job,
     interrupt: &Interrupt,
     failures: Option<&[WriteFailure]>,
-) -> Result<Decided, PassResult> {
+) -> Result<(Decided, bool), PassResult> {
     // A pass that has written something must not start again for want of time.
     let priority = if failures.is_some() { Priority::Slow } else { job.priority };
     let decided = async {
@@ -136,8 +131,10 @@ fn call_on_thread(
     failures: Option<&[WriteFailure]>,
     limit: TimeLimit,
     mut memory: Reservation,
-) -> Result<Decided, Undecided> {
+) -> Result<(Decided, bool), Undecided> {
     let Version { reconciler, services, .. } = version;
+    // Before the snapshot, which may then lack what they bring about.
+    let has_late_writes = services.late_writes.are_running(key);
     let (started, seen, moment) =
         (Instant::now(), reconciler.snapshot(), reconciler.engine.moment());
     let program = match limit {
@@ -173,7 +170,7 @@ fn call_on_thread(
         // Failures and gauges need it, and by then the pass is back on the async thread.
         decision.redactor();
     }
-    Ok(Decided { decision, missed_change, _memory: memory })
+    Ok((Decided { decision, has_late_writes, memory: Arc::new(memory) }, missed_change))
 }
 
 /// Subscribes the key to its reads, and only then looks for changes since the snapshot, so that none
@@ -224,9 +221,10 @@ async fn report(
     }
     let mut last = None;
     for _ in 0..REPORT_ATTEMPTS {
-        let decision =
-            last.insert(call(version, job, interrupt, Some(failures)).await.ok()?.decision);
-        match execute(version, job, decision, log).await.outcome {
+        let (decided, _) = call(version, job, interrupt, Some(failures)).await.ok()?;
+        let outcome = execute(version, job, &decided, log).await.outcome;
+        last = Some(decided.decision);
+        match outcome {
             Outcome::Conflicted => continue,
             Outcome::Failed(failure) => {
                 tracing::warn!(error = %one_line(&failure.message), "report-failure failed too")

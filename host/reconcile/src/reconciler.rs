@@ -12,7 +12,7 @@ use std::time::Duration;
 use windlass_cluster::{ApiError, Cluster, Collection, Health, Subscription, Task};
 use windlass_model::{
     Decision, Key, KindIndex, Member, MemberState, Moment, Object, PrimaryKey, Problem,
-    ProblemKind, Program, Read, Skip, decide,
+    ProblemKind, Program, Read, Skip, decide, lost_member,
 };
 
 pub struct Reconciler {
@@ -178,8 +178,19 @@ impl Reconciler {
             (name.clone(), Arc::new(Snapshot::of_stores(&program, name, member.stores())))
         });
         let (members, of_members) = (roster.members.clone(), ready.collect());
+        let members_gap = roster.problem.as_ref().map(|problem| problem.message.clone());
         let hub = Snapshot::of_stores(&program, "", stores.collect());
-        Arc::new(Snapshot { selected, hidden, unknown, members, of_members, ..hub })
+        Arc::new(Snapshot { selected, hidden, unknown, members, members_gap, of_members, ..hub })
+    }
+
+    /// Names a member that is ready for `other` and not for this version. Each version probes for
+    /// itself, so one can notice an outage first.
+    pub fn lost_member(&self, other: &Self) -> Option<Problem> {
+        let members = self.members();
+        let lost = lost_member(&members, &other.members())?;
+        let is_refused = lost.state == MemberState::Refused;
+        let kind = if is_refused { ProblemKind::Forbidden } else { ProblemKind::Unreachable };
+        Some(Problem { kind, message: lost.why_unavailable()? })
     }
 
     /// One object as it is now, unless its namespace is unavailable.

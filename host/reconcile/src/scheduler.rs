@@ -71,6 +71,7 @@ pub struct Job {
     /// None until the key has had a pass that succeeded.
     pub settled: Option<Settled>,
     pub keeps_conflicting: bool,
+    pub is_failing: bool,
     /// The key is new or its spec has just changed, so its primary was there a moment ago.
     pub primary_is_fresh: bool,
     /// Someone has asked for this pass, and waits to hear of it.
@@ -194,6 +195,7 @@ impl Scheduler {
         let run = Run { trigger, priority: item.priority, changes: Vec::new(), superseded: false };
         self.runs.insert(item.key.clone(), run);
         Some(Job {
+            is_failing: history.failures > 0,
             is_requested: trigger == Trigger::Request,
             was_paused: self.paused_keys.contains(&item.key),
             key: item.key,

@@ -1,6 +1,7 @@
 //! Carries out a plan: the hub's writes and Events in order, and each member's beside the others'.
 
 use crate::executor::WriteLog;
+use crate::plan_memory::Reservation;
 use crate::progress::Progress;
 use crate::scheduler::Job;
 use crate::version::Version;
@@ -8,11 +9,25 @@ use crate::{Outcome, Reconciler};
 use smol_str::SmolStr;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 use tracing::Instrument;
+use windlass_cluster::WRITE_DEADLINE;
 use windlass_model::{
-    Action, Decision, Event, Failure, MEMBER_UNAVAILABLE, ObjectRef, Plan, Wait, WriteFailure,
-    guest_failure, in_cluster,
+    Action, Decision, Event, Failure, MEMBER_UNAVAILABLE, ObjectRef, Plan, Serialization, Wait,
+    WriteFailure, guest_failure, in_cluster,
 };
+
+/// For a member's new watches to see what was written through its old credential.
+const CATCH_UP: Duration = Duration::from_secs(2);
+
+pub(crate) struct Decided {
+    pub decision: Decision,
+    /// Writes of the key's earlier passes were on their way when it was called.
+    pub has_late_writes: bool,
+    /// Held until the last of its writes has ended.
+    pub memory: Arc<Reservation>,
+}
 
 pub(crate) struct Execution {
     /// It has the first failure.
@@ -25,9 +40,10 @@ pub(crate) struct Execution {
 pub(crate) async fn execute(
     version: &Version,
     job: &Job,
-    decision: &Decision,
+    decided: &Decided,
     log: &mut WriteLog,
 ) -> Execution {
+    let decision = &decided.decision;
     let plan = match &decision.outcome {
         Ok(plan) => plan,
         Err(error) => {
@@ -38,7 +54,7 @@ pub(crate) async fn execute(
     // Each call's writes have preconditions of their own.
     log.latest.clear();
     let mut progress = Progress { log: std::mem::take(log), ..Progress::default() };
-    let is_unfinished = send_all(version, job, decision, plan, &mut progress).await;
+    let is_unfinished = send_all(version, job, decided, plan, &mut progress).await;
     let Progress { log: logged, halted, failures } = progress;
     *log = logged;
     let otherwise = if halted.is_empty() { Outcome::Succeeded } else { Outcome::Conflicted };
@@ -58,7 +74,7 @@ pub(crate) async fn execute(
 async fn send_all(
     version: &Version,
     job: &Job,
-    decision: &Decision,
+    decided: &Decided,
     plan: &Plan,
     progress: &mut Progress,
 ) -> bool {
@@ -72,10 +88,10 @@ async fn send_all(
     let mut members = BTreeSet::from_iter(
         plan.writes.iter().map(|write| &write.target.cluster).filter(|it| !it.is_empty()),
     );
-    let (mut is_unfinished, ended) = late_writes.take(&job.key);
-    for (member, ended) in ended {
+    let (decision, mut is_unfinished) = (&decided.decision, decided.has_late_writes);
+    for (member, ended) in late_writes.take(&job.key) {
         // Sending them again at once would skip the backoff.
-        if !ended.failures.is_empty() && members.remove(&member) {
+        if !ended.halted.is_empty() && members.remove(&member) {
             progress.add(ended);
         } else {
             progress.log.add(ended.log);
@@ -94,11 +110,13 @@ async fn send_all(
         let minds_waits = !matches!(write.action, Action::RecordMembers { .. });
         let has_fallen_short =
             !progress.halted.is_empty() || (minds_waits && !progress.failures.is_empty());
-        let is_withheld = (decision.vouches_for_plan(write) && has_fallen_short)
+        // A status waits for no slow member, unless it would be taking back a failure on a guess.
+        let is_doubtful = is_unfinished && (job.is_failing || !plan.waits.is_empty());
+        let is_withheld = (decision.vouches_for_plan(write) && (has_fallen_short || is_doubtful))
             || (write.lets_go() && is_unfinished);
         if !write.target.cluster.is_empty() {
             let members = std::mem::take(&mut members);
-            is_unfinished |= send_to_members(version, job, decision, members, progress).await;
+            is_unfinished |= send_to_members(version, job, decided, members, progress).await;
         } else if is_withheld {
             continue;
         } else if !progress.send(reconciler, &hub, job, decision, write).await {
@@ -126,18 +144,24 @@ fn failure_of(wait: &Wait) -> Failure {
 async fn send_to_members(
     version: &Version,
     job: &Job,
-    decision: &Decision,
+    Decided { decision, memory, .. }: &Decided,
     members: BTreeSet<&SmolStr>,
     progress: &mut Progress,
 ) -> bool {
     if members.is_empty() {
         return false;
     }
-    let shared = Arc::new((version.reconciler.clone(), job.clone(), decision.clone()));
-    let send = |name: &SmolStr| {
+    let shared =
+        Arc::new((version.reconciler.clone(), job.clone(), decision.clone(), memory.clone()));
+    let send = async |name: &SmolStr| {
         let (shared, member) = (shared.clone(), name.clone());
         let writes = async move { send_to_member(&shared.0, &shared.1, &shared.2, &member).await };
-        version.services.late_writes.send(name.clone(), job.key.clone(), writes.in_current_span())
+        // The next key of a wider scope must read these writes.
+        if decision.program.manifest.serialize != Serialization::Object {
+            return Some(writes.await);
+        }
+        let late_writes = &version.services.late_writes;
+        late_writes.send(name.clone(), job.key.clone(), writes.in_current_span()).await
     };
     let mut is_unfinished = false;
     for ended in futures::future::join_all(Vec::from_iter(members.into_iter().map(send))).await {
@@ -147,7 +171,8 @@ async fn send_to_members(
     is_unfinished
 }
 
-/// It ends as soon as the member is no longer ready, which counts as a conflict.
+/// Once the member is no longer ready it begins no further write, which counts as a conflict. One
+/// that it has begun keeps the primary's finalizer for as long as it could still take effect.
 async fn send_to_member(
     reconciler: &Reconciler,
     job: &Job,
@@ -159,18 +184,29 @@ async fn send_to_member(
         (Progress::default(), reconciler.members.roster().ready(name).cloned());
     let sent = async {
         let member = member?;
-        let mut is_ready = member.is_ready.subscribe();
+        let (clock, is_lost) = (&reconciler.engine.clock, AtomicBool::new(false));
+        let give_up = async {
+            _ = member.is_ready.subscribe().wait_for(|is_ready| !is_ready).await;
+            is_lost.store(true, Relaxed);
+            clock.pause(WRITE_DEADLINE + CATCH_UP).await;
+        };
         let all = async {
             for write in writes() {
-                if !progress.send(reconciler, &member.link, job, decision, write).await {
+                (!is_lost.load(Relaxed)).then_some(())?;
+                let goes_on = progress.send(reconciler, &member.link, job, decision, write).await;
+                if is_lost.load(Relaxed) {
+                    clock.pause(CATCH_UP).await;
+                }
+                if !goes_on {
                     break;
                 }
             }
+            Some(())
         };
         tokio::select! {
             biased;
-            _ = is_ready.wait_for(|is_ready| !is_ready) => None,
-            () = all => Some(()),
+            () = give_up => None,
+            sent = all => sent,
         }
     };
     if sent.await.is_none() {

@@ -23,6 +23,7 @@ pub struct Snapshot {
     /// The name of the member that this is of; empty for the hub.
     pub(crate) cluster: SmolStr,
     pub(crate) members: Arc<[Arc<Member>]>,
+    pub(crate) members_gap: Option<String>,
     /// Those of them that are ready.
     pub(crate) of_members: BTreeMap<SmolStr, Arc<Self>>,
 }
@@ -33,9 +34,19 @@ impl Snapshot {
         cluster: &str,
         stores: Vec<Option<Vec<Arc<Store>>>>,
     ) -> Self {
-        let (selected, hidden, unknown, members, of_members) = Default::default();
+        let (selected, hidden, unknown, members, members_gap, of_members) = Default::default();
         let (program, cluster) = (program.clone(), cluster.into());
-        Self { program, stores, selected, hidden, unknown, cluster, members, of_members }
+        Self {
+            program,
+            stores,
+            selected,
+            hidden,
+            unknown,
+            cluster,
+            members,
+            members_gap,
+            of_members,
+        }
     }
 
     /// What the program would see of a cluster with just these objects, and without these of its
@@ -199,6 +210,10 @@ impl View for Snapshot {
 
     fn members(&self) -> &[Arc<Member>] {
         &self.members
+    }
+
+    fn members_gap(&self) -> Option<&str> {
+        self.members_gap.as_deref()
     }
 
     fn member(&self, name: &str) -> Option<Arc<dyn View>> {

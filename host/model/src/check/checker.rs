@@ -1,7 +1,7 @@
 //! What the check of a plan has gathered so far.
 
 use super::target::{Target, Targets};
-use crate::{Action, Deletion, Object, Plan, Primary, Program, Read, Refusal, View, Write};
+use crate::{Action, Deletion, Member, Object, Plan, Primary, Program, Read, Refusal, View, Write};
 use smol_str::SmolStr;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -10,6 +10,8 @@ pub(super) struct Checker<'a> {
     pub targets: Targets<'a>,
     pub program: &'a Program,
     pub view: &'a dyn View,
+    /// The hub's, whichever cluster the view is of.
+    pub members: &'a [Arc<Member>],
     /// What the host looked up for the plan. Kept apart, as the call did not read it.
     pub lookups: Vec<Read>,
     pub plan: Plan,
@@ -30,6 +32,7 @@ impl<'a> Checker<'a> {
             targets,
             program,
             view,
+            members: view.members(),
             lookups: Vec::new(),
             plan: Plan::default(),
             applied: HashSet::new(),

@@ -6,8 +6,8 @@ use crate::deletion::is_left_behind;
 use crate::refusal::{declared, refuse};
 use crate::text::clip;
 use crate::{
-    Access, Action, ObjectRef, OnImmutable, Ownership, Read, Refusal, equivalence, fields,
-    name_conflict, with_origin,
+    Access, Action, Object, ObjectRef, OnImmutable, Ownership, Read, Refusal, equivalence, fields,
+    marks, name_conflict, with_origin,
 };
 
 impl Checker<'_> {
@@ -52,7 +52,7 @@ impl Checker<'_> {
             // A webhook that replaces all annotations leaves only a dry run to go by, and that
             // would not show a field going that the child got from its create.
             let lacks_hash = ownership == Ownership::Ours && live.applied_mark == 0;
-            let as_sent = || with_origin(child.clone(), self.program, &target.1);
+            let as_sent = || with_origin(child.clone(), self.program, &reference);
             let doubtful =
                 same_content || (lacks_hash && !fields::drops_created_field(&live, &as_sent()));
             self.push(target, Some(live), Action::UpdateChild(child.into()), doubtful);
@@ -126,6 +126,16 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// Two members can be one cluster, as while a Secret is renamed, and the hub can be a member.
+    fn is_of_another_cluster(&self, child: &Object) -> bool {
+        if self.members.is_empty() {
+            return false;
+        }
+        let home = child.annotation(marks::MEMBER).unwrap_or_default();
+        home != self.view.cluster()
+            && (home.is_empty() || self.members.iter().any(|member| member.name == home))
+    }
+
     pub(super) fn expand_prune(&mut self) -> Result<(), Refusal> {
         let Some((at, later_events)) = self.prune_at else {
             return Ok(());
@@ -149,7 +159,7 @@ impl Checker<'_> {
                 let is_spared = spared.iter().any(|set| set.contains(&target));
                 let stays =
                     child.terminating || is_left_behind(kind, &child, self.program, primary);
-                if prunable && !is_spared && !stays {
+                if prunable && !is_spared && !stays && !self.is_of_another_cluster(&child) {
                     // Patching what the same plan prunes could only conflict.
                     if self.written.contains(&target) {
                         refuse!(

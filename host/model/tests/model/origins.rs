@@ -7,7 +7,11 @@ use windlass_model::*;
 /// The child as it is sent.
 fn marked(world: &World, object: &Value) -> Value {
     let (program, _) = world.parts(|_| Ok(()));
-    with_origin(world.child(object), &program, &Key::new("shop", "a"))
+    with_origin(
+        world.child(object),
+        &program,
+        &ObjectRef::new(Kind::of(object).unwrap(), Key::new("shop", "a")),
+    )
 }
 
 /// `child` with no owner, and its marks held by this manager.

@@ -2,6 +2,7 @@
 
 use crate::world::*;
 use serde_json::{Value, json};
+use std::sync::Arc;
 use windlass_model::*;
 
 /// Stored data, as the first host with tracked children wrote it.
@@ -80,5 +81,38 @@ fn a_plugin_that_cleans_up_neither_sees_nor_prunes_children_that_are_to_stay() {
             call.record(Step::Prune)
         });
         assert!(!decision.outcome.unwrap().writes.iter().any(|it| it.action.is_deletion()));
+    }
+}
+
+#[test]
+fn no_member_counts_as_gone_while_the_list_of_them_is_unknown() {
+    struct Ungranted(Arc<dyn View>);
+
+    impl View for Ungranted {
+        fn get(&self, kind: KindIndex, key: &Key) -> Option<Arc<Object>> {
+            self.0.get(kind, key)
+        }
+
+        fn find(&self, search: &Search) -> Vec<Arc<Object>> {
+            self.0.find(search)
+        }
+
+        fn owned(&self, kind: KindIndex, owner: &Object) -> Vec<Arc<Object>> {
+            self.0.owned(kind, owner)
+        }
+
+        fn members_gap(&self) -> Option<&str> {
+            Some("the grants are unreadable")
+        }
+    }
+
+    for deleted in [Value::Null, "2026-01-01T00:00:00Z".into()] {
+        let mut world = world(json!({
+            "finalizers": [FINALIZER], "deletionTimestamp": deleted, "annotations": {MEMBERS: "eu"},
+        }));
+        world.manifest["memberUses"] = world.manifest["uses"].clone();
+        let ((program, view), key) = (world.parts(|_| Ok(())), Key::new("shop", "app").into());
+        let decision = decide(&program, Arc::new(Ungranted(view)), &key, Moment::default());
+        assert!(matches!(decision.unwrap().outcome, Err(GuestError::MemberUnavailable(_))));
     }
 }

@@ -93,7 +93,7 @@ pub(super) fn for_write(
 }
 
 pub(super) fn marked(program: &Program, write: &Write, child: &Body) -> Value {
-    with_origin(child.value(), program, &write.target.key)
+    with_origin(child.value(), program, &write.target)
 }
 
 pub(super) fn update_request(

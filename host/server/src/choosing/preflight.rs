@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use windlass_model::{
-    Member, MemberState, PrimaryKey, Problem, ProblemKind, Report, Serialization,
-};
+use windlass_model::{MemberState, PrimaryKey, Report, Serialization, lost_member};
 use windlass_reconcile::Reconciler;
 use windlass_rollout::{
     Baseline, Claim, Event, PluginFinalizer, Rules, Saved, Survey, VersionError, check_shadow,
@@ -168,19 +166,16 @@ fn check_namespaces(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), Ve
 /// The shadow must see the members that the active version sees, and the swap must lose none.
 async fn check_members(old: Option<&Reconciler>, new: &Reconciler) -> Result<(), VersionError> {
     let Some(old) = old else { return Ok(()) };
-    let is_lost = |member: &&Arc<Member>| {
-        !member.is_ready() && old.members().iter().any(|it| it.name == member.name && it.is_ready())
-    };
-    let is_awaited = |it: &Arc<Member>| it.state == MemberState::Connecting && is_lost(&it);
     let started = Instant::now();
-    while new.members().iter().any(is_awaited) && started.elapsed() < MEMBERS_WITHIN {
+    loop {
+        let mut connecting = new.members().to_vec();
+        connecting.retain(|member| member.state == MemberState::Connecting);
+        if lost_member(&connecting, &old.members()).is_none() || started.elapsed() > MEMBERS_WITHIN
+        {
+            return new.lost_member(old).map_or(Ok(()), |problem| Err(problem.into()));
+        }
         new.members_listed(Duration::from_millis(200)).await;
     }
-    let members = new.members();
-    let Some(lost) = members.iter().find(is_lost) else { return Ok(()) };
-    let is_refused = lost.state == MemberState::Refused;
-    let kind = if is_refused { ProblemKind::Forbidden } else { ProblemKind::Unreachable };
-    Err(Problem { kind, message: lost.why_unavailable().unwrap_or_default() }.into())
 }
 
 /// The primaries that a version fails on, other than for an outage or a like circumstance.

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Decision, TOO_LARGE, text};
+use windlass_model::{Decision, MemberState, TOO_LARGE, lost_member, text};
 use windlass_reconcile::{DryRun, Reconciler, dry_run};
 use windlass_rollout::{PluginFinalizer, Saved, SavedVersion, VersionError, primary_name};
 
@@ -166,6 +166,12 @@ impl FailureCheck {
         let Ok(plan) = &before.outcome else {
             return Finding::Excused;
         };
+        let members = self.new.members();
+        if lost_member(&members, before.view.members())
+            .is_some_and(|it| it.state != MemberState::Refused)
+        {
+            return Finding::Inconclusive;
+        }
         if failure.reason == TOO_LARGE && may_be_too_large(&before) {
             return Finding::Excused;
         }

@@ -113,6 +113,8 @@ impl Shadow {
                     return Err(problem.clone());
                 }
             }
+            let Pairing { old, new, .. } = &*self.pairing;
+            old.as_ref().and_then(|old| new.lost_member(old)).map_or(Ok(()), Err)?;
             if keys.len() == 0 || has_enough(&comparison) {
                 return Ok(comparison.finish());
             }

@@ -227,6 +227,8 @@ fn a_kubeconfig_that_is_not_inline_is_refused_by_name_and_harms_no_other_member(
         fleet.fixture.install.add_member(&key.to_lowercase(), &config.to_string());
     }
     fleet.fixture.install.add_member("garbled", "users: [{user: {token: s3cr3t");
+    fleet.fixture.install.add_member("digits", "users: [{name: a, user: {token: 987654321}}]");
+    assert!(!fleet.wait_state("digits", "Refused").contains("987654321"));
     for (_, key, _) in cases {
         let message = fleet.wait_state(&key.to_lowercase(), "Refused");
         assert!(message.contains(&format!("`{key}`")), "{message}");
@@ -286,4 +288,66 @@ fn a_plugin_whose_grant_is_taken_away_stops_and_abandons_nothing() {
     grant(GRANTS);
     puppets.wait_gone("a");
     assert_eq!(fleet.far_maps().names(), NONE);
+}
+
+#[test]
+fn a_child_that_is_made_as_its_members_credential_changes_still_goes_with_its_primary() {
+    let (fleet, proxy) = (Fleet::new("cut-off", shared_member()), shared_member().proxy());
+    let (install, puppets) = (&fleet.fixture.install, fleet.fixture.puppets());
+    install.add_member("far", &kubeconfig(fleet.far, "cut-off", Some(&proxy)));
+    wait_until("a watch through the proxy", || proxy.requests().iter().any(|it| it.is_watch));
+    proxy.pause_after_write(1);
+    fleet.deliver("first", "one");
+    fleet.set("held", "one");
+    wait_until("the held create", || proxy.plugin_writes().len() == 2);
+    puppets.delete("held");
+    fleet.fixture.maps().wait_gone("held");
+
+    fleet.far.join(install, "far");
+    fleet.deliver("later", "one");
+    wait_for_passes(&fleet.host, 0);
+    assert_eq!(finalizers(&puppets.get("held")).len(), 1);
+    proxy.resume();
+    puppets.wait_gone("held");
+    assert_eq!(fleet.far_maps().names(), ["first", "later"]);
+}
+
+#[test]
+fn a_second_name_for_a_cluster_prunes_none_of_the_firsts_children() {
+    let mut fleet = Fleet::new("alias", shared_member());
+    fleet.push(
+        PLUGIN,
+        &COPIES.replace(r#"in: "${item.name}""#, "in: far").replace(r#""${members}""#, "[1]"),
+    );
+    fleet.set("a", "one");
+    let copy = fleet.far_maps().wait_exists("a");
+    assert_eq!(copy["metadata"]["annotations"]["windlass.dev/in-member"], "far");
+    fleet.far.join(&fleet.fixture.install, "alias");
+    fleet.fixture.puppets().wait("a", "both names", |it| recorded_members(it) == "alias,far");
+    fleet.fixture.assert_quiet(&mut fleet.host);
+    assert_eq!(fleet.far_maps().get("a"), copy);
+
+    fleet.secrets().delete("far-kubeconfig");
+    fleet.set("a", "");
+    fleet.far_maps().wait_gone("a");
+}
+
+#[test]
+fn a_status_that_reports_a_slow_members_refusal_is_not_taken_back_by_each_retry() {
+    let (fleet, proxy) = (Fleet::new("late-refusal", shared_member()), shared_member().proxy());
+    fleet.fixture.install.add_member("far", &kubeconfig(fleet.far, "late", Some(&proxy)));
+    wait_until("a watch through the proxy", || proxy.requests().iter().any(|it| it.is_watch));
+    let reporting = format!("{COPIES}onFailure: [{{status: {{text: failed}}}}]");
+    fleet.push(PLUGIN, &reporting);
+    fleet.deliver("a", "one");
+    fleet.far_maps().patch("a", json!({"immutable": true}));
+    proxy.delay_writes(std::time::Duration::from_millis(1500));
+    fleet.set("a", "two");
+    fleet.fixture.puppets().wait("a", "the failure", |it| it["status"]["text"] == "failed");
+
+    let (mark, tries) = (cluster().audit(), proxy.plugin_writes().len());
+    wait_until("two more tries", || proxy.plugin_writes().len() >= tries + 3);
+    assert_eq!(fleet.fixture.writes(&mark), NONE);
+    fleet.far_maps().delete("a");
+    fleet.fixture.puppets().wait("a", "its recovery", |it| it["status"]["text"] == "two");
 }
