@@ -63,7 +63,7 @@ pub struct Orders {
     pub edition: u8,
     pub witness: Arc<Witness>,
     /// Which start of the host loaded it.
-    pub host: u32,
+    pub era: u32,
 }
 
 impl Orders {
@@ -95,7 +95,7 @@ impl Orders {
             "2: the cache changed during a call".into()
         });
         self.witness
-            .called(self.host, parts.iter().chain(&call.owned(&kind("ConfigMap"))?).chain([order]));
+            .called(self.era, parts.iter().chain(&call.owned(&kind("ConfigMap"))?).chain([order]));
         Ok(())
     }
 }
@@ -125,7 +125,7 @@ impl Guest for Orders {
         };
         let tickets =
             call.find(in_namespace("Ticket", Selector::default().and("order", &order.uid)), None)?;
-        self.witness.called(self.host, &tickets);
+        self.witness.called(self.era, &tickets);
         if order.terminating {
             for ticket in tickets {
                 call.record(Step::Delete(ObjectRef::new(kind("Ticket"), ticket.key.clone())))?;
@@ -164,7 +164,7 @@ impl Guest for Orders {
     }
 
     fn report_failure(&self, call: &mut Call, failures: &[WriteFailure]) -> Result<(), GuestError> {
-        self.witness.called(self.host, call.primary().as_ref());
+        self.witness.called(self.era, call.primary().as_ref());
         Ok(call.record(Step::SetStatus(json!({"failed": failures[0].reason}).to_string()))?)
     }
 }

@@ -17,8 +17,10 @@ pub struct Witness(Mutex<Notes>);
 #[derive(Default)]
 struct Notes {
     breaches: Vec<String>,
-    /// Counts the host's starts. A call of an earlier one may still be ending, to no effect.
-    host: u32,
+    /// Counts the host's starts and swaps. A call from before one may still be ending, to no effect.
+    era: u32,
+    /// The era in which the host last started.
+    started: u32,
     calls: usize,
     writes: Vec<String>,
     /// By uid: the version that the plugin's last write left.
@@ -38,10 +40,18 @@ impl Witness {
         self.0.lock().breaches.clone()
     }
 
-    pub fn next_host(&self) -> u32 {
+    pub fn next_era(&self) -> u32 {
+        self.0.lock().era + 1
+    }
+
+    pub fn host_starts(&self) {
         let mut notes = self.0.lock();
-        notes.host += 1;
-        notes.host
+        notes.era += 1;
+        notes.started = notes.era;
+    }
+
+    pub fn host_swaps(&self) {
+        self.0.lock().era += 1;
     }
 
     pub fn calls(&self) -> usize {
@@ -53,9 +63,9 @@ impl Witness {
         std::mem::take(&mut self.0.lock().writes)
     }
 
-    pub fn called<'a>(&self, host: u32, seen: impl IntoIterator<Item = &'a Arc<Object>>) {
+    pub fn called<'a>(&self, era: u32, seen: impl IntoIterator<Item = &'a Arc<Object>>) {
         let mut notes = self.0.lock();
-        if host != notes.host {
+        if era < notes.started {
             return;
         }
         notes.calls += 1;
@@ -65,7 +75,7 @@ impl Witness {
                 .written
                 .get(&object.uid)
                 .copied()
-                .filter(|written| *written > object.resource_version)
+                .filter(|written| era == notes.era && *written > object.resource_version)
             {
                 notes.breaches.push(format!(
                     "guarantee 2: a call saw {object:?} after its plugin wrote version {written}"

@@ -25,7 +25,6 @@ pub struct World {
     pub network: Network,
     pub witness: Arc<Witness>,
     runner: Option<Runner>,
-    host: u32,
     pub edition: u8,
     /// The uids of the children that someone else has added a field to.
     pub shared: BTreeSet<String>,
@@ -40,15 +39,8 @@ impl World {
             conditions: watch::Sender::default(),
             witness: witness.clone(),
         };
-        let mut world = Self {
-            clock,
-            network,
-            witness,
-            runner: None,
-            host: 0,
-            edition: 1,
-            shared: BTreeSet::new(),
-        };
+        let mut world =
+            Self { clock, network, witness, runner: None, edition: 1, shared: BTreeSet::new() };
         for kind in ["Order", "Part", "Stock", "Ticket"] {
             let plural = resource(kind).plural;
             let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
@@ -106,9 +98,8 @@ impl World {
             .collect()
     }
 
-    async fn reconciler(&self, engine: &Arc<Engine>) -> Arc<Reconciler> {
-        let guest =
-            Orders { edition: self.edition, witness: self.witness.clone(), host: self.host };
+    async fn reconciler(&self, engine: &Arc<Engine>, era: u32) -> Arc<Reconciler> {
+        let guest = Orders { edition: self.edition, witness: self.witness.clone(), era };
         // One edition watches each namespace and the other all at once, so a swap changes watches.
         let reach = match self.edition {
             1 => Reach::new(DEFAULT_HOST_NAMESPACE, Some(&NAMESPACES.map(String::from))),
@@ -125,9 +116,11 @@ impl World {
     /// Ends the host in the middle of whatever it is doing, and starts another.
     pub async fn restart(&mut self) {
         self.runner = None;
-        self.host = self.witness.next_host();
-        let reconciler =
-            self.reconciler(&Engine::new(Arc::new(self.network.clone()), self.clock.clone())).await;
+        let era = self.witness.next_era();
+        self.witness.host_starts();
+        let reconciler = self
+            .reconciler(&Engine::new(Arc::new(self.network.clone()), self.clock.clone()), era)
+            .await;
         self.runner = Some(Runner::start(
             reconciler,
             RunnerOptions { observers: vec![self.witness.clone()], ..Default::default() },
@@ -136,7 +129,9 @@ impl World {
 
     pub async fn swap(&mut self, edition: u8) {
         self.edition = edition;
-        let reconciler = self.reconciler(&self.runner().reconciler().engine).await;
+        let reconciler =
+            self.reconciler(&self.runner().reconciler().engine, self.witness.next_era()).await;
+        self.witness.host_swaps();
         self.runner().switch(reconciler, None);
     }
 
