@@ -194,7 +194,16 @@ impl Decision {
 
     /// The same for any cluster. Deciding on those of all clusters gives the same outcome.
     pub fn inputs_in(&self, cluster: &str) -> Vec<(crate::KindIndex, Arc<Object>)> {
-        let answers = self.reads.iter().filter(|it| it.split().0 == cluster).flat_map(|read| {
+        self.inputs_of(cluster, |_| true)
+    }
+
+    fn inputs_of(
+        &self,
+        cluster: &str,
+        is_wanted: impl Fn(crate::KindIndex) -> bool,
+    ) -> Vec<(crate::KindIndex, Arc<Object>)> {
+        let reads = self.reads.iter().filter(|it| it.split().0 == cluster && is_wanted(it.kind()));
+        let answers = reads.flat_map(|read| {
             let objects = read.answer(&*self.view, self.primary.as_deref());
             let counts = move |object: &Arc<Object>| {
                 let (kind, primary) = (read.kind(), self.primary.as_ref());
@@ -214,7 +223,7 @@ impl Decision {
         let primary = self
             .primary
             .iter()
-            .filter(|_| cluster.is_empty())
+            .filter(|primary| cluster.is_empty() && is_wanted(primary.kind))
             .map(|primary| (primary.kind, primary.object.clone()));
         let mut inputs: Vec<_> = primary.chain(answers).collect();
         inputs.sort_by(|a, b| (a.0, &a.1.key).cmp(&(b.0, &b.1.key)));
@@ -252,10 +261,9 @@ impl Decision {
         }
         let clusters =
             BTreeSet::from_iter(self.reads.iter().map(|read| read.split().0).chain([""]));
-        for (kind, object) in clusters.into_iter().flat_map(|cluster| self.inputs_in(cluster)) {
-            if manifest.kind_at(kind).kind().is_secret() {
-                redactor.learn(&object.value());
-            }
+        let is_secret = |kind| manifest.kind_at(kind).kind().is_secret();
+        for (_, secret) in clusters.into_iter().flat_map(|it| self.inputs_of(it, is_secret)) {
+            redactor.learn(&secret.value());
         }
         let to_secrets = self.writes().iter().filter(|write| write.target.kind.is_secret());
         for secret in to_secrets.filter_map(|write| write.after()) {

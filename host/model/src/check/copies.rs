@@ -20,7 +20,8 @@ impl Copies {
         reads: &HashSet<Read>,
     ) -> bool {
         let statuses = self.0.entry(kind).or_insert_with(|| {
-            let reads = reads.iter().filter(|read| read.kind() == kind);
+            let is_count = |read: &Read| read.search().is_some_and(|search| search.count_only);
+            let reads = reads.iter().filter(|read| read.kind() == kind && !is_count(read));
             let answers = reads.flat_map(|read| read.answer(view, primary.map(|it| &**it)));
             let mut seen = HashSet::new();
             answers
