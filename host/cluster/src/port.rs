@@ -328,6 +328,12 @@ pub trait Clock: Send + Sync {
         tokio::time::sleep(duration).await;
     }
 
+    /// How long to wait for a cluster before going on without it. A virtual clock makes that long, so
+    /// that a busy machine does not change the order of writes.
+    fn patience(&self, usual: Duration) -> Duration {
+        usual
+    }
+
     /// Jitter for a wait in real time. It leaves the seeds alone, so that a run can be repeated.
     fn noise(&self) -> u8 {
         rand::random()

@@ -45,6 +45,10 @@ impl Clock for VirtualClock {
         tokio::time::sleep(duration.min(PAUSE)).await;
     }
 
+    fn patience(&self, _: Duration) -> Duration {
+        Duration::from_secs(120)
+    }
+
     fn seed(&self) -> [u8; 32] {
         let draw = self.draws.fetch_add(1, Ordering::Relaxed);
         Digest::of([self.seed.to_le_bytes(), draw.to_le_bytes()].concat()).0

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
-use windlass_cluster::Task;
+use windlass_cluster::{Clock, Task};
 use windlass_model::PrimaryKey;
 
 /// How long a pass waits for a member, unless that is behind already.
@@ -21,6 +21,7 @@ pub(crate) struct LateWrites(Arc<Shared>);
 
 struct Shared {
     state: Mutex<State>,
+    patience: Duration,
     /// Has a key called again.
     wake: Wake,
 }
@@ -42,8 +43,9 @@ struct Behind {
 }
 
 impl LateWrites {
-    pub fn new(wake: impl Fn(PrimaryKey) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared { state: Mutex::default(), wake: Box::new(wake) }))
+    pub fn new(clock: &dyn Clock, wake: impl Fn(PrimaryKey) + Send + Sync + 'static) -> Self {
+        let patience = clock.patience(PATIENCE);
+        Self(Arc::new(Shared { state: Mutex::default(), patience, wake: Box::new(wake) }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -74,7 +76,7 @@ impl LateWrites {
         writes: impl Future<Output = Progress> + Send + 'static,
     ) -> Option<Progress> {
         let patience = match self.0.state.lock().members.get_mut(&member) {
-            None => PATIENCE,
+            None => self.0.patience,
             Some(behind) if behind.running.contains_key(&key) => return None,
             Some(behind) if behind.running.len() >= MAX_LATE => {
                 behind.waiting.insert(key);

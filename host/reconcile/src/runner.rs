@@ -306,7 +306,7 @@ impl Runner {
                 metrics: PluginMetrics::default(),
                 memory: PlanMemory::new(engine.memory.clone()),
                 gauges: Mutex::default(),
-                late_writes: LateWrites::new(move |key| {
+                late_writes: LateWrites::new(&*engine.clock, move |key| {
                     _ = driver.upgrade().map(|it| it.call_again(key))
                 }),
             });
