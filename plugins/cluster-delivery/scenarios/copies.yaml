@@ -84,3 +84,26 @@ steps:
         annotations:
           federation.kubernetes.io/deployment-preferences: '{"Clusters":{}}'
   expect: {in: {eu: {absent: [Deployment/web]}}}
+---
+version: 1
+name: a copy that was written through another name of the same cluster counts once
+members: {eu: null, alias: null}
+steps:
+- apply: [fixtures/web.yaml]
+  patch:
+    Deployment/web:
+      metadata:
+        annotations:
+          federation.kubernetes.io/deployment-preferences: '{"Clusters":{"eu":{"MinReplicas":3,"MaxReplicas":3},"alias":{"MinReplicas":3,"MaxReplicas":3}}}'
+- name: a scenario's members are apart, so this one is made to show what eu has
+  apply: [fixtures/web.yaml]
+  in:
+    eu: {patch: {Deployment/web: {status: {replicas: 3, readyReplicas: 3}}}}
+    alias:
+      patch:
+        Deployment/web:
+          metadata: {annotations: {windlass.dev/in-member: eu}}
+          status: {replicas: 3, readyReplicas: 3}
+  expect:
+    objects: {Deployment/web: {metadata: {labels: {n6s.io/ready-replicas: "3"}}}}
+    in: {alias: {objects: {Deployment/web: {}}}}

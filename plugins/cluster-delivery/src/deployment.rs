@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use windlass_sdk::{Metadata, StringMap, Value, resource};
 
-use crate::preferences::PREFERENCES;
+use crate::preferences::{PREFERENCES, Planned};
 
 pub const FEDERATED: &str = "n6s.io/federated";
 /// A label, as the hub's Deployment controller rewrites the status, and a change to an annotation
@@ -42,6 +42,12 @@ pub struct DeploymentStatus {
 }
 
 impl Deployment {
+    /// The replicas for which the plan has found no room.
+    pub fn unplaced(&self, planned: &Planned) -> u64 {
+        let placed = planned.values().copied().map(u64::from).sum();
+        self.spec["replicas"].as_u64().unwrap_or(1).saturating_sub(placed)
+    }
+
     /// Its pod template is the hub's to the letter, so a change of replicas restarts nothing.
     pub fn copy(&self, replicas: u32) -> Self {
         let metadata = Metadata {

@@ -6,13 +6,13 @@ mod preferences;
 mod site;
 
 use serde::Deserialize;
-use windlass_sdk::Access::{Create, Own, Patch, Read};
+use windlass_sdk::Access::{Create, Own, Patch};
 use windlass_sdk::Severity::Warning;
 use windlass_sdk::{Context, KindUse, Manifest, MemberState, Plugin, Result, export, json};
 
 use deployment::{Deployment, FEDERATED, READY_REPLICAS};
 use preferences::{PREFERENCES, Planned};
-use site::{Cluster, Namespace, Site};
+use site::{Namespace, Site};
 
 /// The plugin. It has no settings.
 #[derive(Deserialize)]
@@ -26,7 +26,6 @@ impl Plugin for ClusterDelivery {
         let federated = KindUse::of::<Deployment>(&[Patch]).selector(format!("{FEDERATED}=true"));
         Ok(Manifest::new("cluster-delivery", env!("CARGO_PKG_VERSION"))
             .primary_with(federated.fields(&["metadata.annotations", "spec"]))
-            .uses_with(KindUse::of::<Cluster>(&[Read]).fields(&["status.deployments"]))
             .member_uses::<Deployment>(&[Own])
             .member_uses_with(KindUse::of::<Namespace>(&[Create]).cross_namespace().fields(&[]))
             .independent_writes())
@@ -38,7 +37,7 @@ impl Plugin for ClusterDelivery {
         }
         let members = cx.members();
         let ready = members.iter().filter(|member| member.state == MemberState::Ready);
-        let sites = ready.map(|member| Site::of(cx, &member.name, &deployment));
+        let sites = ready.map(|member| Site::of(cx, member, &deployment));
         let sites = sites.collect::<Result<Vec<_>>>()?;
 
         match deployment.metadata.annotation(PREFERENCES).map(preferences::parse) {
@@ -70,12 +69,15 @@ impl Plugin for ClusterDelivery {
 
 fn deliver(cx: &Context, deployment: &Deployment, planned: &Planned, sites: &[Site]) -> Result {
     let shares: Vec<_> = sites.iter().map(|site| site.share(planned)).collect();
-    let mut missing_elsewhere = 0;
-    for (name, replicas) in planned {
-        if sites.iter().all(|site| site.name != name) {
-            let last_seen = site::last_seen_replicas(cx, name, deployment)?;
-            missing_elsewhere += u64::from(replicas.saturating_sub(last_seen));
-        }
+    // Nothing shows that replicas out of reach are ready: a Cluster's status counts Pending ones too.
+    let out_of_reach = planned.iter().filter(|(name, _)| sites.iter().all(|it| it.name != *name));
+    let mut missing_elsewhere = out_of_reach.map(|(_, &replicas)| u64::from(replicas)).sum();
+    // Only for a while, or a Deployment that lacks room would never yield any to another.
+    let unplaced = deployment.unplaced(planned);
+    let wait = sites.iter().filter_map(|site| site.awaits_plan_for(planned)).min();
+    if let Some(wait) = wait.filter(|_| unplaced > 0) {
+        missing_elsewhere += unplaced;
+        cx.requeue_after(wait);
     }
     for (site, replicas) in sites.iter().zip(handover::replicas(&shares, missing_elsewhere)) {
         if replicas > 0 {

@@ -1,11 +1,19 @@
 //! What one member has of a Deployment.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
-use windlass_sdk::{Context, Metadata, Result, resource};
+use windlass_sdk::{Context, Member, Metadata, Result, resource};
 
 use crate::deployment::Deployment;
 use crate::handover::Share;
 use crate::preferences::Planned;
+
+/// The host's note on a child, of the member's name through which it was written.
+const IN_MEMBER: &str = "windlass.dev/in-member";
+
+/// How long the other two plugins get to measure a member that is back, and to plan for it.
+const REPLANNING: Duration = Duration::from_secs(30);
 
 #[derive(Deserialize, Serialize)]
 pub struct Namespace {
@@ -13,43 +21,27 @@ pub struct Namespace {
 }
 resource!(Namespace, "v1", "Namespace", "namespaces", cluster_scoped);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Cluster {
-    metadata: Metadata,
-    status: ClusterStatus,
-}
-resource!(Cluster, "federation.n6s.io/v1beta1", "Cluster", "clusters", cluster_scoped);
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ClusterStatus {
-    deployments: Vec<Running>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Running {
-    namespace: String,
-    name: String,
-    replicas: u32,
-}
-
 /// A ready member.
 pub struct Site<'a> {
     pub name: &'a str,
+    ready_for: Duration,
     member: Context<'a>,
     copy: Option<Deployment>,
 }
 
 impl<'a> Site<'a> {
-    pub fn of(cx: &Context<'a>, name: &'a str, original: &Deployment) -> Result<Self> {
+    pub fn of(cx: &Context<'a>, member: &'a Member, original: &Deployment) -> Result<Self> {
+        let (name, ready_for) = (&member.name, cx.now().since(member.since));
         let member = cx.member(name)?;
         let is_the_copy = |Deployment { metadata, .. }: &Deployment| {
-            metadata.name == original.metadata.name && !metadata.is_terminating()
+            // A cluster with two names shows the copy under both, and it must count once.
+            let is_anothers = metadata.annotation(IN_MEMBER).is_some_and(|written_as| {
+                written_as != name && cx.members().iter().any(|it| it.name == written_as)
+            });
+            metadata.name == original.metadata.name && !metadata.is_terminating() && !is_anothers
         };
         let copy = member.owned()?.into_iter().find(is_the_copy);
-        Ok(Self { name, member, copy })
+        Ok(Self { name, ready_for, member, copy })
     }
 
     pub fn ready_replicas(&self) -> u32 {
@@ -69,6 +61,13 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// How much longer a plan that leaves out its serving replicas may date from its outage.
+    pub fn awaits_plan_for(&self, planned: &Planned) -> Option<Duration> {
+        let is_left_out = self.ready_replicas() > 0 && !planned.contains_key(self.name);
+        Some(REPLANNING.saturating_sub(self.ready_for))
+            .filter(|left| is_left_out && !left.is_zero())
+    }
+
     /// The namespace is made with `create`, so it is no child and is never deleted.
     pub fn apply(&self, copy: &Deployment) -> Result {
         let namespace = &copy.metadata.namespace;
@@ -78,12 +77,4 @@ impl<'a> Site<'a> {
         self.member.apply(copy);
         Ok(())
     }
-}
-
-/// The replicas in a member that is out of reach, as its Cluster last showed them; 0 if unknown.
-pub fn last_seen_replicas(cx: &Context, member: &str, original: &Deployment) -> Result<u32> {
-    let Metadata { namespace, name, .. } = &original.metadata;
-    let running = cx.get::<Cluster>(member)?.unwrap_or_default().status.deployments;
-    let running = running.iter().find(|it| it.namespace == *namespace && it.name == *name);
-    Ok(running.map_or(0, |running| running.replicas))
 }
