@@ -49,6 +49,10 @@ impl View for Resumed {
         self.0.members()
     }
 
+    fn members_gap(&self) -> Option<&str> {
+        self.0.members_gap()
+    }
+
     fn member(&self, name: &str) -> Option<Arc<dyn View>> {
         self.0.member(name)
     }
