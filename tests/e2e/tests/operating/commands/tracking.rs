@@ -84,14 +84,15 @@ fn why_and_remove_know_of_tracked_children_and_of_every_primary_and_finalizer() 
         .windlass(["remove", "copier"])
         .success()
         .says(&format!("finalizers {OWN} and windlass.dev/tracked-copier-"))
-        .says("are held by 2 objects")
+        .says("are held by 3 objects")
         .says("tracked children then stay");
     fixture
         .install
         .windlass(["remove", "copier", "--release-finalizers"])
         .success()
-        .says("from 2 objects")
+        .says("from 3 objects")
         .says("tracked children now stay");
+    fixture.puppets().wait_gone("old");
     fixture.puppets().delete("a");
     fixture.puppets().wait_gone("a");
     copies.get("a-copy");
