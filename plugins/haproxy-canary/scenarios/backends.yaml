@@ -65,7 +65,7 @@ steps:
       ConfigMap/k-config:
         data:
           haproxy.cfg:
-            $contains: ["bind :::8404 v4v6\n", "bind :::8080 v4v6\n"]
+            $contains: ["bind :::8404 v4v6\n", "bind :::8080 v4v6\n", "bind :::9101 v4v6\n"]
             $matches: |-
               balance roundrobin
                 server r0-a-0 \[fd00::2\]:8080 weight 250
@@ -140,7 +140,7 @@ steps:
       Kanary/k:
         status:
           endpointStatuses: [{ServiceName: b, Weight: 20, Ips: []}]
-          conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: "no ready endpoints: b"}]
+          conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: servicePort 9999 is no TCP port of Service b or of its pods}]
     events: {$unordered: [{regarding: Kanary/k, type: Warning, reason: BackendUnavailable}]}
 - patch:
     Kanary/k:
@@ -171,7 +171,7 @@ steps:
           - {ServiceName: b, Ips: {$length: 1}}
 ---
 version: 1
-name: a number picks the Service's TCP port, and the pods get their own
+name: a number picks the Service's TCP port, or else the pods'
 steps:
 - apply: [fixtures/two-routes.yaml]
   patch:
@@ -190,4 +190,34 @@ steps:
           endpointStatuses:
             $exact:
             - {ServiceName: a, Weight: 80, Ips: ["10.0.0.1:5302", "10.0.0.2:5302"]}
-            - {ServiceName: b, Weight: 20, Ips: []}
+            - {ServiceName: b, Weight: 20, Ips: ["10.0.1.1:8080"]}
+- name: the pods' port may be one that the Service names
+  patch:
+    Service/b: {spec: {ports: [{name: http, port: 80, targetPort: web}]}}
+  expect: {writes: []}
+- name: the Service's port wins
+  patch:
+    Service/b: {spec: {ports: [{name: http, port: 80, targetPort: 8080}, {name: admin, port: 8080, targetPort: 9090}]}}
+    EndpointSlice/b: {ports: [{name: http, port: 8080}, {name: admin, port: 9090}]}
+  expect:
+    objects:
+      Kanary/k: {status: {endpointStatuses: [{ServiceName: b, Ips: ["10.0.1.1:9090"]}]}}
+- name: with no pod, the port is not blamed
+  patch:
+    Service/b: {spec: {ports: [{name: http, port: 80, targetPort: 8080}]}}
+  delete: EndpointSlice/b
+  expect:
+    objects:
+      Kanary/k: {status: {conditions: [{type: Ready, message: "no ready endpoints: b"}]}}
+---
+version: 1
+name: a mistyped port that would leave no server is named, and the config stays
+steps:
+- apply: [fixtures/two-routes.yaml]
+- patch:
+    Kanary/k: {spec: {routes: [{weight: 100, backend: {serviceName: a, servicePort: htpp}}]}}
+  expect:
+    writes: [status Kanary/k]
+    objects:
+      ConfigMap/k-config: {data: {haproxy.cfg: {$contains: r0-a-0}}}
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: 'servicePort "htpp" names no TCP port of Service a'}]}}

@@ -47,7 +47,7 @@ steps:
         metadata: {labels: {app: other}}
         spec: {containers: [{name: other, image: "nginx:1.27"}]}
   expect:
-    writes: [create ConfigMap/simple-kanary-rule-config, status Kanary/simple-kanary-rule]
+    writes: [create ConfigMap/simple-kanary-rule-config, create Service/myapp, status Kanary/simple-kanary-rule]
     objects:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: NameConflict, message: {$contains: simple-kanary-rule-haproxy}}]}}
     failing: [Kanary/simple-kanary-rule]
@@ -59,7 +59,7 @@ steps:
 - delete: Deployment/simple-kanary-rule-haproxy
   advance: 10m
   expect:
-    writes: [create Deployment/simple-kanary-rule-haproxy, create Service/myapp, status Kanary/simple-kanary-rule]
+    writes: [create Deployment/simple-kanary-rule-haproxy, status Kanary/simple-kanary-rule]
     objects:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: ProxyNotReady}]}}
 ---
@@ -79,7 +79,7 @@ steps:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: ProxyNotReady}]}}
 ---
 version: 1
-name: the ConfigMap and Service that an earlier controller left are taken over
+name: the original controller's proxy is taken over in place, its Service before its pods
 steps:
 - apply:
   - fixtures/two-routes.yaml
@@ -95,8 +95,33 @@ steps:
       name: app
       ownerReferences: [{apiVersion: kanary.k8s.io/v1, kind: Kanary, name: k, controller: true}]
     spec: {selector: {proxy: k-haproxy}, ports: [{port: 80, targetPort: 80}]}
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: k-haproxy
+      ownerReferences: [{apiVersion: kanary.k8s.io/v1, kind: Kanary, name: k, controller: true}]
+    spec:
+      selector: {matchLabels: {proxy: k-haproxy}}
+      template:
+        metadata: {labels: {proxy: k-haproxy}}
+        spec:
+          volumes: [{name: ha-cfg, configMap: {name: k-config}}]
+          containers:
+          - name: haproxy
+            image: old-haproxy
+            ports: [{name: http, containerPort: 80}, {name: monitor, containerPort: 9000}]
+            volumeMounts: [{name: ha-cfg, mountPath: /usr/local/etc/haproxy, readOnly: true}]
+          - {name: metrics-sidecar, image: old-exporter, ports: [{name: metrics, containerPort: 9101}]}
   expect:
+    writes: [update ConfigMap/k-config, update Service/app, update Deployment/k-haproxy, status Kanary/k]
     objects:
+      Deployment/k-haproxy:
+        spec:
+          template:
+            spec:
+              containers:
+                $unordered:
+                - {name: haproxy, image: "haproxy:3.2", ports: {$unordered: [{name: http, containerPort: 8080}, {name: metrics}]}}
       ConfigMap/k-config: {data: {haproxy.cfg: {$contains: r0-a-0}}}
-      Service/app: {spec: {ports: {$unordered: [{port: 80, targetPort: 8080}]}}}
+      Service/app: {spec: {ports: {$unordered: [{port: 80, targetPort: http}]}}}
       Kanary/k: {status: {conditions: [{type: Ready, reason: ProxyNotReady}]}}

@@ -3,7 +3,7 @@ name: a Kanary gets a proxy, and is Synced once the proxy runs
 steps:
 - apply: [fixtures/myapp.yaml]
   expect:
-    writes: [create ConfigMap/simple-kanary-rule-config, create Deployment/simple-kanary-rule-haproxy, create Service/myapp, status Kanary/simple-kanary-rule]
+    writes: [create ConfigMap/simple-kanary-rule-config, create Service/myapp, create Deployment/simple-kanary-rule-haproxy, status Kanary/simple-kanary-rule]
     events: []
     objects:
       ConfigMap/simple-kanary-rule-config:
@@ -17,6 +17,7 @@ steps:
               defaults
                 mode tcp
                 retries 5
+                option redispatch 1
                 timeout connect 5s
                 timeout client 10s
                 timeout server 10s
@@ -24,11 +25,16 @@ steps:
                 mode http
                 bind :8404
                 monitor-uri /healthz
+              frontend metrics
+                mode http
+                bind :9101
+                http-request use-service prometheus-exporter if { path /metrics }
               frontend in
                 bind :8080
                 log global
                 option tcplog
                 option dontlognull
+                option contstats
                 default_backend kanary
               backend kanary
                 balance roundrobin
@@ -41,13 +47,15 @@ steps:
           template:
             metadata:
               labels: {proxy: simple-kanary-rule-haproxy}
-              annotations: {kanary.k8s.io/config-hash: e92c8b08e38d8d29664998a81d9a827a214eae3f5aef006f60091170610d45b1}
+              annotations: {kanary.k8s.io/config-hash: 2c31f0cf5fb88c814eb3552401161c074f56024c02e88fd99fd8b09122f80622}
             spec:
               volumes: [{name: ha-cfg, configMap: {name: simple-kanary-rule-config}}]
+              terminationGracePeriodSeconds: 3605
               containers:
               - name: haproxy
                 image: haproxy:3.2
-                ports: [{name: http, containerPort: 8080}]
+                ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9101}]
+                lifecycle: {preStop: {sleep: {seconds: 5}}}
                 volumeMounts: [{name: ha-cfg, mountPath: /usr/local/etc/haproxy, readOnly: true}]
                 readinessProbe: {httpGet: {path: /healthz, port: 8404}}
       Service/myapp:
@@ -55,7 +63,7 @@ steps:
         spec:
           type: ClusterIP
           selector: {proxy: simple-kanary-rule-haproxy}
-          ports: [{protocol: TCP, port: 80, targetPort: 8080}]
+          ports: [{protocol: TCP, port: 80, targetPort: http}]
       Kanary/simple-kanary-rule:
         status:
           observedGeneration: 1
@@ -186,3 +194,18 @@ steps:
     writes: [update ConfigMap/k-config]
     objects:
       ConfigMap/k-config: {data: {haproxy.cfg: {$same: config}}}
+---
+version: 1
+name: the exporter can be turned off, and the time to drain can be set
+steps:
+- apply: [fixtures/two-routes.yaml]
+- settings: {metrics: false, drainSeconds: 0}
+  expect:
+    writes: [update ConfigMap/k-config, update Deployment/k-haproxy]
+    objects:
+      ConfigMap/k-config: {data: {haproxy.cfg: {$contains: "/healthz\nfrontend in\n"}}}
+      Deployment/k-haproxy:
+        spec: {template: {spec: {terminationGracePeriodSeconds: 5, containers: [{ports: {$length: 1}}]}}}
+- settings: {drainSeconds: -1}
+  expect:
+    rejected: {$contains: drainSeconds}

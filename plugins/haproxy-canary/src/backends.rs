@@ -22,6 +22,8 @@ pub struct Backend<'a> {
     pub ipv6: bool,
     /// In numeric order, so that the same pods always give the same config.
     pub addresses: BTreeSet<SocketAddr>,
+    /// The route's port, if its Service exists, and neither that nor its pods have the port.
+    pub missing_port: Option<&'a IntOrString>,
 }
 
 /// The backend of each route, or none once they pass [`MAX_SERVERS`]. Stopping there bounds the
@@ -42,23 +44,46 @@ pub fn find_all<'a>(cx: &Context, routes: &[Route<'a>]) -> Result<Option<Vec<Bac
 impl<'a> Backend<'a> {
     /// Without the Service, or the port on it, the backend is empty rather than an error.
     fn find(cx: &Context, route: &Route<'a>) -> Result<Self> {
-        let service = cx.get::<Service>(route.service)?.unwrap_or_default();
-        let mut addresses = BTreeSet::new();
-        if let Some(port) = service.port(route.port) {
-            let slices = Query::within(cx.namespace()).label(SERVICE_NAME_LABEL, route.service);
-            for slice in cx.find::<EndpointSlice>(&slices)? {
-                // One family only, so that a dual-stack pod counts once.
-                if slice.address_type == service.family() {
-                    addresses.extend(slice.ready_addresses(&port.name));
-                }
+        let Route { service: name, port: wanted, percent } = *route;
+        let addresses = BTreeSet::new();
+        let mut backend =
+            Self { service: name, percent, ipv6: false, addresses, missing_port: None };
+        let Some(service) = cx.get::<Service>(name)? else {
+            return Ok(backend);
+        };
+        backend.ipv6 = service.family() == IPV6;
+
+        let of_service = service.port(wanted);
+        // The original controller read a number as the pod's port.
+        let leads_to_pods = |port: &Port| match of_service {
+            Some(of_service) => port.name == of_service.name,
+            None => port.has_number(wanted),
+        };
+        let mut exists = of_service.is_some() || service.targets(wanted);
+        let slices = Query::within(cx.namespace()).label(SERVICE_NAME_LABEL, name);
+        for slice in cx.find::<EndpointSlice>(&slices)? {
+            // One family only, so that a dual-stack pod counts once.
+            if slice.address_type == service.family()
+                && let Some(port) = tcp(&slice.ports).find(|port| leads_to_pods(port))
+            {
+                exists = true;
+                backend.addresses.extend(slice.ready_addresses(port));
             }
         }
-        let ipv6 = service.family() == IPV6;
-        Ok(Self { service: route.service, percent: route.percent, ipv6, addresses })
+        backend.missing_port = (!exists).then_some(wanted);
+        Ok(backend)
+    }
+
+    pub fn serves(&self) -> bool {
+        self.percent > 0 && !self.addresses.is_empty()
     }
 
     pub fn is_unavailable(&self) -> bool {
         self.percent > 0 && self.addresses.is_empty()
+    }
+
+    pub fn lacks_port(&self) -> bool {
+        self.percent > 0 && self.missing_port.is_some()
     }
 }
 
@@ -83,25 +108,35 @@ impl Service {
     }
 
     fn port(&self, wanted: &IntOrString) -> Option<&Port> {
-        self.spec.ports.iter().filter(|port| port.is_tcp()).find(|port| match wanted {
-            IntOrString::Int(number) => port.port == Some(*number),
+        tcp(&self.spec.ports).find(|port| match wanted {
+            IntOrString::Int(_) => port.has_number(wanted),
             IntOrString::String(name) => port.name == *name,
         })
+    }
+
+    fn targets(&self, wanted: &IntOrString) -> bool {
+        matches!(wanted, IntOrString::Int(_))
+            && tcp(&self.spec.ports).any(|port| port.target_port.as_ref() == Some(wanted))
     }
 }
 
 /// Of a Service or of a slice. The name is what ties the two together.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Port {
     name: String,
     port: Option<i64>,
     protocol: Option<String>,
+    target_port: Option<IntOrString>,
+}
+
+fn tcp(ports: &[Port]) -> impl Iterator<Item = &Port> {
+    ports.iter().filter(|port| port.protocol.as_ref().is_none_or(|protocol| protocol == "TCP"))
 }
 
 impl Port {
-    fn is_tcp(&self) -> bool {
-        self.protocol.as_ref().is_none_or(|protocol| protocol == "TCP")
+    fn has_number(&self, wanted: &IntOrString) -> bool {
+        matches!(wanted, IntOrString::Int(number) if self.port == Some(*number))
     }
 
     fn number(&self) -> Option<NonZeroU16> {
@@ -133,9 +168,8 @@ struct EndpointConditions {
 }
 
 impl EndpointSlice {
-    fn ready_addresses(&self, port_name: &str) -> Vec<SocketAddr> {
-        let port = self.ports.iter().find(|port| port.is_tcp() && port.name == port_name);
-        let Some(port) = port.and_then(Port::number) else {
+    fn ready_addresses(&self, port: &Port) -> Vec<SocketAddr> {
+        let Some(port) = port.number() else {
             return Vec::new();
         };
         self.endpoints

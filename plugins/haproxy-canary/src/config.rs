@@ -7,6 +7,8 @@ use crate::weights::{Share, server_weights};
 
 pub const TRAFFIC_PORT: u16 = 8080;
 pub const HEALTH_PORT: u16 = 8404;
+/// Where the original controller's pods had their exporter.
+pub const METRICS_PORT: u16 = 9101;
 pub const HEALTH_PATH: &str = "/healthz";
 
 /// The most that HAProxy's `roundrobin` handles in one backend.
@@ -19,10 +21,11 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn render(backends: &[Backend]) -> Self {
+    pub fn render(backends: &[Backend], metrics: bool) -> Self {
         let ipv6 = backends.iter().any(|backend| backend.ipv6);
         let bind = |port| if ipv6 { format!(":::{port} v4v6") } else { format!(":{port}") };
         let (health, traffic, servers) = (bind(HEALTH_PORT), bind(TRAFFIC_PORT), servers(backends));
+        let metrics = if metrics { exporter(&bind(METRICS_PORT)) } else { String::new() };
         let text = format!(
             "\
 global
@@ -31,6 +34,7 @@ global
 defaults
   mode tcp
   retries 5
+  option redispatch 1
   timeout connect 5s
   timeout client 10s
   timeout server 10s
@@ -38,11 +42,12 @@ frontend health
   mode http
   bind {health}
   monitor-uri {HEALTH_PATH}
-frontend in
+{metrics}frontend in
   bind {traffic}
   log global
   option tcplog
   option dontlognull
+  option contstats
   default_backend kanary
 backend kanary
   balance roundrobin
@@ -51,6 +56,17 @@ backend kanary
         let hash = Sha256::digest(&text).iter().map(|byte| format!("{byte:02x}")).collect();
         Self { text, hash }
     }
+}
+
+fn exporter(bind: &str) -> String {
+    format!(
+        "\
+frontend metrics
+  mode http
+  bind {bind}
+  http-request use-service prometheus-exporter if {{ path /metrics }}
+"
+    )
 }
 
 fn servers(backends: &[Backend]) -> String {

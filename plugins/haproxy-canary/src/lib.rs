@@ -4,43 +4,26 @@ mod backends;
 mod config;
 mod kanary;
 mod proxy;
+mod settings;
 mod spec;
 mod status;
 mod weights;
 
-use serde::Deserialize;
 use windlass_sdk::Access::{Own, Read, Status};
-use windlass_sdk::{
-    Claim, Context, Error, Manifest, Plugin, Resource, Result, WriteFailure, export,
-};
+use windlass_sdk::{Claim, Context, Manifest, Plugin, Resource, Result, WriteFailure, export};
 
-use backends::{EndpointSlice, Service};
+use backends::{Backend, EndpointSlice, Service};
 use config::{Config, MAX_SERVERS};
 use kanary::{Kanary, KanaryStatus};
 use proxy::{ConfigMap, Deployment, Proxy};
+pub use settings::HaproxyCanary;
 use status::{Reason, Verdict};
-
-/// The plugin and its settings.
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HaproxyCanary {
-    /// The proxy's container image.
-    image: String,
-}
-
-impl Default for HaproxyCanary {
-    fn default() -> Self {
-        Self { image: "haproxy:3.2".into() }
-    }
-}
 
 impl Plugin for HaproxyCanary {
     type Primary = Kanary;
 
     fn manifest(&self) -> Result<Manifest> {
-        if self.image.is_empty() || self.image.contains(char::is_whitespace) {
-            return Err(Error::permanent("image must name a container image, such as haproxy:3.2"));
-        }
+        self.check()?;
         Ok(Manifest::new("haproxy-canary", env!("CARGO_PKG_VERSION"))
             .primary::<Kanary>(&[Status])
             .uses::<ConfigMap>(&[Own])
@@ -85,11 +68,16 @@ impl HaproxyCanary {
                 format!("spec.routes lead to more than HAProxy's {MAX_SERVERS} addresses");
             return stop(Reason::TooManyEndpoints.because(message));
         };
+        // A mistyped port must not replace a working config with one that has no server.
+        if backends.iter().any(Backend::lacks_port) && !backends.iter().any(Backend::serves) {
+            return stop(Verdict::of_proxy(&backends, false));
+        }
 
-        let proxy = Proxy::new(kanary, Config::render(&backends));
+        let proxy = Proxy::new(kanary, Config::render(&backends, self.metrics));
         cx.apply(&proxy.config_map());
-        cx.apply(&proxy.deployment(&self.image));
+        // Before the pods change, so that it reaches the old ones and the new by their port's name.
         cx.apply(&proxy.service());
+        cx.apply(&proxy.deployment(self));
         // Last, so that an earlier destination goes only once the new one exists.
         cx.prune();
 

@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 use windlass_sdk::{Context, Metadata, Result, StringMap, Value, json, resource};
 
-use crate::config::{Config, HEALTH_PATH, HEALTH_PORT, TRAFFIC_PORT};
+use crate::config::{Config, HEALTH_PATH, HEALTH_PORT, METRICS_PORT, TRAFFIC_PORT};
 use crate::kanary::{DestinationStatus, Kanary};
+use crate::settings::HaproxyCanary;
 
 pub const PROXY_SUFFIX: &str = "-haproxy";
 const PROXY_LABEL: &str = "proxy";
 const HASH_ANNOTATION: &str = "kanary.k8s.io/config-hash";
+const TRAFFIC_PORT_NAME: &str = "http";
+/// Nodes send a terminating pod new connections until they have seen it leave its Service.
+const LEAVE_SERVICE_SECONDS: u64 = 5;
 
 pub struct Proxy<'a> {
     namespace: &'a str,
@@ -43,14 +47,20 @@ impl<'a> Proxy<'a> {
     }
 
     /// It leaves `replicas` out, so that a person or an autoscaler can set it.
-    pub fn deployment(&self, image: &str) -> Deployment {
+    pub fn deployment(&self, settings: &HaproxyCanary) -> Deployment {
+        let mut ports = vec![json!({"name": TRAFFIC_PORT_NAME, "containerPort": TRAFFIC_PORT})];
+        if settings.metrics {
+            ports.push(json!({"name": "metrics", "containerPort": METRICS_PORT}));
+        }
         let container = json!({
             "name": "haproxy",
-            "image": image,
-            "ports": [{"name": "http", "containerPort": TRAFFIC_PORT}],
+            "image": settings.image,
+            "ports": ports,
             "volumeMounts": [{"name": "ha-cfg", "mountPath": "/usr/local/etc/haproxy", "readOnly": true}],
             "readinessProbe": {"httpGet": {"path": HEALTH_PATH, "port": HEALTH_PORT}},
+            "lifecycle": {"preStop": {"sleep": {"seconds": LEAVE_SERVICE_SECONDS}}},
         });
+        let grace_seconds = LEAVE_SERVICE_SECONDS + u64::from(settings.drain_seconds);
         let spec = json!({
             "selector": {"matchLabels": self.pod_labels()},
             "template": {
@@ -60,6 +70,7 @@ impl<'a> Proxy<'a> {
                 },
                 "spec": {
                     "containers": [container],
+                    "terminationGracePeriodSeconds": grace_seconds,
                     "volumes": [{"name": "ha-cfg", "configMap": {"name": self.names.config_name}}],
                 },
             },
@@ -73,7 +84,7 @@ impl<'a> Proxy<'a> {
             spec: json!({
                 "type": "ClusterIP",
                 "selector": self.pod_labels(),
-                "ports": [{"protocol": "TCP", "port": 80, "targetPort": TRAFFIC_PORT}],
+                "ports": [{"protocol": "TCP", "port": 80, "targetPort": TRAFFIC_PORT_NAME}],
             }),
         }
     }

@@ -1,6 +1,6 @@
 //! What a Kanary's status and events say.
 
-use windlass_sdk::{Condition, Context, Severity, WriteFailure};
+use windlass_sdk::{Condition, Context, IntOrString, Severity, WriteFailure};
 
 use crate::backends::Backend;
 use crate::kanary::{EndpointStatus, Kanary, KanaryStatus};
@@ -38,11 +38,23 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of_proxy(backends: &[Backend], rolled_out: bool) -> Self {
-        let unavailable = backends.iter().filter(|backend| backend.is_unavailable());
-        let unavailable: Vec<_> = unavailable.map(|backend| backend.service).collect();
-        if !unavailable.is_empty() {
-            let services = unavailable.join(", ");
-            Reason::BackendUnavailable.because(format!("no ready endpoints: {services}"))
+        let (mut faults, mut without_pods) = (Vec::new(), Vec::new());
+        for backend in backends.iter().filter(|backend| backend.is_unavailable()) {
+            let service = backend.service;
+            match backend.missing_port {
+                Some(IntOrString::Int(port)) => faults.push(format!(
+                    "servicePort {port} is no TCP port of Service {service} or of its pods"
+                )),
+                Some(IntOrString::String(port)) => faults
+                    .push(format!("servicePort {port:?} names no TCP port of Service {service}")),
+                None => without_pods.push(service),
+            }
+        }
+        if !without_pods.is_empty() {
+            faults.push(format!("no ready endpoints: {}", without_pods.join(", ")));
+        }
+        if !faults.is_empty() {
+            Reason::BackendUnavailable.because(faults.join("; "))
         } else if !rolled_out {
             Reason::ProxyNotReady.because("")
         } else {

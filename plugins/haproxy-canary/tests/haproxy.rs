@@ -211,14 +211,17 @@ fn exchange(address: SocketAddr, request: &[u8]) -> std::io::Result<Vec<u8>> {
 struct Proxy {
     process: Child,
     traffic: SocketAddr,
+    metrics: SocketAddr,
 }
 
 impl Proxy {
-    /// Runs the config with its two `bind` lines moved to free ports on loopback.
+    /// Runs the config with its `bind` lines moved to free ports on loopback.
     fn start(config: &str) -> Self {
-        let [health, traffic] = [listen(), listen()].map(|free| free.local_addr().unwrap());
+        let [health, traffic, metrics] =
+            [listen(), listen(), listen()].map(|free| free.local_addr().unwrap());
         let config = config
             .replace("  bind :8404\n", &format!("  bind {health}\n"))
+            .replace("  bind :9101\n", &format!("  bind {metrics}\n"))
             .replace("  bind :8080\n", &format!("  bind {traffic}\n"));
         let mut binds = config.lines().filter(|line| line.contains("bind "));
         assert!(binds.all(|line| line.starts_with("  bind 127.0.0.1:")), "{config}");
@@ -226,7 +229,7 @@ impl Proxy {
         let file = file_with(&config);
         let mut command = Command::new(&*HAPROXY);
         let process = command.args(["-db", "-f"]).arg(file.path()).stdout(Stdio::null()).spawn();
-        let mut proxy = Self { process: process.unwrap(), traffic };
+        let mut proxy = Self { process: process.unwrap(), traffic, metrics };
 
         let deadline = Instant::now() + PATIENCE;
         let probe = || exchange(health, b"GET /healthz HTTP/1.0\r\n\r\n");
@@ -271,4 +274,57 @@ fn a_thousand_connections_split_within_one_point_of_the_percentages() {
             );
         }
     }
+}
+
+fn start_proxy_to(pods: Vec<SocketAddr>) -> Proxy {
+    Proxy::start(&config(&[Route { service: "web".into(), percent: 100, pods }]))
+}
+
+#[test]
+fn a_ready_pod_that_refuses_connections_fails_none() {
+    // The local end of a connection keeps its port from other tests, and does not listen.
+    let listener = listen();
+    let held = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let proxy = start_proxy_to(vec![held.local_addr().unwrap(), start_pod(7)]);
+    for _ in 0..20 {
+        assert_eq!(exchange(proxy.traffic, b"").unwrap(), [7]);
+    }
+}
+
+#[test]
+fn the_exporter_counts_the_connections_of_each_server() {
+    let proxy = start_proxy_to(vec![start_pod(0)]);
+    for _ in 0..3 {
+        exchange(proxy.traffic, b"").unwrap();
+    }
+    let page = exchange(proxy.metrics, b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    let page = String::from_utf8(page).unwrap();
+    let sample = r#"haproxy_server_sessions_total{proxy="kanary",server="r0-web-0"} 3"#;
+    assert!(page.lines().any(|line| line == sample), "{page}");
+}
+
+/// SIGUSR1 is the stop signal of HAProxy's image.
+#[test]
+fn a_proxy_that_is_told_to_stop_serves_its_open_connections_to_their_end() {
+    let pod = listen();
+    let mut proxy = start_proxy_to(vec![pod.local_addr().unwrap()]);
+    let mut client = TcpStream::connect(proxy.traffic).unwrap();
+    client.set_read_timeout(Some(PATIENCE)).unwrap();
+    let (mut server, _) = pod.accept().unwrap();
+
+    let signal = format!("kill -USR1 {}", proxy.process.id());
+    assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    let deadline = Instant::now() + PATIENCE;
+    while TcpStream::connect(proxy.metrics).is_ok() {
+        assert!(Instant::now() < deadline, "HAProxy still takes connections");
+        thread::sleep(Duration::from_millis(20));
+    }
+
+    server.write_all(b"late").unwrap();
+    drop(server);
+    let mut reply = String::new();
+    client.read_to_string(&mut reply).unwrap();
+    assert_eq!(reply, "late");
+    drop(client);
+    assert!(proxy.process.wait().unwrap().success());
 }
