@@ -46,7 +46,7 @@ spec:
                 items: {type: string}
               containers:
                 type: array
-                description: What to run. A command, args, env, envFrom or volumeMounts is reported as InvalidSpec.
+                description: What to run. Its command, args, env and workingDir work as in a pod. A valueFrom, envFrom or volumeMounts is reported as InvalidSpec.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true

@@ -35,6 +35,13 @@ spec:
               availabilityDomain: {type: string, description: The Subnet's availability domain.}
               image: {type: string, description: The name of an image that the Compartment offers.}
               shape: {type: string, description: A shape that the Compartment offers.}
+              shapeConfig:
+                type: object
+                description: The size of a machine of a flexible shape.
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  ocpus: {type: number, description: Its OCPUs.}
+                  memoryInGBs: {type: number, description: Its memory.}
               metadata:
                 type: object
                 description: Instance metadata, such as user_data (the boot script, in base64) and ssh_authorized_keys.

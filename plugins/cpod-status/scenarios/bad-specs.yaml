@@ -25,11 +25,11 @@ steps:
     Cpod/demo:
       spec:
         containers:
-        - {name: web, image: nginx, env: [{name: MODE, value: test}]}
+        - {name: web, image: nginx, env: [{name: MODE, valueFrom: {secretKeyRef: {name: s, key: k}}}]}
   expect:
     writes: [status Cpod/demo]
     objects:
-      Cpod/demo: {status: {state: Error, message: {$contains: "spec.containers[0].env"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+      Cpod/demo: {status: {state: Error, message: {$contains: "spec.containers[0].env[0].valueFrom"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
 - patch:
     Cpod/demo:
       spec:
@@ -118,11 +118,31 @@ name: nothing that the machine would have to drop is accepted
 steps:
 - apply: [fixtures/base.yaml]
   patch:
-    Cpod/demo: {spec: {containers: [{name: web, image: nginx, args: [-v]}]}}
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, args: [-p, 80]}]}}
   expect:
     writes: [status Cpod/demo]
     objects:
-      Cpod/demo: {status: {message: {$contains: "[0].args"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+      Cpod/demo: {status: {message: {$contains: "[0].args[1] must be a string"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, env: [{name: A=B}]}]}}
+  expect:
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].env[0].name"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, env: [{name: PORT, value: 80}]}]}}
+  expect:
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].env[0].value must be a string"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, command: [""]}]}}
+  expect:
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].command[0]"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
+- patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, workingDir: app}]}}
+  expect:
+    objects:
+      Cpod/demo: {status: {message: {$contains: "[0].workingDir"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
 - patch:
     Cpod/demo: {spec: {containers: [{name: web, image: nginx, envFrom: [{secretRef: {name: s}}]}]}}
   expect:

@@ -1,7 +1,7 @@
 //! The kinds that another controller turns into cloud resources.
 
 use serde::{Deserialize, Serialize};
-use windlass_sdk::{Metadata, StringMap, resource};
+use windlass_sdk::{Metadata, StringMap, Value, resource};
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -21,6 +21,8 @@ pub struct InstanceSpec {
     pub availability_domain: String,
     pub image: String,
     pub shape: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub shape_config: Value,
     pub metadata: BootData,
 }
 

@@ -38,6 +38,7 @@ pub struct ContainerSpec {
     pub command: Value,
     pub args: Value,
     pub env: Value,
+    pub working_dir: Value,
     pub env_from: Value,
     pub volume_mounts: Value,
 }

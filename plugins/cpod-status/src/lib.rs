@@ -5,6 +5,7 @@ mod boot_script;
 mod cloud;
 mod cpod;
 mod machine;
+mod process;
 mod quantity;
 mod shapes;
 mod spec;
@@ -16,6 +17,7 @@ use windlass_sdk::{Claim, Context, Error, Manifest, Plugin, Result, WriteFailure
 
 use cloud::{Compartment, Instance, Subnet};
 use cpod::Cpod;
+use shapes::Shape;
 use status::{Progress, Report};
 
 const FINALIZER: &str = "cloud.k8s.io";
@@ -26,11 +28,13 @@ const FINALIZER: &str = "cloud.k8s.io";
 pub struct CpodStatus {
     /// Part of the machine image's name, in lower case.
     image_match: String,
+    /// The shapes to choose from, in order of preference.
+    shapes: Vec<Shape>,
 }
 
 impl Default for CpodStatus {
     fn default() -> Self {
-        Self { image_match: "oracle-linux-7.5-2018.05.09-1".into() }
+        Self { image_match: "oracle-linux-7.5-2018.05.09-1".into(), shapes: shapes::defaults() }
     }
 }
 
@@ -43,6 +47,7 @@ impl Plugin for CpodStatus {
                 "imageMatch must be in lower case, or it matches no image",
             ));
         }
+        shapes::check(&self.shapes).map_err(Error::permanent)?;
         Ok(Manifest::new("cpod-status", env!("CARGO_PKG_VERSION"))
             .primary::<Cpod>(&[Status])
             .uses::<Instance>(&[Read, Own])
@@ -68,7 +73,7 @@ impl Plugin for CpodStatus {
             Claim::Free => Report::of(self.create_instance(cx, &cpod)?).set(cx, &cpod),
             Claim::Owned(instance) => {
                 // A live machine never takes a new script, shape or image, so none is sent.
-                let drifted = machine::has_drifted(&cpod, &instance);
+                let drifted = machine::has_drifted(&cpod, &instance, &self.shapes);
                 let progress = machine::progress(&instance);
                 Report { progress, instance: Some(&instance), drifted }.set(cx, &cpod);
             }
@@ -108,7 +113,7 @@ impl CpodStatus {
                 "Compartment {namespace} has no image for the setting imageMatch, {wanted:?}"
             )));
         };
-        let Some(shape) = shapes::smallest(&offer.shapes, workload.demand) else {
+        let Some(size) = shapes::choose(&self.shapes, &offer.shapes, workload.demand) else {
             let demand = workload.demand;
             return Ok(Progress::NoShape(format!(
                 "Compartment {namespace} has no shape for the containers' resources.limits, {demand}"
@@ -118,7 +123,7 @@ impl CpodStatus {
         let Some(domain) = subnet.availability_domain() else {
             return Ok(Progress::WaitingForSubnet);
         };
-        cx.apply(&machine::instance(cpod, &workload, domain, image, shape));
+        cx.apply(&machine::instance(cpod, workload, domain, image, size));
         Ok(Progress::WaitingForInstance)
     }
 }

@@ -1,21 +1,20 @@
 //! A Cpod's Instance: what to ask for, how far it has come, and whether it still fits the spec.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use windlass_sdk::Metadata;
 
-use crate::cloud::{BootData, Instance, InstanceSpec};
+use crate::cloud::{Instance, InstanceSpec};
 use crate::cpod::Cpod;
+use crate::shapes::{self, Shape, Size};
 use crate::spec::{self, Workload};
 use crate::status::Progress;
-use crate::{boot_script, shapes};
 
 /// A finalizer here would stop the controller of Instances from taking its own.
 pub fn instance(
     cpod: &Cpod,
-    workload: &Workload,
+    workload: Workload,
     domain: &str,
     image: &str,
-    shape: &str,
+    size: Size,
 ) -> Instance {
     let Metadata { name, namespace, .. } = &cpod.metadata;
     Instance {
@@ -25,27 +24,22 @@ pub fn instance(
             subnet_ref: workload.subnet.into(),
             availability_domain: domain.into(),
             image: image.into(),
-            shape: shape.into(),
-            metadata: boot_data(workload),
+            shape: size.shape,
+            shape_config: size.config,
+            metadata: workload.boot_data,
         },
         ..Instance::default()
     }
 }
 
-fn boot_data(workload: &Workload) -> BootData {
-    BootData {
-        user_data: BASE64_STANDARD.encode(boot_script::render(&workload.containers)),
-        ssh_authorized_keys: workload.ssh_keys.join("\n"),
-    }
-}
-
-pub fn has_drifted(cpod: &Cpod, instance: &Instance) -> bool {
+pub fn has_drifted(cpod: &Cpod, instance: &Instance, shapes: &[Shape]) -> bool {
     let Ok(workload) = spec::validate(cpod) else {
         return true;
     };
-    instance.spec.subnet_ref != workload.subnet
-        || instance.spec.metadata != boot_data(&workload)
-        || shapes::is_too_small(&instance.spec.shape, workload.demand)
+    let InstanceSpec { subnet_ref, metadata, shape, shape_config, .. } = &instance.spec;
+    subnet_ref != workload.subnet
+        || *metadata != workload.boot_data
+        || shapes::falls_short(shapes, shape, shape_config, workload.demand)
 }
 
 pub fn progress(instance: &Instance) -> Progress {

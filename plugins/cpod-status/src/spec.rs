@@ -4,10 +4,14 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use windlass_sdk::Value;
 use windlass_sdk::validate::is_dns_label;
 
+use crate::boot_script;
+use crate::cloud::BootData;
 use crate::cpod::{ContainerSpec, Cpod, PortSpec};
+use crate::process::{MAX_METADATA_BYTES, Process};
 use crate::quantity::{self, Unit};
 use crate::shapes::Demand;
 
@@ -19,8 +23,7 @@ const DNS_LABEL: &str = "up to 63 of a-z, 0-9 and -, with no - at either end";
 /// A valid spec, with its defaults filled in.
 pub struct Workload<'a> {
     pub subnet: &'a str,
-    pub ssh_keys: &'a [String],
-    pub containers: Vec<Container<'a>>,
+    pub boot_data: BootData,
     pub demand: Demand,
 }
 
@@ -28,6 +31,7 @@ pub struct Container<'a> {
     pub name: &'a str,
     pub image: &'a str,
     pub ports: Vec<Port>,
+    pub process: Process,
 }
 
 pub struct Port {
@@ -61,14 +65,26 @@ pub fn validate(cpod: &Cpod) -> Result<Workload<'_>, String> {
         containers.push(container(spec, &mut taken).map_err(at)?);
         demand = demand.plus(limits(spec).map_err(at)?);
     }
-    Ok(Workload { subnet, ssh_keys: &spec.ssh_keys, containers, demand })
+    let boot_data = BootData {
+        user_data: BASE64_STANDARD.encode(boot_script::render(&containers)),
+        ssh_authorized_keys: spec.ssh_keys.join("\n"),
+    };
+    let bytes = boot_data.user_data.len() + boot_data.ssh_authorized_keys.len();
+    if bytes > MAX_METADATA_BYTES {
+        return Err(format!(
+            "spec.containers and spec.sshKeys take {bytes} bytes of a machine's metadata, \
+             which holds {MAX_METADATA_BYTES}; shorten them"
+        ));
+    }
+    Ok(Workload { subnet, boot_data, demand })
 }
 
-/// What must be unique on the machine.
+/// What the containers so far have of the machine.
 #[derive(Default)]
 struct Taken<'a> {
     names: BTreeSet<&'a str>,
     host_ports: BTreeSet<(u16, &'static str)>,
+    script_bytes: usize,
 }
 
 fn container<'a>(spec: &'a ContainerSpec, taken: &mut Taken<'a>) -> Result<Container<'a>, String> {
@@ -82,13 +98,8 @@ fn container<'a>(spec: &'a ContainerSpec, taken: &mut Taken<'a>) -> Result<Conta
     if !is_image(image) {
         return Err("image must be an image reference, such as docker.io/library/nginx:1.27".into());
     }
-    unsupported([
-        ("command", &spec.command),
-        ("args", &spec.args),
-        ("env", &spec.env),
-        ("envFrom", &spec.env_from),
-        ("volumeMounts", &spec.volume_mounts),
-    ])?;
+    unsupported([("envFrom", &spec.env_from), ("volumeMounts", &spec.volume_mounts)])?;
+    let process = Process::read(spec, &mut taken.script_bytes)?;
     let mut ports = Vec::new();
     for (index, spec) in spec.ports.iter().enumerate() {
         let port = port(spec, index == 0).map_err(|flaw| format!("ports[{index}].{flaw}"))?;
@@ -100,7 +111,7 @@ fn container<'a>(spec: &'a ContainerSpec, taken: &mut Taken<'a>) -> Result<Conta
         }
         ports.push(port);
     }
-    Ok(Container { name, image, ports })
+    Ok(Container { name, image, ports, process })
 }
 
 /// The first character rules out text that Docker would take for an option.

@@ -12,6 +12,7 @@ use windlass_sdk::{Value, json};
 
 use super::render;
 use crate::CpodStatus;
+use crate::process::Process;
 use crate::spec::Container;
 
 const SETUP_COMMANDS: usize = 4;
@@ -130,9 +131,58 @@ fn quoting_alone_keeps_any_text_one_literal_argument() {
     for seed in 0..60 {
         let rng = &mut Rng::with_seed(seed);
         let (name, image) = (&shell_syntax(rng), &shell_syntax(rng));
-        let calls = machine.boot(&render(&[Container { name, image, ports: Vec::new() }]), "");
+        let container = Container { name, image, ports: Vec::new(), process: Process::default() };
+        let calls = machine.boot(&render(&[container]), "");
         assert_eq!(calls[SETUP_COMMANDS..], [[&RUN[..], &[name, image]].concat()], "seed {seed}");
     }
+}
+
+#[test]
+fn any_command_argument_variable_or_directory_arrives_as_one_literal_argument() {
+    let machine = Machine::new();
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let [program, word, argument, value, folder] = [(); 5].map(|()| shell_syntax(rng));
+        let folder = format!("/{folder}");
+        let container = json!({
+            "name": "web", "image": "nginx", "command": [program, word], "args": ["--rm", argument],
+            "env": [{"name": "A", "value": value}], "workingDir": folder,
+        });
+        let variable = format!("A={value}");
+        let options = ["web", "--env", &variable, "--workdir", &folder, "--entrypoint", &program];
+        let expected = [&RUN[..], &options, &["nginx", &word, "--rm", &argument]].concat();
+        let calls = machine.boot(&script_for(&[container]).unwrap(), "");
+        assert_eq!(calls[SETUP_COMMANDS..], [expected], "seed {seed}");
+    }
+}
+
+#[test]
+fn references_to_variables_are_expanded_as_in_a_pod() {
+    let env = json!([
+        {"name": "A", "value": "$(B)"}, {"name": "B", "value": "é"}, {"name": "C", "value": "$(B)!"},
+        {"name": "B", "value": "b"}, {"name": "EMPTY"},
+    ]);
+    let cases = [
+        ("$(A)", "$(B)"),
+        ("$(B)$(C)", "bé!"),
+        ("$$(B)", "$(B)"),
+        ("$$$(B)", "$b"),
+        ("[$(EMPTY)]", "[]"),
+        ("$(NONE) $() $B $(B $", "$(NONE) $() $B $(B $"),
+    ];
+    let args = cases.map(|(written, _)| written);
+    let script = script_for(&[json!({"name": "web", "image": "nginx", "env": env, "args": args})]);
+    let call = Machine::new().boot(&script.unwrap(), "").pop().unwrap();
+    assert_eq!(call[call.len() - cases.len()..], cases.map(|(_, expanded)| expanded));
+}
+
+#[test]
+fn a_script_that_a_machine_could_not_hold_is_refused() {
+    let with_env = |env: Value| script_for(&[json!({"name": "web", "image": "nginx", "env": env})]);
+    let of_length = |length| with_env(json!([{"name": "A", "value": "a".repeat(length)}]));
+    assert!(of_length(23_000).is_some());
+    assert_eq!(of_length(24_000), None);
+    assert_eq!(with_env(json!(vec![json!({"name": "A", "value": "$(A)$(A)"}); 100])), None);
 }
 
 #[test]
