@@ -139,11 +139,6 @@ steps:
     objects:
       Cpod/demo: {status: {message: {$contains: "[0].command[0]"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
 - patch:
-    Cpod/demo: {spec: {containers: [{name: web, image: nginx, workingDir: app}]}}
-  expect:
-    objects:
-      Cpod/demo: {status: {message: {$contains: "[0].workingDir"}, conditions: [{type: Instance, reason: InvalidSpec}]}}
-- patch:
     Cpod/demo: {spec: {containers: [{name: web, image: nginx, envFrom: [{secretRef: {name: s}}]}]}}
   expect:
     writes: [status Cpod/demo]

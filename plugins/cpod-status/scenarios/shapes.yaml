@@ -73,3 +73,13 @@ steps:
 - settings: {shapes: [{name: a, ocpus: 1, gigabytes: 1, cpusPerOcpu: 0}]}
   expect:
     rejected: {$contains: "shapes[0]"}
+---
+version: 1
+name: a fraction of a byte names no shape
+steps:
+- apply: [fixtures/base.yaml]
+  patch:
+    Cpod/demo: {spec: {containers: [{name: web, image: nginx, resources: {limits: {cpu: 4, memory: 512m}}}]}}
+  expect:
+    objects:
+      Instance/demo: {spec: {shape: VM.Standard1.2}}

@@ -43,11 +43,9 @@ impl Process {
         if command.first().is_some_and(String::is_empty) {
             return Err("command[0] must name a program".into());
         }
-        let working_dir = text(&spec.working_dir).map_err(|flaw| format!("workingDir {flaw}"))?;
-        if !working_dir.is_empty() && !working_dir.starts_with('/') {
-            return Err("workingDir must start with /".into());
-        }
-        Ok(Self { command, args, env, working_dir: working_dir.into() })
+        // Docker takes only an absolute one.
+        let working_dir = text(&spec.working_dir).ok().filter(|path| path.starts_with('/'));
+        Ok(Self { command, args, env, working_dir: working_dir.unwrap_or_default().into() })
     }
 }
 

@@ -96,6 +96,7 @@ impl Shape {
 pub struct Demand {
     pub millicores: u64,
     pub bytes: u64,
+    pub has_fraction_of_byte: bool,
 }
 
 impl Demand {
@@ -103,13 +104,14 @@ impl Demand {
         Self {
             millicores: self.millicores.saturating_add(other.millicores),
             bytes: self.bytes.saturating_add(other.bytes),
+            has_fraction_of_byte: self.has_fraction_of_byte || other.has_fraction_of_byte,
         }
     }
 
     /// The original controller read `cpu: 2, memory: 4` as the name `VM.Standard2.4`.
     fn named_shape(self) -> Option<String> {
         let is_whole = self.millicores > 0 && self.millicores.is_multiple_of(MILLICORES_PER_CPU);
-        (is_whole && (1..MIN_BYTES).contains(&self.bytes))
+        (is_whole && !self.has_fraction_of_byte && (1..MIN_BYTES).contains(&self.bytes))
             .then(|| standard(self.millicores / MILLICORES_PER_CPU, self.bytes))
     }
 }

@@ -154,6 +154,8 @@ fn limits(spec: &ContainerSpec) -> Result<Demand, String> {
     Ok(Demand {
         millicores: read("cpu", &limits.cpu, Unit::Thousandths)?,
         bytes: read("memory", &limits.memory, Unit::Ones)?,
+        has_fraction_of_byte: !read("memory", &limits.memory, Unit::Thousandths)?
+            .is_multiple_of(1000),
     })
 }
 

@@ -56,7 +56,7 @@ spec:
                           description: A Service in this namespace.
                         servicePort:
                           x-kubernetes-int-or-string: true
-                          description: One of that Service's TCP ports, by number or by name. A number that the Service lacks is the pods' port.
+                          description: One of that Service's TCP ports, by number or by name. A number may also be a target port.
                         servicename:
                           type: string
                           description: The original controller's spelling of serviceName, used when that is absent.

@@ -128,19 +128,9 @@ steps:
     Service/b: {spec: {ports: [{port: 8080}]}}
     EndpointSlice/b: {ports: [{port: 8080}]}
   expect:
+    writes: [status Kanary/k]
     objects:
-      ConfigMap/k-config:
-        data:
-          haproxy.cfg:
-            $matches: |-
-              balance roundrobin
-                server r0-a-0 10.0.0.1:8080 weight 240
-                server r0-a-1 10.0.0.2:8080 weight 240
-              $
-      Kanary/k:
-        status:
-          endpointStatuses: [{ServiceName: b, Weight: 20, Ips: []}]
-          conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: servicePort 9999 is no TCP port of Service b or of its pods}]
+      Kanary/k: {status: {conditions: [{type: Ready, status: "False", reason: BackendUnavailable, message: servicePort 9999 is no TCP port or target port of Service b}]}}
     events: {$unordered: [{regarding: Kanary/k, type: Warning, reason: BackendUnavailable}]}
 - patch:
     Kanary/k:
@@ -209,13 +199,16 @@ steps:
   expect:
     objects:
       Kanary/k: {status: {conditions: [{type: Ready, message: "no ready endpoints: b"}]}}
+- patch:
+    Service/b: {spec: {ports: [{name: http, port: 80, targetPort: web}]}}
+  expect: {writes: []}
 ---
 version: 1
-name: a mistyped port that would leave no server is named, and the config stays
+name: a mistyped port is named, and the config stays
 steps:
 - apply: [fixtures/two-routes.yaml]
 - patch:
-    Kanary/k: {spec: {routes: [{weight: 100, backend: {serviceName: a, servicePort: htpp}}]}}
+    Kanary/k: {spec: {routes: [{weight: 80, backend: {serviceName: a, servicePort: htpp}}, {weight: 20, backend: {serviceName: b, servicePort: http}}]}}
   expect:
     writes: [status Kanary/k]
     objects:

@@ -47,7 +47,7 @@ steps:
         metadata: {labels: {app: other}}
         spec: {containers: [{name: other, image: "nginx:1.27"}]}
   expect:
-    writes: [create ConfigMap/simple-kanary-rule-config, create Service/myapp, status Kanary/simple-kanary-rule]
+    writes: [create ConfigMap/simple-kanary-rule-config, status Kanary/simple-kanary-rule]
     objects:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: NameConflict, message: {$contains: simple-kanary-rule-haproxy}}]}}
     failing: [Kanary/simple-kanary-rule]
@@ -59,7 +59,7 @@ steps:
 - delete: Deployment/simple-kanary-rule-haproxy
   advance: 10m
   expect:
-    writes: [create Deployment/simple-kanary-rule-haproxy, status Kanary/simple-kanary-rule]
+    writes: [create Deployment/simple-kanary-rule-haproxy, create Service/myapp, status Kanary/simple-kanary-rule]
     objects:
       Kanary/simple-kanary-rule: {status: {conditions: [{type: Ready, status: "False", reason: ProxyNotReady}]}}
 ---

@@ -3,7 +3,7 @@ name: a Kanary gets a proxy, and is Synced once the proxy runs
 steps:
 - apply: [fixtures/myapp.yaml]
   expect:
-    writes: [create ConfigMap/simple-kanary-rule-config, create Service/myapp, create Deployment/simple-kanary-rule-haproxy, status Kanary/simple-kanary-rule]
+    writes: [create ConfigMap/simple-kanary-rule-config, create Deployment/simple-kanary-rule-haproxy, create Service/myapp, status Kanary/simple-kanary-rule]
     events: []
     objects:
       ConfigMap/simple-kanary-rule-config:

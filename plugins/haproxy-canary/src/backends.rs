@@ -61,7 +61,12 @@ impl<'a> Backend<'a> {
         };
         let mut exists = of_service.is_some() || service.targets(wanted);
         let slices = Query::within(cx.namespace()).label(SERVICE_NAME_LABEL, name);
-        for slice in cx.find::<EndpointSlice>(&slices)? {
+        let slices = cx.find::<EndpointSlice>(&slices)?;
+        // Only pods can say which number a named target port has.
+        exists |= matches!(wanted, IntOrString::Int(_))
+            && service.names_a_target()
+            && slices.iter().all(|slice| slice.ports.is_empty());
+        for slice in slices {
             // One family only, so that a dual-stack pod counts once.
             if slice.address_type == service.family()
                 && let Some(port) = tcp(&slice.ports).find(|port| leads_to_pods(port))
@@ -72,10 +77,6 @@ impl<'a> Backend<'a> {
         }
         backend.missing_port = (!exists).then_some(wanted);
         Ok(backend)
-    }
-
-    pub fn serves(&self) -> bool {
-        self.percent > 0 && !self.addresses.is_empty()
     }
 
     pub fn is_unavailable(&self) -> bool {
@@ -112,6 +113,10 @@ impl Service {
             IntOrString::Int(_) => port.has_number(wanted),
             IntOrString::String(name) => port.name == *name,
         })
+    }
+
+    fn names_a_target(&self) -> bool {
+        tcp(&self.spec.ports).any(|port| matches!(port.target_port, Some(IntOrString::String(_))))
     }
 
     fn targets(&self, wanted: &IntOrString) -> bool {

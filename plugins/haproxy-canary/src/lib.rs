@@ -59,7 +59,8 @@ impl HaproxyCanary {
             Err(verdict) => return stop(verdict),
         };
         let destination = &kanary.spec.destination;
-        if let Claim::Foreign(_) = cx.claim::<Service>(destination)? {
+        let claim = cx.claim::<Service>(destination)?;
+        if let Claim::Foreign(_) = claim {
             let message = format!("Service {destination} exists and is not this Kanary's");
             return stop(Reason::NameConflict.because(message));
         }
@@ -68,16 +69,22 @@ impl HaproxyCanary {
                 format!("spec.routes lead to more than HAProxy's {MAX_SERVERS} addresses");
             return stop(Reason::TooManyEndpoints.because(message));
         };
-        // A mistyped port must not replace a working config with one that has no server.
-        if backends.iter().any(Backend::lacks_port) && !backends.iter().any(Backend::serves) {
+        // A mistyped port must not send a route's traffic to the others, or nowhere.
+        if backends.iter().any(Backend::lacks_port) {
             return stop(Verdict::of_proxy(&backends, false));
         }
 
         let proxy = Proxy::new(kanary, Config::render(&backends, self.metrics));
         cx.apply(&proxy.config_map());
-        // Before the pods change, so that it reaches the old ones and the new by their port's name.
-        cx.apply(&proxy.service());
-        cx.apply(&proxy.deployment(self));
+        if let Claim::Free = claim {
+            // A new Service may be refused, while an earlier destination still needs the proxy.
+            cx.apply(&proxy.deployment(self));
+            cx.apply(&proxy.service());
+        } else {
+            // The Service must name its target port before pods with another number appear.
+            cx.apply(&proxy.service());
+            cx.apply(&proxy.deployment(self));
+        }
         // Last, so that an earlier destination goes only once the new one exists.
         cx.prune();
 

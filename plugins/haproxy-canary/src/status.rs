@@ -43,7 +43,7 @@ impl Verdict {
             let service = backend.service;
             match backend.missing_port {
                 Some(IntOrString::Int(port)) => faults.push(format!(
-                    "servicePort {port} is no TCP port of Service {service} or of its pods"
+                    "servicePort {port} is no TCP port or target port of Service {service}"
                 )),
                 Some(IntOrString::String(port)) => faults
                     .push(format!("servicePort {port:?} names no TCP port of Service {service}")),

@@ -208,6 +208,17 @@ fn exchange(address: SocketAddr, request: &[u8]) -> std::io::Result<Vec<u8>> {
     Ok(reply)
 }
 
+fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(result) = attempt() {
+            return result;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
 struct Proxy {
     process: Child,
     traffic: SocketAddr,
@@ -231,13 +242,11 @@ impl Proxy {
         let process = command.args(["-db", "-f"]).arg(file.path()).stdout(Stdio::null()).spawn();
         let mut proxy = Self { process: process.unwrap(), traffic, metrics };
 
-        let deadline = Instant::now() + PATIENCE;
-        let probe = || exchange(health, b"GET /healthz HTTP/1.0\r\n\r\n");
-        while !probe().is_ok_and(|reply| reply.starts_with(b"HTTP/1.1 200")) {
+        wait_for("HAProxy to pass its readiness probe", || {
             assert_eq!(proxy.process.try_wait().unwrap(), None, "HAProxy stopped");
-            assert!(Instant::now() < deadline, "HAProxy never passed its readiness probe");
-            thread::sleep(Duration::from_millis(20));
-        }
+            let reply = exchange(health, b"GET /healthz HTTP/1.0\r\n\r\n").ok()?;
+            reply.starts_with(b"HTTP/1.1 200").then_some(())
+        });
         proxy
     }
 }
@@ -310,15 +319,12 @@ fn a_proxy_that_is_told_to_stop_serves_its_open_connections_to_their_end() {
     let mut proxy = start_proxy_to(vec![pod.local_addr().unwrap()]);
     let mut client = TcpStream::connect(proxy.traffic).unwrap();
     client.set_read_timeout(Some(PATIENCE)).unwrap();
-    let (mut server, _) = pod.accept().unwrap();
+    pod.set_nonblocking(true).unwrap();
+    let (mut server, _) = wait_for("a connection to the pod", || pod.accept().ok());
 
     let signal = format!("kill -USR1 {}", proxy.process.id());
     assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
-    let deadline = Instant::now() + PATIENCE;
-    while TcpStream::connect(proxy.metrics).is_ok() {
-        assert!(Instant::now() < deadline, "HAProxy still takes connections");
-        thread::sleep(Duration::from_millis(20));
-    }
+    wait_for("HAProxy to stop listening", || TcpStream::connect(proxy.metrics).err());
 
     server.write_all(b"late").unwrap();
     drop(server);
@@ -326,5 +332,5 @@ fn a_proxy_that_is_told_to_stop_serves_its_open_connections_to_their_end() {
     client.read_to_string(&mut reply).unwrap();
     assert_eq!(reply, "late");
     drop(client);
-    assert!(proxy.process.wait().unwrap().success());
+    assert!(wait_for("HAProxy to exit", || proxy.process.try_wait().unwrap()).success());
 }
