@@ -59,22 +59,17 @@ impl<'a> Backend<'a> {
             Some(of_service) => port.name == of_service.name,
             None => port.has_number(wanted),
         };
-        let mut exists = of_service.is_some() || service.targets(wanted);
-        let slices = Query::within(cx.namespace()).label(SERVICE_NAME_LABEL, name);
-        let slices = cx.find::<EndpointSlice>(&slices)?;
-        // Only pods can say which number a named target port has.
-        exists |= matches!(wanted, IntOrString::Int(_))
-            && service.names_a_target()
-            && slices.iter().all(|slice| slice.ports.is_empty());
-        for slice in slices {
-            // One family only, so that a dual-stack pod counts once.
-            if slice.address_type == service.family()
-                && let Some(port) = tcp(&slice.ports).find(|port| leads_to_pods(port))
-            {
-                exists = true;
+        let query = Query::within(cx.namespace()).label(SERVICE_NAME_LABEL, name);
+        let slices = cx.find::<EndpointSlice>(&query)?;
+        let mut on_pods = false;
+        // One family only, so that a dual-stack pod counts once.
+        for slice in slices.iter().filter(|slice| slice.address_type == service.family()) {
+            if let Some(port) = tcp(&slice.ports).find(|port| leads_to_pods(port)) {
+                on_pods = true;
                 backend.addresses.extend(slice.ready_addresses(port));
             }
         }
+        let exists = of_service.is_some() || on_pods || service.may_target(wanted, &slices);
         backend.missing_port = (!exists).then_some(wanted);
         Ok(backend)
     }
@@ -115,13 +110,17 @@ impl Service {
         })
     }
 
-    fn names_a_target(&self) -> bool {
-        tcp(&self.spec.ports).any(|port| matches!(port.target_port, Some(IntOrString::String(_))))
-    }
-
-    fn targets(&self, wanted: &IntOrString) -> bool {
-        matches!(wanted, IntOrString::Int(_))
-            && tcp(&self.spec.ports).any(|port| port.target_port.as_ref() == Some(wanted))
+    /// Whether `wanted` is, or may turn out to be, the number of a target port.
+    fn may_target(&self, wanted: &IntOrString, slices: &[EndpointSlice]) -> bool {
+        let IntOrString::Int(wanted) = wanted else {
+            return false;
+        };
+        tcp(&self.spec.ports).any(|port| match &port.target_port {
+            Some(IntOrString::Int(number)) => number == wanted,
+            // Only pods can say which number a name has.
+            Some(IntOrString::String(_)) => slices.iter().all(|slice| slice.ports.is_empty()),
+            None => false,
+        })
     }
 }
 
