@@ -25,7 +25,7 @@ use windlass_model::{
     DEFAULT_HOST_NAMESPACE, Key, Manifest, Object, Reach, Resource, Selector, marks, names, time,
 };
 use windlass_server::plugin_statuses;
-use windlass_source::{Registries, Store, config_maps, is_plugin};
+use windlass_source::{Registries, Store, is_plugin};
 
 use crate::connect::ConnectArgs;
 
@@ -120,7 +120,7 @@ impl Installation {
 
     /// The ConfigMap of this name, even if it is no plugin.
     pub async fn any_config_map(&self, name: &str) -> Result<Option<Value>> {
-        Ok(self.get(&config_maps(), &self.key(name)).await?.map(|object| object.value()))
+        Ok(self.get(&Resource::config_maps(), &self.key(name)).await?.map(|object| object.value()))
     }
 
     pub async fn config_map(&self, plugin: &str) -> Result<Option<Value>> {
@@ -145,7 +145,7 @@ impl Installation {
     /// The ConfigMaps that record the plugin's `once` sends.
     pub async fn intents(&self, plugin: &str) -> Result<Vec<Arc<Object>>> {
         let ours = Selector::default().and(marks::SENT_BY, plugin);
-        let intents = Collection::within(config_maps(), &self.namespace).matching(ours);
+        let intents = Collection::within(Resource::config_maps(), &self.namespace).matching(ours);
         self.list(&intents, "what the plugin has sent once").await
     }
 

@@ -87,7 +87,7 @@ impl MemoryCluster {
             let namespace =
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             let request =
-                Request::new(kinds::namespaces(), Key::new("", name), Verb::Create(namespace));
+                Request::new(Resource::namespaces(), Key::new("", name), Verb::Create(namespace));
             let written = server.write(None, &request, &mut Answers::default());
             written.expect("the initial namespaces are valid");
         }

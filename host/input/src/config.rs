@@ -2,20 +2,13 @@
 
 use windlass_model::PluginConfig;
 
+use crate::read::document_within;
 use crate::{Error, Node, document, refused_setting, selector, to_yaml};
 
 /// Reads and checks a `plugin.yaml`. `file` is what messages call it.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<PluginConfig, Error> {
-    if bytes.len() > PluginConfig::MAX_BYTES {
-        let message = format!(
-            "it has {} KiB, over the limit of {} KiB; keep bulk data in objects that the plugin \
-             reads",
-            bytes.len().div_ceil(1024),
-            PluginConfig::MAX_BYTES >> 10
-        );
-        return Err(Error::new(file, message));
-    }
-    let document = document(file, bytes)?;
+    let advice = "keep bulk data in objects that the plugin reads";
+    let document = document_within(file, bytes, PluginConfig::MAX_BYTES, advice)?;
     let mut config: PluginConfig =
         document.root().decode().map_err(|error| explain(document.root(), error))?;
     // Commenting out the last namespace must not let the plugin into all of them.

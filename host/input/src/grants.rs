@@ -4,20 +4,13 @@ use windlass_model::Grants;
 use windlass_model::names::is_dns_label;
 use windlass_model::service::ServiceGrant;
 
-use crate::{Document, Error, document};
+use crate::read::document_within;
+use crate::{Document, Error};
 
 /// `file` is what messages call it. The document is for whoever finds fault with a value later.
 pub fn parse(file: &str, bytes: &[u8]) -> Result<(Grants, Document), Error> {
-    if bytes.len() > Grants::MAX_BYTES {
-        let message = format!(
-            "it has {} KiB, over the limit of {} KiB; signers can share a trusted root through a \
-             YAML anchor",
-            bytes.len().div_ceil(1024),
-            Grants::MAX_BYTES >> 10
-        );
-        return Err(Error::new(file, message));
-    }
-    let document = document(file, bytes)?;
+    let advice = "signers can share a trusted root through a YAML anchor";
+    let document = document_within(file, bytes, Grants::MAX_BYTES, advice)?;
     let mut grants: Grants = document.root().decode()?;
     if let Some(node) = document.root().get("signers") {
         // Commenting out the last signer must not let every component in.

@@ -55,6 +55,21 @@ pub fn document(file: &str, bytes: &[u8]) -> Result<Document, Error> {
     Ok(first.unwrap_or_else(|| Document { file: file.into(), tree }))
 }
 
+/// The same for a file with a limit of its own. `advice` says how to get under it.
+pub(crate) fn document_within(
+    file: &str,
+    bytes: &[u8],
+    limit: usize,
+    advice: &str,
+) -> Result<Document, Error> {
+    if bytes.len() > limit {
+        let (size, limit) = (bytes.len().div_ceil(1024), limit >> 10);
+        let message = format!("it has {size} KiB, over the limit of {limit} KiB; {advice}");
+        return Err(Error::new(file, message));
+    }
+    document(file, bytes)
+}
+
 /// Reads a file that holds one document of type `T`. An empty file is an empty map.
 pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Error> {
     document(file, bytes)?.root().decode()

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use windlass_cluster::{ApiError, Collection, Permission, Request, Verb};
 use windlass_model::names::is_path_segment;
 use windlass_model::text::ESCAPED_IN_URL;
-use windlass_model::{Key, Kind, Resource, WatchFilter};
+use windlass_model::{Key, Kind, Resource, WatchFilter, json_text};
 
 const JSON: &str = "application/json";
 
@@ -67,13 +67,13 @@ impl Call {
             path.segment(subresource.as_str())?;
         }
         let (method, content_type, body) = match verb {
-            Verb::Create(object) => ("POST", JSON, to_text(object)),
-            Verb::Replace(object) => ("PUT", JSON, to_text(object)),
+            Verb::Create(object) => ("POST", JSON, json_text(object)),
+            Verb::Replace(object) => ("PUT", JSON, json_text(object)),
             Verb::Apply(object) => {
-                ("PATCH", "application/apply-patch+yaml", safe_as_yaml(to_text(object)))
+                ("PATCH", "application/apply-patch+yaml", safe_as_yaml(json_text(object)))
             }
-            Verb::MergePatch(patch) => ("PATCH", "application/merge-patch+json", to_text(patch)),
-            Verb::JsonPatch(patch) => ("PATCH", "application/json-patch+json", to_text(patch)),
+            Verb::MergePatch(patch) => ("PATCH", "application/merge-patch+json", json_text(patch)),
+            Verb::JsonPatch(patch) => ("PATCH", "application/json-patch+json", json_text(patch)),
             Verb::Delete { uid, resource_version } => {
                 let version = resource_version.map(|version| version.to_string());
                 let options = json!({
@@ -82,7 +82,7 @@ impl Call {
                     // With a body, the server takes a delete's options from there alone.
                     "dryRun": request.dry_run.then_some(["All"]),
                 });
-                ("DELETE", JSON, to_text(&options))
+                ("DELETE", JSON, json_text(&options))
             }
         };
         if !matches!(verb, Verb::Delete { .. }) {
@@ -100,11 +100,6 @@ impl Call {
         let body = Some((content_type, Bytes::from(body)));
         Ok(Self { method, path, body, mutates: !request.dry_run, queues: true })
     }
-}
-
-fn to_text(value: &Value) -> String {
-    // Faster than `Value::to_string`, and it cannot fail on a `Value`.
-    serde_json::to_string(value).unwrap_or_default()
 }
 
 /// The server reads an apply as YAML, which refuses some characters that JSON leaves bare and

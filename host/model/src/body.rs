@@ -8,9 +8,13 @@ pub struct Body(Box<str>);
 
 impl From<Value> for Body {
     fn from(value: Value) -> Self {
-        // Faster than `Value::to_string`, and it cannot fail on a `Value`.
-        Self(serde_json::to_string(&value).unwrap_or_default().into())
+        Self(json_text(&value).into())
     }
+}
+
+/// Faster than `Value::to_string`, and it cannot fail on a `Value`.
+pub fn json_text(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 impl Body {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::names::{is_dns_label, is_dns_subdomain};
+use crate::names::{is_dns_subdomain, namespace_fault};
 use crate::webhook::AdmissionSettings;
 use crate::{Digest, Limits, Promotion, Reach, Selector, Setup, Stage, label_selector};
 
@@ -129,12 +129,7 @@ impl PluginConfig {
             let message = "the list is empty; name a namespace, or leave the key out to mean all";
             return Some(("namespaces".into(), message.into()));
         }
-        let mut namespaces = self.namespaces.iter().flatten().enumerate();
-        if let Some((index, name)) = namespaces.find(|(_, name)| !is_dns_label(name)) {
-            let message = format!(
-                "{name:?} is not a namespace's name; list each one in full, as patterns are not \
-                 supported"
-            );
+        if let Some((index, message)) = self.namespaces.as_deref().and_then(namespace_fault) {
             return Some((format!("namespaces[{index}]"), message));
         }
         if let Some(selector) = &self.namespace_selector {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::names::is_dns_label;
+use crate::names::namespace_fault;
 use crate::service::{ServiceAccess, ServiceGrant};
 use crate::webhook::AdmissionGrant;
 use crate::{Manifest, Problem, ProblemKind, Selector, label_selector};
@@ -59,8 +59,7 @@ impl MemberGrant {
                 format!("list at most {}", Self::MAX_NAMESPACES),
             ));
         }
-        let (index, name) = self.namespaces.iter().enumerate().find(|(_, it)| !is_dns_label(it))?;
-        let message = format!("{name:?} is not a namespace's name; patterns are not supported");
+        let (index, message) = namespace_fault(&self.namespaces)?;
         Some((format!("members.namespaces[{index}]"), message))
     }
 

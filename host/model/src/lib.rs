@@ -62,7 +62,7 @@ mod watch_filter;
 pub mod webhook;
 
 pub use action::Action;
-pub use body::Body;
+pub use body::{Body, json_text};
 pub use call::{Call, Level, Log, LogLine, Moment};
 pub use check::MAX_EVENT_NOTE;
 pub use config::{PluginConfig, Rollout, Source};

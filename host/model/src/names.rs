@@ -34,6 +34,11 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// `v1` of `example.com/v1`.
+    pub fn version(&self) -> &str {
+        self.api_version.rsplit('/').next().unwrap_or_default()
+    }
+
     /// Whether the two have the same group and name, whatever their versions.
     pub fn is_version_of(&self, other: &Self) -> bool {
         self.kind == other.kind && self.group() == other.group()
@@ -147,6 +152,10 @@ impl Resource {
         Self::cluster_scoped("v1", "Namespace", "namespaces")
     }
 
+    pub fn config_maps() -> Self {
+        Self::namespaced("v1", "ConfigMap", "configmaps")
+    }
+
     pub fn secrets() -> Self {
         Self::namespaced("v1", "Secret", "secrets")
     }
@@ -174,6 +183,13 @@ fn is_dns_part(text: &str) -> bool {
 /// Whether `text` can name a namespace: RFC 1123, at most 63 characters.
 pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_dns_part(text)
+}
+
+/// The index of the first entry that cannot name a namespace, and what to do about it.
+pub fn namespace_fault(list: &[String]) -> Option<(usize, String)> {
+    let (index, name) = list.iter().enumerate().find(|(_, name)| !is_dns_label(name))?;
+    let advice = "list each one in full, as patterns are not supported";
+    Some((index, format!("{name:?} is not a namespace's name; {advice}")))
 }
 
 /// Whether `text` can name most objects: RFC 1123, at most 253 characters.

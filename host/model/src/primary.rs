@@ -3,11 +3,15 @@
 use crate::{Key, KindIndex, KindUse, Manifest, Object, ObjectRef, Program, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
-use std::{fmt, ops::Deref, sync::Arc};
+use std::{
+    fmt,
+    ops::Deref,
+    sync::{Arc, LazyLock},
+};
 
 /// What a plugin's queue holds. The default is the one key of a plugin that has no primary.
 /// Clones share their parts, as a key stands in many tables.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PrimaryKey(Arc<KindAndKey>);
 
@@ -59,6 +63,14 @@ impl PrimaryKey {
 
     pub fn reference(&self, manifest: &Manifest) -> Option<ObjectRef> {
         self.kind_in(manifest).map(|(_, used)| ObjectRef::new(used.kind(), self.key.clone()))
+    }
+}
+
+/// The least of all keys. It starts a search for each event, so it is made once.
+impl Default for PrimaryKey {
+    fn default() -> Self {
+        static LEAST: LazyLock<PrimaryKey> = LazyLock::new(|| PrimaryKey(Arc::default()));
+        LEAST.clone()
     }
 }
 

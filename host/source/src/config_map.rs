@@ -4,8 +4,8 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use windlass_input as input;
+use windlass_model::PluginConfig;
 use windlass_model::names::is_dns_subdomain;
-use windlass_model::{PluginConfig, Resource};
 
 use crate::Error;
 
@@ -14,10 +14,6 @@ pub const PLUGIN_LABEL: &str = "windlass.dev/plugin";
 pub const COMPONENT_KEY: &str = "plugin.wasm";
 pub const ZIPPED_COMPONENT_KEY: &str = "plugin.wasm.gz";
 pub(crate) const SIGNATURE_KEY: &str = "plugin.sig";
-
-pub fn config_maps() -> Resource {
-    Resource::namespaced("v1", "ConfigMap", "configmaps")
-}
 
 pub fn is_plugin(config_map: &Value) -> bool {
     config_map["metadata"]["labels"][PLUGIN_LABEL] == "true"

@@ -20,8 +20,8 @@ pub mod signing;
 mod store;
 
 pub use config_map::{
-    COMPONENT_KEY, PLUGIN_LABEL, ZIPPED_COMPONENT_KEY, check_plugin_name, config_bytes,
-    config_maps, config_of, is_plugin, settings_refusal,
+    COMPONENT_KEY, PLUGIN_LABEL, ZIPPED_COMPONENT_KEY, check_plugin_name, config_bytes, config_of,
+    is_plugin, settings_refusal,
 };
 pub use error::Error;
 pub use grants::{Granted, grants_config_map, may_hold_grants};

@@ -18,7 +18,7 @@ use crate::grants::{self, Granted};
 use crate::signing::Signers;
 use crate::{
     Error, MAX_COMPONENT_BYTES, PLUGIN_LABEL, Registries, Saved, SavedVersion, check_plugin_name,
-    config_maps, gzip, oci, saved,
+    gzip, oci, saved,
 };
 
 #[derive(Clone)]
@@ -48,7 +48,9 @@ impl Store {
 
     /// A plugin's grants as they are now, together with what the host demands of all plugins.
     pub async fn grants(&self, plugin: &str) -> Result<Granted, VersionError> {
-        self.grants_in(self.get(&config_maps(), &Grants::config_map_name(plugin)).await?.as_ref())
+        self.grants_in(
+            self.get(&Resource::config_maps(), &Grants::config_map_name(plugin)).await?.as_ref(),
+        )
     }
 
     /// The same, for a ConfigMap from [`Store::possible_grants`].
@@ -147,7 +149,7 @@ impl Store {
     async fn join(&self, names: &[String], expected: Digest) -> Result<Arc<[u8]>, Error> {
         let mut joined = Vec::new();
         for name in names {
-            let chunk = self.get(&config_maps(), name).await?.ok_or_else(|| {
+            let chunk = self.get(&Resource::config_maps(), name).await?.ok_or_else(|| {
                 Error::Missing(format!(
                     "the chunk ConfigMap {name} does not exist; apply all that `windlass pack` \
                      printed"
@@ -181,7 +183,7 @@ impl Store {
     }
 
     fn collection(&self, selector: Selector) -> Collection {
-        Collection::within(config_maps(), &self.namespace).matching(selector)
+        Collection::within(Resource::config_maps(), &self.namespace).matching(selector)
     }
 
     async fn labelled(&self, label: &str, plugin: &str) -> Result<Vec<Arc<Object>>, Error> {
@@ -205,7 +207,7 @@ impl Store {
 
     async fn create(&self, config_map: Value) -> Result<(), ApiError> {
         let key = Key::new(&self.namespace, name_of(&config_map));
-        let request = Request::new(config_maps(), key, Verb::Create(config_map));
+        let request = Request::new(Resource::config_maps(), key, Verb::Create(config_map));
         self.cluster.write(request).await.map(drop)
     }
 
@@ -220,7 +222,11 @@ impl Store {
 
     async fn delete(&self, object: &Object) -> Result<(), Error> {
         let verb = Verb::Delete { uid: Some(object.uid.to_string()), resource_version: None };
-        match self.cluster.write(Request::new(config_maps(), object.key.clone(), verb)).await {
+        match self
+            .cluster
+            .write(Request::new(Resource::config_maps(), object.key.clone(), verb))
+            .await
+        {
             Err(error) if !error.is_not_found() => {
                 Err(self.failed(&format!("delete ConfigMap {}", object.key.name), &error))
             }

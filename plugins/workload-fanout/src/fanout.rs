@@ -48,13 +48,13 @@ fn fan_out(
     };
 
     let (mut foreign, mut terminating) = (Vec::new(), Vec::new());
-    let mut owned: Vec<ExistingTarget> =
-        if settings.read_all_targets { Vec::new() } else { cx.owned()? };
+    let mut own_only: Option<Vec<ExistingTarget>> =
+        (!settings.read_all_targets).then(|| cx.owned()).transpose()?;
     for wanted in wanted {
-        let claim = match owned.iter().position(|it| it.metadata.name == wanted.name) {
-            Some(at) => Claim::Owned(owned.swap_remove(at)),
-            None if settings.read_all_targets => cx.claim(&wanted.name)?,
-            None => Claim::Free,
+        let claim = match &mut own_only {
+            Some(owned) => (owned.iter().position(|it| it.metadata.name == wanted.name))
+                .map_or(Claim::Free, |at| Claim::Owned(owned.swap_remove(at))),
+            None => cx.claim(&wanted.name)?,
         };
         match claim {
             Claim::Foreign(_) => foreign.push(wanted.name.as_str()),

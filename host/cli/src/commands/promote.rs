@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use windlass_cluster::Verb;
+use windlass_model::Resource;
 use windlass_model::status::Phase;
 use windlass_rollout::PROMOTE_ANNOTATION;
-use windlass_source::config_maps;
 
 use crate::connect::ConnectArgs;
 use crate::install::summary::Report;
@@ -60,7 +60,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     };
     let key = installation.key(&plugin);
     let mark = json!({"metadata": {"annotations": {PROMOTE_ANNOTATION: stage.since}}});
-    (installation.write(&config_maps(), &key, Verb::MergePatch(mark)).await)
+    (installation.write(&Resource::config_maps(), &key, Verb::MergePatch(mark)).await)
         .with_context(|| format!("cannot annotate ConfigMap {key}"))?;
     progress(format!("{plugin}: promoting stage {} of {}", stage.number, stage.of));
 

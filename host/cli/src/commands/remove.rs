@@ -9,8 +9,8 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use windlass_model::rbac::{Install, Rights};
 use windlass_model::status::Phase;
-use windlass_model::{Grants, marks};
-use windlass_source::{config_maps, may_hold_grants};
+use windlass_model::{Grants, Resource, marks};
+use windlass_source::may_hold_grants;
 
 use self::webhooks::Unregistering;
 use crate::connect::ConnectArgs;
@@ -98,7 +98,7 @@ pub async fn run(args: Args) -> Result<()> {
     let mut webhooks =
         Unregistering::prepare(&installation, plugin, args.abandon_conversion).await?;
     if let Some(config_map) = installation.config_map(plugin).await? {
-        installation.delete(config_maps(), &config_map).await?;
+        installation.delete(Resource::config_maps(), &config_map).await?;
         progress(format!("{plugin}: deleted ConfigMap {}", installation.key(plugin)));
     } else if roles.is_empty()
         && !webhooks.is_in_force()

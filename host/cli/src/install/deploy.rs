@@ -4,14 +4,14 @@
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use windlass_cluster::{Clock, SystemClock, Verb};
-use windlass_model::Digest;
 use windlass_model::rbac::Rights;
 use windlass_model::status::Phase;
 use windlass_model::time::{self, Millis};
 use windlass_model::webhook::Conversion;
+use windlass_model::{Digest, Resource};
 use windlass_rollout::{RECHECK_ANNOTATION, RETRY_ANNOTATION, ROLLBACK_ANNOTATION};
 use windlass_source::signing::{SIGNATURE_MISSING, SIGNATURE_UNTRUSTED};
-use windlass_source::{Package, config_maps, is_plugin};
+use windlass_source::{Package, is_plugin};
 
 use super::crds::write::{self as crd_writes, Write};
 use super::registration::Registration;
@@ -146,7 +146,7 @@ async fn write(
     args: &DeployArgs,
 ) -> Result<()> {
     let Release { plugin, package: Package { config_map, chunks }, .. } = release;
-    let resource = config_maps();
+    let resource = Resource::config_maps();
     for (index, chunk) in chunks.iter().enumerate() {
         progress(format!("{plugin}: writing chunk {} of {}", index + 1, chunks.len()));
         let key = key_of(chunk);

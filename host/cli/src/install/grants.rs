@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, bail};
 use windlass_cluster::Verb;
-use windlass_model::Grants;
 use windlass_model::rbac::Rights;
 use windlass_model::webhook::Conversion;
+use windlass_model::{Grants, Resource};
 use windlass_rollout::VersionError;
-use windlass_source::{Granted, config_maps, grants_config_map, may_hold_grants};
+use windlass_source::{Granted, grants_config_map, may_hold_grants};
 
 use super::registration::Registration;
 use super::roles::Roles;
@@ -83,7 +83,7 @@ pub async fn set(
     let has_changed = change.is_some();
     if let Some(verb) = change {
         let key = installation.key(&Grants::config_map_name(plugin));
-        let written = installation.write(&config_maps(), &key, verb).await;
+        let written = installation.write(&Resource::config_maps(), &key, verb).await;
         written.with_context(|| format!("cannot write the grants to ConfigMap {key}"))?;
         progress(format!("{plugin}: wrote its grants to ConfigMap {key}"));
     }

@@ -130,7 +130,7 @@ async fn definitions(cluster: &HttpCluster, kind: &Kind) -> Result<Value> {
 }
 
 fn schema_of<'a>(kind: &Kind, definitions: &'a Value) -> Option<&'a Value> {
-    let version = kind.api_version.rsplit('/').next();
+    let version = kind.version();
     let mark = json!({"group": kind.group(), "version": version, "kind": kind.kind});
     let mut schemas = definitions.as_object()?.values();
     schemas.find(|schema| items(&schema["x-kubernetes-group-version-kind"]).any(|it| *it == mark))

@@ -114,7 +114,7 @@ impl Model {
         let mut earlier = self.kinds.iter().map(|earlier| &earlier.resource.kind);
         let namesake = earlier.clone().any(|other| other.kind == kind.kind);
         let suffix = match earlier.any(|other| other.is_version_of(kind)) {
-            true => kind.api_version.rsplit('/').next().unwrap_or_default(),
+            true => kind.version(),
             false if namesake => kind.group().split('.').next().unwrap_or_default(),
             false => "",
         };

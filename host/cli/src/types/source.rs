@@ -19,7 +19,7 @@ impl Source {
     /// These names go into source code and file names, so they must be ones that a server allows.
     pub fn check_names(&self) -> Result<()> {
         let Resource { kind, plural, .. } = &self.resource;
-        let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+        let version = kind.version();
         for (what, name, inner) in [
             ("group", kind.group(), ".-"),
             ("version", version, "-"),

@@ -16,10 +16,6 @@ use crate::values::{items, metadata_text};
 pub(super) const NAMESPACES: &str = "namespaces";
 pub(super) const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
-pub(super) fn namespaces() -> Resource {
-    Resource::cluster_scoped("v1", "Namespace", NAMESPACES)
-}
-
 /// One version of one kind.
 pub(super) struct KindInfo {
     pub resource: Resource,

@@ -147,7 +147,7 @@ fn unknown_kind_fault(used: &Resource) -> Option<String> {
         return Some(format!("the server calls it {0}; set kind to \"{0}\"", other.kind.kind));
     }
     if kind.may_be_custom() {
-        let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+        let version = kind.version();
         let parts = [("version", version), ("kind", &kind.kind), ("plural", &used.plural)];
         let (part, text) =
             parts.into_iter().find(|(_, text)| !text.starts_with(char::is_alphabetic))?;

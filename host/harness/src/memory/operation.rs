@@ -101,7 +101,7 @@ impl Operation<'_> {
             _ => errors::bad_request(format!(
                 "{0} in version {1:?} cannot be handled as a {0}: {cause}",
                 kind.kind,
-                kind.api_version.rsplit('/').next().unwrap_or_default()
+                kind.version()
             )),
         };
         let unknown = admission::decode(&self.info, object).map_err(refuse)?;

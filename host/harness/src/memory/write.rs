@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use windlass_cluster::{ApiError, Request, Verb, Written};
 use windlass_model::webhook::Phase;
-use windlass_model::{Key, Subresource, time};
+use windlass_model::{Key, Resource, Subresource, time};
 
 use super::interception::Interception;
 use super::kinds::KindInfo;
@@ -119,7 +119,7 @@ impl Server {
         }
         let Some(namespace) = key.namespace() else { return Ok(()) };
         match self.store.get(&Id::new(kinds::NAMESPACES, "", namespace)) {
-            None => Err(errors::not_found(&kinds::namespaces(), namespace)),
+            None => Err(errors::not_found(&Resource::namespaces(), namespace)),
             Some(stored) if stored.object.terminating => {
                 Err(errors::namespace_terminating(&info.resource, &key.name, namespace))
             }

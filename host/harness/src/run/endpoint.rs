@@ -7,12 +7,12 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use windlass_cluster::{Clock, Cluster, Request, SystemClock, Verb};
-use windlass_model::Key;
 use windlass_model::webhook::{Address, AdmissionGrant, Conversion, Phase, Registration, Scope};
+use windlass_model::{Key, Resource};
 use windlass_reconcile::Admitter;
 use windlass_webhook::{Authorities, Certificates, Plugins, Served, Server};
 
-use super::fixture::{config_maps, eventually};
+use super::fixture::eventually;
 use super::witness::Witness;
 
 /// Every plugin is served under this name, so that a CRD can stay for the next scenario.
@@ -119,7 +119,8 @@ impl Endpoint {
         let metadata = json!({"name": name, "labels": {PROBE_LABEL: name}});
         let probe =
             Verb::Create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
-        let probe = Request::new(config_maps(), Key::new("kube-system", name.as_str()), probe);
+        let probe =
+            Request::new(Resource::config_maps(), Key::new("kube-system", name.as_str()), probe);
         let probe = Request { dry_run: true, ..probe };
         eventually(|| async {
             match admin.write(probe.clone()).await {

@@ -217,7 +217,3 @@ pub fn access_reviews() -> Resource {
     let api_version = "authorization.k8s.io/v1";
     Resource::cluster_scoped(api_version, "SubjectAccessReview", "subjectaccessreviews")
 }
-
-pub fn config_maps() -> Resource {
-    Resource::namespaced("v1", "ConfigMap", "configmaps")
-}

@@ -10,7 +10,7 @@ use windlass_cluster::{ApiError, Cluster, Collection, Request, Verb};
 use windlass_model::{Key, MemberGrant, Object, ObjectRef, Program, Resource, Selector, marks};
 
 use super::accounts::Accounts;
-use super::fixture::{Fixture, config_maps};
+use super::fixture::Fixture;
 use super::gate::{Gate, REFUSED_KUBECONFIG};
 use super::overlay::Overlay;
 use super::webhooks::Webhooks;
@@ -191,11 +191,11 @@ impl<'a> Fleet<'a> {
 
     /// Empties the hub of the scenario's objects, and of the intents that its host has left.
     pub async fn clear_hub(&self) -> Result<(), ApiError> {
-        let intents = Collection::within(config_maps(), &self.scenario.host_namespace);
+        let intents = Collection::within(Resource::config_maps(), &self.scenario.host_namespace);
         let admin = &self.hub.fixture.admin;
         for intent in admin.list(&intents.matching(Selector::having(marks::SENT_BY))).await?.objects
         {
-            admin.write(Request::new(config_maps(), intent.key.clone(), DELETE)).await?;
+            admin.write(Request::new(Resource::config_maps(), intent.key.clone(), DELETE)).await?;
         }
         self.hub.clear().await
     }

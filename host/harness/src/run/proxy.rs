@@ -17,7 +17,7 @@ use windlass_cluster::{
 use windlass_model::{Key, Kind, ObjectRef, Resource, Subresource};
 
 use super::accounts::Accounts;
-use super::fixture::{access_reviews, config_maps};
+use super::fixture::access_reviews;
 use super::gate::Gate;
 use super::services::Services;
 use super::traffic::Traffic;
@@ -86,7 +86,7 @@ impl Proxy {
 
     /// The only ConfigMaps that the host's own account uses here are the intents of `once`.
     fn is_about_intents(&self, resource: &Resource) -> bool {
-        matches!(self.caller, Caller::Host) && *resource == config_maps()
+        matches!(self.caller, Caller::Host) && *resource == Resource::config_maps()
     }
 
     fn cluster(&self) -> &str {

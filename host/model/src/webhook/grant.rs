@@ -1,7 +1,7 @@
 //! `admission` in `grants.yaml`.
 
 use super::{FailurePolicy, Phase};
-use crate::names::is_dns_label;
+use crate::names::{is_dns_label, namespace_fault};
 use crate::{Kind, Manifest};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,7 +71,7 @@ impl AdmissionGrant {
     pub fn fault(&self) -> Option<(String, String)> {
         for phase in Phase::ALL {
             let is_wrong = |kind: &Kind| {
-                let version = kind.api_version.rsplit('/').next().unwrap_or_default();
+                let version = kind.version();
                 !is_dns_label(version)
                     || !kind.kind.starts_with(|it: char| it.is_ascii_uppercase())
                     || !is_dns_label(&kind.kind.to_lowercase())
@@ -87,8 +87,7 @@ impl AdmissionGrant {
             let message = format!("list 1 to {MAX_NAMESPACES}, or leave the key out to mean all");
             return Some(("admission.namespaces".into(), message));
         }
-        let (index, name) = namespaces.iter().enumerate().find(|(_, it)| !is_dns_label(it))?;
-        let message = format!("{name:?} is not a namespace's name; patterns are not supported");
+        let (index, message) = namespace_fault(namespaces)?;
         Some((format!("admission.namespaces[{index}]"), message))
     }
 }

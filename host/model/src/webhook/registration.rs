@@ -205,7 +205,7 @@ impl Registration<'_> {
             "clientConfig": self.client_config(phase),
             "rules": [{
                 "apiGroups": [kind.group()],
-                "apiVersions": [hook.api_version.rsplit('/').next()],
+                "apiVersions": [kind.version()],
                 "resources": [hook.plural],
                 "operations": hook.operations,
                 "scope": "*",

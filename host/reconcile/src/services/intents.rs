@@ -41,10 +41,6 @@ pub(crate) enum Stored {
     Earlier,
 }
 
-fn config_maps() -> Resource {
-    Resource::namespaced("v1", "ConfigMap", "configmaps")
-}
-
 impl Intents {
     pub fn new(cluster: Arc<dyn Cluster>, namespace: &str, plugin: &str) -> Self {
         Self {
@@ -76,7 +72,8 @@ impl Intents {
     async fn listed(&self) -> Result<Arc<Mutex<Known>>, ApiError> {
         let list = async || {
             let ours = Selector::default().and(marks::SENT_BY, &self.plugin);
-            let collection = Collection::within(config_maps(), &self.namespace).matching(ours);
+            let collection =
+                Collection::within(Resource::config_maps(), &self.namespace).matching(ours);
             let mut known = Known::default();
             for object in self.cluster.list(&collection).await?.objects {
                 known.add(object.key.name.to_string(), Intent::of(&object.value()));
@@ -135,7 +132,8 @@ impl Intents {
     }
 
     async fn write(&self, name: &str, verb: Verb) -> Result<(), ApiError> {
-        let request = Request::new(config_maps(), Key::new(self.namespace.clone(), name), verb);
+        let request =
+            Request::new(Resource::config_maps(), Key::new(self.namespace.clone(), name), verb);
         self.cluster.write(request).await.map(|_| ())
     }
 }

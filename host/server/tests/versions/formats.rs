@@ -2,15 +2,15 @@
 
 use windlass_input as input;
 use windlass_model::status::{Phase, PluginStatus};
-use windlass_model::{Digest, Key, Source};
-use windlass_source::{config_maps, config_of};
+use windlass_model::{Digest, Key, Resource, Source};
+use windlass_source::config_of;
 
 use crate::rig::*;
 
 pub async fn cluster_with(sample: &[u8]) -> Rig {
     let rig = Rig::new().await;
     for document in input::objects("sample.yaml", sample).unwrap() {
-        rig.apply(config_maps(), document.into_value()).await;
+        rig.apply(Resource::config_maps(), document.into_value()).await;
     }
     rig
 }
@@ -18,12 +18,14 @@ pub async fn cluster_with(sample: &[u8]) -> Rig {
 #[tokio::test]
 async fn a_plugin_config_map_of_the_first_release_opens_with_every_key() {
     let rig = cluster_with(include_bytes!("samples/plugin-1.yaml")).await;
-    let stored = rig.store.read(&rig.get(&config_maps(), PLUGIN).await.unwrap()).await.unwrap();
+    let stored =
+        rig.store.read(&rig.get(&Resource::config_maps(), PLUGIN).await.unwrap()).await.unwrap();
     assert_eq!(&*stored.component, b"code");
     let written = input::document("plugin.yaml", stored.config_text.as_bytes()).unwrap();
     assert_eq!(&serde_json::json!(stored.config), written.value());
 
-    let (config, _) = config_of(&rig.get(&config_maps(), "pulled").await.unwrap()).unwrap();
+    let (config, _) =
+        config_of(&rig.get(&Resource::config_maps(), "pulled").await.unwrap()).unwrap();
     let expected = Source {
         sha256: Some(Digest::of("code")),
         chunks: Vec::new(),
@@ -36,7 +38,8 @@ async fn a_plugin_config_map_of_the_first_release_opens_with_every_key() {
 #[tokio::test]
 async fn chunks_of_format_1_open() {
     let rig = cluster_with(include_bytes!("samples/chunked-1.yaml")).await;
-    let stored = rig.store.read(&rig.get(&config_maps(), PLUGIN).await.unwrap()).await.unwrap();
+    let stored =
+        rig.store.read(&rig.get(&Resource::config_maps(), PLUGIN).await.unwrap()).await.unwrap();
     assert_eq!(&*stored.component, b"chunked component");
 }
 

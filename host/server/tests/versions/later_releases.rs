@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 use windlass_input as input;
-use windlass_model::{Digest, Manifest};
-use windlass_source::config_maps;
+use windlass_model::{Digest, Manifest, Resource};
 
 use crate::rig::*;
 
@@ -19,14 +18,14 @@ async fn with_record(change: impl FnOnce(&mut Value)) -> (Rig, Value) {
     change(&mut record);
     config_map["data"]["record.json"] = record.to_string().into();
     let rig = Rig::new().await;
-    rig.apply(config_maps(), config_map).await;
+    rig.apply(Resource::config_maps(), config_map).await;
     (rig, record)
 }
 
 async fn written_again(rig: &Rig) -> Value {
     let saved = rig.store.saved(PLUGIN).await.unwrap().unwrap();
     rig.store.save(PLUGIN, &saved).await.unwrap();
-    record_in(&rig.get(&config_maps(), "sample.saved.8").await.unwrap())
+    record_in(&rig.get(&Resource::config_maps(), "sample.saved.8").await.unwrap())
 }
 
 #[tokio::test]

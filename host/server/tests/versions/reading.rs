@@ -5,8 +5,8 @@ use std::io::Write;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
-use windlass_model::{Digest, PluginConfig};
-use windlass_source::{MAX_COMPONENT_BYTES, Payload, Registries, config_maps, gunzip, package};
+use windlass_model::{Digest, PluginConfig, Resource};
+use windlass_source::{MAX_COMPONENT_BYTES, Payload, Registries, gunzip, package};
 
 use crate::rig::*;
 
@@ -105,7 +105,7 @@ async fn what_is_packed_reads_back_on_both_sides_of_the_size_at_which_it_is_spli
         let packed = package(HOST, PLUGIN, Payload::Bytes(&component), Some(config)).unwrap();
         assert_eq!(packed.chunks.len(), chunks);
         for chunk in packed.chunks {
-            rig.apply(config_maps(), chunk).await;
+            rig.apply(Resource::config_maps(), chunk).await;
         }
         let stored = rig.store.read(&packed.config_map).await.unwrap();
         assert!(*stored.component == *component);

@@ -15,7 +15,7 @@ use windlass_model::{
 };
 use windlass_reconcile::Engine;
 use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
-use windlass_source::{Payload, Registries, Store, config_maps, package};
+use windlass_source::{Payload, Registries, Store, package};
 
 pub const HOST: &str = "default";
 pub const PLUGIN: &str = "sample";
@@ -116,7 +116,8 @@ impl Cluster for Fuse {
     }
 
     async fn write(&self, request: Request) -> Result<Written, ApiError> {
-        if request.resource == config_maps() && self.writes_left.fetch_sub(1, SeqCst) <= 0 {
+        if request.resource == Resource::config_maps() && self.writes_left.fetch_sub(1, SeqCst) <= 0
+        {
             return Err(ApiError::unreachable("the fuse has blown"));
         }
         self.cluster.write(request).await
@@ -165,7 +166,7 @@ impl Rig {
         let package =
             package(HOST, PLUGIN, Payload::Bytes(component.as_ref()), Some(config)).unwrap();
         for object in package.chunks.into_iter().chain([package.config_map]) {
-            self.apply(config_maps(), object).await;
+            self.apply(Resource::config_maps(), object).await;
         }
     }
 
@@ -194,7 +195,7 @@ impl Rig {
 
     /// The status, if it is about the ConfigMap as it is now.
     pub async fn status(&self) -> Option<PluginStatus> {
-        let config_map = self.get(&config_maps(), PLUGIN).await?;
+        let config_map = self.get(&Resource::config_maps(), PLUGIN).await?;
         let status =
             PluginStatus::from_object(&self.get(&plugin_statuses(), PLUGIN).await?).unwrap();
         status.is_about(&config_map).then_some(status)
@@ -209,7 +210,8 @@ impl Rig {
 
     /// The names of the host's own ConfigMaps.
     pub async fn saved_names(&self) -> Vec<String> {
-        let listing = self.cluster.list(&Collection::within(config_maps(), HOST)).await.unwrap();
+        let listing =
+            self.cluster.list(&Collection::within(Resource::config_maps(), HOST)).await.unwrap();
         let names = listing.objects.iter().map(|object| object.key.name.to_string());
         names.filter(|name| name.starts_with("sample.saved")).collect()
     }

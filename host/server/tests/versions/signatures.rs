@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 use windlass_model::status::{Phase, READY};
-use windlass_model::{Digest, Signature, Source};
-use windlass_source::{config_maps, grants_config_map};
+use windlass_model::{Digest, Resource, Signature, Source};
+use windlass_source::grants_config_map;
 
 use crate::formats::cluster_with;
 use crate::registries::{reply, serve};
@@ -56,12 +56,12 @@ async fn a_registrys_signature_cannot_be_carried_over_to_another_component() {
 #[tokio::test(flavor = "multi_thread")]
 async fn neither_a_standby_nor_a_leader_compiles_a_saved_version_that_the_grants_forbid() {
     let (rig, _) = signed().await;
-    let grants = rig.get(&config_maps(), "sample.grants").await.unwrap()["data"].take();
+    let grants = rig.get(&Resource::config_maps(), "sample.grants").await.unwrap()["data"].take();
     for (text, phase, reason) in [
         ("signers: []", Phase::Rejected, "SignatureUntrusted"),
         ("signer: []", Phase::Blocked, "GrantsUnreadable"),
     ] {
-        rig.apply(config_maps(), grants_config_map(HOST, PLUGIN, text)).await;
+        rig.apply(Resource::config_maps(), grants_config_map(HOST, PLUGIN, text)).await;
         let loader = rig.loader();
         tokio::select! {
             _ = loader.standby() => {}
@@ -75,7 +75,7 @@ async fn neither_a_standby_nor_a_leader_compiles_a_saved_version_that_the_grants
 
     let _host = rig.host();
     let text = grants["grants.yaml"].as_str().unwrap();
-    rig.apply(config_maps(), grants_config_map(HOST, PLUGIN, text)).await;
+    rig.apply(Resource::config_maps(), grants_config_map(HOST, PLUGIN, text)).await;
     let status = rig.phase(Phase::Active).await;
     assert_eq!((active_version(&status), status.is_ready()), ("code", true));
     assert_eq!(rig.store.saved(PLUGIN).await.unwrap().unwrap().previous, None);

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use windlass_input as input;
 use windlass_model::status::{Phase, PluginStatus};
-use windlass_model::{Compiler, Key, Kind, Object, Program, Setup};
+use windlass_model::{Compiler, Key, Kind, Object, Program, Resource, Setup};
 use windlass_reconcile::Snapshot;
 use windlass_rollout::Survey;
-use windlass_source::config_maps;
 
 use crate::rig::*;
 
@@ -20,7 +19,7 @@ fn sample(text: &[u8]) -> Value {
 #[tokio::test]
 async fn a_record_with_a_staged_version_opens_whole_and_its_healthy_objects_are_recognised() {
     let (rig, stored) = (Rig::new().await, sample(include_bytes!("samples/saved-1-staged.yaml")));
-    rig.apply(config_maps(), stored.clone()).await;
+    rig.apply(Resource::config_maps(), stored.clone()).await;
     let saved = rig.store.saved(PLUGIN).await.unwrap().unwrap();
     let mut written = json!(saved);
     written["format"] = 1.into();

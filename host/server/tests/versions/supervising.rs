@@ -3,10 +3,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
-use windlass_model::Digest;
 use windlass_model::status::Phase;
+use windlass_model::{Digest, Resource};
 use windlass_server::plugin_statuses;
-use windlass_source::config_maps;
 
 use crate::rig::*;
 
@@ -46,7 +45,7 @@ async fn a_standby_compiles_ahead_and_writes_nothing_and_its_takeover_compiles_n
 #[tokio::test(flavor = "multi_thread")]
 async fn a_config_map_that_is_deleted_and_created_again_is_a_swap() {
     let (rig, _host) = running("first").await;
-    rig.delete(config_maps(), PLUGIN).await;
+    rig.delete(Resource::config_maps(), PLUGIN).await;
     // Long enough for the host to see the deletion by itself, as a rule.
     tokio::time::sleep(std::time::Duration::from_millis(30)).await;
     rig.push("trap").await;
@@ -58,7 +57,7 @@ async fn a_config_map_that_is_deleted_and_created_again_is_a_swap() {
 async fn a_plugin_removed_while_no_host_ran_is_cleared_away() {
     let (rig, host) = running("first").await;
     drop(host);
-    rig.delete(config_maps(), PLUGIN).await;
+    rig.delete(Resource::config_maps(), PLUGIN).await;
     let _host = rig.host();
     until("the status to go", async || rig.get(&plugin_statuses(), PLUGIN).await.is_none()).await;
     assert_eq!(rig.saved_names().await, [""; 0]);
@@ -69,7 +68,7 @@ async fn with_its_saved_copy_lost_a_failing_version_is_held_and_the_good_one_is_
     let (rig, host) = running("first").await;
     drop(host);
     let chunk = rig.store.saved(PLUGIN).await.unwrap().unwrap().active.chunks.remove(0);
-    rig.delete(config_maps(), &chunk).await;
+    rig.delete(Resource::config_maps(), &chunk).await;
 
     rig.push("trap").await;
     let _host = rig.host();
@@ -90,7 +89,7 @@ async fn a_record_from_a_newer_host_is_left_alone_and_nothing_runs_in_its_place(
     drop(host);
     let metadata = json!({"namespace": HOST, "name": "sample.saved.10", "labels": {"windlass.dev/saved-for": PLUGIN}});
     let record = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": r#"{"format":2}"#}});
-    rig.apply(config_maps(), record).await;
+    rig.apply(Resource::config_maps(), record).await;
     let before = rig.saved_names().await;
 
     rig.push("second").await;
@@ -109,14 +108,14 @@ async fn a_config_map_with_the_hosts_labels_is_neither_believed_nor_deleted() {
     let labels = json!({"windlass.dev/saved-for": PLUGIN, "windlass.dev/saved-chunk-of": PLUGIN, "windlass.dev/chunk-of": PLUGIN});
     let metadata = json!({"namespace": HOST, "name": "tenant", "labels": labels});
     rig.apply(
-        config_maps(),
+        Resource::config_maps(),
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}),
     )
     .await;
 
     assert_eq!(rig.saved_components().await, [Digest::of("first")]);
     rig.store.prune_chunks(PLUGIN, &[]).await.unwrap();
-    rig.delete(config_maps(), PLUGIN).await;
+    rig.delete(Resource::config_maps(), PLUGIN).await;
     until("the status to go", async || rig.get(&plugin_statuses(), PLUGIN).await.is_none()).await;
-    assert!(rig.get(&config_maps(), "tenant").await.is_some());
+    assert!(rig.get(&Resource::config_maps(), "tenant").await.is_some());
 }

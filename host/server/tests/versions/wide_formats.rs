@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 use windlass_input as input;
-use windlass_model::{Key, Manifest, PrimaryKey};
+use windlass_model::{Key, Manifest, PrimaryKey, Resource};
 use windlass_rollout::PluginFinalizer;
-use windlass_source::config_maps;
 
 use crate::rig::*;
 
@@ -13,7 +12,7 @@ async fn a_record_with_every_new_key_opens_whole_and_keeps_its_digest() {
     let text = include_bytes!("samples/saved-1-wide.yaml");
     let stored = input::document("sample.yaml", text).unwrap().into_value();
     let rig = Rig::new().await;
-    rig.apply(config_maps(), stored.clone()).await;
+    rig.apply(Resource::config_maps(), stored.clone()).await;
     let saved = rig.store.saved(PLUGIN).await.unwrap().unwrap();
     let mut written = json!(saved);
     written["format"] = 1.into();

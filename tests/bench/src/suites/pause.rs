@@ -18,7 +18,7 @@ use windlass_model::{Digest, Key, Object, Resource, marks, status};
 use windlass_reconcile::Engine;
 use windlass_sandbox::Sandbox;
 use windlass_server::{Loader, Options, Supervisor, plugin_statuses};
-use windlass_source::{Payload, Registries, Store, config_maps, package};
+use windlass_source::{Payload, Registries, Store, package};
 
 pub const PAUSE: &str = "Longest edit to child over five swaps, offline (ms)";
 
@@ -90,7 +90,7 @@ fn get(cluster: &MemoryCluster, resource: &Resource, key: &Key) -> Option<Arc<Ob
 fn push(cluster: &MemoryCluster, number: u32) {
     let (component, key) = (variant_of(plugin(PLUGIN), number), Key::new(HOST, PLUGIN));
     let package = package(HOST, PLUGIN, Payload::Bytes(&component), None).expect("packing");
-    block_on(write(cluster, config_maps(), key.clone(), Verb::Apply(package.config_map)));
+    block_on(write(cluster, Resource::config_maps(), key.clone(), Verb::Apply(package.config_map)));
     let digest = Digest::of(component).to_string();
     wait("the version to be active", || {
         get(cluster, &plugin_statuses(), &key)

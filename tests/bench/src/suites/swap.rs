@@ -33,7 +33,7 @@ fn swap(arena: &Arena, namespace: &str, active: &Sightings, number: u32) -> Rang
     let written = Instant::now();
     block_on(write(
         &*arena.api,
-        windlass_source::config_maps(),
+        Resource::config_maps(),
         Key::new(namespace, PLUGIN),
         Verb::MergePatch(package.config_map),
     ));

@@ -13,7 +13,7 @@ use windlass_model::names::is_dns_subdomain;
 use windlass_model::webhook::crds;
 use windlass_model::{Digest, Key, Resource, Subresource};
 
-use crate::install::crds::definition::{Crd as Definition, items, text, version_of};
+use crate::install::crds::definition::{Crd as Definition, items, text};
 use crate::install::crds::schema::dropped_fields;
 use crate::output::progress;
 
@@ -126,7 +126,7 @@ impl Crd {
         if self.has_webhook() {
             return None;
         }
-        let through = version_of(&self.resource.kind);
+        let through = self.resource.kind.version();
         let schema = |name: &str| Definition(&self.object).schema(name).unwrap_or(&Value::Null);
         self.stored_versions().into_iter().find_map(|from| {
             [self.storage.as_str(), through].into_iter().find_map(|to| {

@@ -114,8 +114,3 @@ impl<'a> Crd<'a> {
         marks.into_iter().find(|(_, mark)| mark.is_string()).map(|(tool, _)| tool)
     }
 }
-
-/// `v1` of `example.com/v1`.
-pub fn version_of(kind: &Kind) -> &str {
-    kind.api_version.rsplit('/').next().unwrap_or_default()
-}

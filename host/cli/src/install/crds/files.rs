@@ -10,7 +10,7 @@ use windlass_input::{Error, Node, files};
 use windlass_model::webhook::{Converter, crds};
 use windlass_model::{KindUse, Manifest};
 
-use super::definition::{Crd, version_of};
+use super::definition::Crd;
 use super::versions::name_clash;
 use crate::output::warn;
 
@@ -98,7 +98,7 @@ fn check_against(manifest: &Manifest, node: Node) -> Result<(), Error> {
         |used: &&KindUse| crd.defines(&used.kind()) || used.resource().qualified() == crd.name();
     let uses = manifest.all_kinds().filter(is_meant).map(|used| (used.resource(), used.optional));
     for (used, is_optional) in uses {
-        let version = version_of(&used.kind);
+        let version = used.kind.version();
         let defined = crd.at(version);
         let scope = if used.cluster_scoped { "Cluster" } else { "Namespaced" };
         let (path, expected) = if defined.kind != used.kind {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use windlass_model::Manifest;
 use windlass_model::webhook::Converter;
 
-use super::definition::{Crd, version_of};
+use super::definition::Crd;
 use crate::install::{Installation, api_error, is_forbidden, manifest_of};
 use crate::output::warn;
 
@@ -36,8 +36,7 @@ impl Users {
             let hooked = manifest.webhooks.validate.iter().chain(&manifest.webhooks.mutate);
             let kinds =
                 manifest.kinds().map(|it| it.kind()).chain(hooked.map(|it| it.resource().kind));
-            let kind =
-                kinds.filter(|it| old.defines(it)).find(|it| lost.contains(version_of(it)))?;
+            let kind = kinds.filter(|it| old.defines(it)).find(|it| lost.contains(it.version()))?;
             let fix = match name == plugin {
                 true => {
                     "swap in the new version with the CRD as it is, and change the CRD afterwards"
@@ -46,7 +45,7 @@ impl Users {
             };
             Some(format!(
                 "it would stop serving {}, which the active version of plugin {name} uses; {fix}",
-                version_of(&kind)
+                kind.version()
             ))
         };
         self.active.iter().filter_map(of_plugin).collect()
