@@ -6,8 +6,8 @@ use windlass_model::Program;
 
 use super::definition::Crd;
 use super::files::Shipped;
-use super::review::refuse;
-use super::schema::{dropped_fields, name_some};
+use super::review::{refuse, warn_of_lost_defaults};
+use super::schema::{Losses, name_some};
 use super::versions::{name_clash, needs_more_conversion, schemas_to_check, strandings};
 use crate::output::warn;
 
@@ -32,9 +32,18 @@ pub fn review(
                 program.name
             ));
         }
+        warn_of_lost_defaults(old, new);
         for (from, to) in schemas_to_check(old, new, converts || new.has_webhook()) {
             let Some((was, is)) = old.schema(from).zip(new.schema(to)) else { continue };
-            let fields = name_some(dropped_fields(was, is));
+            let Losses { pruned, retyped, .. } = Losses::between(was, is);
+            if !retyped.is_empty() {
+                reasons.push(format!(
+                    "the new schema of {to} gives another type to these fields of {from}: {}. Keep \
+                     their types, or let `pack` see in the cluster that no object holds one",
+                    name_some(retyped)
+                ));
+            }
+            let fields = name_some(pruned);
             let loss =
                 format!("the new schema of {to} cannot hold these fields of {from}: {fields}");
             match (fields.is_empty(), drop_fields) {

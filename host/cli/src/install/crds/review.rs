@@ -9,9 +9,10 @@ use windlass_model::text::one_line;
 use windlass_model::webhook::{AdmissionGrant, Converter, Phase, crds};
 use windlass_model::{Key, Object, Program};
 
-use super::definition::{Crd, version_of};
+use super::definition::Crd;
 use super::files::{Shipped, keep_argo_options};
 use super::objects;
+use super::schema::{Losses, name_some};
 use super::users::Users;
 use super::versions::{name_clash, needs_more_conversion, strandings};
 use super::write::{Change, Outcome, Write};
@@ -70,6 +71,21 @@ pub(super) fn refuse(refused: &[(&Shipped, Vec<String>)]) -> Result<()> {
         bail!("these CRDs cannot be applied as they are:\n  {}", lines.join("\n  "));
     }
     Ok(())
+}
+
+/// The server fills in defaults as it lists, so no list shows which objects rely on one.
+pub(super) fn warn_of_lost_defaults(old: Crd, new: Crd) {
+    for version in old.stored() {
+        let Some((was, is)) = old.schema(version).zip(new.schema(version)) else { continue };
+        let (name, fields) = (old.name(), name_some(Losses::between(was, is).undefaulted));
+        if !fields.is_empty() {
+            warn(format!(
+                "CRD {name}: {version} requires {fields}, and loses the default. An object that is \
+                 older than the default becomes invalid, unless `windlass migrate {name}` has \
+                 stored the value while the CRD had it"
+            ));
+        }
+    }
 }
 
 impl Review<'_> {
@@ -150,13 +166,21 @@ impl Review<'_> {
         let Some(live) = live else { return Ok(Verdict::First(write)) };
         // The dry run keeps what other field managers have set, but the writer may be one of them.
         let has_foreign_webhook = Crd(live).has_webhook() && Converter::of(live).is_none();
-        if matches!(self.writer, Writer::Other) && has_foreign_webhook && !brings_webhook {
-            warn(format!(
-                "CRD {} has a conversion webhook that is not in what `pack` prints. Applying that \
-                 may remove it, so the objects are checked as if there were none",
-                write.outcome.name
-            ));
-            after["spec"]["conversion"] = json!({"strategy": "None"});
+        if has_foreign_webhook && !brings_webhook {
+            let name = &write.outcome.name;
+            if matches!(self.writer, Writer::Other) {
+                warn(format!(
+                    "CRD {name} has a conversion webhook that is not in what `pack` prints. \
+                     Applying that may remove it, so the objects are checked as if there were none"
+                ));
+                after["spec"]["conversion"] = json!({"strategy": "None"});
+            } else if Crd(&after).has_webhook() {
+                warn(format!(
+                    "CRD {name} keeps a conversion webhook that is not in the file. Before you \
+                     stop what serves it, remove it: kubectl patch crd {name} --type merge -p \
+                     '{{\"spec\": {{\"conversion\": null}}}}'"
+                ));
+            }
         }
         if live["spec"] == after["spec"] {
             let is_same = |part: &&str| live["metadata"][part] == after["metadata"][part];
@@ -229,7 +253,7 @@ impl Review<'_> {
         manifest.webhooks.conversion(&kind).is_some()
             && grant.allows(Phase::Convert, &kind)
             && users.conversion_gap(new).is_none_or(|(converter, _)| converter == name)
-            && needed.all(|kind| old.served().contains(version_of(&kind)))
+            && needed.all(|kind| old.served().contains(kind.version()))
     }
 
     fn reasons_in(&self, name: &str, damage: &objects::Damage) -> Vec<String> {
@@ -263,6 +287,7 @@ impl Review<'_> {
                  migrate {name}` before you take a version out"
             ));
         }
+        warn_of_lost_defaults(old, new);
         if let Some(tool) = old.manager().filter(|_| !matches!(self.writer, Writer::Other)) {
             warn(format!(
                 "{tool} manages CRD {name} too, and may undo this; change its copy as well"

@@ -1,7 +1,9 @@
-//! What an object loses when the server passes it off as another version, with no webhook.
+//! What an object loses under another schema: a new one, or with no webhook another version's.
 
 use serde_json::Value;
 use windlass_model::text::one_line;
+
+use super::definition::items;
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 /// The server keeps these in an object or an embedded one, whatever its schema says.
@@ -15,17 +17,34 @@ pub fn name_some(mut fields: Vec<String>) -> String {
     one_line(&fields.join(", "))
 }
 
-/// The paths that the schema `from` allows, and `to` prunes or gives another type.
-pub fn dropped_fields(from: &Value, to: &Value) -> Vec<String> {
-    let mut dropped = Vec::new();
-    compare(from, to, "", &mut dropped);
-    dropped
+/// The paths that one schema allows and another treats worse.
+#[derive(Default)]
+pub struct Losses {
+    pub pruned: Vec<String>,
+    pub retyped: Vec<String>,
+    /// Required, and no longer given a default.
+    pub undefaulted: Vec<String>,
 }
 
-fn compare(from: &Value, to: &Value, path: &str, dropped: &mut Vec<String>) {
+impl Losses {
+    pub fn between(from: &Value, to: &Value) -> Self {
+        let mut losses = Self::default();
+        compare(from, to, "", &mut losses);
+        losses
+    }
+}
+
+/// The paths that the schema `from` allows, and `to` prunes or gives another type.
+pub fn dropped_fields(from: &Value, to: &Value) -> Vec<String> {
+    let Losses { mut pruned, retyped, .. } = Losses::between(from, to);
+    pruned.extend(retyped.iter().map(|path| format!("{path} (of another type)")));
+    pruned
+}
+
+fn compare(from: &Value, to: &Value, path: &str, losses: &mut Losses) {
     let (was, is) = (&from["type"], &to["type"]);
     if was.is_string() && is.is_string() && was != is && !(was == "integer" && is == "number") {
-        return dropped.push(format!("{path} (of another type)"));
+        return losses.retyped.push(path.into());
     }
     let below = |name: &str| format!("{path}{}{name}", if path.is_empty() { "" } else { "." });
     let keeps_any = |schema: &Value| schema[KEEPS_UNKNOWN] == true;
@@ -40,8 +59,14 @@ fn compare(from: &Value, to: &Value, path: &str, dropped: &mut Vec<String>) {
     let named = from["properties"].as_object().into_iter().flatten();
     for (name, field) in named.filter(|(name, _)| !(is_resource && IMPLICIT.contains(&&***name))) {
         match to["properties"].get(name).cloned().or_else(|| others(to)) {
-            Some(counterpart) => compare(field, &counterpart, &below(name), dropped),
-            None => dropped.push(below(name)),
+            Some(counterpart) => {
+                let is_required = items(&to["required"]).any(|it| it == name);
+                if is_required && !field["default"].is_null() && counterpart["default"].is_null() {
+                    losses.undefaulted.push(below(name));
+                }
+                compare(field, &counterpart, &below(name), losses);
+            }
+            None => losses.pruned.push(below(name)),
         }
     }
     // What was free may now have a schema.
@@ -49,18 +74,18 @@ fn compare(from: &Value, to: &Value, path: &str, dropped: &mut Vec<String>) {
     for (name, field) in newly_named.filter(|(name, _)| from["properties"].get(name).is_none()) {
         if let Some(values) = others(from).filter(|_| !(is_resource && IMPLICIT.contains(&&**name)))
         {
-            compare(&values, field, &below(name), dropped);
+            compare(&values, field, &below(name), losses);
         }
     }
     let holds_fields = is.is_null() || is == "object";
     match (others(from), others(to)) {
         (Some(_), Some(counterpart)) if counterpart == any => {}
-        (Some(values), Some(counterpart)) => compare(&values, &counterpart, &below("*"), dropped),
-        (Some(_), None) if holds_fields => dropped.push(below("*")),
+        (Some(values), Some(counterpart)) => compare(&values, &counterpart, &below("*"), losses),
+        (Some(_), None) if holds_fields => losses.pruned.push(below("*")),
         _ => {}
     }
     if from["items"].is_object() && !keeps_any(to) {
-        compare(&from["items"], &to["items"], &format!("{path}[]"), dropped);
+        compare(&from["items"], &to["items"], &format!("{path}[]"), losses);
     }
 }
 

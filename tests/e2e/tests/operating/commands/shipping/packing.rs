@@ -46,6 +46,10 @@ fn with_no_cluster_the_crds_come_first_and_the_rest_is_as_without_them() {
     let refused = after(&renamed).run().failure().says("cannot hold these fields of v1: spec.size");
     assert_eq!(refused.stdout, "");
     after(&renamed).arg("--drop-fields").run().success();
+    let mut retyped = v1(true);
+    spec_of(&mut retyped)["properties"]["size"]["type"] = "string".into();
+    let refused = after(&[retyped]).arg("--drop-fields").run().failure();
+    refused.says("another type to these fields of v1: spec.size");
 }
 
 #[test]
@@ -112,6 +116,13 @@ fn a_conversion_webhook_that_the_file_has_lost_is_not_counted_on() {
     };
     pack(&with).success();
     pack(&without).failure().says("as if there were none").says("would drop fields of 1 object");
+
+    // `push` removes nothing that another has set, and says how to.
+    let pushed = shop.ship("push", json!({}), &without).arg("--no-wait").run().success();
+    pushed.says("keeps a conversion webhook").says(r#"'{"spec": {"conversion": null}}'"#);
+    assert_eq!(shop.gadgets.crd()["spec"]["conversion"]["strategy"], "Webhook");
+    shop.gadgets.crds().patch(&shop.gadgets.name(), json!({"spec": {"conversion": null}}));
+    assert_eq!(shop.gadgets.crd()["spec"]["conversion"], json!({"strategy": "None"}));
 }
 
 #[test]

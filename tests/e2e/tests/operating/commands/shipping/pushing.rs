@@ -149,3 +149,27 @@ fn a_crd_that_helm_or_kubectl_installed_is_taken_on_and_keeps_what_another_plugi
     push(&moved).success().says("Helm manages CRD");
     assert_eq!(gadgets.crd()["status"]["storedVersions"], json!(["v1", "v2"]));
 }
+
+#[test]
+fn taking_the_default_from_a_required_field_is_warned_of_and_safe_after_a_migration() {
+    let shop = Shop::new("undefaulted");
+    let (gadgets, install) = (&shop.gadgets, &shop.fixture.install);
+    cluster().apply_value("", &shop.crd(&[v1(true)]));
+    shop.add_gadget("a", json!({"size": 1}));
+    let push = |default: Value| {
+        let mut version = v1(true);
+        let colour =
+            json!({"required": ["colour"], "properties": {"colour": {"default": default}}});
+        json_patch::merge(spec_of(&mut version), &colour);
+        shop.ship("push", json!({}), &shop.crd(&[version])).arg("--no-wait").run().success()
+    };
+    let objects = gadgets.at("v1", &shop.fixture.team);
+    assert!(!push(json!("red")).stderr.contains("loses the default"));
+    objects.wait("a", "its default", |it| it["spec"]["colour"] == "red");
+    let before = objects.get("a")["metadata"]["resourceVersion"].take();
+    install.windlass(["migrate", &gadgets.name()]).success();
+    assert_ne!(objects.get("a")["metadata"]["resourceVersion"], before);
+
+    push(Value::Null).says("v1 requires spec.colour, and loses the default");
+    assert_eq!(objects.get("a")["spec"]["colour"], "red");
+}
