@@ -58,6 +58,8 @@ fn values_that_would_break_a_selector_or_give_a_plugin_the_hosts_rights_are_refu
         ("commonLabels: {app.kubernetes.io/name: other}", "app.kubernetes.io/name"),
         (r#"commonLabels: {windlass.dev/plugin: "true"}"#, "windlass.dev/plugin"),
         ("commonLabels: {version: 1.10}", "commonLabels"),
+        ("podLabels: {app.kubernetes.io/name: other}", "podLabels"),
+        ("extraVolumes: [{name: tmp, emptyDir: {}}]", "extraVolumes"),
         ("serviceAccount: {name: plugin-fanout}", "serviceAccount"),
         ("extraVolumeMounts: [{name: ca}]", "mountPath"),
     ] {
