@@ -1,5 +1,6 @@
 //! The API server's own record of who asked for what.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
@@ -61,10 +62,14 @@ impl AuditMark<'_> {
     }
 
     fn read(&self, mut each: impl FnMut(AuditEvent)) -> u64 {
+        // Kubernetes 1.30 logs the start of a watch twice.
+        let mut watches = HashSet::new();
         self.cluster.read_audit_log(self.offset, |line| {
             let entry = serde_json::from_str::<Value>(line).ok();
-            let counted =
-                entry.filter(|it| it["verb"] != "watch" || it["stage"] == "ResponseStarted");
+            let counted = entry.filter(|it| {
+                it["verb"] != "watch"
+                    || (it["stage"] == "ResponseStarted" && watches.insert(it["auditID"].clone()))
+            });
             let event = counted.map(|entry| AuditEvent::from_entry(&entry));
             if let Some(event) = event.filter(|event| event.received >= self.at) {
                 each(event);

@@ -114,6 +114,7 @@ fn a_first_install_that_inherits_nothing_sends_no_request_for_each_primary_but_i
 
         // Beside the watch and its list, one list looks for children of an earlier operator.
         let requests = fixture.requests(&mark).on("configmaps");
-        assert_eq!((requests.writes().len(), requests.all().len()), (PRIMARIES, PRIMARIES + 3));
+        let reads = Vec::from_iter(requests.all().iter().filter(|it| !it.is_write()));
+        assert_eq!((requests.writes().len(), reads.len()), (PRIMARIES, 3), "{reads:#?}");
     }
 }
