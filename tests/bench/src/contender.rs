@@ -6,7 +6,7 @@ use crate::entrant::Entrant;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
-use windlass_e2e::{Install, Run, binary, guest, plugin, repo, scratch_dir};
+use windlass_e2e::{Install, Run, binary, guest, plugin, repo, scratch_file};
 
 pub const WINDLASS: &str = "Windlass";
 pub const WINDLASS_TYPESCRIPT: &str = "Windlass (TypeScript plugin)";
@@ -97,8 +97,7 @@ impl Contender {
     /// The same controller, whose process also validates Workloads at this endpoint.
     pub fn enter_with_webhook<'a>(self, arena: &'a Arena, endpoint: &Endpoint) -> Entrant<'a> {
         let mut entrant = self.enter_with(arena, |install, _| {
-            let grants = scratch_dir().join("grants.yaml");
-            std::fs::write(&grants, WEBHOOK_GRANTS).expect("writing the grants");
+            let grants = scratch_file("grants.yaml", WEBHOOK_GRANTS);
             let mut push = install.push_command(guest("workload-fanout-hooks"), PLUGIN, "");
             push.arg("--grants").arg(grants);
             push

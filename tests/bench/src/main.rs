@@ -70,7 +70,7 @@ fn main() -> ExitCode {
 
 fn run(args: &Args) -> Result<(), String> {
     let records = args.suites.contains(&Suite::Record);
-    if args.small || args.suites.contains(&Suite::WebhookCheck) {
+    if args.small {
         if records {
             return Err("figures of the small size mean nothing; leave out `record`".into());
         }

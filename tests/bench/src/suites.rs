@@ -53,8 +53,6 @@ pub enum Suite {
     Tune,
     /// The comparisons, shards and the large size, in fewer rounds: about half an hour.
     Core,
-    /// The same as `--small webhook`.
-    WebhookCheck,
     /// Only prints the results that are kept.
     Report,
     /// Makes the kept results the recorded ones, and puts them into docs/performance.md.
@@ -84,12 +82,10 @@ const PARTS: [(Part, usize); 16] = [
     ((Suite::Tune, tune::run, 3), 0),
 ];
 
-/// What these names ask for. None means a full run.
+/// What these names ask for. No name at all means a full run.
 pub fn parts(names: &[Suite]) -> Vec<Part> {
     let chosen = |(part @ (suite, run, _), in_core): (Part, usize)| {
-        let named = names.contains(&suite)
-            || suite == Suite::Webhook && names.contains(&Suite::WebhookCheck);
-        if named || names.is_empty() && suite != Suite::Tune {
+        if names.contains(&suite) || names.is_empty() && suite != Suite::Tune {
             return Some(part);
         }
         (in_core > 0 && names.contains(&Suite::Core)).then_some((suite, run, in_core))

@@ -4,7 +4,7 @@ use crate::arena::wait;
 use rustix::time::{ClockId, clock_gettime};
 use std::fs;
 use std::time::Duration;
-use windlass_e2e::Process;
+use windlass_e2e::{Process, memory_kib};
 
 /// The unit of the times in /proc, on every architecture that Kubernetes supports.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -50,23 +50,18 @@ pub fn reset_own_peak() {
 }
 
 pub fn resident_mib(pid: u32) -> f64 {
-    status_mib(pid, "VmRSS:")
+    status_mib(pid, "VmRSS")
 }
 
 /// What is resident, less the mapped program.
 pub fn anonymous_mib(pid: u32) -> f64 {
-    status_mib(pid, "RssAnon:")
+    status_mib(pid, "RssAnon")
 }
 
 pub fn peak_mib(pid: u32) -> f64 {
-    status_mib(pid, "VmHWM:")
+    status_mib(pid, "VmHWM")
 }
 
 fn status_mib(pid: u32, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))
-        .expect("the benchmark needs Linux's /proc");
-    let kib = status.lines().find_map(|line| {
-        line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok()
-    });
-    kib.expect("a memory figure") / 1024.0
+    memory_kib(pid, field) as f64 / 1024.0
 }

@@ -89,9 +89,7 @@ impl<'a> Team<'a> {
 }
 
 fn peak(host: &Host) -> String {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", host.pid())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    format!("peak {} MiB", line.trim_end_matches("kB").trim().parse::<u64>().unwrap() >> 10)
+    format!("peak {} MiB", memory_kib(host.pid(), "VmHWM") >> 10)
 }
 
 fn slow_webhook<'a>(cluster: &'a TestCluster, team: &Team, seconds: u64) -> Webhook<'a> {

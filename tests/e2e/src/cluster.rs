@@ -14,7 +14,7 @@ use windlass_kube::{ClientOptions, HttpCluster};
 
 use crate::command::{tool, windlass};
 use crate::objects::{Objects, condition, group_path};
-use crate::scratch::{scratch_dir, signal, unique};
+use crate::scratch::{scratch_dir, scratch_file, signal, unique};
 use crate::upstream::{Reply, Upstream};
 use crate::wait::{wait_for, wait_until};
 
@@ -28,7 +28,8 @@ pub struct TestCluster {
     launcher: Mutex<(Child, BufReader<ChildStdout>)>,
     kubeconfig: PathBuf,
     config: kube::Config,
-    pub(crate) admin_kubeconfig: Value,
+    /// What [`TestCluster::kubeconfig`] holds.
+    pub admin_kubeconfig: Value,
     pub(crate) audit_log: PathBuf,
     pub(crate) upstream: Upstream,
 }
@@ -84,6 +85,11 @@ impl TestCluster {
     /// An administrator's.
     pub fn kubeconfig(&self) -> &Path {
         &self.kubeconfig
+    }
+
+    /// The API server's host and port.
+    pub fn address(&self) -> &str {
+        self.upstream.url.trim_start_matches("https://")
     }
 
     /// The client under test, as an administrator.
@@ -247,9 +253,7 @@ impl TestCluster {
         if let Some(server) = server {
             config["clusters"][0]["cluster"]["server"] = server.into();
         }
-        let path = scratch_dir().join("kubeconfig");
-        fs::write(&path, config.to_string()).expect("writing a kubeconfig");
-        path
+        scratch_file("kubeconfig", config.to_string())
     }
 }
 

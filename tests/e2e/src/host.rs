@@ -210,11 +210,6 @@ impl Host {
         self.metrics().sum("windlass_shard_buckets", &[]) as u32
     }
 
-    #[track_caller]
-    pub fn wait_for_log(&self, text: &str) {
-        wait_until(&format!("{text:?} in the host's log"), || self.logs().contains(text));
-    }
-
     /// Where it serves health and metrics.
     pub fn address(&self) -> &str {
         &self.address

@@ -1,18 +1,17 @@
 //! One install of Windlass: a namespace, and the account and rights that `deploy/` gives the host.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::balancer::Balancer;
 use crate::cluster::{TestCluster, parse_yaml};
 use crate::command::{Output, Run, tool};
 use crate::objects::{Objects, condition};
-use crate::scratch::{repo, scratch_file};
+use crate::scratch::{repo, repo_text, scratch_file};
 use crate::wait::wait_until;
 
 pub(crate) const HOST_ACCOUNT: &str = "windlass";
@@ -32,8 +31,7 @@ impl TestCluster {
     #[track_caller]
     pub fn install(&self, prefix: &str) -> Install<'_> {
         let namespace = self.namespace(&format!("{prefix}-host"));
-        let manifests = fs::read_to_string(repo("deploy/manifests.yaml"))
-            .expect("reading deploy/manifests.yaml");
+        let manifests = repo_text("deploy/manifests.yaml");
         for object in parse_yaml(&manifests.replace("windlass-system", &namespace)) {
             if INSTALLED_KINDS.iter().any(|kind| object["kind"] == *kind) {
                 self.apply_value(&namespace, &object);
@@ -56,7 +54,7 @@ impl<'a> Install<'a> {
 
     /// Gives the host what the chart does when `shards` is more than 1.
     #[track_caller]
-    pub fn allow_shards(&self) {
+    pub(crate) fn allow_shards(&self) {
         let Self { cluster, namespace, .. } = self;
         let roles = cluster.objects("rbac.authorization.k8s.io/v1", "roles", namespace);
         if roles.try_get(SHARDS_ROLE).is_none() {
@@ -98,6 +96,12 @@ impl<'a> Install<'a> {
             command.arg("--config").arg(scratch_file("plugin.yaml", config));
         }
         command
+    }
+
+    /// Replaces the plugin's `plugin.yaml` as a GitOps tool would, and waits for no verdict.
+    #[track_caller]
+    pub fn edit(&self, plugin: &str, config: &str) {
+        self.config_maps().patch(plugin, json!({"data": {"plugin.yaml": config}}));
     }
 
     pub fn statuses(&self) -> Objects<'_> {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::wait::wait_for;
+use crate::wait::{wait_for, wait_until};
 
 const LOG_LINES_SHOWN: usize = 60;
 
@@ -39,6 +39,15 @@ static SCRATCH: LazyLock<Scratch> = LazyLock::new(|| {
 pub fn repo(path: impl AsRef<Path>) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
     root.expect("this package is two levels down").join(path)
+}
+
+/// The text of a file in the repository.
+#[track_caller]
+pub fn repo_text(path: &str) -> String {
+    match fs::read_to_string(repo(path)) {
+        Ok(text) => text,
+        Err(error) => panic!("cannot read {path}: {error}"),
+    }
 }
 
 /// A name that no other caller in this process gets.
@@ -97,6 +106,11 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_until(&format!("{text:?} from {}", self.name), || self.logs().contains(text));
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.exit_status().is_none()
     }
@@ -137,6 +151,13 @@ impl Drop for Process {
             eprintln!("---- the output of {} ends:\n{}", self.name, tail.join("\n"));
         }
     }
+}
+
+/// A figure in Linux's `/proc/PID/status`, such as `VmHWM`.
+pub fn memory_kib(pid: u32, field: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("reading Linux's /proc");
+    let figure = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    figure.and_then(|it| it.trim_end_matches("kB").trim().parse().ok()).expect("a memory figure")
 }
 
 pub(crate) fn signal(child: &Child, signal: Signal) {

@@ -1,5 +1,6 @@
 //! Polling with a deadline that names what was awaited.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Generous, because tests must pass on a heavily loaded machine.
@@ -20,6 +21,14 @@ pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A failure shows what was wrong at the last look.
+#[track_caller]
+pub fn wait_until_ok(what: &str, mut check: impl FnMut() -> Result<(), String>) {
+    let mut last = String::new();
+    let passed = poll(|| check().map_err(|flaw| last = flaw).ok());
+    assert!(passed.is_some(), "gave up waiting for {what}; last seen: {last}");
+}
+
 /// `WINDLASS_TEST_DEADLINE`, in seconds, makes a failing test fail sooner while it is worked on.
 pub(crate) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let seconds = std::env::var("WINDLASS_TEST_DEADLINE").ok().and_then(|text| text.parse().ok());
@@ -32,5 +41,14 @@ pub(crate) fn poll<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
         }
         std::thread::sleep(pause);
         pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+/// Sets the flag that ends a test's other threads, even if the test fails.
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
     }
 }

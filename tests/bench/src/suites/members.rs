@@ -5,7 +5,7 @@ use crate::results::Results;
 use crate::usage::wait_until_quiet;
 use crate::{size, usage};
 use serde_json::json;
-use windlass_e2e::{MemberCluster, Run, TestCluster, guest, repo, scratch_dir, wait_until};
+use windlass_e2e::{MemberCluster, Run, TestCluster, guest, repo, scratch_file, wait_until};
 
 pub const FURTHER: &str = "Memory of each further member cluster, up to 100 (MiB)";
 
@@ -32,8 +32,8 @@ pub fn run(results: &mut Results, _round: usize) {
     let (hub, server) = (TestCluster::start_bare(), MemberCluster::start());
     hub.apply_path("", repo("tests/guests/puppet/crds"));
     hub.apply("default", "{apiVersion: test.windlass.dev/v1, kind: Puppet, metadata: {name: a}}");
-    let (install, grants) = (hub.install("bench"), scratch_dir().join("grants.yaml"));
-    std::fs::write(&grants, "members: {selector: windlass.dev/member=true}").expect("writing");
+    let install = hub.install("bench");
+    let grants = scratch_file("grants.yaml", "members: {selector: windlass.dev/member=true}");
     let host = install.host().elect().start();
     let mut push = install.push_command(guest("puppet"), "puppet", CONFIG);
     push.arg("--grants").arg(grants).run().success();

@@ -5,7 +5,7 @@ use crate::contender::{KUBE_RS, LEANEST, LEANEST_GO, PLUGIN, TUNED_KUBE_RS, WIND
 use crate::results::Results;
 use crate::usage::wait_until_quiet;
 use crate::{size, usage, workloads};
-use windlass_e2e::{Process, condition, plugin, scratch_dir, variant_of};
+use windlass_e2e::{Process, condition, plugin, scratch_file, variant_of};
 use windlass_model::Key;
 
 pub const FURTHER: &str = "Memory of a further idle controller in the same process (MiB)";
@@ -52,8 +52,8 @@ fn windlass() -> (f64, Option<f64>) {
     let install = arena.cluster.install("bench");
     let host = install.host().elect().start();
     let add = |number| {
-        let (team, file) = (add_team(&arena), scratch_dir().join("plugin.wasm"));
-        std::fs::write(&file, variant_of(plugin(PLUGIN), number)).expect("writing a component");
+        let team = add_team(&arena);
+        let file = scratch_file("plugin.wasm", variant_of(plugin(PLUGIN), number));
         install.push(&file, &format!("fanout-{number}"), &format!("namespaces: [{team}]"));
         team
     };

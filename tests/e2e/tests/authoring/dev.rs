@@ -3,14 +3,9 @@
 use std::fs::File;
 use std::path::Path;
 
-use windlass_e2e::{Process, Run, scratch_dir, scratch_file, tool, wait_for, wait_until, windlass};
+use windlass_e2e::{Process, Run, scratch_dir, scratch_file, tool, wait_for, windlass};
 
 use crate::{replace_in_file, share_dependencies};
-
-#[track_caller]
-fn wait_for_output(dev: &Process, text: &str) {
-    wait_until(&format!("dev to print {text:?}"), || dev.logs().contains(text));
-}
 
 #[test]
 fn dev_takes_each_save_and_outlasts_the_bad_ones() {
@@ -26,21 +21,21 @@ fn dev_takes_each_save_and_outlasts_the_bad_ones() {
         let arguments = ["get", what, "-o", format, "--kubeconfig", &kubeconfig, "--cache-dir"];
         tool("kubectl").args(arguments).arg(project.join(".kubectl")).run().success().stdout
     };
-    wait_for_output(&dev, "+ create ConfigMap default/hello");
+    dev.wait_for_log("+ create ConfigMap default/hello");
     assert_eq!(kubectl_get("configmap/hello", "jsonpath={.data.message}"), "Hello, world!");
 
     let (source, example) = (project.join("src/lib.rs"), project.join("examples/hello.yaml"));
     replace_in_file(&source, r#""{salutation}, {}!""#, r#""{no_such_name}, {}?""#);
-    wait_for_output(&dev, "cannot find value `no_such_name`");
+    dev.wait_for_log("cannot find value `no_such_name`");
     replace_in_file(&example, "who: world", "who: [");
-    wait_for_output(&dev, "hello.yaml:6: not valid YAML");
+    dev.wait_for_log("hello.yaml:6: not valid YAML");
     replace_in_file(&example, "who: [", "who: moon");
-    wait_for_output(&dev, r#"~ data.message: "Hello, world!" -> "Hello, moon!""#);
+    dev.wait_for_log(r#"~ data.message: "Hello, world!" -> "Hello, moon!""#);
 
     replace_in_file(&source, "no_such_name", "salutation");
-    wait_for_output(&dev, r#"-> "Hello, moon?""#);
+    dev.wait_for_log(r#"-> "Hello, moon?""#);
     replace_in_file(&project.join("plugin.yaml"), "Hello", "Ahoy");
-    wait_for_output(&dev, r#"-> "Ahoy, moon?""#);
+    dev.wait_for_log(r#"-> "Ahoy, moon?""#);
 
     let export = scratch_file("export.yaml", kubectl_get("greetings,configmaps", "yaml"));
     let plan = |flags: &[&str]| {

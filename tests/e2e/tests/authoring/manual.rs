@@ -8,15 +8,7 @@ mod schema_tables;
 mod shell;
 mod tutorial;
 
-use std::fs;
-
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
-use windlass_e2e::repo;
-
-#[track_caller]
-fn read(path: &str) -> String {
-    fs::read_to_string(repo(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
-}
 
 /// The language and text of each code block.
 fn code_blocks(markdown: &str) -> Vec<(String, String)> {

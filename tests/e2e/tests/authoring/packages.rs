@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use windlass_e2e::{Run, repo, scratch_dir, windlass};
+use windlass_e2e::{Run, repo, repo_text, scratch_dir, windlass};
 
 use crate::{check_types, share_dependencies};
 
@@ -46,7 +46,7 @@ fn the_crate_builds_a_plugin() {
     run(&project, &["tar", "-xzf", &package(&format!("{name}.crate"))]);
     assert!(project.join(&name).join("LICENSE").is_file());
     copy_example(&project.join(&name).join("README.md"), "rust", &project.join("src/lib.rs"));
-    let manifest = fs::read_to_string(repo("host/cli/templates/rust/Cargo.toml.in")).unwrap();
+    let manifest = repo_text("host/cli/templates/rust/Cargo.toml.in");
     let manifest = manifest.replace("{{name}}", "packaged").replace("windlass/rust/sdk", &name);
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     fs::write(project.join("plugin.yaml"), "settings: {pager: ops}").unwrap();
@@ -75,9 +75,7 @@ fn the_wheel_builds_a_plugin_in_place_of_the_binarys_own_sdk() {
 #[test]
 fn the_npm_package_has_types_and_builds_a_plugin_in_place_of_the_binarys_own_sdk() {
     let project = scratch_dir();
-    let template = |name: &str| {
-        fs::read_to_string(repo(format!("host/cli/templates/typescript/{name}.in"))).unwrap()
-    };
+    let template = |name: &str| repo_text(&format!("host/cli/templates/typescript/{name}.in"));
     let mut config: serde_json::Value = template("tsconfig.json").parse().unwrap();
     config["compilerOptions"]["paths"] = serde_json::json!({});
     fs::write(project.join("tsconfig.json"), config.to_string()).unwrap();

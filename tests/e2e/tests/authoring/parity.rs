@@ -1,5 +1,4 @@
-//! What Windlass does offline must agree with the real thing: the in-memory cluster with an API
-//! server, and the YAML reader and writer with kubectl.
+//! The in-memory cluster must agree with a real API server.
 //!
 //! The in-memory cluster follows one release. On an older server these tests state what differs.
 //!
@@ -24,7 +23,7 @@ use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use serde_json::{Value, json};
 use windlass_cluster::{Cluster, Collection, Request, Served, SystemClock, Verb, WatchEvent};
-use windlass_e2e::{DEADLINE, Run, block_on, cluster, scratch_dir, wait_for};
+use windlass_e2e::{DEADLINE, block_on, cluster, wait_for};
 use windlass_harness::memory::{MemoryCluster, built_in_kinds};
 use windlass_input as input;
 use windlass_model::{Key, Kind, Resource, Selector};
@@ -171,7 +170,7 @@ async fn watched(server: &dyn Cluster, red_boats: &Collection, version: u64) -> 
     }
 }
 
-fn compare(real: &Value, ours: &Value, context: &str) -> Result<(), String> {
+pub fn compare(real: &Value, ours: &Value, context: &str) -> Result<(), String> {
     let differences = windlass_model::diff::fields(Some(real), Some(ours));
     let lines = differences.iter().map(|field| {
         format!("\n  {}: real {}, ours {}", field.path, json!(field.before), json!(field.after))
@@ -291,37 +290,4 @@ fn the_built_in_kinds_are_served_as_the_table_says() {
             assert_eq!(found, common.contains(&served).then_some(served));
         }
     });
-}
-
-#[test]
-fn kubectl_reads_yaml_as_we_do_and_reads_back_what_we_write() {
-    let pieces = [
-        "", "a", "y", "On", "0", "1", "8", "0x", "e3", ".", "_", "-", "+", " ", "\n", "\t", ":",
-        "#", "'", "é", "\u{85}", "\u{2028}",
-    ];
-    let texts: Vec<String> = pieces
-        .iter()
-        .flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| format!("{a}{b}{c}"))))
-        .collect();
-    let is_word = |text: &&String| {
-        text.len() > 1
-            && !text.starts_with("--")
-            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte))
-    };
-    let unquoted: String = texts.iter().filter(is_word).map(|text| format!("- {text}\n")).collect();
-    let written = json!({"apiVersion": "parity.test/v1", "kind": "Raft", "metadata": {"name": "a"}, "spec": texts.iter().map(|text| json!({text: text})).collect::<Value>()});
-    let text = format!("{}status:\n{unquoted}", input::to_yaml(&written));
-    let file = scratch_dir().join("raft.yaml");
-    std::fs::write(&file, &text).unwrap();
-
-    let theirs = cluster()
-        .tool("kubectl")
-        .args(["annotate", "--local", "a=b", "-o", "json", "-f"])
-        .arg(&file)
-        .run()
-        .success()
-        .json();
-    let ours: Value = input::parse("raft.yaml", text.as_bytes()).unwrap();
-    compare(&theirs["spec"], &written["spec"], "kubectl read back something else").unwrap();
-    compare(&theirs["status"], &ours["status"], "unquoted values were read differently").unwrap();
 }

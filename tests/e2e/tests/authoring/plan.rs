@@ -1,9 +1,8 @@
 //! `windlass plan` on files as people write them. The test of `dev` feeds it kubectl's output.
 
-use std::fs;
 use std::process::Command;
 
-use windlass_e2e::{Output, Run, Value, guest, plugin, repo, scratch_file, windlass};
+use windlass_e2e::{Output, Run, Value, guest, plugin, repo, repo_text, scratch_file, windlass};
 
 const PUPPET: &str = "apiVersion: test.windlass.dev/v1\nkind: Puppet\nmetadata:\n  name: p\n";
 
@@ -33,7 +32,7 @@ fn plan_puppet(settings: &str, objects: &str, flags: &[&str]) -> Output {
 }
 
 fn shop() -> String {
-    fs::read_to_string(repo("plugins/workload-fanout/examples/shop.yaml")).unwrap()
+    repo_text("plugins/workload-fanout/examples/shop.yaml")
 }
 
 fn writes(plan: &Value) -> Vec<String> {

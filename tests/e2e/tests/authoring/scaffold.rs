@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use windlass_e2e::{Output, Run, repo, scratch_dir, windlass};
+use windlass_e2e::{Output, Run, repo, repo_text, scratch_dir, windlass};
 
 use crate::{replace_in_file, share_dependencies};
 
@@ -41,7 +41,7 @@ fn new_points_editors_at_the_schemas_that_it_writes() {
         let path = text.lines().next().unwrap().strip_prefix("# yaml-language-server: $schema=");
         assert_eq!(
             fs::read_to_string(file.with_file_name(path.unwrap())).unwrap(),
-            fs::read_to_string(repo(format!("schemas/{name}.schema.json"))).unwrap()
+            repo_text(&format!("schemas/{name}.schema.json"))
         );
     }
 }

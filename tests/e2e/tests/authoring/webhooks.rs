@@ -21,7 +21,7 @@ fn a_skipped_scenario_is_reported_and_is_no_success_by_itself() {
     fs::write(folder.join("real.yaml"), real).unwrap();
     let mut test = windlass();
     test.current_dir(&folder).args(["test", "real.yaml", "--junit", "report.xml", "-o", "json"]);
-    let output = test.arg("--plugin").arg(repo("target/guests/puppet.wasm")).run().failure();
+    let output = test.arg("--plugin").arg(guest("puppet")).run().failure();
     let report: serde_json::Value = output.stdout.parse().unwrap();
     assert_eq!([&report["passed"], &report["failed"], &report["skipped"]], [0, 0, 1]);
     assert!(report["results"][0]["skipped"].as_str().unwrap().contains("--live --grants"));
@@ -51,12 +51,10 @@ fn dev_registers_the_webhooks_before_it_applies_the_examples() {
     .unwrap();
 
     let mut dev = Process::spawn(share_dependencies(windlass().arg("dev"), &project));
-    let shows =
-        |text: &str| wait_until(&format!("dev to print {text:?}"), || dev.logs().contains(text));
-    shows("+ create ConfigMap default/one-small");
+    dev.wait_for_log("+ create ConfigMap default/one-small");
     replace_in_file(&example, "one", "bad");
-    shows("a webhook denied (validate Doll default/d): spec.text: it is bad");
-    shows("a webhook logged: judging bad");
+    dev.wait_for_log("a webhook denied (validate Doll default/d): spec.text: it is bad");
+    dev.wait_for_log("a webhook logged: judging bad");
     dev.send_sigterm();
     assert!(dev.wait_for_exit().success());
 }

@@ -1,6 +1,5 @@
 //! Help, completions, and what a command says when it has no cluster.
 
-use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 
@@ -9,7 +8,7 @@ use windlass_e2e::*;
 #[test]
 fn the_command_reference_is_current_and_every_command_has_an_example() {
     let reference = windlass().arg("reference").run().success().stdout;
-    let committed = fs::read_to_string(repo("docs/cli.md")).unwrap();
+    let committed = repo_text("docs/cli.md");
     assert!(
         reference == committed,
         "docs/cli.md is out of date: run `windlass reference > docs/cli.md`"

@@ -15,7 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use windlass_e2e::*;
 
 use self::container::{Container, strings};
-use self::registry::{PASSWORD, Registry, USER};
+use self::registry::{crane, publish, repository};
 use crate::{COPY, Fixture};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -52,25 +52,25 @@ fn the_same_binary_gives_the_same_image() {
 #[test]
 fn publishing_makes_one_tag_for_both_architectures_and_never_replaces_it() {
     let (registry, foreign) = (Registry::start(), foreign_archive());
-    let image = format!("{}:{VERSION}", registry.repository());
-    let published = registry.publish(&[&ARCHIVE, &foreign]).success().stdout;
-    let index = registry.crane(&["manifest", &image]).success().json();
+    let image = format!("{}:{VERSION}", repository(&registry));
+    let published = publish(&registry, &[&ARCHIVE, &foreign]).success().stdout;
+    let index = crane(&registry, &["manifest", &image]).success().json();
     let platforms = index["manifests"].as_array().unwrap().iter().map(|it| &it["platform"]);
     let linux = |architecture| json!({"os": "linux", "architecture": architecture});
     assert_eq!(Vec::from_iter(platforms), [&linux("amd64"), &linux("arm64")]);
-    assert_eq!(registry.crane(&["ls", &registry.repository()]).success().stdout.trim(), VERSION);
+    assert_eq!(crane(&registry, &["ls", &repository(&registry)]).success().stdout.trim(), VERSION);
 
-    let config = registry.crane(&["config", "--platform=linux/arm64", &image]).success().json();
+    let config = crane(&registry, &["config", "--platform=linux/arm64", &image]).success().json();
     let label = |name| &config["config"]["Labels"][format!("org.opencontainers.image.{name}")];
     assert_eq!(["version", "source", "licenses"].map(label), [VERSION, SOURCE, "Apache-2.0"]);
     assert_eq!(label("created"), &config["created"]);
     assert_eq!(config["config"]["Cmd"], json!(["run"]));
 
-    assert_eq!(registry.publish(&[&foreign, &ARCHIVE]).success().stdout, published);
-    registry.publish(&[&ARCHIVE]).failure().says("is published already");
-    registry.publish(&[Path::new("windlass-0.0.9-linux-amd64.oci.tar")]).failure().says(VERSION);
-    fs::remove_file(registry.home.join("config.json")).unwrap();
-    registry.publish(&[&ARCHIVE]).failure().says("cannot tell whether");
+    assert_eq!(publish(&registry, &[&foreign, &ARCHIVE]).success().stdout, published);
+    publish(&registry, &[&ARCHIVE]).failure().says("is published already");
+    publish(&registry, &[Path::new("windlass-0.0.9-linux-amd64.oci.tar")]).failure().says(VERSION);
+    fs::remove_file(registry.docker_config.join("config.json")).unwrap();
+    publish(&registry, &[&ARCHIVE]).failure().says("cannot tell whether");
 }
 
 #[test]
@@ -104,8 +104,7 @@ fn publishing_takes_harbors_not_found_for_a_free_tag() {
 
 /// Gives the container what the kubelet would, and starts it.
 fn start_pod(container: &Container, namespace: &str, pod: &Value) -> Process {
-    let kubeconfig = parse_yaml(&fs::read_to_string(cluster().kubeconfig()).unwrap()).remove(0);
-    let server = |key| kubeconfig["clusters"][0]["cluster"][key].as_str().unwrap();
+    let server = |key| cluster().admin_kubeconfig["clusters"][0]["cluster"][key].as_str().unwrap();
     let account = "/var/run/secrets/kubernetes.io/serviceaccount";
     let token = cluster().token(namespace, pod["serviceAccountName"].as_str().unwrap());
     container.write(account, "token", token);
@@ -127,7 +126,7 @@ fn start_pod(container: &Container, namespace: &str, pod: &Value) -> Process {
 #[test]
 fn the_published_chart_runs_a_plugin_from_a_registry_in_the_published_image_as_its_user() {
     let registry = Registry::start();
-    registry.publish(&[&ARCHIVE]).success();
+    publish(&registry, &[&ARCHIVE]).success();
     cluster().apply_path("", repo("tests/guests/puppet/crds"));
     let install = Install::at(cluster(), cluster().namespace("image"));
     let fixture = Fixture { install, team: cluster().namespace("image-team") };
@@ -146,8 +145,7 @@ fn the_published_chart_runs_a_plugin_from_a_registry_in_the_published_image_as_i
     let by_name = |text: &str| text.replace("127.0.0.1", "registry.test");
     let mut source = parse_yaml(&by_name(text))[0]["source"].take();
     source["pullSecret"] = "pull".into();
-    let login =
-        json!({"auths": {by_name(&registry.address): {"username": USER, "password": PASSWORD}}});
+    let login = json!({"auths": {by_name(&registry.address): {"username": Registry::USER, "password": Registry::PASSWORD}}});
     cluster().objects("v1", "secrets", namespace).create(json!({
         "metadata": {"name": "pull"},
         "type": "kubernetes.io/dockerconfigjson",
@@ -159,7 +157,7 @@ fn the_published_chart_runs_a_plugin_from_a_registry_in_the_published_image_as_i
         "plugins": {"puppet": {"source": source, "config": config, "rbac": {"rules": rules}}},
     });
     fs::write(folder.join("values.yaml"), values.to_string()).unwrap();
-    let chart = format!("oci://{}/charts/windlass", registry.repository());
+    let chart = format!("oci://{}/charts/windlass", repository(&registry));
     let mut helm = registry.signed_in(cluster().tool("helm"));
     helm.args(["install", "windlass", &chart, "--plain-http", "--version", VERSION]);
     helm.current_dir(&folder).args(["-n", namespace, "-f", "values.yaml"]).run().success();
@@ -167,7 +165,7 @@ fn the_published_chart_runs_a_plugin_from_a_registry_in_the_published_image_as_i
     let deployment = cluster().objects("apps/v1", "deployments", namespace).get("windlass");
     let pod = &deployment["spec"]["template"]["spec"];
     let image = pod["containers"][0]["image"].as_str().unwrap();
-    assert_eq!(image, format!("{}:{VERSION}", registry.repository()));
+    assert_eq!(image, format!("{}:{VERSION}", repository(&registry)));
     let container = Container::pull(&registry, image, &format!("linux/{}", ARCHITECTURES[0]));
     let read = |path| fs::read(container.root.join(path)).unwrap();
     assert!(read("usr/local/bin/windlass") == fs::read(binary()).unwrap());

@@ -10,19 +10,16 @@ use crate::{COPY, Fixture};
 
 const ALERTS: &str = "deploy/chart/files/alerts.yaml";
 
-fn read(path: &str) -> String {
-    fs::read_to_string(repo(path)).unwrap()
-}
-
 fn alerts() -> Vec<Value> {
-    parse_yaml(&read(ALERTS))[0]["groups"][0]["rules"].as_array().unwrap().clone()
+    parse_yaml(&repo_text(ALERTS))[0]["groups"][0]["rules"].as_array().unwrap().clone()
 }
 
 #[test]
 fn every_alert_passes_its_tests_and_has_a_runbook_entry() {
     tool("promtool").args(["check", "rules", "--lint-fatal"]).arg(repo(ALERTS)).run().success();
     tool("promtool").args(["test", "rules"]).arg(repo("deploy/alerts.test.yaml")).run().success();
-    let (runbook, tests) = (read("docs/troubleshooting.md"), read("deploy/alerts.test.yaml"));
+    let (runbook, tests) =
+        (repo_text("docs/troubleshooting.md"), repo_text("deploy/alerts.test.yaml"));
     for alert in alerts() {
         let name = alert["alert"].as_str().unwrap();
         assert!(runbook.contains(&format!("\n### {name}\n")), "{name} has no runbook entry");
@@ -48,8 +45,7 @@ fn the_charts_rules_are_valid_and_scoped_to_their_install() {
     ]);
     let rules =
         parse_yaml(&helm.arg(repo("deploy/chart")).run().success().stdout)[0]["spec"].take();
-    let file = scratch_dir().join("rules.yaml");
-    fs::write(&file, rules.to_string()).unwrap();
+    let file = scratch_file("rules.yaml", rules.to_string());
     tool("promtool").args(["check", "rules"]).arg(file).run().success();
     for rule in rules["groups"][0]["rules"].as_array().unwrap() {
         let query = rule["expr"].as_str().unwrap();
@@ -64,8 +60,8 @@ fn the_charts_rules_are_valid_and_scoped_to_their_install() {
 /// The member is refused, which is enough for it to have a series.
 fn push_a_plugin_with_a_member(install: &Install) {
     install.add_member("eu", "{}");
-    let grants = scratch_dir().join("grants.yaml");
-    fs::write(&grants, "members: {selector: windlass.dev/member=true}").unwrap();
+
+    let grants = scratch_file("grants.yaml", "members: {selector: windlass.dev/member=true}");
     let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "access": ["read"]});
     let config =
         json!({"settings": {"manifest": {"primary": null, "uses": [], "memberUses": [read]}}});
@@ -75,9 +71,8 @@ fn push_a_plugin_with_a_member(install: &Install) {
 
 /// A service has its series before its first request.
 fn push_a_plugin_with_a_service(install: &Install, service: &FakeService) {
-    let grants = scratch_dir().join("grants.yaml");
     let services = json!({"services": {"api": {"url": service.url, "allow": ["GET /**"]}}});
-    fs::write(&grants, services.to_string()).unwrap();
+    let grants = scratch_file("grants.yaml", services.to_string());
     let read = json!({"apiVersion": "v1", "kind": "LimitRange", "plural": "limitranges", "access": ["read"]});
     let manifest =
         json!({"primary": null, "uses": [read], "services": {"api": {"access": ["read"]}}});
@@ -87,8 +82,8 @@ fn push_a_plugin_with_a_service(install: &Install, service: &FakeService) {
 }
 
 fn ask_a_webhook(fixture: &Fixture) {
-    let grants = scratch_dir().join("grants.yaml");
-    fs::write(&grants, "admission: {validate: [{apiVersion: v1, kind: ConfigMap}]}").unwrap();
+    let grants =
+        scratch_file("grants.yaml", "admission: {validate: [{apiVersion: v1, kind: ConfigMap}]}");
     let hook = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps"});
     let manifest = json!({"primary": null, "uses": [], "webhooks": {"validate": [hook]}});
     let config = json!({"settings": {"manifest": manifest}, "namespaces": [fixture.team]});
@@ -113,7 +108,7 @@ fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
     let prometheus = Prometheus::scraping(&host);
 
     let dashboard: Value =
-        serde_json::from_str(&read("deploy/chart/files/dashboard.json")).unwrap();
+        serde_json::from_str(&repo_text("deploy/chart/files/dashboard.json")).unwrap();
     let panels =
         dashboard["panels"].as_array().unwrap().iter().filter(|panel| panel["type"] != "row");
     let targets = panels.flat_map(|panel| panel["targets"].as_array().unwrap());
@@ -139,7 +134,7 @@ fn prometheus_answers_every_dashboard_query_and_every_metric_is_documented() {
         wait_until(&format!("an answer to {query}"), || prometheus.has_answer(&query));
     }
 
-    let docs = read("docs/metrics.md");
+    let docs = repo_text("docs/metrics.md");
     let documented = docs.lines().filter_map(|line| line.strip_prefix("| `")?.split(" |").next());
     let documented = documented
         .filter(|cell| !cell.starts_with("OTEL_"))

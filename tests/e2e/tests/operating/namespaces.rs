@@ -176,11 +176,12 @@ fn a_first_install_works_where_it_can_and_takes_up_a_namespace_that_comes_later(
     let install = Install::at(cluster(), stays.install.namespace.clone());
     let later = Fixture { install, team: format!("{}-later", stays.team) };
     let _host = stays.install.host().start();
-    let config = scratch_dir().join("plugin.yaml");
     let script = r#"[{count: Puppet}, {status: {text: "${it} in all"}}]"#;
     let listed = [&stays.team, &later.team];
-    std::fs::write(&config, format!("namespaces: {listed:?}\nsettings: {{script: {script}}}"))
-        .unwrap();
+    let config = scratch_file(
+        "plugin.yaml",
+        format!("namespaces: {listed:?}\nsettings: {{script: {script}}}"),
+    );
     let mut pack = stays.install.command();
     let packed = pack.arg("pack").arg(guest("puppet")).arg("--config").arg(config).run().success();
     let objects = parse_yaml(&packed.stdout);

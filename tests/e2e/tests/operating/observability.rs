@@ -166,9 +166,7 @@ fn a_host_without_its_rights_is_alive_but_not_ready() {
     let mut command = windlass();
     command.args(["run", "-n", &namespace, "--listen", "127.0.0.1:0", "--kubeconfig"]);
     let host = Process::spawn(command.arg(cluster().kubeconfig_of(&namespace, "a")));
-    wait_until("the missing right to be logged", || {
-        host.logs().contains("cannot get resource \"leases\"")
-    });
+    host.wait_for_log("cannot get resource \"leases\"");
     let url = format!("http://{}", served_address(&host.logs()).unwrap());
     assert_eq!(
         ["/healthz", "/readyz"].map(|path| http_get(&format!("{url}{path}")).code),

@@ -6,21 +6,18 @@ use windlass_e2e::*;
 
 const VARIABLE: &str = "WINDLASS_KUBERNETES_VERSION";
 
-fn read(path: &str) -> String {
-    fs::read_to_string(repo(path)).unwrap()
-}
-
 #[test]
 fn the_readme_and_the_chart_claim_the_oldest_version_that_the_makefile_tests() {
-    let makefile = read("Makefile");
+    let makefile = repo_text("Makefile");
     let oldest = makefile.lines().find_map(|line| line.strip_prefix("OLDEST_KUBERNETES = "));
     let (minor, _patch) = oldest.unwrap().rsplit_once('.').unwrap();
-    let chart = parse_yaml(&read("deploy/chart/Chart.yaml")).remove(0);
+    let chart = parse_yaml(&repo_text("deploy/chart/Chart.yaml")).remove(0);
     assert_eq!(chart["kubeVersion"], format!(">={minor}.0-0"));
-    let readme = Vec::from_iter(read("README.md").split_whitespace().map(str::to_owned)).join(" ");
+    let readme =
+        Vec::from_iter(repo_text("README.md").split_whitespace().map(str::to_owned)).join(" ");
     let claim = format!("Kubernetes {minor} or later");
     assert!(readme.contains(&claim), "README.md must say {claim:?}");
-    assert!(read(".github/workflows/ci.yaml").contains("make test-oldest"));
+    assert!(repo_text(".github/workflows/ci.yaml").contains("make test-oldest"));
 }
 
 #[test]

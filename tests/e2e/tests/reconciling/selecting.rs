@@ -101,7 +101,7 @@ scriptFor:
     assert!(text(&fixture.listed("careless")["message"]).contains("ask is-served first"));
     fixture.install.wait_condition(PLUGIN, "Ready", true);
 
-    let crd = std::fs::read_to_string(repo("tests/guests/puppet/crds/props.yaml")).unwrap();
+    let crd = repo_text("tests/guests/puppet/crds/props.yaml");
     let crd = crd.replace("test.windlass.dev", &group).replace("Prop", "Monitor");
     cluster().apply("", &crd.replace("props", "monitors").replace(": prop\n", ": monitor\n"));
     told(true);

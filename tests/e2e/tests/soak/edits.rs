@@ -26,9 +26,7 @@ pub const PUPPET: Primary = ["test.windlass.dev/v1", "Puppet", "puppets"];
 pub const KINDS: [Primary; 6] = [WORKLOAD, REQUEST, KANARY, CPOD, DEPLOYMENT, PUPPET];
 
 fn example(plugin: &str, file: &str) -> Vec<Value> {
-    parse_yaml(
-        &std::fs::read_to_string(repo(format!("plugins/{plugin}/examples/{file}.yaml"))).unwrap(),
-    )
+    parse_yaml(&repo_text(&format!("plugins/{plugin}/examples/{file}.yaml")))
 }
 
 fn examples() -> Vec<Value> {

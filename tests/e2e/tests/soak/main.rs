@@ -11,7 +11,7 @@ mod versions;
 mod writers;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use courier::{COURIER, Courier};
@@ -37,15 +37,6 @@ struct Plan {
     lease_seconds: u32,
     /// Between disturbances, so that each finds writes under way.
     pause: Duration,
-}
-
-/// Ends the edits also if the test panics.
-struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }
 
 fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
@@ -96,7 +87,7 @@ fn soak(plan: &Plan) -> [f64; 4] {
         let (namespace, stop) = (&namespace, &stop);
         let editors =
             edits::KINDS.map(|kind| scope.spawn(move || edits::run(kind, namespace, stop)));
-        let stop = Stop(stop);
+        let stop = StopOnDrop(stop);
         for round in (0..).take_while(|round| *round == 0 || started.elapsed() < plan.length) {
             for disturbance in disturbances::of_round(round) {
                 // A new process would hide a leak, so three live through the second half.

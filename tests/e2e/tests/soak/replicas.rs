@@ -88,10 +88,8 @@ impl<'a> Replicas<'a> {
 
     /// Waits until one leads, and all run every plugin on an even share of the buckets.
     pub fn settle(&self) {
-        let mut last = ShownOnPanic(String::new());
-        wait_until("the replicas to divide the work", || {
-            let verdict = self.check_metrics().and_then(|()| self.check_statuses());
-            verdict.map_err(|flaw| last.0 = flaw).is_ok()
+        wait_until_ok("the replicas to divide the work", || {
+            self.check_metrics().and_then(|()| self.check_statuses())
         });
     }
 
@@ -184,16 +182,6 @@ impl Drop for Replicas<'_> {
                 self.logs().try_for_each(|(name, log)| fs::write(folder.join(name), log))
             });
             eprintln!("saving the replicas' logs in {}: {saved:?}", folder.display());
-        }
-    }
-}
-
-struct ShownOnPanic(String);
-
-impl Drop for ShownOnPanic {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("last seen: {}", self.0);
         }
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Versions<'a> {
 
     fn push(&mut self, name: &str, stages: Value) -> Command {
         self.pushes += 1;
-        let (dir, mut config) = (scratch_dir(), json!({"rollout": {"stages": stages}}));
+        let mut config = json!({"rollout": {"stages": stages}});
         let component = match name {
             COURIER => {
                 config["settings"] = self.courier.settings();
@@ -69,12 +69,11 @@ impl<'a> Versions<'a> {
             }
             _ => plugin(name),
         };
-        let file = dir.join("plugin.wasm");
-        std::fs::write(&file, variant_of(component, self.pushes)).unwrap();
+        let file = scratch_file("plugin.wasm", variant_of(component, self.pushes));
         let mut push = self.install.push_command(file, name, &config.to_string());
         if name == COURIER {
-            std::fs::write(dir.join("grants.yaml"), self.courier.grants().to_string()).unwrap();
-            push.arg("--grants").arg(dir.join("grants.yaml"));
+            let grants = scratch_file("grants.yaml", self.courier.grants().to_string());
+            push.arg("--grants").arg(grants);
         }
         push
     }

@@ -2,7 +2,6 @@
 
 mod moto;
 
-use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -21,7 +20,7 @@ fn the_bucket_example_passes_its_scenarios() {
 
 /// The example's own grants, aimed at moto.
 fn grants(moto: &Moto) -> PathBuf {
-    let text = fs::read_to_string(repo("examples/bucket/grants.yaml")).unwrap();
+    let text = repo_text("examples/bucket/grants.yaml");
     let mut grants = parse_yaml(&text).remove(0);
     for service in grants["services"].as_object_mut().unwrap().values_mut() {
         service["url"] = json!(moto.url);
@@ -62,12 +61,11 @@ fn a_bucket_has_exactly_one_key_whatever_is_lost_and_no_key_is_ever_shown() {
     let wait_for_reason = |reason: &str| {
         buckets.wait("photos", reason, |bucket| condition(bucket, "Ready")["reason"] == reason)
     };
-    let config = scratch_dir().join("plugin.yaml");
     let settings = json!({
         "namespaces": [team], "settings": {"pollSeconds": 1},
         "limits": {"timeMillis": 30_000}, "rollout": {"probationSeconds": 0},
     });
-    fs::write(&config, settings.to_string()).unwrap();
+    let config = scratch_file("plugin.yaml", settings.to_string());
     let command = |name: &str| {
         let mut command = install.command();
         command.env("XDG_CACHE_HOME", &*CACHE).arg(name);

@@ -57,10 +57,8 @@ fn lines(decision: &Decision) -> Vec<(Level, &str)> {
 }
 
 fn passes_the_scenarios(sdk: &Sdk) {
-    // Compiled here first, so that it is not compiled twice at once.
-    sdk.component();
-    guests::test(&repo("tests/conformance"), sdk.file(), &[]);
-    guests::test(&repo("tests/conformance/cluster-scoped"), sdk.file(), &[]);
+    sdk.test("tests/conformance", &[]);
+    sdk.test("tests/conformance/cluster-scoped", &[]);
 }
 
 fn words_a_refused_setting_so_that_its_line_is_found(sdk: &Sdk) {

@@ -42,19 +42,17 @@ fn a_rust_plugin_is_swapped_for_the_same_logic_in_each_other_language_with_no_wr
     config_maps.wait_exists("token");
 
     for (language, sdk) in successors {
-        let (mark, before) = (cluster.audit(), install.status("conformance"));
+        let before = install.status("conformance");
         let calls = host.metrics().sum("controller_runtime_reconcile_total", &[]);
-        let pushed = jiff::Timestamp::now();
+        let mark = cluster.audit();
         push(sdk.file());
         assert_ne!(install.status("conformance")["status"]["active"], before["status"]["active"]);
         let primaries = probes.list().len() as f64;
         windlass_e2e::wait_until("the new version to reconcile every primary", || {
             host.metrics().sum("controller_runtime_reconcile_total", &[]) >= calls + primaries
         });
-        let mut writes =
+        let writes =
             mark.since().by(&install.plugin_user("conformance")).in_namespace(&team).writes();
-        // The last version's last write can be seen before it is logged.
-        writes.retain(|write| write.received >= pushed);
         assert!(writes.is_empty(), "the swap to {language} wrote {writes:?}");
 
         create(language, json!({"exercise": "children", "names": [language]}));

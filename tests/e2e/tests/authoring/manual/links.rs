@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 use walkdir::WalkDir;
-use windlass_e2e::repo;
+use windlass_e2e::{repo, repo_text};
 
-use super::{anchor, read};
+use super::anchor;
 
 /// The text files that are not built or downloaded. It asks no Git, which a source archive lacks.
 fn sources() -> impl Iterator<Item = (PathBuf, String)> {
@@ -100,7 +100,8 @@ fn every_page_that_code_the_chart_or_an_alert_names_exists() {
 
 #[test]
 fn the_index_lists_every_page_of_the_manual() {
-    let listed = Vec::from_iter(links(&read("docs/README.md")).map(|link| repo("docs").join(link)));
+    let listed =
+        Vec::from_iter(links(&repo_text("docs/README.md")).map(|link| repo("docs").join(link)));
     for page in WalkDir::new(repo("docs")).into_iter().map(|it| it.unwrap().into_path()) {
         let needs_entry = is_markdown(&page) && page != repo("docs/README.md");
         assert!(!needs_entry || listed.contains(&page), "docs/README.md lacks {}", page.display());

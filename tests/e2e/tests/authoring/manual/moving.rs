@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use windlass_e2e::{Value, json, repo};
+use windlass_e2e::{Value, json, repo, repo_text};
 
-use super::read;
 use super::reader::Reader;
 
 const FINALIZER: &str = "example.com/farewell";
@@ -51,7 +50,7 @@ fn leave_objects(reader: &mut Reader, earlier: &Earlier) -> Value {
 }
 
 fn move_over_and_back(reader: &mut Reader, earlier: &Earlier) {
-    let page = read(earlier.page);
+    let page = repo_text(earlier.page);
     reader.type_line("mkdir guide && cd guide");
     let before = leave_objects(reader, earlier);
 
@@ -81,7 +80,7 @@ fn move_over_and_back(reader: &mut Reader, earlier: &Earlier) {
 #[test]
 fn each_guide_takes_over_without_recreating_a_child_and_leads_back() {
     let mut reader = Reader::new();
-    reader.follow(&sections(&read("docs/tutorial.md"), "Start a cluster".."Run the plugin"));
+    reader.follow(&sections(&repo_text("docs/tutorial.md"), "Start a cluster".."Run the plugin"));
     let crds = repo("host/cli/templates/common/crds");
     reader.type_line(&format!("kubectl apply -f '{}'", crds.display()));
     reader.type_line("kubectl create deployment greeter-operator --image operator --replicas 0");

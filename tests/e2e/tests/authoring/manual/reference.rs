@@ -3,12 +3,12 @@
 use std::{env, fs};
 
 use serde::de::DeserializeOwned;
-use windlass_e2e::{Value, parse_yaml, repo};
+use windlass_e2e::{Value, parse_yaml, repo, repo_text};
 use windlass_harness::schemas;
 use windlass_model::{Grants, Manifest, PluginConfig, status};
 
+use super::code_blocks;
 use super::schema_tables::Tables;
-use super::{code_blocks, read};
 
 const REGENERATE: &str =
     "WINDLASS_REGENERATE=1 cargo test --release --workspace --test authoring manual::reference";
@@ -18,7 +18,7 @@ const MARK: &str = "<!-- The rest is generated.";
 #[track_caller]
 fn check_page(name: &str, schema: &Value, with_defaults: bool) -> String {
     let path = format!("docs/reference/{name}.md");
-    let page = read(&path);
+    let page = repo_text(&path);
     let (introduction, _) = page.split_once(MARK).unwrap_or_else(|| panic!("{path} lacks {MARK}"));
     let current = format!(
         "{introduction}{MARK} Change the doc comments in host/model, and run:\n{REGENERATE} -->\n{}",

@@ -1,14 +1,16 @@
 //! Follows docs/tutorial.md, and holds the README to what that prints.
 
+use windlass_e2e::repo_text;
+
+use super::code_blocks;
 use super::reader::{Reader, shows};
-use super::{code_blocks, read};
 
 #[test]
 fn every_command_of_the_tutorial_works_as_written_and_prints_what_it_and_the_readme_show() {
     let mut reader = Reader::new();
-    reader.follow(&read("docs/tutorial.md"));
+    reader.follow(&repo_text("docs/tutorial.md"));
 
-    let readme = code_blocks(&read("README.md"));
+    let readme = code_blocks(&repo_text("README.md"));
     let sessions = readme.iter().filter(|(language, _)| language == "console");
     let quoted = Vec::from_iter(sessions.flat_map(|(_, text)| text.split("$ ").skip(1)));
     assert!(!quoted.is_empty(), "the README shows no swap");
@@ -23,6 +25,7 @@ fn every_command_of_the_tutorial_works_as_written_and_prints_what_it_and_the_rea
 
 #[test]
 fn the_readmes_plugin_is_the_one_that_the_sdks_documentation_compiles() {
-    let first_plugin = |page| code_blocks(&read(page)).into_iter().find(|(it, _)| it == "rust");
+    let first_plugin =
+        |page| code_blocks(&repo_text(page)).into_iter().find(|(it, _)| it == "rust");
     assert_eq!(first_plugin("README.md").unwrap(), first_plugin("plugins/sdk/README.md").unwrap());
 }

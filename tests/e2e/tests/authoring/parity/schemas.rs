@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use serde_json::{Map, Value, json};
-use windlass_e2e::{cluster, repo, wait_for};
+use windlass_e2e::{cluster, repo, repo_text, wait_for};
 
 use super::{FOLLOWED, common_kinds, is_before};
 
@@ -94,7 +94,7 @@ fn published(api_version: &str) -> Value {
 
 /// What is valid on an older server must not be called an unknown field offline.
 fn assert_has_the_fields_of(older: &Table) {
-    let ours: Value = serde_json::from_str(&fs::read_to_string(repo(TABLE)).unwrap()).unwrap();
+    let ours: Value = serde_json::from_str(&repo_text(TABLE)).unwrap();
     let mut lacking = Vec::new();
     for (name, entry) in &older.0 {
         let fields = entry["fields"].as_object().into_iter().flatten();
@@ -131,7 +131,7 @@ fn the_table_of_built_in_schemas_is_what_the_server_publishes() {
         fs::write(repo(TABLE), &text).unwrap();
     }
     assert!(
-        fs::read_to_string(repo(TABLE)).unwrap() == text,
+        repo_text(TABLE) == text,
         "{TABLE} is not what this server publishes; run this test with WINDLASS_REGENERATE=1"
     );
 }

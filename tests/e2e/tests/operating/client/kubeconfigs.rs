@@ -11,8 +11,7 @@ use windlass_e2e::*;
 
 /// An administrator's, after a change to its `cluster` and its `user`.
 pub fn kubeconfig(change: impl FnOnce(&mut Value, &mut Value)) -> Value {
-    let mut config: Value =
-        serde_json::from_slice(&fs::read(cluster().kubeconfig()).unwrap()).unwrap();
+    let mut config = cluster().admin_kubeconfig.clone();
     let mut user = config["users"][0]["user"].take();
     change(&mut config["clusters"][0]["cluster"], &mut user);
     config["users"][0]["user"] = user;

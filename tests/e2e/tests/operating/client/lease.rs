@@ -6,7 +6,7 @@ use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use windlass_cluster::{Cluster, Collection};
-use windlass_e2e::{DEADLINE, Objects, Proxy, Value, block_on, cluster, json};
+use windlass_e2e::{DEADLINE, Objects, Proxy, block_on, cluster, json};
 use windlass_kube::{ClientOptions, Election, Term};
 
 use super::{admin_through, client_from, config_maps, create, powerful_user};
@@ -119,10 +119,6 @@ fn a_deleted_lease_is_made_again_by_its_leader() {
 
 /// A URL for the API server. No byte passes, not even of a TLS handshake, while `cut` is locked.
 fn link(cut: Arc<RwLock<()>>) -> String {
-    let config: Value =
-        serde_json::from_slice(&std::fs::read(cluster().kubeconfig()).unwrap()).unwrap();
-    let server =
-        config["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("https://", "");
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
     let relay = move |from: &TcpStream, to: &TcpStream| {
@@ -140,7 +136,7 @@ fn link(cut: Arc<RwLock<()>>) -> String {
     };
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
-            let upstream = TcpStream::connect(&server).unwrap();
+            let upstream = TcpStream::connect(cluster().address()).unwrap();
             relay(&client, &upstream);
             relay(&upstream, &client);
         }

@@ -10,16 +10,16 @@ use windlass_e2e::*;
 
 use super::kubeconfigs::{both_connect, kubeconfig, save};
 
+const TUNNEL_IS_OPEN: &[u8] = b"HTTP/1.1 200 OK\r\n\r\n";
+
 /// Joins each client that gets through `handshake` to the API server, and returns the address.
-fn start_proxy(handshake: fn(&mut TcpStream) -> io::Result<()>) -> String {
-    let server = kubeconfig(|_, _| {})["clusters"][0]["cluster"]["server"].take();
-    let server = server.as_str().unwrap().replace("https://", "");
+fn start_proxy(handshake: impl Fn(&mut TcpStream) -> io::Result<()> + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             if handshake(&mut client).is_ok() {
-                let server = TcpStream::connect(&server).unwrap();
+                let server = TcpStream::connect(cluster().address()).unwrap();
                 relay(&client, &server);
                 relay(&server, &client);
             }
@@ -37,13 +37,16 @@ fn refuse(_: &mut TcpStream) -> io::Result<()> {
     Err(io::ErrorKind::PermissionDenied.into())
 }
 
+fn read_head(client: &TcpStream) -> Vec<String> {
+    let lines = BufReader::new(client).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
+}
+
 fn connect_with_password(client: &mut TcpStream) -> io::Result<()> {
-    let lines = BufReader::new(&*client).lines().map_while(Result::ok);
-    let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
-    if !head.contains(&BASE64_STANDARD.encode("user:p@ss")) {
+    if !read_head(client).concat().contains(&BASE64_STANDARD.encode("user:p@ss")) {
         return refuse(client);
     }
-    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")
+    client.write_all(TUNNEL_IS_OPEN)
 }
 
 fn socks(client: &mut TcpStream) -> io::Result<()> {
@@ -93,4 +96,20 @@ fn proxy_url_may_be_socks_and_holds_for_loopback_whatever_no_proxy_says() {
     let failure =
         status.env("NO_PROXY", "*").run().failure().says("through the proxy at 127.0.0.1");
     assert!(!failure.stderr.contains("secret"), "{failure}");
+}
+
+#[test]
+fn the_kubeconfigs_proxy_is_used_with_its_password() {
+    let (heard, head) = std::sync::mpsc::channel();
+    let proxy = start_proxy(move |client| {
+        heard.send(read_head(client)).unwrap();
+        client.write_all(TUNNEL_IS_OPEN)
+    });
+    let kubeconfig = with_cluster(&[("proxy-url", &format!("http://me:p%40ss@{proxy}"))]);
+
+    block_on(super::client_from(&kubeconfig, Default::default()).get_path("/api")).unwrap();
+
+    let head = head.try_recv().expect("the request went past the proxy");
+    assert_eq!(head[0], format!("CONNECT {} HTTP/1.1", cluster().address()));
+    assert!(head.iter().any(|line| line.ends_with("Basic bWU6cEBzcw==")), "{head:?}");
 }

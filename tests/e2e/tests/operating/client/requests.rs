@@ -1,5 +1,3 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -182,8 +180,8 @@ fn no_more_than_the_allowed_requests_are_in_flight() {
 fn a_replaced_token_file_is_used_at_the_first_refusal() {
     let (proxy, namespace) = (cluster().proxy(), cluster().namespace("token"));
     cluster().apply(&namespace, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}");
-    let (file, old) = (scratch_dir().join("token"), cluster().token(&namespace, "a"));
-    std::fs::write(&file, &old).unwrap();
+    let old = cluster().token(&namespace, "a");
+    let file = scratch_file("token", &old);
     let kubeconfig = cluster().write_kubeconfig(json!({"tokenFile": file}), Some(&proxy.url()));
     let api = client_from(&kubeconfig, ClientOptions::default());
     block_on(api.get_path("/api")).unwrap();
@@ -211,32 +209,4 @@ fn a_credential_helper_runs_again_when_its_token_is_refused() {
 
     issue(cluster().admin_token());
     wait_until("the helper's new token to be used", || block_on(api.get_path("/api")).is_ok());
-}
-
-#[test]
-fn the_kubeconfigs_proxy_is_used_with_its_password() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let text = std::fs::read_to_string(cluster().kubeconfig()).unwrap();
-    let mut config: serde_json::Value = serde_json::from_str(&text).unwrap();
-    let target = &mut config["clusters"][0]["cluster"];
-    target["proxy-url"] = format!("http://me:p%40ss@{}", listener.local_addr().unwrap()).into();
-    let server = target["server"].as_str().unwrap().replace("https://", "");
-    let kubeconfig = scratch_file("kubeconfig", config.to_string());
-
-    let (heard, head) = std::sync::mpsc::channel();
-    let mut upstream = TcpStream::connect(&server).unwrap();
-    std::thread::spawn(move || {
-        let (mut client, _) = listener.accept().unwrap();
-        let lines = BufReader::new(&client).lines().map_while(Result::ok);
-        heard.send(lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>()).unwrap();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from, mut to) = (client.try_clone().unwrap(), upstream.try_clone().unwrap());
-        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-        std::io::copy(&mut upstream, &mut client)
-    });
-
-    block_on(client_from(&kubeconfig, ClientOptions::default()).get_path("/api")).unwrap();
-    let head = head.try_recv().expect("the request went past the proxy");
-    assert_eq!(head[0], format!("CONNECT {server} HTTP/1.1"));
-    assert!(head.iter().any(|line| line.ends_with("Basic bWU6cEBzcw==")), "{head:?}");
 }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Once;
 
-use windlass_e2e::{Install, Objects, Output, Run, Value, cluster, guest, json, repo, wait_until};
+use windlass_e2e::{
+    Install, Objects, Output, Run, Value, cluster, guest, json, repo, wait_until, windlass,
+};
 
 pub use windlass_e2e::scratch_file as file;
 
@@ -164,6 +166,14 @@ pub fn kind_use(api_version: &str, kind: &str, mut keys: Value) -> Value {
     keys["kind"] = kind.into();
     keys["plural"] = format!("{}s", kind.to_lowercase()).into();
     keys
+}
+
+/// A command on the puppet that needs no cluster.
+pub fn offline(verb: &str, settings: &Value) -> Command {
+    let config = file("plugin.yaml", json!({"settings": settings}).to_string());
+    let mut command = windlass();
+    command.arg(verb).arg(guest("puppet")).arg("--config").arg(config);
+    command
 }
 
 pub fn kubectl() -> Command {

@@ -44,7 +44,7 @@ fn push_drops_no_right_if_someone_has_added_one_while_it_waited() {
     );
     let mut push =
         Process::spawn(&mut fixture.command("push", "paint", &fixture.config(painter("blue"))));
-    wait_until("push to write", || push.logs().contains("wrote version"));
+    push.wait_for_log("wrote version");
 
     let (roles, name) =
         (cluster().objects(RBAC, "roles", &fixture.team), fixture.role_name("paint"));

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use windlass_e2e::{
-    Process, Run, Value, cluster, guest, json, parse_yaml, plugin, repo, wait_until, windlass,
+    Process, Run, Value, cluster, guest, json, parse_yaml, plugin, repo, repo_text, wait_until,
+    windlass,
 };
 
 use super::fixture::{Fixture, also_using, file, kubectl, painter, puppet_bytes};
@@ -38,8 +39,7 @@ fn kubectl_alone_loads_a_plugin_and_swaps_it_in_the_same_process() {
     run(format!("-n {host_namespace} wait pluginstatus/fanout --for=condition=Ready --timeout=3m"));
     run(format!("-n {host_namespace} get pluginstatus")).says("Active");
 
-    let example =
-        std::fs::read_to_string(repo("plugins/workload-fanout/examples/shop.yaml")).unwrap();
+    let example = repo_text("plugins/workload-fanout/examples/shop.yaml");
     let example = file("shop.yaml", example.replace("default", &team));
     kubectl().args(["-n", &team, "apply", "-f"]).arg(example).run().success();
     let targets = |selector: &str| {
@@ -277,7 +277,7 @@ fn a_large_component_goes_in_chunks_that_later_versions_clear_away() {
 #[test]
 fn crd_prints_what_the_manifests_install() {
     let printed = parse_yaml(&windlass().arg("crd").run().success().stdout);
-    let manifests = parse_yaml(&std::fs::read_to_string(repo("deploy/manifests.yaml")).unwrap());
+    let manifests = parse_yaml(&repo_text("deploy/manifests.yaml"));
     let installed =
         manifests.iter().find(|object| object["kind"] == "CustomResourceDefinition").unwrap();
     assert_eq!(printed[0]["spec"], installed["spec"]);

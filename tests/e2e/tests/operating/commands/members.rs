@@ -1,11 +1,10 @@
 //! The commands on a plugin that works in member clusters. The hub's own server is the member.
 
 use std::path::PathBuf;
-use std::process::Command;
 
-use windlass_e2e::{Output, Run, Value, cluster, guest, json, parse_yaml, windlass};
+use windlass_e2e::{Output, Run, Value, cluster, json, parse_yaml};
 
-use super::fixture::{Fixture, RBAC, file, kind_use};
+use super::fixture::{Fixture, RBAC, file, kind_use, offline};
 
 const SELECTOR: &str = "windlass.dev/member=true";
 
@@ -31,14 +30,6 @@ fn grants(namespaces: &[&str]) -> PathBuf {
     file("grants.yaml", grants.to_string())
 }
 
-/// A command on the puppet that needs no cluster.
-fn offline(verb: &str, settings: Value) -> Command {
-    let config = file("plugin.yaml", json!({"settings": settings}).to_string());
-    let mut command = windlass();
-    command.arg(verb).arg(guest("puppet")).arg("--config").arg(config);
-    command
-}
-
 fn names(packed: &Output) -> Vec<String> {
     let name = |it: &Value| format!("{} {}", it["kind"], it["metadata"]["name"]).replace('"', "");
     parse_yaml(&packed.stdout).iter().map(name).collect()
@@ -47,7 +38,7 @@ fn names(packed: &Output) -> Vec<String> {
 #[test]
 fn pack_keeps_the_rights_of_the_plugin_the_host_and_a_member_apart() {
     let settings = || also_reading_secrets(painter_in_members("red", &[]));
-    let pack = || offline("pack", settings());
+    let pack = || offline("pack", &settings());
     let hub = pack().arg("--grants").arg(grants(&["fleet"])).run().success();
     let hub = hub.says("the host may read every Secret in fleet, windlass-system");
     let objects = parse_yaml(&hub.stdout);
@@ -81,13 +72,13 @@ fn pack_keeps_the_rights_of_the_plugin_the_host_and_a_member_apart() {
             "ClusterRoleBinding windlass:windlass-system:puppet:in-member",
         ]
     );
-    offline("inspect", settings())
+    offline("inspect", &settings())
         .run()
         .success()
         .says("Rights in each member:")
         .says("of each member");
 
-    offline("pack", json!({})).arg("--member").run().failure().says("has no memberUses");
+    offline("pack", &json!({})).arg("--member").run().failure().says("has no memberUses");
     for (account, fault) in [("hub", "NAMESPACE/NAME"), ("windlass-system/hub", "host's namespace")]
     {
         pack().args(["--member", "--member-account", account]).run().failure().says(fault);
@@ -196,7 +187,7 @@ fn plan_takes_each_members_objects_from_its_files() {
         file("hub.yaml", "{apiVersion: test.windlass.dev/v1, kind: Puppet, metadata: {name: a}}");
     let source = file("eu.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: source}}");
     let plan = |flags: &[&str]| {
-        let mut plan = offline("plan", painter_in_members("red", &["us"]));
+        let mut plan = offline("plan", &painter_in_members("red", &["us"]));
         plan.arg("-f").arg(&hub).arg(format!("--member=eu={}", source.display())).args(flags).run()
     };
     plan(&["--member", "us", "--verbose"])

@@ -184,7 +184,7 @@ fn push_grants_before_the_swap_and_drops_only_after_the_probation() {
     let mut config = fixture.config(also_using(painter("blue"), "Pod", &["read"]));
     config["rollout"]["probationSeconds"] = 3600.into();
     let mut push = Process::spawn(&mut fixture.command("push", "paint", &config));
-    wait_until("push to see the probation", || push.logs().contains("Probation"));
+    push.wait_for_log("Probation");
     assert!(has("services") && has("pods") && push.is_running());
     push.kill();
 

@@ -1,7 +1,6 @@
 //! The commands on a plugin that uses an outside service.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 
@@ -9,7 +8,7 @@ use windlass_e2e::{
     FakeService, Output, Run, ServiceReply, Value, cluster, guest, json, parse_yaml, windlass,
 };
 
-use super::fixture::{Fixture, RBAC, also_using, file};
+use super::fixture::{Fixture, RBAC, also_using, file, offline};
 
 const TOKEN: &str = "the-credential-1234";
 const REPLIED: &str = "a-private-id-5678";
@@ -51,14 +50,6 @@ fn service() -> (FakeService, Arc<AtomicU16>) {
 fn add_secret(namespace: &str, name: &str, token: &str) {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"token": token}});
     cluster().apply_value(namespace, &secret);
-}
-
-/// A command on the puppet that needs no cluster.
-fn offline(verb: &str, settings: &Value) -> Command {
-    let config = file("plugin.yaml", json!({"settings": settings}).to_string());
-    let mut command = windlass();
-    command.arg(verb).arg(guest("puppet")).arg("--config").arg(config);
-    command
 }
 
 #[track_caller]

@@ -42,7 +42,7 @@ fn the_status_and_a_push_that_keeps_the_config_name_the_line_in_the_config_map()
     let install = &fixture.install;
     let _host = install.host().start();
     fixture.push("paint", json!({}));
-    install.config_maps().patch("paint", json!({"data": {"plugin.yaml": CONFIG}}));
+    install.edit("paint", CONFIG);
     let status = fixture.wait_phase("paint", &["Rejected"]);
     assert_eq!(status["reason"], "SettingsRejected");
     let message = status["message"].as_str().unwrap();

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use windlass_e2e::{Run, Value, cluster, guest, json, parse_yaml, windlass};
+use windlass_e2e::{Run, Value, cluster, json, parse_yaml};
 
-use super::fixture::{Fixture, file, kind_use, test_kind};
+use super::fixture::{Fixture, file, kind_use, offline, test_kind};
 
 const CERTIFICATES: &str = "certificates.k8s.io/v1";
 /// A certificate request for CN=test, as PEM in base64.
@@ -114,12 +114,8 @@ fn plan_shows_subresources_masked_gauges_and_an_absent_kind() {
     ]);
     let mut objects = objects("shop");
     objects.push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web", "namespace": "shop"}, "stringData": {"word": "Hush Hush"}}));
-    let mut plan = windlass();
-    plan.arg("plan")
-        .arg(guest("puppet"))
-        .arg("-f")
-        .arg(file("objects.json", json!(objects).to_string()));
-    plan.arg("--config").arg(file("plugin.yaml", json!({"settings": settings}).to_string()));
+    let mut plan = offline("plan", &settings);
+    plan.arg("-f").arg(file("objects.json", json!(objects).to_string()));
     plan.run()
         .success()
         .says("- evict Pod shop/web")

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use windlass_e2e::*;
 
-use super::registry::Registry;
+use super::registry::crane;
 
 pub struct Container {
     pub root: PathBuf,
@@ -21,7 +21,7 @@ impl Container {
         let layout = folder.join("layout").display().to_string();
         let pull =
             ["pull", "--platform", platform, "--format=oci", "--annotate-ref", image, &layout];
-        registry.crane(&pull).success();
+        crane(registry, &pull).success();
         // umoci takes a tag, and crane has written the whole reference.
         let index = folder.join("layout/index.json");
         fs::write(&index, fs::read_to_string(&index).unwrap().replace(image, "latest")).unwrap();
@@ -31,7 +31,7 @@ impl Container {
             .arg(&root)
             .run()
             .success();
-        let config = registry.crane(&["config", "--platform", platform, image]).success();
+        let config = crane(registry, &["config", "--platform", platform, image]).success();
         let container = Self { root, config: config.json()["config"].take() };
         container.mount("/", 0o755);
         container

@@ -1,8 +1,6 @@
 //! A Cpod's whole life, with the test standing in for the controller that builds machines.
 
-use std::fs;
-
-use windlass_e2e::{Value, condition, json, repo};
+use windlass_e2e::{Value, condition, json, repo_text};
 
 use super::{cluster_for, push_within};
 
@@ -18,7 +16,7 @@ fn a_cpod_follows_its_instance_from_creation_to_running_to_deletion() {
     let wait_for_reason =
         |reason| cpods.wait("web", reason, |cpod| condition(cpod, "Instance")["reason"] == reason);
 
-    let example = fs::read_to_string(repo("plugins/cpod-status/examples/web.yaml")).unwrap();
+    let example = repo_text("plugins/cpod-status/examples/web.yaml");
     cluster.apply(&team, &example.replace("name: default", &format!("name: {team}")));
     let cpod = wait_for_reason("WaitingForInstance");
     let instance = instances.get("web");

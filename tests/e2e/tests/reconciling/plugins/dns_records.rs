@@ -7,7 +7,6 @@ use windlass_e2e::{json, wait_for};
 
 use self::rig::{OTHER_ZONE, Rig, ZONE, reason, record, set, wait_for_reason};
 
-const NOTHING: [&str; 0] = [];
 const WWW: [&str; 1] = ["www.example.com. 60 A 192.0.2.1"];
 
 #[test]
@@ -44,7 +43,7 @@ fn a_record_is_made_repaired_moved_and_deleted() {
     rig.wait_for_zone(ZONE, &["www.example.com. 60 CNAME web.example.com."]);
     records.patch("www", json!({"spec": {"zone": "example.org", "name": "w3"}}));
     rig.wait_for_zone(OTHER_ZONE, &["w3.example.org. 60 CNAME web.example.org."]);
-    assert_eq!(rig.dns.lines(ZONE), NOTHING);
+    assert_eq!(rig.dns.lines(ZONE), [""; 0]);
 
     rig.proxy.set_down(true);
     wait_for_reason(&records, "www", "ServiceUnavailable");

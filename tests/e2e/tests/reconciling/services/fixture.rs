@@ -80,11 +80,6 @@ impl Services {
         self.install.push(guest("puppet"), PLUGIN, &self.version(script, json!({})));
     }
 
-    /// Edits `plugin.yaml`, and waits for no verdict.
-    pub fn edit(&self, config: &str) {
-        self.install.config_maps().patch(PLUGIN, json!({"data": {"plugin.yaml": config}}));
-    }
-
     #[track_caller]
     pub fn wait_status(&self, name: &str, field: &str, value: impl Into<Value>) {
         let value = value.into();

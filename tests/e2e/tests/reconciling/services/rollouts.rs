@@ -54,7 +54,7 @@ fn a_swap_waits_out_an_outage_of_its_service() {
     let (fixture, _host) = settled("outage", &service);
     is_dead.set(true);
     fixture.wait_service("Unreachable");
-    fixture.edit(&fixture.version(&READ.replace("code:", "second:"), json!({})));
+    fixture.install.edit(PLUGIN, &fixture.version(&READ.replace("code:", "second:"), json!({})));
     let status = fixture.plugin_status("Blocked", |status| status["phase"] == "Blocked");
     assert_eq!(status["reason"], "ServiceUnavailable");
     is_dead.set(false);
@@ -77,11 +77,11 @@ fn a_version_whose_sends_are_refused_is_rolled_back_and_one_that_meets_errors_is
             json!({"rollout": {"probationSeconds": seconds}, "settings": {"onFailure": null}});
         fixture.version(&format!("{READ}{send}"), more)
     };
-    fixture.edit(&sending("wrong", 600));
+    fixture.install.edit(PLUGIN, &sending("wrong", 600));
     let status = fixture.plugin_status("RolledBack", |status| status["phase"] == "RolledBack");
     assert!(text(&status["message"]).contains("service api answered 422"), "{status}");
 
-    fixture.edit(&sending("unlucky", 3));
+    fixture.install.edit(PLUGIN, &sending("unlucky", 3));
     fixture.plugin_status("Active, with failures", |it| {
         it["phase"] == "Active" && it["counts"]["failing"] == 3
     });

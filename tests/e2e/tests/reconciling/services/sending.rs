@@ -163,7 +163,7 @@ fn a_pause_drops_the_sends_that_still_wait_for_their_turn() {
     fixture.run(script);
     (0..5).for_each(|index| _ = fixture.puppet(&format!("p{index}"), "{}"));
     wait_until("four sends to wait", || waiting(&host) == 4.0 && service.requests().len() == 1);
-    fixture.edit(&fixture.version(script, json!({"paused": true})));
+    fixture.install.edit(PLUGIN, &fixture.version(script, json!({"paused": true})));
     wait_until("none to wait", || waiting(&host) == 0.0);
     assert_eq!(service.requests().len(), 1);
 }

@@ -202,8 +202,7 @@ fn twenty_bad_versions_reach_no_more_than_the_first_stage_and_a_good_one_passes_
     for Mistake { what, make, phase, says } in BEFORE_ANY_WRITE.iter().chain(&IN_THE_STAGE) {
         let (mut config, mark) = (good(), cluster().audit());
         make(&mut config, &fleet);
-        let edit = json!({"data": {"plugin.yaml": fleet.text(&config)}});
-        fixture.install.config_maps().patch(PLUGIN, edit);
+        fixture.install.edit(PLUGIN, &fleet.text(&config));
 
         let status = fleet.verdict();
         let is_expected = status["phase"] == *phase && text(&status["message"]).contains(says);

@@ -7,16 +7,10 @@ use windlass_e2e::*;
 use super::fixture::*;
 use super::fleet::{container, good};
 
-fn on_probation() -> Value {
-    json!({"rollout": {"probationSeconds": 3600}})
-}
-
 /// The shadow sees no primary, so only the probation can catch the second version.
 fn swapped(name: &str, first: Value, second: Value) -> (Fixture, Host) {
-    let fixture = Fixture::new(name);
-    let host = fixture.install.host().start();
-    fixture.push(&fixture.config(first, json!({})));
-    fixture.edit(&fixture.config(second, on_probation()), "Probation");
+    let (fixture, host) = Fixture::running(name, first);
+    fixture.edit(&fixture.config(second, long_probation()), "Probation");
     (fixture, host)
 }
 
@@ -46,9 +40,7 @@ fn a_refused_create_is_recognised_under_its_next_generated_name() {
 
 #[test]
 fn a_webhook_that_hangs_is_the_versions_fault_only_if_it_hangs_on_its_content_alone() {
-    let fixture = Fixture::new("hanging");
-    let host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, host) = Fixture::running("hanging", painting("blue"));
     fixture.add_puppet("a", json!({"text": "t"}));
     fixture.wait_colour("a", "blue");
     let hanging_on = |colour: Option<&'static str>| {
@@ -63,7 +55,7 @@ fn a_webhook_that_hangs_is_the_versions_fault_only_if_it_hangs_on_its_content_al
 
     // The old version has nothing to write, and so meets no refusal.
     let outage = hanging_on(None);
-    fixture.edit(&fixture.config(painting("red"), on_probation()), "Probation");
+    fixture.edit(&fixture.config(painting("red"), long_probation()), "Probation");
     fixture.status_when("the write to fail", |status| status["counts"]["failing"] == 1);
     fixture.edit(
         &fixture.config(painting("red"), json!({"rollout": {"probationSeconds": 1}})),
@@ -76,7 +68,7 @@ fn a_webhook_that_hangs_is_the_versions_fault_only_if_it_hangs_on_its_content_al
     let mut late = painting("red");
     late["scriptFor"]["b"] = painting("green")["script"].take();
     let _choking = hanging_on(Some("green"));
-    fixture.edit(&fixture.config(late, on_probation()), "Probation");
+    fixture.edit(&fixture.config(late, long_probation()), "Probation");
     fixture.add_puppet("b", json!({"text": "t"}));
     assert!(text(&fixture.phase("RolledBack")["message"]).contains("failed calling webhook"));
 }
@@ -84,14 +76,13 @@ fn a_webhook_that_hangs_is_the_versions_fault_only_if_it_hangs_on_its_content_al
 #[test]
 fn a_version_that_is_rolled_back_is_not_called_on_the_keys_that_were_queued_for_it() {
     const PRIMARIES: usize = 60;
-    let mut slow_and_bad = painting("red");
-    slow_and_bad["script"][0]["apply"]["metadata"]["labels"] = json!({"tier": "not valid"});
+    let mut slow_and_bad = labelling("red", "not valid");
     slow_and_bad["script"][1] = json!({"spin": 100_000_000});
     let (fixture, _host) = swapped("queued", painting("blue"), slow_and_bad.clone());
     let paused = |paused: bool| {
-        let rest = json!({"paused": paused, "rollout": on_probation()["rollout"]});
+        let rest = json!({"paused": paused, "rollout": long_probation()["rollout"]});
         let config = fixture.config(slow_and_bad.clone(), rest);
-        fixture.install.config_maps().patch(PLUGIN, json!({"data": {"plugin.yaml": config}}));
+        fixture.install.edit(PLUGIN, &config);
     };
     paused(true);
     fixture.install.wait_condition(PLUGIN, "Ready", false);
@@ -116,7 +107,7 @@ fn a_first_push_fails_if_every_object_does_and_not_if_one_works() {
     let child = json!({"kind": "ConfigMap", "metadata": {"name": "${name}"}, "data": {"${spec.text}": "x"}});
     let config =
         fixture.config(json!({"script": [{"spin": 50_000_000}, {"apply": child}]}), json!({}));
-    let push = || fixture.install.push_command(guest("puppet"), PLUGIN, &config).run();
+    let push = || fixture.push_command(&config).run();
 
     let first = push().failure().says("fails on every object");
     first.says(&format!("Puppet {}/a", fixture.team)).says("a valid config key");

@@ -7,9 +7,7 @@ use super::fixture::*;
 
 #[test]
 fn a_half_written_set_of_chunks_never_loads_and_the_saved_copy_outlasts_it() {
-    let fixture = Fixture::new("chunks");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("chunks", painting("blue"));
 
     let mut noise = vec![0; 2_200_000];
     rand::rngs::StdRng::seed_from_u64(1).fill_bytes(&mut noise);

@@ -11,7 +11,7 @@ use super::fixture::*;
 /// A component that compiles at once. Every fifth traps, and every seventh is cut short.
 fn component(number: u32) -> (Vec<u8>, &'static str) {
     let (traps, truncated) = (number % 5 == 2, number % 7 == 3);
-    let sleeper = fs::read_to_string(repo("tests/guests/sleeper.wat")).unwrap();
+    let sleeper = repo_text("tests/guests/sleeper.wat");
     let reconcile = "(call $sleep) (i32.const 16)";
     assert!(sleeper.contains(reconcile), "sleeper.wat no longer has {reconcile}");
     let ending = if traps { "unreachable" } else { "(i32.const 16)" };
@@ -23,7 +23,7 @@ fn component(number: u32) -> (Vec<u8>, &'static str) {
 
 #[derive(Debug)]
 struct Usage {
-    resident_kib: usize,
+    resident_kib: u64,
     mappings: usize,
     open_files: usize,
     tasks: f64,
@@ -32,11 +32,9 @@ struct Usage {
 impl Usage {
     fn of(host: &Host) -> Self {
         let process = format!("/proc/{}", host.pid());
-        let status =
-            fs::read_to_string(format!("{process}/status")).expect("this test reads Linux's /proc");
-        let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+
         Self {
-            resident_kib: resident.trim_end_matches("kB").trim().parse().unwrap(),
+            resident_kib: memory_kib(host.pid(), "RssAnon"),
             mappings: fs::read_to_string(format!("{process}/maps")).unwrap().lines().count(),
             open_files: fs::read_dir(format!("{process}/fd")).unwrap().count(),
             tasks: host.metrics().sum("windlass_tasks", &[]),

@@ -1,6 +1,7 @@
 //! An install with one scripted plugin, which works in one namespace.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Once;
 
 use windlass_e2e::*;
@@ -19,6 +20,15 @@ impl Fixture {
         Self { install: cluster().install(name), team: cluster().namespace(name) }
     }
 
+    /// With a host, on which a first version runs with these settings.
+    #[track_caller]
+    pub fn running(name: &str, settings: Value) -> (Self, Host) {
+        let fixture = Self::new(name);
+        let host = fixture.install.host().start();
+        fixture.push(&fixture.config(settings, json!({})));
+        (fixture, host)
+    }
+
     /// A `plugin.yaml` with these settings, and any further keys in `rest`.
     pub fn config(&self, settings: Value, rest: Value) -> String {
         let mut config = json!({"namespaces": [self.team], "settings": settings});
@@ -31,10 +41,15 @@ impl Fixture {
         self.install.push(guest("puppet"), PLUGIN, config)
     }
 
+    pub fn push_command(&self, config: &str) -> Command {
+        self.install.push_command(guest("puppet"), PLUGIN, config)
+    }
+
     /// Edits `plugin.yaml` as a GitOps tool would, and returns the status once it has that phase.
     #[track_caller]
     pub fn edit(&self, config: &str, phase: &str) -> Value {
-        self.patch(json!({"data": {"plugin.yaml": config}}), phase)
+        self.install.edit(PLUGIN, config);
+        self.phase(phase)
     }
 
     #[track_caller]
@@ -88,7 +103,7 @@ impl Fixture {
         })
     }
 
-    pub fn diff_command(&self, config: &str) -> std::process::Command {
+    pub fn diff_command(&self, config: &str) -> Command {
         let file = scratch_file("plugin.yaml", config);
         let mut command = self.install.command();
         command.arg("diff").arg(guest("puppet")).args(["--name", PLUGIN, "--config"]).arg(file);
@@ -105,7 +120,7 @@ impl Fixture {
     #[track_caller]
     pub fn refuse(&self, config: &str, phase: &str) -> Value {
         let foreseen = self.diff(config);
-        self.install.push_command(guest("puppet"), PLUGIN, config).run().failure();
+        self.push_command(config).run().failure();
         let status = self.phase(phase);
         assert_eq!(foreseen["verdict"], if phase == "Held" { "Hold" } else { "Reject" });
         assert_eq!(foreseen["reason"], status["message"]);
@@ -128,13 +143,32 @@ pub fn painting(colour: &str) -> Value {
     json!({"script": [{"apply": child}, {"prune": true}]})
 }
 
+/// [`painting`] with a label on the child, which the server refuses if `value` has a space.
+pub fn labelling(colour: &str, value: &str) -> Value {
+    let mut settings = painting(colour);
+    settings["script"][0]["apply"]["metadata"]["labels"] = json!({"tier": value});
+    settings
+}
+
 pub fn no_probation() -> Value {
     json!({"rollout": {"probationSeconds": 0}})
+}
+
+/// No test lasts this long, so a probation ends only as the test decides.
+pub fn long_probation() -> Value {
+    json!({"rollout": {"probationSeconds": 3600}})
 }
 
 /// The puppet, with a custom section that makes it another component.
 pub fn puppet_with(padding: &[u8]) -> PathBuf {
     scratch_file("plugin.wasm", padded(guest("puppet"), padding))
+}
+
+/// Applies what `pack` printed, as GitOps would.
+#[track_caller]
+pub fn apply_packed(packed: &Output) {
+    let file = scratch_file("packed.yaml", &packed.stdout);
+    cluster().tool("kubectl").args(["apply", "--server-side", "-f"]).arg(file).run().success();
 }
 
 /// Waits until the plugin has finished this many reconciles and has none left to do.

@@ -22,14 +22,10 @@ pub const STATUS: usize = 3;
 
 /// The `plugin.yaml` of the version that works, less its namespaces.
 pub fn good() -> Value {
-    let uses = |api_version: &str, kind: &str, access: Value| {
-        let plural = format!("{}s", kind.to_lowercase());
-        json!({"apiVersion": api_version, "kind": kind, "plural": plural, "access": access})
-    };
     let uses = [
-        uses("apps/v1", "Deployment", json!(["own"])),
-        uses("v1", "ConfigMap", json!(["own", "create"])),
-        uses("v1", "Secret", json!(["own"])),
+        ("apps/v1", "Deployment", &["own"][..]),
+        ("v1", "ConfigMap", &["own", "create"]),
+        ("v1", "Secret", &["own"]),
     ];
     let (name, labels) = (json!({"name": "${name}"}), json!({"app": "${name}"}));
     let container =
@@ -44,7 +40,7 @@ pub fn good() -> Value {
         {"prune": true},
     ]);
     json!({
-        "settings": {"manifest": {"uses": uses}, "script": script},
+        "settings": scripted(&uses, script),
         "rollout": {"probationSeconds": 0, "stages": [{"percent": PERCENT, "seconds": 3}]},
     })
 }

@@ -97,15 +97,12 @@ fn a_held_version_with_a_finalizer_stays_held_when_all_that_was_packed_is_made_a
     let pruning = config(json!({"script": [{"prune": true}]}));
     fixture.edit(&pruning, "Held");
 
-    let dir = scratch_dir();
-    std::fs::write(dir.join("plugin.yaml"), pruning).unwrap();
     let mut pack = fixture.install.command();
     pack.arg("pack").arg(guest("puppet")).args(["--name", PLUGIN, "--config"]);
-    let packed = pack.arg(dir.join("plugin.yaml")).run().success().stdout;
-    std::fs::write(dir.join("packed.yaml"), packed).unwrap();
-    let kubectl = |args: &[&str]| {
-        cluster().tool("kubectl").args(args).arg("-f").arg(dir.join("packed.yaml")).run().success()
-    };
+    let packed = pack.arg(scratch_file("plugin.yaml", pruning)).run().success();
+    let packed = scratch_file("packed.yaml", packed.stdout);
+    let kubectl =
+        |args: &[&str]| cluster().tool("kubectl").args(args).arg("-f").arg(&packed).run().success();
     kubectl(&["replace", "--force"]);
     fixture.phase("Held");
 

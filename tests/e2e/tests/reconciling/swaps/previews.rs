@@ -154,11 +154,11 @@ fn by_target<'a>(writes: impl IntoIterator<Item = &'a Value>) -> BTreeMap<String
 }
 
 fn plan(fixture: &Fixture, config: &str) -> BTreeMap<String, Value> {
-    let (objects, file) = (scratch_dir().join("objects.json"), scratch_dir().join("plugin.yaml"));
     let kinds = "puppets,deployments,services,configmaps,props";
     let get = ["-n", &fixture.team, "get", kinds, "-o", "json", "--show-managed-fields"];
-    std::fs::write(&objects, cluster().tool("kubectl").args(get).run().success().stdout).unwrap();
-    std::fs::write(&file, config).unwrap();
+    let objects =
+        scratch_file("objects.json", cluster().tool("kubectl").args(get).run().success().stdout);
+    let file = scratch_file("plugin.yaml", config);
     let mut command = windlass();
     command.arg("plan").arg(guest("puppet")).args(["-o", "json", "--config"]).arg(file);
     let plan = command.arg("-f").arg(objects).run().success().json();

@@ -4,23 +4,9 @@ use windlass_e2e::*;
 
 use super::fixture::*;
 
-/// No test lasts this long, so a probation ends only as the test decides.
-fn long_probation() -> Value {
-    json!({"rollout": {"probationSeconds": 3600}})
-}
-
-/// The child gets a label, which the server refuses if `value` has a space.
-fn labelling(colour: &str, value: &str) -> Value {
-    let mut settings = painting(colour);
-    settings["script"][0]["apply"]["metadata"]["labels"] = json!({"tier": value});
-    settings
-}
-
 #[test]
 fn a_version_whose_writes_the_server_rejects_is_rolled_back_and_not_tried_again() {
-    let fixture = Fixture::new("rollback");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("rollback", painting("blue"));
     let good = fixture.phase("Active")["active"]["digest"].take();
 
     // The shadow would catch it on a primary that existed.
@@ -114,7 +100,7 @@ fn a_refused_write_does_not_excuse_a_version_that_traps_for_the_whole_cluster() 
     };
     let metadata = json!({"namespace": fixture.team, "name": "a", "labels": {"tier": "not valid"}});
     let refused = config(json!({"create": {"kind": "ConfigMap", "metadata": metadata}}));
-    fixture.install.push_command(guest("puppet"), PLUGIN, &refused).run().failure();
+    fixture.push_command(&refused).run().failure();
     fixture.status_when("the write to fail", |status| status["counts"]["failing"] == 1);
 
     let status = fixture.edit(&config(json!({"panic": "always"})), "Rejected");
@@ -123,9 +109,7 @@ fn a_refused_write_does_not_excuse_a_version_that_traps_for_the_whole_cluster() 
 
 #[test]
 fn a_full_namespace_does_not_excuse_a_version_that_traps_there() {
-    let fixture = Fixture::new("full");
-    let _host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, _host) = Fixture::running("full", painting("blue"));
     let none = json!({"configmaps": "0"});
     cluster().objects("v1", "resourcequotas", &fixture.team).create(
         json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": {"hard": none}}),
@@ -156,9 +140,7 @@ fn a_full_namespace_does_not_excuse_a_version_that_traps_there() {
 
 #[test]
 fn a_probation_outlasts_a_crash() {
-    let fixture = Fixture::new("crash");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("crash", painting("blue"));
     let mut flawed = painting("red");
     flawed["scriptFor"] = json!({"late": [{"panic": "never saw one like it"}]});
     fixture.edit(&fixture.config(flawed, long_probation()), "Probation");
@@ -173,9 +155,7 @@ fn a_probation_outlasts_a_crash() {
 
 #[test]
 fn a_rollback_that_would_strand_a_finalizer_is_not_made_and_the_status_says_so() {
-    let fixture = Fixture::new("stuck");
-    let _host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, _host) = Fixture::running("stuck", painting("blue"));
 
     let mut holding = labelling("red", "not valid");
     holding["manifest"] = json!({"finalizer": "test.windlass.dev/hold"});
@@ -189,9 +169,7 @@ fn a_rollback_that_would_strand_a_finalizer_is_not_made_and_the_status_says_so()
 
 #[test]
 fn after_a_restart_with_rejected_settings_the_old_version_runs_and_another_plugin_loads() {
-    let fixture = Fixture::new("restart");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("restart", painting("blue"));
     let unacceptable = json!({"describe": [{"permanent": "colour must be a colour"}]});
     let before = fixture.edit(&fixture.config(unacceptable, json!({})), "Rejected");
 
@@ -217,9 +195,7 @@ fn after_a_restart_with_rejected_settings_the_old_version_runs_and_another_plugi
 
 #[test]
 fn a_pause_holds_through_a_broken_config_and_a_restart_and_misses_no_change() {
-    let fixture = Fixture::new("pause");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("pause", painting("blue"));
     fixture.edit(&fixture.config(painting("blue"), json!({"paused": true})), "Active");
     assert_eq!(fixture.install.wait_condition(PLUGIN, "Ready", false)["reason"], "Paused");
     fixture.edit("paused: [", "Rejected");

@@ -1,7 +1,7 @@
 //! Components in a real OCI registry, which asks for a password.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use windlass_e2e::*;
@@ -9,119 +9,55 @@ use windlass_model::Digest;
 
 use super::fixture::*;
 
-const USER: &str = "builder";
-pub const PASSWORD: &str = "open-sesame";
-/// The password's bcrypt hash, the only kind that the registry reads.
-const HASH: &str = "$2b$04$j4EoofbCM33YpT2zhN5II.4e83tbxjTMcVf/qyudkVAcKW3Bb6ROW";
-
-pub struct Registry {
-    pub process: Process,
-    address: String,
-    /// Holds the `config.json` of a user who has signed in.
-    pub docker_config: PathBuf,
+fn oras(registry: &Registry) -> Command {
+    registry.signed_in(tool("oras"))
 }
 
-impl Registry {
-    pub fn start() -> Self {
-        let dir = scratch_dir();
-        fs::write(dir.join("htpasswd"), format!("{USER}:{HASH}\n")).unwrap();
-        let config = json!({
-            "version": "0.1",
-            "storage": {"filesystem": {"rootdirectory": dir.join("data")}},
-            "http": {"addr": "127.0.0.1:0"},
-            "auth": {"htpasswd": {"realm": "test", "path": dir.join("htpasswd")}},
-        });
-        fs::write(dir.join("registry.yaml"), windlass_input::to_yaml(&config)).unwrap();
-        let process =
-            Process::spawn(tool("docker-registry").arg("serve").arg(dir.join("registry.yaml")));
-        let address = wait_for("the registry to listen", || {
-            Some(process.logs().split_once("listening on ")?.1.split_once('"')?.0.to_owned())
-        });
-        let registry = Self { process, address, docker_config: dir };
-        registry
-            .oras()
-            .args(["login", &registry.address, "-u", USER, "-p", PASSWORD, "--plain-http"])
-            .run()
-            .success();
-        registry
-    }
+/// Publishes a file with oras, and returns the reference by digest.
+pub fn publish(registry: &Registry, repository: &str, file: &Path, layer_type: &str) -> String {
+    let (dir, tagged) = (scratch_dir(), format!("{}/{repository}:1", registry.address));
+    fs::copy(file, dir.join("layer")).unwrap();
+    fs::write(dir.join("config"), r#"{"architecture":"wasm","os":"wasip2"}"#).unwrap();
+    let config = ["--config", "config:application/vnd.wasm.config.v0+json"];
+    oras(registry)
+        .current_dir(dir)
+        .args(["push", "--plain-http", &tagged, &format!("layer:{layer_type}")])
+        .args(config)
+        .run()
+        .success();
+    let digest = oras(registry).args(["resolve", "--plain-http", &tagged]).run().success().stdout;
+    format!("{}/{repository}@{}", registry.address, digest.trim())
+}
 
-    fn oras(&self) -> Command {
-        let mut oras = tool("oras");
-        oras.env("DOCKER_CONFIG", &self.docker_config);
-        oras
-    }
+/// Publishes an image index that lists this manifest, and returns its reference by digest.
+pub fn index_of(registry: &Registry, pinned: &str) -> String {
+    let fetch = ["manifest", "fetch", "--descriptor", "--plain-http", pinned];
+    let mut entry = oras(registry).args(fetch).run().success().json();
+    entry["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
+    let media_type = "application/vnd.oci.image.index.v1+json";
+    let index = json!({"schemaVersion": 2, "mediaType": media_type, "manifests": [entry]});
+    let file = scratch_file("index.json", index.to_string());
+    let (repository, _) = pinned.split_once('@').unwrap();
+    let reference = format!("{repository}@{}", Digest::of(index.to_string()));
+    oras(registry).args(["manifest", "push", "--plain-http", &reference]).arg(file).run().success();
+    reference
+}
 
-    /// Publishes a file with oras, and returns the reference by digest.
-    pub fn publish(&self, repository: &str, file: &Path, layer_type: &str) -> String {
-        let (dir, tagged) = (scratch_dir(), format!("{}/{repository}:1", self.address));
-        fs::copy(file, dir.join("layer")).unwrap();
-        fs::write(dir.join("config"), r#"{"architecture":"wasm","os":"wasip2"}"#).unwrap();
-        let config = ["--config", "config:application/vnd.wasm.config.v0+json"];
-        self.oras()
-            .current_dir(dir)
-            .args(["push", "--plain-http", &tagged, &format!("layer:{layer_type}")])
-            .args(config)
-            .run()
-            .success();
-        let digest = self.oras().args(["resolve", "--plain-http", &tagged]).run().success().stdout;
-        format!("{}/{repository}@{}", self.address, digest.trim())
-    }
-
-    /// Publishes an image index that lists this manifest, and returns its reference by digest.
-    pub fn index_of(&self, pinned: &str) -> String {
-        let fetch = ["manifest", "fetch", "--descriptor", "--plain-http", pinned];
-        let mut entry = self.oras().args(fetch).run().success().json();
-        entry["platform"] = json!({"architecture": "wasm", "os": "wasip2"});
-        let media_type = "application/vnd.oci.image.index.v1+json";
-        let index = json!({"schemaVersion": 2, "mediaType": media_type, "manifests": [entry]});
-        let file = scratch_file("index.json", index.to_string());
-        let (repository, _) = pinned.split_once('@').unwrap();
-        let reference = format!("{repository}@{}", Digest::of(index.to_string()));
-        self.oras()
-            .args(["manifest", "push", "--plain-http", &reference])
-            .arg(file)
-            .run()
-            .success();
-        reference
-    }
-
-    pub fn create_pull_secret(&self, fixture: &Fixture, name: &str, password: &str) {
-        let mut kubectl = cluster().tool("kubectl");
-        kubectl.args([
-            "-n",
-            &fixture.install.namespace,
-            "create",
-            "secret",
-            "docker-registry",
-            name,
-        ]);
-        kubectl
-            .args([
-                "--docker-server",
-                &self.address,
-                "--docker-username",
-                USER,
-                "--docker-password",
-                password,
-            ])
-            .run()
-            .success();
-    }
+pub fn create_pull_secret(registry: &Registry, fixture: &Fixture, name: &str, password: &str) {
+    let mut kubectl = cluster().tool("kubectl");
+    kubectl.args(["-n", &fixture.install.namespace, "create", "secret", "docker-registry", name]);
+    kubectl.args(["--docker-server", &registry.address, "--docker-username", Registry::USER]);
+    kubectl.args(["--docker-password", password]).run().success();
 }
 
 #[test]
 fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_down() {
     let (fixture, mut registry) = (Fixture::new("publish"), Registry::start());
     let mut host = fixture.install.host().start();
-    registry.create_pull_secret(&fixture, "pull", PASSWORD);
+    create_pull_secret(&registry, &fixture, "pull", Registry::PASSWORD);
     let tagged = format!("{}/team/puppet:1", registry.address);
     let push = |docker_config: &Path| {
-        let mut push = fixture.install.push_command(
-            guest("puppet"),
-            PLUGIN,
-            &fixture.config(painting("blue"), json!({})),
-        );
+        let mut push = fixture.push_command(&fixture.config(painting("blue"), json!({})));
         push.args(["--oci", &tagged, "--pull-secret", "pull"])
             .env("DOCKER_CONFIG", docker_config)
             .run()
@@ -133,7 +69,7 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
     assert!(config_map["binaryData"].is_null());
 
     let fetch = |what: &str| {
-        registry.oras().args(["manifest", what, "--plain-http", &tagged]).run().success()
+        oras(&registry).args(["manifest", what, "--plain-http", &tagged]).run().success()
     };
     let (manifest, config) = (fetch("fetch"), fetch("fetch-config").json());
     let component = fs::read(guest("puppet")).unwrap();
@@ -143,7 +79,7 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
     assert_eq!(config["layerDigests"], json!([Digest::of(&component)]));
     assert_eq!(config["component"]["exports"], json!(["windlass:reconcile/reconciler@1.1.0"]));
     let pulled = scratch_dir();
-    registry.oras().args(["pull", "--plain-http", &tagged, "-o"]).arg(&pulled).run().success();
+    oras(&registry).args(["pull", "--plain-http", &tagged, "-o"]).arg(&pulled).run().success();
     assert!(fs::read(pulled.join("plugin.wasm")).unwrap() == component);
 
     push(&registry.docker_config).success();
@@ -164,22 +100,20 @@ fn push_publishes_what_oras_reads_and_the_host_runs_it_even_with_the_registry_do
 fn what_pack_published_runs_and_can_be_rolled_back_to_with_the_registry_down() {
     let (fixture, mut registry) = (Fixture::new("pack"), Registry::start());
     let _host = fixture.install.host().start();
-    registry.create_pull_secret(&fixture, "pull", PASSWORD);
-    let (dir, tagged) = (scratch_dir(), format!("{}/team/puppet:1", registry.address));
-    fs::write(dir.join("plugin.yaml"), fixture.config(painting("blue"), json!({}))).unwrap();
+    create_pull_secret(&registry, &fixture, "pull", Registry::PASSWORD);
+    let tagged = format!("{}/team/puppet:1", registry.address);
+    let config = scratch_file("plugin.yaml", fixture.config(painting("blue"), json!({})));
     let packed = windlass()
         .arg("pack")
         .arg(puppet_with(b"packed"))
         .args(["--name", PLUGIN, "--namespace", &fixture.install.namespace])
-        .args(["--config", "plugin.yaml", "--oci", &tagged, "--pull-secret", "pull"])
-        .current_dir(&dir)
+        .args(["--oci", &tagged, "--pull-secret", "pull", "--config"])
+        .arg(config)
         .env("DOCKER_CONFIG", &registry.docker_config)
         .run()
         .success();
     assert!(!packed.stdout.contains("binaryData"));
-    fs::write(dir.join("packed.yaml"), packed.stdout).unwrap();
-    let mut kubectl = cluster().tool("kubectl");
-    kubectl.args(["apply", "--server-side", "-f"]).arg(dir.join("packed.yaml")).run().success();
+    apply_packed(&packed);
     let first = fixture.phase("Active")["active"]["digest"].take();
     fixture.add_puppet("a", json!({"text": "t"}));
     fixture.push(&fixture.config(painting("red"), json!({})));
@@ -203,7 +137,7 @@ fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
         .start();
     fixture.push(&fixture.config(painting("blue"), json!({})));
     let component = puppet_with(b"published");
-    let pinned = registry.publish("team/puppet", &component, "application/wasm");
+    let pinned = publish(&registry, "team/puppet", &component, "application/wasm");
     let point_at = |source: Value, phase: &str, says: &str| {
         let config = fixture.config(painting("red"), json!({"source": source}));
         let status =
@@ -213,8 +147,8 @@ fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
     };
     let (tagged, wrong_password) =
         (format!("{}/team/puppet:1", registry.address), "not-the-password");
-    registry.create_pull_secret(&fixture, "pull", PASSWORD);
-    registry.create_pull_secret(&fixture, "stale", wrong_password);
+    create_pull_secret(&registry, &fixture, "pull", Registry::PASSWORD);
+    create_pull_secret(&registry, &fixture, "stale", wrong_password);
 
     point_at(json!({"oci": tagged}), "Rejected", "a tag can move");
     point_at(json!({"oci": pinned.replace("/team/", "/teammate/")}), "Rejected", "may not pull");
@@ -228,16 +162,16 @@ fn the_host_pulls_what_oras_published_only_if_it_is_pinned_allowed_and_wasm() {
         "but plugin.yaml pins",
     );
     let image =
-        registry.publish("team/image", &component, "application/vnd.oci.image.layer.v1.tar");
+        publish(&registry, "team/image", &component, "application/vnd.oci.image.layer.v1.tar");
     point_at(json!({"oci": image, "pullSecret": "pull"}), "Rejected", "not a Wasm artifact");
 
-    let index = registry.index_of(&pinned);
+    let index = index_of(&registry, &pinned);
     point_at(
         json!({"oci": index, "pullSecret": "later"}),
         "Blocked",
         "the pull secret later does not exist",
     );
-    registry.create_pull_secret(&fixture, "later", PASSWORD);
+    create_pull_secret(&registry, &fixture, "later", Registry::PASSWORD);
     let active = fixture.phase("Probation");
     assert_eq!(active["active"]["component"], Digest::of(fs::read(component).unwrap()).to_string());
 }

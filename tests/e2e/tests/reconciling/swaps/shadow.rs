@@ -33,10 +33,7 @@ fn among_a_thousand_objects_one_trap_rejects_a_version_and_equivalent_logic_writ
 
     let mut trapping = with_status("red");
     trapping["scriptFor"] = json!({"p737": [{"panic": "an odd object"}]});
-    let refused = fixture
-        .install
-        .push_command(guest("puppet"), PLUGIN, &fixture.config(trapping, json!({})))
-        .run();
+    let refused = fixture.push_command(&fixture.config(trapping, json!({}))).run();
     let culprit = format!("Puppet {}/p737", fixture.team);
     refused.failure().says(&culprit).says("an odd object");
     let status = fixture.phase("Rejected");
@@ -69,9 +66,7 @@ fn among_a_thousand_objects_one_trap_rejects_a_version_and_equivalent_logic_writ
 
 #[test]
 fn a_version_that_would_prune_every_child_is_held_with_the_count_until_it_is_approved() {
-    let fixture = Fixture::new("prune");
-    let mut host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("blue"), json!({})));
+    let (fixture, mut host) = Fixture::running("prune", painting("blue"));
     for name in ["a", "b", "c"] {
         fixture.add_puppet(name, json!({"text": "t"}));
         fixture.wait_colour(name, "blue");
@@ -116,12 +111,7 @@ fn a_limit_on_changes_holds_a_first_install_and_a_swap_and_the_status_names_the_
         fixture.config(painting(colour), json!({"rollout": {"maxChanged": limit}}))
     };
 
-    fixture
-        .install
-        .push_command(guest("puppet"), PLUGIN, &limited("blue", 1))
-        .run()
-        .failure()
-        .says("change 2 objects");
+    fixture.push_command(&limited("blue", 1)).run().failure().says("change 2 objects");
     fixture.install.wait_condition(PLUGIN, "Ready", false);
     assert!(fixture.children().try_get("a").is_none());
 
@@ -133,9 +123,7 @@ fn a_limit_on_changes_holds_a_first_install_and_a_swap_and_the_status_names_the_
 
 #[test]
 fn swaps_during_continuous_edits_lose_none_and_list_nothing_again() {
-    let fixture = Fixture::new("edits");
-    let _host = fixture.install.host().start();
-    fixture.push(&fixture.config(painting("v0"), json!({})));
+    let (fixture, _host) = Fixture::running("edits", painting("v0"));
     fixture.add_puppet("edited", json!({"text": "0"}));
     fixture.wait_colour("edited", "v0");
     let (mark, done) = (cluster().audit(), AtomicBool::new(false));

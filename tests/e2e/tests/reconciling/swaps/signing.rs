@@ -7,7 +7,7 @@ use std::process::Command;
 use windlass_e2e::*;
 
 use super::fixture::*;
-use super::registry::{PASSWORD, Registry};
+use super::registry::{create_pull_secret, index_of, publish};
 
 /// Each is a program, and the flags that choose its format and keep it off the network.
 const COSIGN_2: &[&str] = &["cosign2", "--tlog-upload=false"];
@@ -102,7 +102,7 @@ fn stopped(fixture: &Fixture) -> String {
 fn each_kind_of_bundle_lets_its_component_in_and_no_other_signature_does() {
     let (fixture, signer, stranger) = (Fixture::new("bundles"), Signer::new(), Signer::new());
     let host = fixture.install.host().start();
-    let (first, dir) = (puppet_with(b"first"), scratch_dir());
+    let first = puppet_with(b"first");
     let mut pack = fixture.install.command();
     pack.arg("pack")
         .arg(&first)
@@ -110,9 +110,7 @@ fn each_kind_of_bundle_lets_its_component_in_and_no_other_signature_does() {
         .arg(file(&painted(&fixture, "blue")));
     pack.arg("--signature").arg(signer.sign_blob(COSIGN_2, &first));
     pack.arg("--grants").arg(file(&listing(&[&signer])));
-    fs::write(dir.join("packed.yaml"), pack.run().success().stdout).unwrap();
-    let mut kubectl = cluster().tool("kubectl");
-    kubectl.args(["apply", "--server-side", "-f"]).arg(dir.join("packed.yaml")).run().success();
+    apply_packed(&pack.run().success());
     fixture.phase("Active");
 
     let (next, red) = (puppet_with(b"next"), painted(&fixture, "red"));
@@ -143,31 +141,31 @@ fn a_signature_in_the_registry_is_noticed_and_then_serves_with_the_registry_down
         (Fixture::new("signed"), Signer::new(), Registry::start());
     let mut host = fixture.install.host().start();
     fixture.push(&painted(&fixture, "none"));
-    registry.create_pull_secret(&fixture, "pull", PASSWORD);
+    create_pull_secret(&registry, &fixture, "pull", Registry::PASSWORD);
     let point_at = |reference: &str, colour: &str, phase: &str| {
         let rest = json!({"source": {"oci": reference, "pullSecret": "pull"}, "rollout": {"probationSeconds": 0}});
         let config = fixture.config(painting(colour), rest);
         fixture.patch(json!({"data": {"plugin.yaml": config}, "binaryData": null}), phase)
     };
-    let publish = |colour: &str| {
-        registry.publish(colour, &puppet_with(colour.as_bytes()), "application/wasm")
+    let published = |colour: &str| {
+        publish(&registry, colour, &puppet_with(colour.as_bytes()), "application/wasm")
     };
 
     grant(&fixture, &listing(&[&signer]));
-    let late = publish("late");
+    let late = published("late");
     assert_eq!(point_at(&late, "late", "Rejected")["reason"], "SignatureMissing");
     signer.sign(COSIGN_2, &registry, &late);
     fixture.phase("Active");
 
-    let referred = publish("referred");
+    let referred = published("referred");
     signer.sign(COSIGN_2_REFERRER, &registry, &referred);
     point_at(&referred, "referred", "Active");
-    let index = registry.index_of(&publish("index"));
+    let index = index_of(&registry, &published("index"));
     signer.sign(COSIGN_2_NEW, &registry, &index);
     point_at(&index, "index", "Active");
-    let below = publish("below");
+    let below = published("below");
     signer.sign(COSIGN_3, &registry, &below);
-    point_at(&registry.index_of(&below), "below", "Active");
+    point_at(&index_of(&registry, &below), "below", "Active");
 
     registry.process.kill();
     host.restart();
@@ -225,8 +223,7 @@ fn a_revoked_version_loses_its_stage_and_is_no_way_back_from_a_probation() {
     push(&fixture, &first, &painted(&fixture, "blue"), &[&by_old]).run().success();
     runs(&fixture, "blue");
 
-    let mut settings = painting("red");
-    settings["script"][0]["apply"]["metadata"]["labels"] = json!({"tier": "${spec.text}"});
+    let settings = labelling("red", "${spec.text}");
     let stages = json!([{"namespaces": [fixture.team], "manual": true}]);
     let staged = fixture.config(settings.clone(), json!({"rollout": {"stages": stages}}));
     let by_new = new.sign_blob(COSIGN_3, &second);
@@ -238,7 +235,7 @@ fn a_revoked_version_loses_its_stage_and_is_no_way_back_from_a_probation() {
     grant(&fixture, &listing(&[&old, &new]));
     fixture.wait_colour("p0", "red");
 
-    let on_probation = fixture.config(settings, json!({"rollout": {"probationSeconds": 3600}}));
+    let on_probation = fixture.config(settings, long_probation());
     let mut push = push(&fixture, &second, &on_probation, &[&by_new]);
     push.run().success();
     push.arg("--grants").arg(file(&listing(&[&new]))).run().success();
@@ -253,9 +250,8 @@ fn an_automatic_rollback_after_a_restart_finds_the_saved_signature() {
     let (fixture, signer) = (Fixture::new("signed-back"), Signer::new());
     let mut host = fixture.install.host().start();
     grant(&fixture, &listing(&[&signer]));
-    let mut settings = painting("red");
-    settings["script"][0]["apply"]["metadata"]["labels"] = json!({"tier": "${spec.text}"});
-    let flawed = fixture.config(settings, json!({"rollout": {"probationSeconds": 3600}}));
+    let settings = labelling("red", "${spec.text}");
+    let flawed = fixture.config(settings, long_probation());
     for config in [painted(&fixture, "blue"), flawed] {
         let component = puppet_with(config.as_bytes());
         push(&fixture, &component, &config, &[&signer.sign_blob(COSIGN_3, &component)])

@@ -199,7 +199,7 @@ fn a_staged_version_keeps_the_keys_that_hold_its_finalizer_until_a_successor_tak
         settings
     };
     let config = fixture.config(holding("red", true), half_until_promoted());
-    fixture.install.push_command(guest("puppet"), PLUGIN, &config).arg("--no-wait").run().success();
+    fixture.push_command(&config).arg("--no-wait").run().success();
     awaiting_promotion(&fixture, 1);
 
     let status = fixture.edit(&fixture.config(painting("blue"), json!({})), "Blocked");

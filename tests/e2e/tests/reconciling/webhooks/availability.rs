@@ -10,15 +10,6 @@ use windlass_webhook::Authorities;
 use super::certificates::is_signed_by;
 use super::fixture::*;
 
-/// Ends the stream even if the test fails.
-struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, SeqCst);
-    }
-}
-
 #[test]
 fn no_request_fails_through_a_swap_a_rolling_restart_a_new_leader_and_renewals() {
     let hooks = Hooks::new("steady");
@@ -54,7 +45,7 @@ fn no_request_fails_through_a_swap_a_rolling_restart_a_new_leader_and_renewals()
         wait_until("further requests", || sent.load(SeqCst) > wanted);
     };
     std::thread::scope(|scope| {
-        let _stop = Stop(&stop);
+        let _stop = StopOnDrop(&stop);
         (0..3).for_each(|worker| _ = scope.spawn(move || stream(worker)));
         go_on();
         hooks.edit(&version("green"));
@@ -159,9 +150,8 @@ fn a_ready_replica_that_cannot_answer_holds_up_a_registration_and_shows_after_on
         "spec": {"holderIdentity": "the-other", "renewTime": renewed},
     });
     leases.create(other.clone());
-    let (config, file) =
-        (hooks.version(&[("validate", NOT_HUGE)], json!({})), scratch_dir().join("grants.yaml"));
-    std::fs::write(&file, hooks.grants(&["validate"]).to_string()).unwrap();
+    let config = hooks.version(&[("validate", NOT_HUGE)], json!({}));
+    let file = scratch_file("grants.yaml", hooks.grants(&["validate"]).to_string());
     hooks
         .install
         .push_command(guest(GUEST), PLUGIN, &config.to_string())

@@ -154,9 +154,7 @@ impl Hooks {
     }
 
     pub fn edit(&self, config: &Value) {
-        self.install
-            .config_maps()
-            .patch(PLUGIN, json!({"data": {"plugin.yaml": config.to_string()}}));
+        self.install.edit(PLUGIN, &config.to_string());
     }
 
     pub fn edit_grants(&self, grants: &str) {

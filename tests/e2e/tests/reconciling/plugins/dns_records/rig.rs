@@ -1,10 +1,8 @@
 //! A host with `dns-records`, and a PowerDNS behind a proxy.
 
-use std::fs;
 use std::time::{Duration, Instant};
 
-use windlass_e2e::{Host, Install, LossyProxy, Objects, PowerDns, Run, Value};
-use windlass_e2e::{condition, json, plugin, repo, scratch_file, wait_until};
+use windlass_e2e::*;
 
 use crate::plugins::cluster_for;
 
@@ -30,7 +28,7 @@ impl Rig {
         let secret = json!({"metadata": {"name": "dns-key"}, "stringData": {"token": dns.key()}});
         cluster.objects("v1", "secrets", &install.namespace).create(secret);
 
-        let shipped = fs::read_to_string(repo("plugins/dns-records/grants.yaml")).unwrap();
+        let shipped = repo_text("plugins/dns-records/grants.yaml");
         let (before, after) = shipped.split_once("https://dns.example.com").unwrap();
         let grants = scratch_file(
             "grants.yaml",
@@ -53,12 +51,14 @@ impl Rig {
     pub fn wait_for_zone(&self, zone: &str, lines: &[impl AsRef<str>]) {
         let mut wanted: Vec<_> = lines.iter().map(|line| line.as_ref().to_owned()).collect();
         wanted.sort();
-        let mut difference = Difference::default();
-        wait_until(&format!("the records of {zone}"), || {
+        wait_until_ok(&format!("the records of {zone}"), || {
             let live = self.dns.lines(zone);
-            difference.missing = wanted.iter().filter(|it| !live.contains(it)).cloned().collect();
-            difference.extra = live.iter().filter(|it| !wanted.contains(it)).cloned().collect();
-            live == wanted
+            let missing = Vec::from_iter(wanted.iter().filter(|it| !live.contains(it)));
+            let extra = Vec::from_iter(live.iter().filter(|it| !wanted.contains(it)));
+            match live == wanted {
+                true => Ok(()),
+                false => Err(format!("missing: {missing:#?}\nnot wanted: {extra:#?}")),
+            }
         });
     }
 
@@ -94,20 +94,6 @@ impl Rig {
             }
         }
         assert_eq!(texts.iter().find(|text| text.contains(self.dns.key())), None);
-    }
-}
-
-#[derive(Default)]
-struct Difference {
-    missing: Vec<String>,
-    extra: Vec<String>,
-}
-
-impl Drop for Difference {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("missing: {:#?}\nnot wanted: {:#?}", self.missing, self.extra);
-        }
     }
 }
 

@@ -68,7 +68,7 @@ fn without_the_right_to_leases_a_replica_says_which_it_lacks_and_is_not_ready() 
     let mut run = windlass();
     run.args(["run", "--shards", "3", "--listen", "127.0.0.1:0", "--namespace", namespace]);
     let host = Process::spawn(run.arg("--kubeconfig").arg(kubeconfig));
-    wait_until("the advice", || host.logs().contains("which the chart's value `shards` gives"));
+    host.wait_for_log("which the chart's value `shards` gives");
     let address = served_address(&host.logs()).unwrap();
     assert_eq!(http_get(&format!("http://{address}/readyz")).code, 503);
     let unelected = windlass().args(["run", "--shards", "3", "--no-leader-election"]).run();

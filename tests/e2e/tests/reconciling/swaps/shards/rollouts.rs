@@ -32,7 +32,7 @@ fn flawed(colour: &str) -> Value {
 fn the_shadow_sees_every_key_and_a_failure_on_another_replica_ends_a_probation() {
     let fixture = Fixture::new("shard-probation");
     let (hosts, name) = two_replicas(&fixture);
-    fixture.push(&fixture.config(flawed("red"), json!({"rollout": {"probationSeconds": 3600}})));
+    fixture.push(&fixture.config(flawed("red"), long_probation()));
     let status = fixture.phase("Probation");
     assert_eq!([&status["shadow"]["compared"], &status["shadow"]["changed"]], [12, 12]);
     fixture.wait_all("red");
@@ -60,12 +60,7 @@ fn a_stage_counts_every_replicas_keys_and_none_goes_back_when_it_passes() {
     fixture.phase("Active");
     assert_eq!(fixture.requests(&mark).on("configmaps").writes().len(), 12);
 
-    fixture
-        .install
-        .push_command(guest("puppet"), PLUGIN, &fixture.config(flawed("green"), staged))
-        .arg("--no-wait")
-        .run()
-        .success();
+    fixture.push_command(&fixture.config(flawed("green"), staged)).arg("--no-wait").run().success();
     fixture.wait_all("green");
     fixture.add_puppet(&name, json!({"text": "t", "bad": true}));
     assert_eq!(fixture.phase("RolledBack")["reason"], "StageFailed");
@@ -89,7 +84,7 @@ fn a_swap_that_changes_serialize_waits_for_the_plans_of_every_replica() {
     settings["manifest"]["serialize"] = "namespace".into();
     let before = proxies.each_ref().map(|proxy| proxy.plugin_writes().len());
     let config = fixture.config(settings, no_probation());
-    fixture.install.config_maps().patch(PLUGIN, json!({"data": {"plugin.yaml": config}}));
+    fixture.install.edit(PLUGIN, &config);
     wait_until("the heir to claim the new scope", || {
         let claim = |lease: &Value| {
             text(&lease["metadata"]["annotations"]["windlass.dev/claim"]).to_owned()
