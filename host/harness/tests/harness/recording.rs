@@ -6,11 +6,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_harness::recording::{Outcome, Recording};
+use windlass_harness::{Faults, Plugin};
 use windlass_model::{
     Call, Decision, Digest, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef, Program,
     Setup, Step, WriteFailure, decide,
 };
 use windlass_reconcile::Snapshot;
+
+use crate::scenarios::support::{failure, run_text};
 
 /// Format 1 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("recording/format-1.json");
@@ -44,6 +47,28 @@ impl Guest for Copier {
     }
 }
 
+fn stored(objects: &[Value]) -> Vec<(Kind, Arc<Object>)> {
+    let one = |it| (Kind::of(it).unwrap(), Arc::new(Object::from_value(it).unwrap()));
+    objects.iter().map(one).collect()
+}
+
+fn masked(live: &Decision) -> String {
+    Recording::masked(live, Digest::of("c")).unwrap().to_json()
+}
+
+fn steps(decision: &Decision) -> Vec<String> {
+    decision.writes().iter().map(ToString::to_string).collect()
+}
+
+/// Runs a scenario that was made from a recording, and returns it as a value.
+#[track_caller]
+fn passing(yaml: &str, guest: impl Guest + 'static, faults: Faults) -> Value {
+    let outcomes = run_text(&Plugin::new(Arc::new(guest)), yaml, faults);
+    assert!(!outcomes.is_empty(), "it was skipped: {yaml}");
+    assert_eq!(failure(&outcomes), None, "{yaml}");
+    windlass_input::parse("recorded.yaml", yaml.as_bytes()).unwrap()
+}
+
 fn program(setup: Setup) -> Arc<Program> {
     Program::describe(Arc::new(Copier), setup).unwrap()
 }
@@ -51,13 +76,10 @@ fn program(setup: Setup) -> Arc<Program> {
 fn decide_on(objects: &[Value]) -> Decision {
     let settings = json!({"big": 9_007_199_254_740_993_u64}).as_object().unwrap().clone();
     let program = program(Setup { settings, ..Setup::default() });
-    let objects = objects
-        .iter()
-        .map(|value| (Kind::of(value).unwrap(), Arc::new(Object::from_value(value).unwrap())));
     let moment = Moment { now: 1_800_000_000_123, seed: [7; 32] };
     decide(
         &program,
-        Snapshot::of_objects(&program, objects, &[]),
+        Snapshot::of_objects(&program, stored(objects), &[]),
         &Key::new("shop", "storefront").into(),
         moment,
     )
@@ -107,7 +129,7 @@ fn masking_leaves_no_secret_no_copy_and_no_hash_of_one_and_keeps_settled_childre
     let live = settled();
     let real_hash =
         live.inputs()[1].1.value()["metadata"]["annotations"]["windlass.dev/applied"].clone();
-    let text = Recording::masked(&live, Digest::of("c")).unwrap().to_json();
+    let text = masked(&live);
     for secret in [PASSWORD, "hunter2", real_hash.as_str().unwrap()] {
         assert!(!text.contains(secret), "{secret} is in {text}");
     }
@@ -127,7 +149,7 @@ fn the_frozen_sample_of_format_1_still_replays_to_its_outcome() {
 
 #[test]
 fn a_recording_that_needs_nothing_new_has_the_number_and_the_keys_of_format_1() {
-    let written = Recording::masked(&settled(), Digest::of("c")).unwrap().to_json();
+    let written = masked(&settled());
     let [written, frozen] = [&written, FROZEN].map(|text| text.parse::<Value>().unwrap());
     assert_eq!(written["windlassRecording"], 1);
     for part in ["", "/config", "/config/limits", "/config/rollout", "/outcome"] {

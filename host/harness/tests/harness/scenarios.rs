@@ -10,6 +10,6 @@ mod scope;
 mod services;
 mod steps;
 mod subresources;
-mod support;
+pub mod support;
 mod transcripts;
 mod webhooks;

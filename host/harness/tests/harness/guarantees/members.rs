@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
+use serde_json::json;
 use windlass_cluster::{Clock, Verb};
 use windlass_harness::clock::VirtualClock;
 use windlass_model::{
@@ -23,6 +23,7 @@ use windlass_model::{
 use windlass_reconcile::{Engine, Runner, RunnerOptions};
 
 use self::fleet::{Fleet, HUB, MEMBERS, Mishap, is_child_of};
+use super::world::core;
 use super::{DEADLINE, DELETE, seeds};
 
 const NAMES: [&str; 2] = ["a", "b"];
@@ -57,10 +58,6 @@ impl Guest for Spreader {
     fn report_failure(&self, _: &mut Call, _: &[WriteFailure]) -> Result<(), GuestError> {
         Ok(())
     }
-}
-
-fn core(kind: &str, metadata: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})
 }
 
 #[derive(Debug)]

@@ -11,17 +11,15 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use windlass_cluster::{Clock, Cluster, Request, Verb};
+use windlass_cluster::{Clock, Verb};
 use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
-use windlass_model::{
-    Call, Guest, GuestError, Key, Kind, Program, Setup, Step, WriteFailure, marks,
-};
+use windlass_model::{Call, Guest, GuestError, Key, Program, Setup, Step, WriteFailure, marks};
 use windlass_reconcile::{Engine, Runner, RunnerOptions};
 
 use super::network::{Mishap, Network};
 use super::plugin::NAMESPACES;
-use super::world::key;
+use super::world::{core, key, write_as_person};
 use super::{DEADLINE, DELETE, seeds};
 
 const HOME: &str = "default";
@@ -51,10 +49,6 @@ impl Guest for Copier {
     fn report_failure(&self, _: &mut Call, _: &[WriteFailure]) -> Result<(), GuestError> {
         Ok(())
     }
-}
-
-fn core(kind: &str, metadata: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})
 }
 
 #[derive(Debug)]
@@ -115,11 +109,7 @@ impl Telling {
     }
 
     async fn write(&self, target: &Value, verb: Verb) {
-        let server = &self.network.server;
-        let resource = server.discover(&Kind::of(target).unwrap()).await.unwrap().unwrap().resource;
-        let request =
-            Request { manager: "person".into(), ..Request::new(resource, key(target), verb) };
-        if let Err(error) = server.write(request).await {
+        if let Err(error) = write_as_person(&self.network.server, target, verb).await {
             assert!(error.is_not_found(), "{error}");
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use windlass_cluster::{Clock, Cluster, Request, Verb};
+use windlass_cluster::{ApiError, Clock, Cluster, Request, Verb};
 use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{DEFAULT_HOST_NAMESPACE, Key, Kind, Program, Reach, Setup, marks};
@@ -72,17 +72,8 @@ impl World {
         self.network.conditions.send_modify(change);
     }
 
-    /// Writes as a person, past the faulty network.
     pub async fn edit(&self, target: &Value, verb: Verb) {
-        let server = &self.network.server;
-        let resource = server.discover(&Kind::of(target).unwrap()).await.unwrap().unwrap().resource;
-        server
-            .write(Request {
-                manager: "person".into(),
-                ..Request::new(resource, key(target), verb)
-            })
-            .await
-            .unwrap();
+        write_as_person(&self.network.server, target, verb).await.unwrap();
     }
 
     pub async fn apply(&self, object: Value) {
@@ -242,6 +233,21 @@ impl World {
             .count();
         json!({"children": contents(children), "tickets": tickets, "terminating": order["metadata"]["deletionTimestamp"].is_string(), "status": order["status"]})
     }
+}
+
+/// Writes as a person, past any faulty network.
+pub async fn write_as_person(
+    server: &MemoryCluster,
+    target: &Value,
+    verb: Verb,
+) -> Result<(), ApiError> {
+    let resource = server.discover(&Kind::of(target).unwrap()).await.unwrap().unwrap().resource;
+    let request = Request { manager: "person".into(), ..Request::new(resource, key(target), verb) };
+    server.write(request).await.map(drop)
+}
+
+pub fn core(kind: &str, metadata: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})
 }
 
 pub fn key(object: &Value) -> Key {

@@ -1,18 +1,17 @@
 //! Recordings, and scenarios made from them, of a plugin that works in member clusters.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_harness::recording::{Outcome, Recording};
-use windlass_harness::{Faults, Plugin, offline, runtime, scenario, scenario_of};
+use windlass_harness::{Faults, scenario_of};
 use windlass_model::{
-    Call, Decision, Digest, Guest, GuestError, Key, Kind, Member, MemberState, Moment, Object,
-    ObjectRef, Program, Setup, Step, WriteFailure, decide,
+    Call, Decision, Digest, Guest, GuestError, Key, Kind, Member, MemberState, Moment, ObjectRef,
+    Program, Setup, Step, WriteFailure, decide,
 };
 use windlass_reconcile::Snapshot;
 
-use super::PASSWORD;
+use super::{PASSWORD, masked, passing, stored};
 
 /// Format 3 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("format-3.json");
@@ -66,11 +65,6 @@ fn namespace() -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
 }
 
-fn stored(objects: &[Value]) -> Vec<(Kind, Arc<Object>)> {
-    let one = |it| (Kind::of(it).unwrap(), Arc::new(Object::from_value(it).unwrap()));
-    objects.iter().map(one).collect()
-}
-
 /// `eu` has the source and these objects too, `us` is empty and lacks Extras, and `za` is down.
 fn decide_with(in_eu: &[Value]) -> Decision {
     let program = Program::describe(Arc::new(Spreader), Setup::default()).unwrap();
@@ -97,10 +91,6 @@ fn replayed(text: &str) -> (Recording, Decision) {
     let program = Program::describe(Arc::new(Spreader), recording.setup()).unwrap();
     let decision = recording.replay(&program).unwrap();
     (recording, decision)
-}
-
-fn masked(live: &Decision) -> String {
-    Recording::masked(live, Digest::of("c")).unwrap().to_json()
 }
 
 fn steps_in_members(decision: &Decision) -> Vec<String> {
@@ -181,7 +171,7 @@ fn a_member_that_is_wrong_is_refused_with_the_fix() {
 fn a_scenario_made_from_a_recording_has_its_members_and_passes() {
     let (_, replay) = replayed(&masked(&decide_with(&[])));
     let yaml = scenario_of(&replay, "recorded").unwrap();
-    let written: Value = windlass_input::parse("recorded.yaml", yaml.as_bytes()).unwrap();
+    let written = passing(&yaml, Spreader, Faults::None);
     let (step, expect) = (&written["steps"][0], &written["steps"][0]["expect"]);
     assert_eq!(step["members"], json!({"za": "unreachable"}), "{yaml}");
     assert_eq!(expect["failing"], json!(["App/a"]), "{yaml}");
@@ -194,9 +184,4 @@ fn a_scenario_made_from_a_recording_has_its_members_and_passes() {
         let labels = &expect["in"][member]["objects"]["Secret/copy"]["metadata"]["labels"];
         assert_eq!([&labels["zone"], &labels["extras"]], [zone, extras], "{yaml}");
     }
-
-    let scenario = scenario::parse(Path::new("recorded.yaml"), yaml.as_bytes()).unwrap().remove(0);
-    let plugin = Plugin::new(Arc::new(Spreader));
-    let outcome = runtime().unwrap().block_on(offline(&scenario, &plugin, Faults::None)).remove(0);
-    assert_eq!(outcome.failure.map(|failure| failure.to_string()), None, "{yaml}");
 }

@@ -1,11 +1,10 @@
 //! Recordings, and scenarios made from them, of a plugin that uses outside services.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_harness::recording::{Outcome, Recording};
-use windlass_harness::{Faults, Plugin, offline, runtime, scenario, scenario_of};
+use windlass_harness::{Faults, scenario_of};
 use windlass_model::service::{
     Answer, Cause, Mode, NoReply, Outside, Policy, Reply, Request, SendOutcome, SendStep, Verdict,
 };
@@ -15,7 +14,7 @@ use windlass_model::{
 };
 use windlass_reconcile::Snapshot;
 
-use super::PASSWORD;
+use super::{PASSWORD, masked, passing, steps, stored};
 
 /// Format 4 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("format-4.json");
@@ -141,8 +140,7 @@ fn decide(database: Database, also: Option<&str>) -> Decision {
         // The second is "p@ss word".
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": Key::new("shop", "source"), "data": {"password": PASSWORD, "odd": "cEBzcyB3b3Jk"}}),
     ];
-    let stored = |it| (Kind::of(it).unwrap(), Arc::new(Object::from_value(it).unwrap()));
-    let view = Snapshot::of_objects(&program, objects.iter().map(stored), &[]);
+    let view = Snapshot::of_objects(&program, stored(&objects), &[]);
     let moment = Moment { now: 1_800_000_000_000, seed: [7; 32] };
     decide_with(&program, view, Arc::new(database), &Key::new("shop", "storefront").into(), moment)
         .unwrap()
@@ -152,14 +150,6 @@ fn replayed(text: &str) -> (Recording, Decision) {
     let recording = Recording::parse("recording.json", text.as_bytes()).unwrap();
     let decision = recording.replay(&program(recording.setup(), None)).unwrap();
     (recording, decision)
-}
-
-fn masked(live: &Decision) -> String {
-    Recording::masked(live, Digest::of("c")).unwrap().to_json()
-}
-
-fn steps(decision: &Decision) -> Vec<String> {
-    decision.writes().iter().map(ToString::to_string).collect()
 }
 
 const STEPS: [&str; 2] = ["send PUT db/password", "status App shop/storefront"];
@@ -298,12 +288,7 @@ fn a_service_that_is_wrong_is_refused_with_its_place() {
 fn transcript(database: Database, faults: Faults) -> Value {
     let yaml = scenario_of(&replayed(&masked(&decide(database, None))).1, "recorded").unwrap();
     assert!(PRIVATE.iter().all(|private| !yaml.contains(private)), "{yaml}");
-    let scenario = scenario::parse(Path::new("recorded.yaml"), yaml.as_bytes()).unwrap().remove(0);
-    let plugin = Plugin::new(Arc::new(Accountant));
-    for outcome in runtime().unwrap().block_on(offline(&scenario, &plugin, faults)) {
-        assert_eq!(outcome.failure.map(|failure| failure.to_string()), None, "{yaml}");
-    }
-    windlass_input::parse("recorded.yaml", yaml.as_bytes()).unwrap()
+    passing(&yaml, Accountant, faults)
 }
 
 #[test]

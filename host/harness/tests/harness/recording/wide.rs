@@ -1,16 +1,17 @@
 //! Recordings, and scenarios made from them, of a plugin that uses what contract 1.1.0 added.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use windlass_harness::recording::{Outcome, Recording};
-use windlass_harness::{Faults, Plugin, offline, runtime, scenario, scenario_of};
+use windlass_harness::{Faults, scenario_of};
 use windlass_model::{
-    Call, Decision, Digest, Gauge, Guest, GuestError, Key, Kind, Moment, Object, ObjectRef,
-    PluginConfig, PrimaryKey, Program, Query, Selector, Setup, Step, WriteFailure, decide, marks,
+    Call, Decision, Digest, Gauge, Guest, GuestError, Key, Kind, Moment, ObjectRef, PluginConfig,
+    PrimaryKey, Program, Query, Selector, Setup, Step, WriteFailure, decide, marks,
 };
 use windlass_reconcile::Snapshot;
+
+use super::{PASSWORD, masked, passing, steps, stored};
 
 /// Format 2 as it was first written. Never edit it.
 const FROZEN: &str = include_str!("format-2.json");
@@ -88,13 +89,12 @@ fn decide_on(selector: &str, outside: &str, app: Value, others: &[Value]) -> Dec
         let spec = json!({"nodeName": "n1", "hostname": "untrimmed"});
         json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {"phase": "Running"}})
     });
-    let token = json!({"apiVersion": "v1", "kind": "Secret", "metadata": Key::new("shop", "token"), "data": {"token": super::PASSWORD}});
+    let token = json!({"apiVersion": "v1", "kind": "Secret", "metadata": Key::new("shop", "token"), "data": {"token": PASSWORD}});
     let mut primary = json!({"apiVersion": "acme.io/v1", "kind": "App", "metadata": {"namespace": "shop", "name": "a", "uid": "u1"}});
     json_patch::merge(&mut primary, &app);
-    let objects = [&namespaces[..], &pods, &[token, primary], others].concat().into_iter();
-    let objects =
-        objects.map(|it| (Kind::of(&it).unwrap(), Arc::new(Object::from_value(&it).unwrap())));
-    let view = Snapshot::of_objects(&program, objects, &[Kind::new("acme.io/v1", "Extra")]);
+    let objects = [&namespaces[..], &pods, &[token, primary], others].concat();
+    let view =
+        Snapshot::of_objects(&program, stored(&objects), &[Kind::new("acme.io/v1", "Extra")]);
     let key = PrimaryKey::of_kind("App", Key::new("shop", "a"));
     decide(&program, view, &key, Moment { now: 1_800_000_000_000, seed: [7; 32] }).unwrap()
 }
@@ -130,10 +130,6 @@ fn replayed(text: &str) -> (Recording, Decision) {
     (recording, decision)
 }
 
-fn steps(decision: &Decision) -> Vec<String> {
-    decision.writes().iter().map(ToString::to_string).collect()
-}
-
 #[test]
 fn a_replay_comes_out_as_the_live_decision_did() {
     for (live, expected) in [
@@ -156,8 +152,8 @@ fn a_replay_comes_out_as_the_live_decision_did() {
 
 #[test]
 fn a_recording_has_nothing_that_the_plugin_could_not_see_and_no_secret_in_a_gauge() {
-    let text = Recording::masked(&first(), Digest::of("c")).unwrap().to_json();
-    for unseen in ["private", "untouched", "untrimmed", super::PASSWORD] {
+    let text = masked(&first());
+    for unseen in ["private", "untouched", "untrimmed", PASSWORD] {
         assert!(!text.contains(unseen), "{unseen} is in {text}");
     }
     let (recording, replay) = replayed(&text);
@@ -194,19 +190,12 @@ fn a_scenario_made_from_a_recording_expects_the_live_writes_and_passes() {
         (finalizing("windlass/drains/direct"), &[&["finalizer App/a"], removal].concat()),
         (finalizing("someone"), removal),
     ] {
-        let (_, replay) = replayed(&Recording::masked(&live, Digest::of("c")).unwrap().to_json());
+        let (_, replay) = replayed(&masked(&live));
         let yaml = scenario_of(&replay, "recorded").unwrap();
-        let written: Value = windlass_input::parse("recorded.yaml", yaml.as_bytes()).unwrap();
+        let written = passing(&yaml, Drainer, Faults::None);
         let expect = &written["steps"][0]["expect"];
         assert_eq!(expect["writes"], json!(expected), "{yaml}");
         let extras = expect["gauges"][0]["labels"]["extras"].as_str();
         assert_eq!(extras, (!live.masked_gauges().is_empty()).then_some("false"), "{yaml}");
-
-        let scenario =
-            scenario::parse(Path::new("recorded.yaml"), yaml.as_bytes()).unwrap().remove(0);
-        let plugin = Plugin::new(Arc::new(Drainer));
-        let outcome =
-            runtime().unwrap().block_on(offline(&scenario, &plugin, Faults::None)).remove(0);
-        assert_eq!(outcome.failure.map(|failure| failure.to_string()), None, "{yaml}");
     }
 }

@@ -7,15 +7,6 @@ use windlass_harness::{Faults, offline, runtime, scenario};
 
 use super::support::*;
 
-#[track_caller]
-fn refused(text: &str, line: usize, message: &str) {
-    let error = scenario::parse(Path::new("test.yaml"), text.as_bytes()).expect_err(text);
-    assert!(
-        error.line == Some(line) && error.message.contains(message),
-        "{error}\nis not line {line} with {message:?}"
-    );
-}
-
 #[test]
 fn a_wrong_step_is_refused_at_its_line() {
     for (step, message) in [

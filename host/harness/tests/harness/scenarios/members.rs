@@ -1,10 +1,8 @@
 //! Scenarios with member clusters.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use windlass_harness::memory::review_manifest;
-use windlass_harness::{Faults, Plugin, scenario};
+use windlass_harness::{Faults, Plugin};
 use windlass_model::{Call, GuestError, Key, Kind, ObjectRef, Program, Setup, Step};
 
 use super::support::*;
@@ -217,9 +215,7 @@ fn misuse_is_refused_at_its_line() {
     let members = members.map(|(members, message)| (members, "restart: true", 4, message));
     for (members, step, line, message) in steps.into_iter().chain(members) {
         let body = format!("members: {members}\nsteps:\n- expect: {{writes: []}}\n- {step}");
-        let error =
-            scenario::parse(Path::new("test.yaml"), text(&body).as_bytes()).expect_err(&body);
-        assert!(error.line == Some(line) && error.message.contains(message), "{body}\n{error}");
+        refused(&text(&body), line, message);
     }
 }
 

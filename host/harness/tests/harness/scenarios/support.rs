@@ -127,3 +127,13 @@ pub fn fails(plugin: &Plugin, body: &str, parts: &[&str]) -> String {
     }
     failure
 }
+
+/// The whole text of a scenario is refused when it is read.
+#[track_caller]
+pub fn refused(text: &str, line: usize, message: &str) {
+    let error = scenario::parse(Path::new("test.yaml"), text.as_bytes()).expect_err(text);
+    assert!(
+        error.line == Some(line) && error.message.contains(message),
+        "{error}\nis not line {line} with {message:?}"
+    );
+}

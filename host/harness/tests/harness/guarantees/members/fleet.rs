@@ -17,8 +17,7 @@ use windlass_harness::clock::VirtualClock;
 use windlass_harness::memory::MemoryCluster;
 use windlass_model::{Key, Kind, Resource, marks};
 
-use super::super::world::key;
-use super::core;
+use super::super::world::{core, key, write_as_person};
 
 pub const HUB: &str = "";
 pub const MEMBERS: [&str; 2] = ["eu", "us"];
@@ -79,11 +78,7 @@ impl Fleet {
 
     /// Writes to the hub as a person.
     pub async fn edit(&self, target: &Value, verb: Verb) {
-        let hub = &self.servers[HUB];
-        let resource = hub.discover(&Kind::of(target).unwrap()).await.unwrap().unwrap().resource;
-        let request =
-            Request { manager: "person".into(), ..Request::new(resource, key(target), verb) };
-        if let Err(error) = hub.write(request).await {
+        if let Err(error) = write_as_person(&self.servers[HUB], target, verb).await {
             assert!(error.is_not_found(), "{error}");
         }
     }

@@ -1,17 +1,6 @@
 //! Mistakes in what a scenario says of services.
 
-use std::path::Path;
-
-use windlass_harness::scenario;
-
 use super::*;
-
-/// `body` must have its mistake on its first line.
-#[track_caller]
-fn refused(body: &str, why: &str) {
-    let error = scenario::parse(Path::new("test.yaml"), text(body).as_bytes()).expect_err(body);
-    assert!(error.line == Some(4) && error.message.contains(why), "{body}\n{error}");
-}
 
 #[test]
 fn a_mistake_in_an_answer_is_refused_with_its_line() {
@@ -37,7 +26,7 @@ fn a_mistake_in_an_answer_is_refused_with_its_line() {
         ("{request: GET /, reply: {body: [{$same: txt}]}}", "nothing sets `txt`"),
     ] {
         let services = format!("services: {{api: {{state: {{text: a}}, answers: [{answer}]}}}}");
-        refused(&format!("{services}\nsteps: [{{expect: {{sends: []}}}}]"), why);
+        refused(&text(&format!("{services}\nsteps: [{{expect: {{sends: []}}}}]")), 4, why);
     }
 }
 
@@ -58,7 +47,11 @@ fn a_mistake_in_a_step_is_refused_with_its_line() {
         ("accessReviews: [{spec: {user: a}}]", "allowed"),
     ] {
         let services = "services: {api: {state: {text: a}}, cloud: {real: true}}";
-        refused(&format!("steps: [{{{step}}}, {{expect: {{sends: []}}}}]\n{services}"), why);
+        refused(
+            &text(&format!("steps: [{{{step}}}, {{expect: {{sends: []}}}}]\n{services}")),
+            4,
+            why,
+        );
     }
 }
 
@@ -71,7 +64,7 @@ fn a_mistake_at_the_top_is_refused_with_its_line() {
         ("grants: {api: {allow: [GET /]}}", "services"),
         ("grants: missing.yaml", "there is no file"),
     ] {
-        refused(&format!("{top}\nsteps: [{{expect: {{sends: []}}}}]"), why);
+        refused(&text(&format!("{top}\nsteps: [{{expect: {{sends: []}}}}]")), 4, why);
     }
 }
 
