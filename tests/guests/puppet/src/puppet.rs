@@ -12,10 +12,7 @@ impl RawPlugin for Puppet {
     fn describe(host: &dyn Host, settings: &str) -> Result<String> {
         let settings: Value = serde_json::from_str(settings)?;
         Script::new(host, &settings, &Value::Null).run(&settings["describe"])?;
-        Ok(match settings["manifestText"].as_str() {
-            Some(text) => text.into(),
-            None => manifest::from_settings(&settings).to_string(),
-        })
+        Ok(manifest::from_settings(&settings).to_string())
     }
 
     fn call(

@@ -122,8 +122,6 @@ impl<'a> Script<'a> {
         Ok(Some(match verb {
             "get" => self.host.get(&self.target(argument)).as_deref().unwrap_or("null").parse()?,
             "find" | "count" | "owned" | "served" => self.read_kind(verb, argument)?,
-            "unhealthy" => self.host.extended().why_unhealthy(&self.target(argument)).into(),
-            "pending" => self.host.extended().why_pending(&self.object(argument.clone())).into(),
             "members" => self.host.extended().members().iter().map(describe_member).collect(),
             "read" => services::read(self.host, argument),
             "outcome" => services::outcome(self.host, argument),
