@@ -42,6 +42,7 @@ spec:
   childResources:
   - {apiVersion: v1, resource: configmaps}
   - {apiVersion: scheduling.k8s.io/v1, resource: priorityclasses}
+  - {apiVersion: hooks.example.com/v1, resource: notes, updateStrategy: {method: Recreate}}
   hooks:
     sync: {version: v2, webhook: {url: "http://hooks.example/sync"}}
     customize: {version: v2, webhook: {url: "http://hooks.example/customize"}}

@@ -3,6 +3,7 @@
 //! What Metacontroller does at run time is done by an adapter that is copied into the project, from
 //! templates/metacontroller. This side works out the manifest, and what is lost on the way.
 
+mod config_map;
 mod controllers;
 mod deployment;
 mod files;
@@ -11,6 +12,7 @@ mod kinds;
 mod manifest;
 mod related;
 mod sandbox;
+mod schemas;
 
 use std::path::{Path, PathBuf};
 use std::slice;
@@ -79,10 +81,11 @@ impl Import {
         });
         let notes = Vec::from_iter(notes.iter().map(|note| one_line(note)));
         project.add("controller.json", format!("{description:#}\n"));
+        project.add("schemas.json", schemas::file(&derived.written));
         files::add_code(&mut project, hook);
         files::add_objects(&mut project, &kinds.crds, &examples);
         files::add_config(&mut project, &controllers);
-        files::add_readme(&mut project, &controllers, &notes);
+        files::add_readme(&mut project, &controllers, !kinds.crds.is_empty(), &notes);
         Ok(Self { project, notes })
     }
 }

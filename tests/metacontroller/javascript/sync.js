@@ -12,5 +12,7 @@ module.exports = async function (context) {
   const shown = await Promise.all([children, related].map(async (it) => names(await it)));
   const caller = `${controller.metadata.name} in ${process.env.REGION}`;
   const status = { children: shown[0], related: shown[1], caller };
+  if (spec.copyStatusOf)
+    status.note = children["Note.hooks.example.com/v1"][spec.copyStatusOf]?.status ?? {};
   return { status: 200, body: { status, children: spec.children, resyncAfterSeconds: spec.resync } };
 };

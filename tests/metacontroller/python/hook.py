@@ -22,6 +22,9 @@ def sync(request: Json) -> Json:
         "related": names(request["related"]),
         "caller": f"{request['controller']['metadata']['name']} in {os.environ['REGION']}",
     }
+    if spec.get("copyStatusOf"):
+        note = request["children"]["Note.hooks.example.com/v1"].get(spec["copyStatusOf"], {})
+        status["note"] = note.get("status", {})
     return {
         "status": status,
         "children": spec.get("children"),

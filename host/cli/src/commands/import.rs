@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(value_name = "CONTROLLER")]
     file: PathBuf,
 
-    /// The hook's .py or .js file, or a folder to copy whole
+    /// The hook's .py or .js file, a folder to copy whole, or a YAML file with the ConfigMap that holds it
     hook: PathBuf,
 
     /// The folder to fill. It is made if missing, and no file in it is overwritten

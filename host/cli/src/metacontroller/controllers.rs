@@ -1,6 +1,6 @@
 //! Reads CompositeControllers and DecoratorControllers, and names the keys that have no effect here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -85,7 +85,8 @@ impl<'a> Controller<'a> {
     fn read(document: &'a Document, notes: &mut Vec<String>) -> Result<Self, Error> {
         let (root, name) = (document.root(), name_of(document));
         if !is_dns_subdomain(name) {
-            return Err(root.closest("metadata.name").error("expected the controller's name"));
+            let fault = "expected the controller's name, of lower-case letters, digits, - and .";
+            return Err(root.closest("metadata.name").error(fault));
         }
         let is_decorator = root.value()["kind"] == "DecoratorController";
         let spec = required(root, "spec")?;
@@ -169,7 +170,7 @@ fn check_selector(parent: Node<'_>, key: &str, equal: &str) -> Result<(), Error>
     let Some(selector) = present(parent, key) else { return Ok(()) };
     selector.decode::<serde_json::Map<String, Value>>()?;
     selector.check_keys(&[equal, "matchExpressions"])?;
-    optional::<std::collections::BTreeMap<String, String>>(selector, equal)?;
+    optional::<BTreeMap<String, String>>(selector, equal)?;
     for test in list(selector, "matchExpressions")? {
         required(test, "key")?.decode::<String>()?;
         one_of(required(test, "operator")?, &OPERATORS)?;

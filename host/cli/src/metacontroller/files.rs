@@ -1,4 +1,4 @@
-//! The files of an imported project, other than controller.json.
+//! The files of an imported project, other than controller.json and schemas.json.
 
 use std::collections::BTreeMap;
 
@@ -16,14 +16,15 @@ const PYTHON: Files = embed! {
     "host/cli/templates/metacontroller/python/" => "": ["plugin.py"];
     "host/cli/templates/metacontroller/python/hook_adapter/" => "hook_adapter/": [
         "__init__.py", "children.py", "last_applied.py", "matching.py", "project.py", "related.py",
-        "server.py", "sync.py", "updates.py",
+        "schemas.py", "server.py", "sync.py", "updates.py",
     ];
 };
 const JAVASCRIPT: Files = embed! {
     "host/cli/templates/metacontroller/javascript/" => "": ["bundle.plugins.mjs", "src/plugin.ts"];
     "host/cli/templates/metacontroller/javascript/src/adapter/" => "src/adapter/": [
         "children.ts", "event-loop.ts", "http.ts", "last-applied.ts", "matching.ts", "modules.d.ts",
-        "project.ts", "related.ts", "server.ts", "sync.ts", "types.ts", "updates.ts",
+        "project.ts", "related.ts", "schemas.ts", "server.ts", "sync.ts", "types.ts",
+        "updates.ts",
     ];
 };
 const README: &str = include_str!("../../templates/metacontroller/README.md");
@@ -84,7 +85,12 @@ pub fn add_config(project: &mut Project, controllers: &[Controller]) {
     project.add("plugin.yaml", CONFIG.replace("{{timeout}}", &millis.to_string()));
 }
 
-pub fn add_readme(project: &mut Project, controllers: &[Controller], notes: &[String]) {
+pub fn add_readme(
+    project: &mut Project,
+    controllers: &[Controller],
+    has_crds: bool,
+    notes: &[String],
+) {
     let names = controllers.iter().map(|it| format!("{}/{}", it.kind(), it.name));
     let notes = match notes {
         [] => "Nothing.".into(),
@@ -93,6 +99,7 @@ pub fn add_readme(project: &mut Project, controllers: &[Controller], notes: &[St
     let readme = README
         .replace("{{name}}", &project.name)
         .replace("{{controllers}}", &Vec::from_iter(names).join(" "))
+        .replace("{{crds}}", if has_crds { " --crd crds" } else { "" })
         .replace("{{notes}}", &notes);
     project.add("README.md", readme);
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
+use super::config_map;
 use super::controllers::Controller;
 use super::deployment::Deployment;
 use crate::language::Language;
@@ -42,12 +43,21 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// `path` is a folder to take whole, or a file to take with those beside it that it names.
+    /// `path` is a folder or a ConfigMap to take whole, or a file to take with those beside it that it
+    /// names.
     pub fn read(path: &Path, controllers: &[Controller], deployment: &Deployment) -> Result<Self> {
-        let mut hook = if path.is_dir() {
-            let mut hook = Self::empty(path, String::new());
+        let mount = || config_map::mount(path, |name| language_of(name).is_some());
+        let mounted = config_map::is_yaml(path).then(mount).transpose()?;
+        let whole = mounted.as_ref().map(|it| it.path()).or(path.is_dir().then_some(path));
+        let mut hook = if let Some(folder) = whole {
+            let mut hook = Self::empty(folder, String::new());
             hook.add("")?;
-            hook.main = hook.find_main(controllers, deployment)?;
+            hook.main = hook.find_main(controllers, deployment).with_context(|| {
+                format!(
+                    "cannot tell which file in {} is the Python or JavaScript hook; name that file",
+                    path.display()
+                )
+            })?;
             hook
         } else {
             path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
@@ -86,19 +96,13 @@ impl Hook {
         names.find(|name| self.folder.join(name).is_file())
     }
 
-    fn find_main(&self, controllers: &[Controller], deployment: &Deployment) -> Result<String> {
+    fn find_main(&self, controllers: &[Controller], deployment: &Deployment) -> Option<String> {
         let words = || deployment.words.iter().filter_map(|word| word.rsplit('/').next());
         let run = words().find(|name| self.files.contains_key(*name)).map(str::to_owned);
         let serves = |text: &str| text.contains("serve_forever") || text.contains("createServer");
         let servers = Vec::from_iter(self.sources().filter(|(_, text)| serves(text)));
-        match (run.or_else(|| routes(controllers).find_map(|it| self.file_for(it))), &servers[..]) {
-            (Some(name), _) => Ok(name),
-            (None, [(only, _)]) => Ok((*only).to_owned()),
-            _ => bail!(
-                "cannot tell which file in {} is the Python or JavaScript hook; name that file",
-                self.folder.display()
-            ),
-        }
+        let only_server = if let [(name, _)] = servers[..] { Some(name.to_owned()) } else { None };
+        run.or_else(|| routes(controllers).find_map(|it| self.file_for(it))).or(only_server)
     }
 
     /// Takes the file or folder of this name if there is one, and then what its code names.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use windlass_cluster::Served;
-use windlass_harness::memory::{built_in_kinds, served_versions};
+use windlass_harness::memory::{built_in_kinds, check_crd, served_versions};
 use windlass_input::{Document, Error, Node, nearest};
 use windlass_model::names::is_dns_subdomain;
 
@@ -46,6 +46,7 @@ impl<'a> Kinds<'a> {
                 let fix = "no server since Kubernetes 1.22 takes this; use apiextensions.k8s.io/v1";
                 return Err(root.closest("apiVersion").error(fix));
             }
+            check_crd(root)?;
             let name = root.closest("metadata.name");
             let text = name.value().as_str().filter(|it| is_dns_subdomain(it));
             crds.insert(text.ok_or_else(|| name.error("expected the CRD's name"))?, document);

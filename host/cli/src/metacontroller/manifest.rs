@@ -9,17 +9,20 @@ use windlass_model::{Kind, Manifest, Resource};
 
 use super::controllers::Controller;
 use super::kinds::{Kinds, Known};
+use super::schemas::{has_status, omitted_from_status};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
-pub struct Derived {
+pub struct Derived<'a> {
     pub manifest: Value,
     /// By the parent's kind, what Metacontroller adds to a status that would not be stored.
     pub omit_from_status: BTreeMap<String, Vec<&'static str>>,
+    /// The kinds of the parents and the children.
+    pub written: Vec<&'a Known>,
     parents: Vec<Kind>,
 }
 
-impl Derived {
+impl Derived<'_> {
     pub fn is_parent(&self, object: &Value) -> bool {
         Kind::of(object).is_some_and(|kind| self.parents.contains(&kind))
     }
@@ -74,13 +77,13 @@ impl Use<'_> {
     }
 }
 
-pub fn derive(
+pub fn derive<'a>(
     name: &str,
-    controllers: &[Controller],
-    related: &[&Known],
-    kinds: &Kinds,
+    controllers: &[Controller<'a>],
+    related: &[&'a Known],
+    kinds: &'a Kinds,
     notes: &mut Vec<String>,
-) -> Result<Derived> {
+) -> Result<Derived<'a>> {
     let (mut uses, mut omit_from_status) = (Uses::default(), BTreeMap::new());
     for controller in controllers {
         let mut has_namespaced_parent = false;
@@ -117,6 +120,7 @@ pub fn derive(
             }
         }
     }
+    let written = uses.0.iter().map(|it| it.known).collect();
     for known in related {
         uses.entry(known);
     }
@@ -144,7 +148,7 @@ pub fn derive(
     Manifest::parse(&manifest.to_string())?;
     let parents = uses.0.iter().filter(|it| it.parent_of.is_some());
     let parents = parents.map(|it| it.known.served.resource.kind.clone()).collect();
-    Ok(Derived { manifest, omit_from_status, parents })
+    Ok(Derived { manifest, omit_from_status, written, parents })
 }
 
 /// Metacontroller runs as an administrator, so its children may grant any right.
@@ -165,34 +169,4 @@ fn rights_to_grant_rights(uses: &Uses, notes: &mut Vec<String>) -> Vec<Value> {
         rules.push(json!({"apiGroups": [RBAC], "resources": resources, "verbs": [verb]}));
     }
     rules
-}
-
-/// The schema of a member, which is null if anything goes; none if the server prunes it.
-fn member<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
-    let is_open = schema.is_null() || schema["x-kubernetes-preserve-unknown-fields"] == true;
-    let any = schema.get("additionalProperties").or(is_open.then_some(&Value::Null));
-    schema["properties"].get(name).or(any)
-}
-
-fn has_status(known: &Known) -> bool {
-    let schema = known.schema.as_ref();
-    schema.map_or(known.served.status_subresource, |it| member(it, "status").is_some())
-}
-
-fn omitted_from_status(controller: &Controller, known: &Known) -> Vec<&'static str> {
-    let status = known.schema.as_ref().and_then(|it| member(it, "status"));
-    let field = |name| status.and_then(|it| member(it, name));
-    // Without the subresource, writing the generation would raise it.
-    let keeps_generation = field("observedGeneration").is_some() && known.served.status_subresource;
-    let keeps_condition = field("conditions").is_some_and(|list| {
-        let keys = ["type", "status", "reason", "message"];
-        let mut required = list["items"]["required"].as_array().into_iter().flatten();
-        keys.iter().all(|key| member(&list["items"], key).is_some())
-            && required.all(|it| keys.iter().any(|key| it == key))
-    });
-    let lost = [
-        (!keeps_generation).then_some("observedGeneration"),
-        (controller.is_rolling && !keeps_condition).then_some("conditions"),
-    ];
-    lost.into_iter().flatten().filter(|_| !controller.is_decorator).collect()
 }

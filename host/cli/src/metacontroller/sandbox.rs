@@ -6,12 +6,14 @@ use super::hook::{Hook, imports, resolve};
 use crate::language::Language;
 
 const NETWORK: &str = "a plugin has no network or processes, so a call that needs them fails";
+const TLS: &str = "it cannot be built with that, and is called in memory; take out its TLS and any \
+                   check of credentials";
 const FILES: &str = "a plugin has no files; require a .json file instead";
 
 #[rustfmt::skip]
 const PYTHON_NETWORK: &[&str] = &[
     "aiohttp", "asyncio", "boto3", "http.client", "httpx", "kubernetes", "multiprocessing",
-    "requests", "ssl", "subprocess", "urllib.request", "urllib3",
+    "requests", "subprocess", "urllib.request", "urllib3",
 ];
 const PYTHON_SERVERS: &[&str] = &["bottle", "fastapi", "flask", "tornado", "uvicorn"];
 const NODE_NETWORK: &[&str] = &["child_process", "dgram", "dns", "http2", "https", "net", "tls"];
@@ -59,7 +61,8 @@ fn in_python(module: &str) -> Option<&'static str> {
         names.iter().any(|name| module.strip_prefix(name).is_some_and(is_within))
     };
     let server = "only the standard library's http.server and wsgiref are stood in for";
-    is_in(PYTHON_NETWORK).then_some(NETWORK).or(is_in(PYTHON_SERVERS).then_some(server))
+    let reasons = [(PYTHON_NETWORK, NETWORK), (PYTHON_SERVERS, server), (&["ssl"], TLS)];
+    reasons.into_iter().find(|(names, _)| is_in(names)).map(|(_, why)| why)
 }
 
 fn in_javascript(file: &str, module: &str) -> Option<&'static str> {

@@ -7,11 +7,8 @@ steps:
 #   expect: {objects: {ConfigMap/hello: {data: {message: Hello}}}}
 - apply: [../examples]
 
-# If the CRD refuses the hook's status until the children have theirs, add to the step above:
-#   expect: {failing: [Site/a]}
-# Then give them one, and wait for the retry:
-# - status: {ReplicaSet/a: {replicas: 0}}
-#   advance: 2s
+# No other controller runs here. If the hook waits for a child's status, give it one:
+# - status: {ReplicaSet/hello: {replicas: 1, readyReplicas: 1}}
 
 - name: a restart writes nothing
   restart: true

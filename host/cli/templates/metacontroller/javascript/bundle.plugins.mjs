@@ -9,13 +9,15 @@ const adapter = (file) => join(folder, "src/adapter", file);
 const PROJECT = "metacontroller:project";
 const TIMERS = ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "setImmediate"];
 
-/** controller.json, and a function that loads each of the hook's files. */
+/** controller.json, schemas.json, and a function that loads each of the hook's files. */
 function projectModule() {
-  const description = JSON.parse(readFileSync(join(folder, "controller.json"), "utf8"));
+  const read = (file) => JSON.parse(readFileSync(join(folder, file), "utf8"));
+  const description = read("controller.json");
   const loaders = Object.entries(description.hook.routes).map(
     ([route, file]) => `[${JSON.stringify(route)}, () => require(${JSON.stringify(hooks + file)})]`,
   );
   return `export const description = ${JSON.stringify(description)};
+export const schemas = ${JSON.stringify(read("schemas.json"))};
 export const loaders = [${loaders}];`;
 }
 

@@ -12,7 +12,8 @@ from windlass import Context, Manifest, Object, Plugin, WriteFailure, export
 
 FOLDER = Path(__file__).parent
 DESCRIPTION = json.loads((FOLDER / "controller.json").read_bytes())
-PROJECT = Project(DESCRIPTION, server.start(FOLDER / "hooks", **DESCRIPTION["hook"]))
+SCHEMAS = json.loads((FOLDER / "schemas.json").read_bytes())
+PROJECT = Project(DESCRIPTION, SCHEMAS, server.start(FOLDER / "hooks", **DESCRIPTION["hook"]))
 
 
 class WrittenManifest(Manifest):

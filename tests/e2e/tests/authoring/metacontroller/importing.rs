@@ -130,6 +130,32 @@ fn a_folder_is_copied_whole_and_its_hook_is_found() {
 }
 
 #[test]
+fn a_hook_may_be_taken_from_the_config_map_that_holds_it() {
+    let holding = |data: &str| {
+        let config_map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: site}";
+        let text = format!("{CONTROLLER}---\n{config_map}\ndata: {data}\n");
+        Imported::new(&text, &[("controller.yaml", b"")], &[])
+    };
+    let imported = holding("{main.py: server.serve_forever(), words.txt: Grüße}");
+    assert_eq!(imported.description()["hook"]["file"], "main.py");
+    assert_eq!(imported.read("hooks/words.txt"), "Grüße");
+    holding("{words.txt: a}").output.failure().says("has no ConfigMap with a .py or .js key");
+    holding("{../main.py: a}").output.failure().says("is not a file's name");
+}
+
+#[test]
+fn the_adapter_is_told_the_fields_of_a_built_in_child() {
+    let schemas = Imported::new(CONTROLLER, &[SERVER], &[]).read("schemas.json");
+    let schemas: Value = serde_json::from_str(&schemas).unwrap();
+    let at = |path: &str| {
+        path.split('.').fold(&schemas["Deployment.apps/v1"], |it, name| &it["fields"][name])
+    };
+    assert_eq!(*at("spec.template.spec.containers.image"), json!({}));
+    assert_eq!(*at("spec.template.spec.containers.*"), Value::Null);
+    assert_eq!(*at("spec.template.spec.nodeSelector.*"), json!({}));
+}
+
+#[test]
 fn the_related_kinds_are_those_that_the_source_names() {
     let controller =
         changed("  hooks:\n", "  hooks:\n    customize: {webhook: {url: 'http://site/c'}}\n");
@@ -174,7 +200,8 @@ kind: Deployment
 metadata: {name: site}
 spec: {template: {spec: {containers: [{command: [python, /hooks/sync.py, --port=80], env: [
   {name: TOKEN, valueFrom: {secretKeyRef: {name: a, key: b}}}, {name: MODE, value: fast}]}]}}}";
-    let imported = Imported::new(&controller, &[("sync.py", b"import requests\nopen('/a')")], &[]);
+    let imported =
+        Imported::new(&controller, &[("sync.py", b"import requests, ssl\nopen('/a')")], &[]);
     let (readme, description) = (imported.read("README.md"), imported.description());
     let stderr = imported.output.success().stderr;
     for note in [
@@ -188,6 +215,7 @@ spec: {template: {spec: {containers: [{command: [python, /hooks/sync.py, --port=
         "TOKEN is not carried over",
         "leaves out Deployment site",
         "hooks/sync.py imports requests",
+        "imports ssl: it cannot be built with that",
         "hooks/sync.py opens a file",
     ] {
         assert!(stderr.contains(note) && readme.contains(note), "{note} is not in:\n{stderr}");
@@ -209,6 +237,7 @@ fn what_cannot_be_imported_is_refused_with_its_fix_and_nothing_is_written() {
         (changed("sync: {", "synk: {"), "sync.py", "`sync` is missing"),
         (changed("'http://site.hooks:8080/sync'", "site"), "sync.py", "expected a URL"),
         (changed("k8s.io/v1\n", "k8s.io/v1beta1\n"), "sync.py", "use apiextensions.k8s.io/v1"),
+        (changed("Namespaced", "cluster"), "sync.py", "controller.yaml:18: spec.scope"),
         (changed("Composite", "Other"), "sync.py", "has no CompositeController"),
         (twice.clone(), "sync.py", "Site is already a parent of other"),
         (two_servers, "sync.py", "--controller with one of other, site.example.com"),

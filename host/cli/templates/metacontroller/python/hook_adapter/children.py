@@ -86,7 +86,8 @@ class Children:
             if live and self._controller.is_decorator and not self.claims(live):
                 logging.warning("%s %s is not this decorator's, and stays", ref.kind, ref.name)
             else:
-                wanted[ref] = Child(child, live, group.strategy)
+                schema = self._controller.project.schema_of(child)
+                wanted[ref] = Child(child, live, group.strategy, schema)
         return list(wanted.values())
 
     def remove_all_but(self, wanted: list[Child]) -> None:

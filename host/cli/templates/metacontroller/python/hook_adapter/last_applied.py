@@ -43,33 +43,33 @@ def is_outdated(live: Object, wanted: Object) -> bool:
 
 def has_drifted(live: Object, wanted: Object) -> bool:
     """Whether the child lacks something that the hook wants."""
-    return not _covers(live, _content(wanted))
+    return not _covers(live, content(wanted))
 
 
 def _record(child: Object) -> Object:
     """A Secret's values stay out of it, as annotations are shown where data is not."""
-    content = _content(child)
+    record = content(child)
     if _is_secret(child):
-        content["data"] = dict.fromkeys(content["data"], "")
-    return content
+        record["data"] = dict.fromkeys(record["data"], "")
+    return record
 
 
-def _content(child: Object) -> Object:
+def content(child: Object) -> Object:
     """What the hook decides, without what it may have copied from the live object."""
-    content: Object = _without_nulls({**_without_strays(child), "status": None})
-    metadata = content["metadata"]
+    result: Object = _without_nulls({**_without_strays(child), "status": None})
+    metadata = result["metadata"]
     for part in ("labels", "annotations"):
         metadata[part] = {
             key: value
             for key, value in metadata.get(part, {}).items()
             if key != ANNOTATION and not key.startswith("windlass.dev/")
         }
-    content["metadata"] = {key: metadata[key] for key in _COMPARED_METADATA if metadata.get(key)}
+    result["metadata"] = {key: metadata[key] for key in _COMPARED_METADATA if metadata.get(key)}
     if _is_secret(child):
-        data = content.setdefault("data", {})
-        for key, text in content.pop("stringData", {}).items():
+        data = result.setdefault("data", {})
+        for key, text in result.pop("stringData", {}).items():
             data[key] = base64.b64encode(str(text).encode()).decode()
-    return content
+    return result
 
 
 def _without_strays(child: Object) -> Object:

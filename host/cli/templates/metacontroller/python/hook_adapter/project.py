@@ -16,10 +16,11 @@ _MAX_QUOTED = 1000
 
 
 class Project:
-    def __init__(self, description: Object, post: Post) -> None:
+    def __init__(self, description: Object, schemas: Object, post: Post) -> None:
         self.manifest: Object = description["manifest"]
         self.post = post
         self._description = description
+        self._schemas = schemas
 
     def use_of(self, rule: Object) -> Object:
         """The manifest's entry for the `apiVersion` and `resource` of a rule."""
@@ -35,6 +36,9 @@ class Project:
     def kind_of(self, rule: Object) -> Kind:
         use = self.use_of(rule)
         return Kind(use["apiVersion"], use["kind"], use["plural"], use.get("clusterScoped", False))
+
+    def schema_of(self, it: Object) -> Object:
+        return dict(self._schemas.get(f"{it['kind']}.{it['apiVersion']}", {}))
 
     def controller_of(self, parent: Object) -> "Controller":
         for controller in self._description["controllers"]:

@@ -1,5 +1,6 @@
 """One pass over a parent: asks the hook, and records what Metacontroller would write."""
 
+import logging
 from datetime import timedelta
 
 from windlass import Context, Object
@@ -9,7 +10,8 @@ from .last_applied import with_record
 from .matching import grouped
 from .project import Controller
 from .related import related
-from .updates import is_rolling, plan_updates
+from .schemas import lacks_required, member
+from .updates import Child, is_rolling, plan_updates
 
 
 def reconcile(cx: Context, controller: Controller, parent: Object) -> None:
@@ -38,7 +40,8 @@ def reconcile(cx: Context, controller: Controller, parent: Object) -> None:
     marks = {key: answer[key] for key in ("labels", "annotations") if answer.get(key)}
     if marks and controller.is_decorator:
         cx.patch(parent, {"metadata": marks})
-    _set_status(cx, controller, parent, answer, updates.condition)
+    status = _status(controller, parent, answer, updates.condition)
+    _set_status(cx, controller, parent, status, wanted)
     if is_finalized:
         cx.set_finalizer(False)
     if (seconds := answer.get("resyncAfterSeconds") or 0) > 0:
@@ -50,8 +53,9 @@ def report_status(cx: Context, controller: Controller, parent: Object) -> None:
     if hook := _hook_for(controller, parent):
         children = Children(cx, controller, parent)
         answer = _ask(cx, controller, parent, hook, children)
-        updates = plan_updates(children.wanted(answer.get(_children_key(controller)) or []))
-        _set_status(cx, controller, parent, answer, updates.condition)
+        wanted = children.wanted(answer.get(_children_key(controller)) or [])
+        status = _status(controller, parent, answer, plan_updates(wanted).condition)
+        _set_status(cx, controller, parent, status, wanted)
 
 
 def _hook_for(controller: Controller, parent: Object) -> str | None:
@@ -77,9 +81,9 @@ def _ask(
     return controller.call(hook, request)
 
 
-def _set_status(
-    cx: Context, controller: Controller, parent: Object, answer: Object, updated: Object
-) -> None:
+def _status(
+    controller: Controller, parent: Object, answer: Object, updated: Object
+) -> Object | None:
     status, added = answer.get("status"), {}
     if not controller.is_decorator:
         added["observedGeneration"] = parent["metadata"].get("generation")
@@ -88,5 +92,17 @@ def _set_status(
             others = [it for it in conditions if it.get("type") != updated["type"]]
             added["conditions"] = [*others, updated]
     added = {key: it for key, it in added.items() if key not in controller.omitted_from_status}
-    if controller.writes_status and (status is not None or added):
-        cx.set_status({**(status or {}), **added})
+    return {**(status or {}), **added} if status is not None or added else None
+
+
+def _set_status(
+    cx: Context, controller: Controller, parent: Object, status: Object | None, wanted: list[Child]
+) -> None:
+    if status is None or not controller.writes_status:
+        return
+    schema = member(controller.project.schema_of(parent), "status") or {}
+    # A hook that copies its children's status has nothing to copy yet. Their change calls it again.
+    if lacks_required(schema, status) and (late := [it for it in wanted if it.awaits_status]):
+        logging.info("the status lacks a required field, and waits for that of %s", late[0])
+    else:
+        cx.set_status(status)

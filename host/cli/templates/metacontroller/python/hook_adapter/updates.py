@@ -1,10 +1,12 @@
 """The update methods: which children to write now, and which to delete and make anew."""
 
+import logging
 from dataclasses import dataclass, field
 
 from windlass import Object
 
-from .last_applied import has_drifted, is_outdated
+from .last_applied import content, has_drifted, is_outdated
+from .schemas import member, unknown_fields
 
 _ROLLING = ("RollingInPlace", "RollingRecreate")
 
@@ -14,10 +16,18 @@ class Child:
     wanted: Object
     live: Object | None
     strategy: Object
+    schema: Object
 
     @property
     def method(self) -> str:
         return self.strategy.get("method") or "OnDelete"
+
+    @property
+    def awaits_status(self) -> bool:
+        """Whether it is yet to be made, or to be given a status."""
+        if self.live is None:
+            return True
+        return member(self.schema, "status") is not None and not self.live.get("status")
 
     def __str__(self) -> str:
         return f"{self.wanted['kind']} {self.wanted['metadata']['name']}"
@@ -31,7 +41,7 @@ class Updates:
     condition: Object = field(default_factory=dict)
 
     def replace(self, child: Child) -> None:
-        if child.live and child.method.endswith("Recreate"):
+        if child.live and child.method.endswith("Recreate") and _could_be_made(child, child.live):
             self.delete.append(child.live)
         else:
             self.apply.append(child.wanted)
@@ -74,6 +84,15 @@ def plan_updates(children: list[Child]) -> Updates:
     keys = ("type", "status", "reason", "message")
     updates.condition = dict(zip(keys, ("Updated", *state), strict=True))
     return updates
+
+
+def _could_be_made(child: Child, live: Object) -> bool:
+    """If in doubt, an update lets the server judge, and its refusal costs no working child."""
+    # What the live child has, a newer server has added to the kind.
+    added = unknown_fields(child.schema, live)
+    if unknown := unknown_fields(child.schema, content(child.wanted)) - added:
+        logging.warning("%s is not made anew, as its kind seems to lack %s", child, min(unknown))
+    return not unknown
 
 
 def _was_applied(live: Object) -> bool:

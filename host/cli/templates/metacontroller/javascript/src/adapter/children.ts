@@ -82,7 +82,8 @@ export class Children {
       if (live && this.controller.isDecorator && !this.claims(live)) {
         console.warn(`${kind.kind} ${live.metadata.name} is not this decorator's, and stays`);
       } else {
-        children.set(id(wanted), { kind, wanted, live, strategy });
+        const schema = this.controller.project.schemaOf(wanted);
+        children.set(id(wanted), { kind, wanted, live, strategy, schema });
       }
     }
     return [...children.values()];

@@ -63,7 +63,7 @@ function record(child: Json): Json {
 }
 
 /** What the hook decides, without what it may have copied from the live object. */
-function content(child: Json): Json {
+export function content(child: Json): Json {
   const result = withoutNulls({ ...withoutStrays(child), status: null });
   const { metadata } = result;
   for (const part of ["labels", "annotations"]) {
@@ -103,7 +103,7 @@ function isSecret(child: Json): boolean {
   return child.apiVersion === "v1" && child.kind === "Secret";
 }
 
-function isMap(value: Json): boolean {
+export function isMap(value: Json): boolean {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 

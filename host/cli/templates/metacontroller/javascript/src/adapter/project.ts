@@ -3,6 +3,7 @@
 import { type Kind, PermanentError, RetryError } from "windlass";
 import { canonical } from "./last-applied.ts";
 import { matches } from "./matching.ts";
+import type { Schema } from "./schemas.ts";
 import type { Hook, Json, Post } from "./types.ts";
 
 const MAX_QUOTED = 1000;
@@ -11,11 +12,13 @@ export class Project {
   readonly manifest: Json;
   readonly post: Post;
   private readonly description: Json;
+  private readonly schemas: Record<string, Schema>;
 
-  constructor(description: Json, post: Post) {
+  constructor(description: Json, schemas: Record<string, Schema>, post: Post) {
     this.manifest = description.manifest;
     this.post = post;
     this.description = description;
+    this.schemas = schemas;
   }
 
   /** The manifest's entry for the `apiVersion` and `resource` of a rule. */
@@ -26,6 +29,10 @@ export class Project {
     throw new PermanentError(
       `the plugin may not see ${resource} of ${apiVersion}; add that kind to manifest.uses in controller.json, and build again`,
     );
+  }
+
+  schemaOf({ apiVersion, kind }: Json): Schema {
+    return this.schemas[`${kind}.${apiVersion}`] ?? {};
   }
 
   controllerOf(parent: Json): Controller {

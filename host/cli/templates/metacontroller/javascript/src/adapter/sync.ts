@@ -5,8 +5,9 @@ import { withRecord } from "./last-applied.ts";
 import { grouped } from "./matching.ts";
 import type { Controller } from "./project.ts";
 import { related } from "./related.ts";
+import { lacksRequired, member } from "./schemas.ts";
 import type { Cx, Hook, Json } from "./types.ts";
-import { isRolling, planUpdates } from "./updates.ts";
+import { awaitsStatus, type Child, isRolling, nameOf, planUpdates } from "./updates.ts";
 
 export function reconcile(cx: Cx, controller: Controller, parent: Json): void {
   const hook = hookFor(controller, parent);
@@ -31,7 +32,8 @@ export function reconcile(cx: Cx, controller: Controller, parent: Json): void {
   const marks = ["labels", "annotations"].filter((key) => Object.keys(answer[key] ?? {}).length);
   if (marks.length > 0 && controller.isDecorator)
     cx.patch(parent, { metadata: Object.fromEntries(marks.map((key) => [key, answer[key]])) });
-  setStatus(cx, controller, parent, answer, updates.condition);
+  const status = statusFrom(controller, parent, answer, updates.condition);
+  setStatus(cx, controller, parent, status, wanted);
   if (isFinalized) cx.setFinalizer(false);
   if (answer.resyncAfterSeconds > 0) cx.requeueAfter(answer.resyncAfterSeconds * 1000);
 }
@@ -42,8 +44,9 @@ export function reportStatus(cx: Cx, controller: Controller, parent: Json): void
   if (!hook) return;
   const children = new Children(cx, controller, parent);
   const answer = ask(cx, controller, parent, hook, children);
-  const updates = planUpdates(children.wanted(answer[childrenKey(controller)] ?? []));
-  setStatus(cx, controller, parent, answer, updates.condition);
+  const wanted = children.wanted(answer[childrenKey(controller)] ?? []);
+  const status = statusFrom(controller, parent, answer, planUpdates(wanted).condition);
+  setStatus(cx, controller, parent, status, wanted);
 }
 
 function hookFor(controller: Controller, parent: Json): Hook | undefined {
@@ -65,8 +68,7 @@ function ask(cx: Cx, controller: Controller, parent: Json, hook: Hook, children:
   });
 }
 
-function setStatus(cx: Cx, controller: Controller, parent: Json, answer: Json, updated: Json) {
-  const { status } = answer;
+function statusFrom(controller: Controller, parent: Json, { status }: Json, updated: Json): Json {
   const added: Json = {};
   if (!controller.isDecorator) {
     added.observedGeneration = parent.metadata.generation;
@@ -76,6 +78,14 @@ function setStatus(cx: Cx, controller: Controller, parent: Json, answer: Json, u
     }
   }
   for (const key of controller.omittedFromStatus) delete added[key];
-  if (controller.writesStatus && (status || Object.keys(added).length > 0))
-    cx.setStatus({ ...status, ...added });
+  return status || Object.keys(added).length > 0 ? { ...status, ...added } : undefined;
+}
+
+function setStatus(cx: Cx, controller: Controller, parent: Json, status: Json, wanted: Child[]) {
+  if (!status || !controller.writesStatus) return;
+  const schema = member(controller.project.schemaOf(parent), "status") ?? {};
+  // A hook that copies its children's status has nothing to copy yet. Their change calls it again.
+  const late = lacksRequired(schema, status) && wanted.find(awaitsStatus);
+  if (late) console.log(`the status lacks a required field, and waits for that of ${nameOf(late)}`);
+  else cx.setStatus(status);
 }

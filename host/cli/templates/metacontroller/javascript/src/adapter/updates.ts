@@ -1,7 +1,8 @@
 /** The update methods: which children to write now, and which to delete and make anew. */
 
 import type { Kind } from "windlass";
-import { hasDrifted, isOutdated } from "./last-applied.ts";
+import { content, hasDrifted, isOutdated } from "./last-applied.ts";
+import { member, type Schema, unknownFields } from "./schemas.ts";
 import type { Json } from "./types.ts";
 
 export interface Child {
@@ -9,6 +10,7 @@ export interface Child {
   wanted: Json;
   live: Json;
   strategy: Json;
+  schema: Schema;
 }
 
 export interface Updates {
@@ -25,7 +27,7 @@ export function isRolling(strategy: Json): boolean {
 export function planUpdates(children: Child[]): Updates {
   const [apply, remove, behind, rest]: [Child[], Child[], Child[], Child[]] = [[], [], [], []];
   const replace = (it: Child) =>
-    (it.strategy.method.endsWith("Recreate") ? remove : apply).push(it);
+    (it.strategy.method.endsWith("Recreate") && couldBeMade(it) ? remove : apply).push(it);
   for (const child of children) {
     const { live, wanted, strategy } = child;
     const method = strategy.method || "OnDelete";
@@ -60,8 +62,25 @@ export function planUpdates(children: Child[]): Updates {
   return updates("False", "RolloutProgressing", `updating ${nameOf(next)}`);
 }
 
-function nameOf({ wanted }: Child): string {
+/** Whether it is yet to be made, or to be given a status. */
+export function awaitsStatus({ live, schema }: Child): boolean {
+  if (!live) return true;
+  return member(schema, "status") !== undefined && Object.keys(live.status ?? {}).length === 0;
+}
+
+export function nameOf({ wanted }: Child): string {
   return `${wanted.kind} ${wanted.metadata.name}`;
+}
+
+/** If in doubt, an update lets the server judge, and its refusal costs no working child. */
+function couldBeMade(child: Child): boolean {
+  // What the live child has, a newer server has added to the kind.
+  const added = unknownFields(child.schema, child.live);
+  const wanted = unknownFields(child.schema, content(child.wanted));
+  const unknown = wanted.find((path) => !added.includes(path));
+  if (unknown)
+    console.warn(`${nameOf(child)} is not made anew, as its kind seems to lack ${unknown}`);
+  return !unknown;
 }
 
 function wasApplied({ metadata }: Json): boolean {
