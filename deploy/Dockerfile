@@ -1,5 +1,5 @@
 # From the top of the repository:
-#   docker build -f deploy/Dockerfile -t windlass:0.1.0 .
+#   docker build -f deploy/Dockerfile -t windlass:0.2.0 .
 
 FROM rust:1.95-bookworm AS build
 WORKDIR /src

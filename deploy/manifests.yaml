@@ -492,7 +492,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -507,7 +507,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -516,7 +516,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
   # Plugins are read from ConfigMaps; saved versions are created and deleted, never edited.
   - apiGroups: [""]
@@ -551,7 +551,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -568,7 +568,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   # It exists so that each replica is found and scraped, ready or not.
   clusterIP: None
@@ -587,7 +587,7 @@ metadata:
   namespace: "windlass-system"
   labels:
     app.kubernetes.io/name: windlass
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   strategy:
@@ -610,7 +610,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: windlass
-          image: "windlass:0.1.0"
+          image: "windlass:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

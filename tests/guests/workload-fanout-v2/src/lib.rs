@@ -21,7 +21,7 @@ impl Plugin for CanaryFanout {
     type Primary = Workload;
 
     fn manifest(&self) -> Result<Manifest> {
-        Ok(kinds::manifest("0.2.0", &kinds::Settings::default()))
+        Ok(kinds::manifest("0.3.0", &kinds::Settings::default()))
     }
 
     fn reconcile(&self, cx: &Context, mut workload: Workload) -> Result {
