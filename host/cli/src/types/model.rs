@@ -218,11 +218,16 @@ impl Model {
             {
                 Type::Value
             }
-            _ => bail!(
-                "{path} has the type {}; give it one of string, integer, number, boolean, array \
-                 and object, or set {PRESERVE}",
-                schema["type"]
-            ),
+            _ => {
+                let found = match &schema["type"] {
+                    Value::Null => "no type".into(),
+                    other => format!("the type {other}"),
+                };
+                bail!(
+                    "{path} has {found}, so a server would refuse the CRD; give it one of string, \
+                     integer, number, boolean, array and object, or set {PRESERVE}"
+                )
+            }
         })
     }
 

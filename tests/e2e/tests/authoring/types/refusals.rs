@@ -25,6 +25,7 @@ fn a_broken_crd_is_named_with_its_fault_and_nothing_is_written() {
         ("served: true", "served: false", "serves no version"),
         ("kind: Greeting,", "kind: 'Gree\"ting',", "as a kind"),
         ("{type: string, minLength: 1}", "{type: text}", ".spec.who has the type \"text\""),
+        ("{type: string, minLength: 1}", "{}", ".spec.who has no type"),
         ("{type: string, minLength: 1}", "{$ref: other.json}", ".spec.who has a $ref"),
     ] {
         let (output, was_written) = new_from_edited(old, new);
