@@ -8,7 +8,15 @@ mod schema_tables;
 mod shell;
 mod tutorial;
 
+use std::ops::Range;
+
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+/// The text from one second-level heading up to another.
+fn sections(page: &str, Range { start, end }: Range<&str>) -> String {
+    let (_, rest) = page.split_once(&format!("\n## {start}\n")).expect(start);
+    rest.split_once(&format!("\n## {end}\n")).expect(end).0.into()
+}
 
 /// The language and text of each code block.
 fn code_blocks(markdown: &str) -> Vec<(String, String)> {

@@ -1,10 +1,9 @@
 //! Follows the guides for controller-runtime and kopf, from the objects that those operators leave.
 
-use std::ops::Range;
-
 use windlass_e2e::{Value, json, repo, repo_text};
 
 use super::reader::Reader;
+use super::sections;
 
 const FINALIZER: &str = "example.com/farewell";
 
@@ -14,11 +13,6 @@ struct Earlier {
     finalizer: &'static str,
     field_manager: &'static str,
     child_labels: Value,
-}
-
-fn sections(page: &str, Range { start, end }: Range<&str>) -> String {
-    let (_, rest) = page.split_once(&format!("\n## {start}\n")).expect(start);
-    rest.split_once(&format!("\n## {end}\n")).expect(end).0.into()
 }
 
 fn create(reader: &mut Reader, field_manager: &str, object: Value) -> Value {

@@ -1,9 +1,9 @@
 //! Follows docs/tutorial.md, and holds the README to what that prints.
 
-use windlass_e2e::repo_text;
+use windlass_e2e::{repo, repo_text};
 
-use super::code_blocks;
 use super::reader::{Reader, shows};
+use super::{code_blocks, sections};
 
 #[test]
 fn every_command_of_the_tutorial_works_as_written_and_prints_what_it_and_the_readme_show() {
@@ -21,6 +21,25 @@ fn every_command_of_the_tutorial_works_as_written_and_prints_what_it_and_the_rea
             "README.md: in the tutorial, `{command}` does not print:\n{expected}"
         );
     }
+}
+
+#[test]
+fn the_readmes_swap_with_kubectl_works_as_written_and_leaves_the_plugin_ready() {
+    let mut reader = Reader::new();
+    reader.follow(&sections(&repo_text("docs/tutorial.md"), "Start a cluster".."Run the plugin"));
+    reader.type_line(&format!("cd '{}'", repo("").display()));
+    // What kubectl discovers may lag behind what the host has seen.
+    reader.type_line("kubectl apply -f plugins/workload-fanout/crds");
+    let kinds = "workloads,workloadregistrations,deploymenttargets";
+    reader.type_line(&format!("timeout 180 sh -c 'until kubectl get {kinds}; do sleep 1; done'"));
+
+    reader.follow(&sections(&repo_text("README.md"), "Swapping with kubectl alone".."The manual"));
+    let (_, status) = reader.transcript.last().unwrap();
+    let expected = "workload-fanout … Rejected … this is not WebAssembly…";
+    assert!(shows(status, expected), "{status}");
+    reader.type_line(
+        "kubectl -n windlass-system wait pluginstatus --all --for condition=Ready --timeout 2m",
+    );
 }
 
 #[test]
