@@ -7,6 +7,8 @@ OLDEST_KUBERNETES = 1.30.3
 GUEST_CARGO = cd plugins && CARGO_TARGET_DIR=../target/wasm ../scripts/wasm-toolchain cargo
 # Every target asks for the same profile and features, so that dependencies are built once.
 HOST = --locked --release --workspace $(CARGO_FLAGS)
+# What `windlass types` builds for Rust, on the user's machine.
+GENERATOR = host/cli/generators/rust/Cargo.toml
 CARGO_DENY = PATH="$$(scripts/install-tools cargo-deny):$$PATH" $(CARGO) deny --locked
 
 .PHONY: build demo test test-oldest soak bench dist image test-release packages lint lint-host lint-rest fmt
@@ -60,11 +62,13 @@ lint: lint-host lint-rest
 lint-host:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy $(HOST) --all-targets -- -D warnings
+	$(CARGO) clippy --locked --manifest-path $(GENERATOR) --target-dir target $(CARGO_FLAGS) -- -D warnings
 
 # Nothing here waits for the host's build directory, so .ci/run does it meanwhile.
 lint-rest:
 	$(CARGO_DENY) check licenses sources
 	$(CARGO_DENY) --manifest-path plugins/Cargo.toml check licenses sources
+	$(CARGO_DENY) --manifest-path $(GENERATOR) check licenses sources
 	$(GUEST_CARGO) fmt --all --check
 	rustfmt --edition 2024 --check host/cli/templates/rust/src/lib.rs host/cli/generators/rust/src/main.rs
 	$(GUEST_CARGO) clippy --locked --workspace --all-targets -- -D warnings
