@@ -49,7 +49,8 @@ use windlass_cluster::{
 use windlass_model::{Key, Kind, Resource};
 
 pub(crate) use builtin::is_built_in;
-pub use builtin::{built_in_kinds, built_in_schema, selectable_fields};
+pub use builtin::schemas::built_in_schema;
+pub use builtin::{built_in_kinds, selectable_fields};
 pub(crate) use errors::{disruption_budget, no_such_resource};
 pub use import::{Contents, Imported, import};
 pub use kinds::served_versions;

@@ -34,6 +34,7 @@ mod steps;
 mod trace;
 mod traffic;
 mod unused;
+mod versions;
 mod webhooks;
 mod wire;
 mod witness;
@@ -46,9 +47,9 @@ use std::time::Instant;
 pub use live::{Live, Server};
 pub use played::PlayedServices;
 pub use services::RealServices;
-pub use steps::Plugin;
 pub(crate) use steps::Variant;
 pub(crate) use trace::StepTrace;
+pub use versions::Plugin;
 
 use self::fixture::Fixture;
 use self::fleet::Fleet;

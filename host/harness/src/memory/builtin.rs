@@ -3,7 +3,6 @@
 pub(super) mod schemas;
 mod selectable;
 
-use serde_json::Value;
 use windlass_cluster::Served;
 use windlass_model::{Kind, Resource};
 
@@ -43,11 +42,6 @@ impl BuiltIn {
 /// The kinds that are served with no CRD installed.
 pub fn built_in_kinds() -> impl Iterator<Item = Served> {
     KINDS.iter().map(BuiltIn::served)
-}
-
-/// A built-in kind's fields, as a CRD would spell them.
-pub fn built_in_schema(kind: &Kind) -> Option<&'static Value> {
-    is_built_in(kind).then(|| schemas::of(kind).openapi())
 }
 
 pub(crate) fn is_built_in(kind: &Kind) -> bool {

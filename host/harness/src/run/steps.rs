@@ -1,16 +1,10 @@
 //! One run of one scenario, step by step.
 
-mod versions;
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
 use tokio::sync::{Notify, watch};
 use windlass_cluster::Clock;
-use windlass_model::Guest;
 use windlass_model::time::Millis;
 
 use super::accounts::Accounts;
@@ -23,6 +17,7 @@ use super::proxy::ProxyState;
 use super::services::{RealServices, Services};
 use super::trace::{StepTrace, Trace};
 use super::traffic::Traffic;
+use super::versions::{Plugin, Versions};
 use crate::clock::VirtualClock;
 use crate::faults::FaultAt;
 use crate::pattern::Captures;
@@ -31,20 +26,6 @@ use crate::scenario::{Place, Scenario, Step};
 
 /// A plugin that polls every ten seconds can be followed for more than a week in one step.
 const MAX_TIMERS: usize = 100_000;
-
-/// The code under test.
-#[derive(Clone)]
-pub struct Plugin {
-    pub guest: Arc<dyn Guest>,
-    /// A guest for each of [`Scenario::swaps`].
-    pub swaps: BTreeMap<PathBuf, Arc<dyn Guest>>,
-}
-
-impl Plugin {
-    pub fn new(guest: Arc<dyn Guest>) -> Self {
-        Self { guest, swaps: BTreeMap::new() }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Variant<'a> {
@@ -60,15 +41,13 @@ pub(crate) enum Variant<'a> {
 
 pub struct ScenarioRun<'a> {
     scenario: &'a Scenario,
-    plugin: &'a Plugin,
     variant: Variant<'a>,
     clock: Arc<VirtualClock>,
     journal: Arc<Journal>,
     pub fleet: Fleet<'a>,
     /// None until a version has been accepted.
     host: Option<Host>,
-    guest: Arc<dyn Guest>,
-    settings: Map<String, Value>,
+    versions: Versions<'a>,
     captures: Captures,
 }
 
@@ -95,18 +74,10 @@ impl<'a> ScenarioRun<'a> {
             services: Mutex::new(Services::new(scenario, real)),
             gates: fleet.gates.clone(),
         });
-        Self {
-            scenario,
-            plugin,
-            variant,
-            clock,
-            journal: Arc::new(Journal { proxy, pages: Mutex::default() }),
-            fleet,
-            host: None,
-            guest: plugin.guest.clone(),
-            settings: scenario.config.settings.clone(),
-            captures: Captures::new(),
-        }
+        let journal = Arc::new(Journal { proxy, pages: Mutex::default() });
+        let versions = Versions::new(scenario, plugin, clock.clone(), journal.clone());
+        let captures = Captures::new();
+        Self { scenario, variant, clock, journal, fleet, host: None, versions, captures }
     }
 
     /// Stops the host at the end, and leaves the objects.
@@ -170,16 +141,19 @@ impl<'a> ScenarioRun<'a> {
         let was_failing = failing.into_iter().flatten().map(|failing| failing.key).collect();
 
         self.begin(step, clean);
-        let mut rejection = self.start_webhooks(step).await.err();
-        self.check_rejection(step, rejection.as_deref())?;
+        let mut rejection = match self.host {
+            None => self.versions.start_webhooks(step, &mut self.fleet).await.err(),
+            Some(_) => None,
+        };
+        self.versions.check_rejection(step, rejection.as_deref())?;
         self.fleet.make(step, &place).await.map_err(|problem| vec![problem])?;
         if let Some(host) = self.host.as_mut().filter(|_| step.restart) {
             host.restart().await.map_err(here)?;
         }
         if rejection.is_none() {
-            rejection = self.change_version(step).await.err();
+            rejection = self.versions.change(step, &mut self.fleet, &mut self.host).await.err();
         }
-        self.check_rejection(step, rejection.as_deref())?;
+        self.versions.check_rejection(step, rejection.as_deref())?;
         self.run(step.advance).await.map_err(here)?;
 
         let unlisted = |error| here(format!("cannot list the objects: {error}"));

@@ -37,6 +37,11 @@ static SCHEMAS: LazyLock<HashMap<Kind, OnceLock<Schema>>> = LazyLock::new(|| {
     super::KINDS.iter().map(|entry| (entry.served().resource.kind, OnceLock::new())).collect()
 });
 
+/// A built-in kind's fields, as a CRD would spell them.
+pub fn built_in_schema(kind: &Kind) -> Option<&'static Value> {
+    SCHEMAS.contains_key(kind).then(|| of(kind).openapi())
+}
+
 /// # Panics
 /// If the kind is not built in.
 pub(in crate::memory) fn of(kind: &Kind) -> &'static Schema {

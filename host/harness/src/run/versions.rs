@@ -1,25 +1,63 @@
 //! Starts the version of the plugin that a step asks for.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
 use windlass_model::service::ServiceGrant;
-use windlass_model::{DescribeError, KindUse, Limits, Program, Setup};
+use windlass_model::{DescribeError, Guest, KindUse, Limits, Program, Setup};
 
-use super::ScenarioRun;
+use super::fleet::Fleet;
+use super::host::Host;
+use super::journal::Journal;
+use super::proxy::Proxy;
+use super::unused::check_all_is_used;
+use crate::clock::VirtualClock;
 use crate::memory::Webhooks as _;
 use crate::report::Problem;
-use crate::run::host::Host;
-use crate::run::proxy::Proxy;
-use crate::run::unused::check_all_is_used;
-use crate::scenario::{Place, Step};
+use crate::scenario::{Place, Scenario, Step};
 
 const REJECTS_SETTINGS: &str = "the plugin rejects its settings: ";
 const CORRECT_SETTINGS: &str = "; correct the scenario's `settings`, as plugin.yaml is not read";
 
-impl ScenarioRun<'_> {
+/// The code under test.
+#[derive(Clone)]
+pub struct Plugin {
+    pub guest: Arc<dyn Guest>,
+    /// A guest for each of [`Scenario::swaps`].
+    pub swaps: BTreeMap<PathBuf, Arc<dyn Guest>>,
+}
+
+impl Plugin {
+    pub fn new(guest: Arc<dyn Guest>) -> Self {
+        Self { guest, swaps: BTreeMap::new() }
+    }
+}
+
+pub struct Versions<'a> {
+    scenario: &'a Scenario,
+    plugin: &'a Plugin,
+    clock: Arc<VirtualClock>,
+    journal: Arc<Journal>,
+    /// With `settings`, the version that was last accepted, or else the first.
+    guest: Arc<dyn Guest>,
+    settings: Map<String, Value>,
+}
+
+impl<'a> Versions<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        plugin: &'a Plugin,
+        clock: Arc<VirtualClock>,
+        journal: Arc<Journal>,
+    ) -> Self {
+        let (guest, settings) = (plugin.guest.clone(), scenario.config.settings.clone());
+        Self { scenario, plugin, clock, journal, guest, settings }
+    }
+
     /// One that the step does not expect is a problem at the setting to blame, or else at the step.
-    pub(super) fn check_rejection(
+    pub fn check_rejection(
         &self,
         step: &Step,
         rejection: Option<&str>,
@@ -37,6 +75,7 @@ impl ScenarioRun<'_> {
     fn describe(
         &self,
         step: &Step,
+        host: Option<&Host>,
     ) -> Result<(Arc<Program>, BTreeMap<String, ServiceGrant>), String> {
         let guest = match &step.swap {
             Some(path) => self
@@ -50,7 +89,7 @@ impl ScenarioRun<'_> {
         let first = self.scenario.setup();
         let setup = Setup {
             // As in a cluster, where the ConfigMap names the plugin.
-            name: self.host.as_ref().map(|host| host.program().name.to_string()).or(first.name),
+            name: host.map(|host| host.program().name.to_string()).or(first.name),
             settings: settings.clone(),
             // One call at a time gives the writes an order that a scenario can state.
             limits: Limits { concurrency: 1, ..first.limits },
@@ -79,18 +118,18 @@ impl ScenarioRun<'_> {
     }
 
     /// The first version's webhooks see the first step's changes, which its host finds already made.
-    pub(super) async fn start_webhooks(&mut self, step: &Step) -> Result<(), String> {
+    pub async fn start_webhooks(&self, step: &Step, fleet: &mut Fleet<'_>) -> Result<(), String> {
         let swap = step.swap.as_ref().and_then(|path| self.plugin.swaps.get(path));
-        if self.host.is_some() || !swap.unwrap_or(&self.guest).has_webhooks() {
+        if !swap.unwrap_or(&self.guest).has_webhooks() {
             return Ok(());
         }
-        let (program, services) = self.describe(step)?;
+        let (program, services) = self.describe(step, None)?;
         if program.manifest.webhooks.is_empty() {
             return Ok(());
         }
-        let accounts = self.fleet.accounts_for(&program).await?;
+        let accounts = fleet.accounts_for(&program).await?;
         *self.journal.proxy.accounts.lock() = accounts;
-        self.load_webhooks(&program, services).await
+        self.load_webhooks(&program, services, fleet).await
     }
 
     /// As the host's shadow does, it refuses a version that would damage an object by converting it.
@@ -98,8 +137,9 @@ impl ScenarioRun<'_> {
         &self,
         program: &Program,
         services: BTreeMap<String, ServiceGrant>,
+        fleet: &Fleet<'_>,
     ) -> Result<(), String> {
-        let hub = &self.fleet.hub;
+        let hub = &fleet.hub;
         hub.webhooks
             .load(program, Proxy::for_webhooks(self.journal.proxy.clone()), services)
             .await?;
@@ -119,17 +159,22 @@ impl ScenarioRun<'_> {
 
     /// Starts the plugin, or swaps it if the step says so. After an error the old version carries
     /// on.
-    pub(super) async fn change_version(&mut self, step: &Step) -> Result<(), String> {
-        if self.host.is_some() && step.swap.is_none() && step.settings.is_none() {
+    pub async fn change(
+        &mut self,
+        step: &Step,
+        fleet: &mut Fleet<'_>,
+        host: &mut Option<Host>,
+    ) -> Result<(), String> {
+        if host.is_some() && step.swap.is_none() && step.settings.is_none() {
             return Ok(());
         }
-        let (program, services) = self.describe(step)?;
-        let accounts = self.fleet.accounts_for(&program).await?;
+        let (program, services) = self.describe(step, host.as_ref())?;
+        let accounts = fleet.accounts_for(&program).await?;
         let old_accounts = std::mem::replace(&mut *self.journal.proxy.accounts.lock(), accounts);
-        let old_webhooks = self.fleet.hub.webhooks.version();
-        if let Err(why) = self.start(program.clone(), services).await {
+        let old_webhooks = fleet.hub.webhooks.version();
+        if let Err(why) = self.start(program.clone(), services, fleet, host).await {
             *self.journal.proxy.accounts.lock() = old_accounts;
-            self.fleet.hub.webhooks.restore(old_webhooks).await?;
+            fleet.hub.webhooks.restore(old_webhooks).await?;
             return Err(why);
         }
         self.guest = program.guest.clone();
@@ -138,20 +183,22 @@ impl ScenarioRun<'_> {
     }
 
     async fn start(
-        &mut self,
+        &self,
         program: Arc<Program>,
         services: BTreeMap<String, ServiceGrant>,
+        fleet: &Fleet<'_>,
+        host: &mut Option<Host>,
     ) -> Result<(), String> {
-        if self.host.is_some() {
-            self.load_webhooks(&program, services.clone()).await?;
+        if host.is_some() {
+            self.load_webhooks(&program, services.clone(), fleet).await?;
         }
-        match &mut self.host {
+        match host {
             Some(host) => host.switch(program, services).await,
             None => {
                 let (clock, journal) = (self.clock.clone(), self.journal.clone());
-                Host::start(program, self.fleet.grant(), services, clock, journal)
+                Host::start(program, fleet.grant(), services, clock, journal)
                     .await
-                    .map(|host| self.host = Some(host))
+                    .map(|started| *host = Some(started))
             }
         }
     }
