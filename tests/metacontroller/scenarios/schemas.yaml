@@ -38,3 +38,22 @@ steps:
   expect: {objects: {Survey/a: {status: {note: {readers: 0}}}}}
 - status: {Note/a: {readers: null, phase: Unread}}
   expect: {failing: {Survey/a: {$contains: "status.note.readers: Required value"}}}
+---
+version: 1
+name: a child that gets no status holds back the parent's for a minute, and then that fails
+crds: [../crds.yaml]
+faults: []
+steps:
+- apply:
+  - apiVersion: hooks.example.com/v1
+    kind: Survey
+    metadata: {name: a}
+    spec:
+      resync: 600
+      copyStatusOf: default/a
+      children: [{apiVersion: hooks.example.com/v1, kind: Note, metadata: {name: a}}]
+  expect: {requeue: 1m}
+- advance: 59s
+  expect: {objects: {Survey/a: {status: null}}}
+- advance: 1s
+  expect: {failing: {Survey/a: {$contains: "status.note.readers: Required value"}}}

@@ -41,11 +41,11 @@ def reconcile(cx: Context, controller: Controller, parent: Object) -> None:
     if marks and controller.is_decorator:
         cx.patch(parent, {"metadata": marks})
     status = _status(controller, parent, answer, updates.condition)
-    _set_status(cx, controller, parent, status, wanted)
+    wait = _set_status(cx, controller, parent, status, wanted)
     if is_finalized:
         cx.set_finalizer(False)
-    if (seconds := answer.get("resyncAfterSeconds") or 0) > 0:
-        cx.requeue_after(timedelta(seconds=seconds))
+    if delays := [it for it in (wait, answer.get("resyncAfterSeconds") or 0) if it > 0]:
+        cx.requeue_after(timedelta(seconds=min(delays)))
 
 
 def report_status(cx: Context, controller: Controller, parent: Object) -> None:
@@ -97,12 +97,16 @@ def _status(
 
 def _set_status(
     cx: Context, controller: Controller, parent: Object, status: Object | None, wanted: list[Child]
-) -> None:
+) -> float:
+    """Returns the seconds for which it holds the status back, or 0."""
     if status is None or not controller.writes_status:
-        return
+        return 0
     schema = member(controller.project.schema_of(parent), "status") or {}
     # A hook that copies its children's status has nothing to copy yet. Their change calls it again.
-    if lacks_required(schema, status) and (late := [it for it in wanted if it.awaits_status]):
-        logging.info("the status lacks a required field, and waits for that of %s", late[0])
-    else:
-        cx.set_status(status)
+    if lacks_required(schema, status):
+        for child in wanted:
+            if wait := child.status_due_in(cx.now()):
+                logging.info("the status lacks a required field, and waits for that of %s", child)
+                return wait
+    cx.set_status(status)
+    return 0

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from windlass import Object
 
@@ -9,6 +10,8 @@ from .last_applied import content, has_drifted, is_outdated
 from .schemas import member, unknown_fields
 
 _ROLLING = ("RollingInPlace", "RollingRecreate")
+# A controller gives a new object its first status within seconds, if it ever does.
+_FIRST_STATUS_SECONDS = 60
 
 
 @dataclass
@@ -22,12 +25,14 @@ class Child:
     def method(self) -> str:
         return self.strategy.get("method") or "OnDelete"
 
-    @property
-    def awaits_status(self) -> bool:
-        """Whether it is yet to be made, or to be given a status."""
+    def status_due_in(self, now: datetime) -> float:
+        """The seconds for which its first status is still worth waiting for."""
         if self.live is None:
-            return True
-        return member(self.schema, "status") is not None and not self.live.get("status")
+            return _FIRST_STATUS_SECONDS
+        if self.live.get("status") or member(self.schema, "status") is None:
+            return 0
+        age = now - datetime.fromisoformat(self.live["metadata"]["creationTimestamp"])
+        return max(0, _FIRST_STATUS_SECONDS - age.total_seconds())
 
     def __str__(self) -> str:
         return f"{self.wanted['kind']} {self.wanted['metadata']['name']}"
@@ -91,7 +96,8 @@ def _could_be_made(child: Child, live: Object) -> bool:
     # What the live child has, a newer server has added to the kind.
     added = unknown_fields(child.schema, live)
     if unknown := unknown_fields(child.schema, content(child.wanted)) - added:
-        logging.warning("%s is not made anew, as its kind seems to lack %s", child, min(unknown))
+        fix = "if its kind has that field, add it there"
+        logging.warning("%s is not made anew: schemas.json lacks %s; %s", child, min(unknown), fix)
     return not unknown
 
 

@@ -7,7 +7,7 @@ import type { Controller } from "./project.ts";
 import { related } from "./related.ts";
 import { lacksRequired, member } from "./schemas.ts";
 import type { Cx, Hook, Json } from "./types.ts";
-import { awaitsStatus, type Child, isRolling, nameOf, planUpdates } from "./updates.ts";
+import { type Child, isRolling, nameOf, planUpdates, statusDueIn } from "./updates.ts";
 
 export function reconcile(cx: Cx, controller: Controller, parent: Json): void {
   const hook = hookFor(controller, parent);
@@ -33,9 +33,10 @@ export function reconcile(cx: Cx, controller: Controller, parent: Json): void {
   if (marks.length > 0 && controller.isDecorator)
     cx.patch(parent, { metadata: Object.fromEntries(marks.map((key) => [key, answer[key]])) });
   const status = statusFrom(controller, parent, answer, updates.condition);
-  setStatus(cx, controller, parent, status, wanted);
+  const wait = setStatus(cx, controller, parent, status, wanted);
   if (isFinalized) cx.setFinalizer(false);
-  if (answer.resyncAfterSeconds > 0) cx.requeueAfter(answer.resyncAfterSeconds * 1000);
+  const delays = [wait, answer.resyncAfterSeconds].filter((it) => it > 0);
+  if (delays.length > 0) cx.requeueAfter(Math.min(...delays) * 1000);
 }
 
 /** Metacontroller writes the status even if it could not write a child. */
@@ -81,11 +82,16 @@ function statusFrom(controller: Controller, parent: Json, { status }: Json, upda
   return status || Object.keys(added).length > 0 ? { ...status, ...added } : undefined;
 }
 
+/** Returns the seconds for which it holds the status back, or 0. */
 function setStatus(cx: Cx, controller: Controller, parent: Json, status: Json, wanted: Child[]) {
-  if (!status || !controller.writesStatus) return;
+  if (!status || !controller.writesStatus) return 0;
   const schema = member(controller.project.schemaOf(parent), "status") ?? {};
   // A hook that copies its children's status has nothing to copy yet. Their change calls it again.
-  const late = lacksRequired(schema, status) && wanted.find(awaitsStatus);
-  if (late) console.log(`the status lacks a required field, and waits for that of ${nameOf(late)}`);
-  else cx.setStatus(status);
+  const late = lacksRequired(schema, status) && wanted.find((it) => statusDueIn(it, cx.now()) > 0);
+  if (late) {
+    console.log(`the status lacks a required field, and waits for that of ${nameOf(late)}`);
+    return statusDueIn(late, cx.now());
+  }
+  cx.setStatus(status);
+  return 0;
 }

@@ -5,6 +5,9 @@ import { content, hasDrifted, isOutdated } from "./last-applied.ts";
 import { member, type Schema, unknownFields } from "./schemas.ts";
 import type { Json } from "./types.ts";
 
+/** A controller gives a new object its first status within seconds, if it ever does. */
+const FIRST_STATUS_SECONDS = 60;
+
 export interface Child {
   kind: Kind<Json>;
   wanted: Json;
@@ -62,10 +65,12 @@ export function planUpdates(children: Child[]): Updates {
   return updates("False", "RolloutProgressing", `updating ${nameOf(next)}`);
 }
 
-/** Whether it is yet to be made, or to be given a status. */
-export function awaitsStatus({ live, schema }: Child): boolean {
-  if (!live) return true;
-  return member(schema, "status") !== undefined && Object.keys(live.status ?? {}).length === 0;
+/** The seconds for which its first status is still worth waiting for. */
+export function statusDueIn({ live, schema }: Child, now: Date): number {
+  if (!live) return FIRST_STATUS_SECONDS;
+  if (Object.keys(live.status ?? {}).length > 0 || !member(schema, "status")) return 0;
+  const age = now.getTime() - Date.parse(live.metadata.creationTimestamp);
+  return Math.max(0, FIRST_STATUS_SECONDS - age / 1000);
 }
 
 export function nameOf({ wanted }: Child): string {
@@ -78,8 +83,9 @@ function couldBeMade(child: Child): boolean {
   const added = unknownFields(child.schema, child.live);
   const wanted = unknownFields(child.schema, content(child.wanted));
   const unknown = wanted.find((path) => !added.includes(path));
+  const fix = "if its kind has that field, add it there";
   if (unknown)
-    console.warn(`${nameOf(child)} is not made anew, as its kind seems to lack ${unknown}`);
+    console.warn(`${nameOf(child)} is not made anew: schemas.json lacks ${unknown}; ${fix}`);
   return !unknown;
 }
 
