@@ -57,9 +57,14 @@ impl Import {
             inputs.crds.is_empty() || given_crds.iter().any(kinds::is_crd),
             "--crd names no CustomResourceDefinition; give it the file that defines the kind"
         );
-        let deployment = Deployment::find(&documents, &controllers, &mut notes);
-        let hook = Hook::read(&inputs.hook, &controllers, &deployment)?;
+        let hook_objects = config_map::objects_in(&inputs.hook)?;
+        let is_new = |it: &&Document| documents.iter().all(|known| known.value() != it.value());
+        let all =
+            Vec::from_iter(documents.iter().chain(hook_objects.iter().flatten().filter(is_new)));
+        let deployment = Deployment::find(&all, &controllers, &mut notes);
+        let hook = Hook::read(&inputs.hook, hook_objects.as_deref(), &controllers, &deployment)?;
         notes.extend(sandbox::obstacles(&hook));
+        notes.extend(deployment.missing_environment(hook.sources().map(|(_, text)| text)));
 
         let name = inputs.name.unwrap_or_else(|| plugin_name(&controllers));
         let mut project = Project::new(hook.language, dir, Some(name))?;
@@ -70,7 +75,7 @@ impl Import {
         let given_examples = objects(&inputs.examples)?;
         let examples =
             Vec::from_iter(given_examples.iter().chain(documents.iter().filter(is_parent)));
-        let others = documents.iter().filter(|it| !is_parent(it) && !kinds::is_crd(it));
+        let others = all.into_iter().filter(|it| !is_parent(it) && !kinds::is_crd(it));
         notes.extend(left_out(others));
 
         let description = json!({

@@ -5,19 +5,30 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use tempfile::TempDir;
 use windlass_input::Document;
 use windlass_input::files::objects;
 
-pub fn is_yaml(path: &Path) -> bool {
-    path.is_file() && path.extension().is_some_and(|it| it == "yaml" || it == "yml")
+const BINARY: &str = "binaryData";
+const PARTS: [&str; 2] = ["data", BINARY];
+
+/// None if the path is a folder or a source file.
+pub fn objects_in(path: &Path) -> Result<Option<Vec<Document>>> {
+    let ending = path.extension().unwrap_or_default();
+    let has_objects = ["yaml", "yml", "json"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+    Ok((has_objects && path.is_file()).then(|| objects(&[path.to_owned()])).transpose()?)
 }
 
 /// The only ConfigMap of a file that has code, as the folder that a Pod would see.
-pub fn mount(file: &Path, is_code: impl Fn(&str) -> bool) -> Result<TempDir> {
-    let documents = objects(&[file.to_owned()])?;
+pub fn mount(
+    file: &Path,
+    documents: &[Document],
+    is_code: impl Fn(&str) -> bool,
+) -> Result<TempDir> {
     let has_code = |it: &&Document| {
-        let mut data = it.value()["data"].as_object().into_iter().flatten();
+        let mut data = PARTS.iter().filter_map(|part| it.value()[part].as_object()).flatten();
         it.value()["kind"] == "ConfigMap" && data.any(|(name, _)| is_code(name))
     };
     let found = Vec::from_iter(documents.iter().filter(has_code));
@@ -28,14 +39,22 @@ pub fn mount(file: &Path, is_code: impl Fn(&str) -> bool) -> Result<TempDir> {
             file.display()
         );
     };
-    let data = only.root().closest("data");
     let folder = TempDir::new().context("cannot make a temporary folder")?;
-    for (name, text) in data.decode::<BTreeMap<String, String>>()? {
-        if Path::new(&name).file_name() != Some(name.as_ref()) {
-            bail!(data.error(format!("the key {name:?} is not a file's name; correct it")));
+    for part in PARTS {
+        let Some(data) = only.root().get(part).filter(|it| !it.value().is_null()) else { continue };
+        for (name, text) in data.decode::<BTreeMap<String, String>>()? {
+            if Path::new(&name).file_name() != Some(name.as_ref()) {
+                bail!(data.error(format!("the key {name:?} is not a file's name; correct it")));
+            }
+            let bytes = match part {
+                BINARY => (STANDARD.decode(text.replace(['\r', '\n'], ""))).map_err(|_| {
+                    data.error(format!("{name} is not base64; put text under data"))
+                })?,
+                _ => text.into_bytes(),
+            };
+            fs::write(folder.path().join(&name), bytes)
+                .with_context(|| format!("cannot unpack {name} from {}", file.display()))?;
         }
-        fs::write(folder.path().join(&name), text)
-            .with_context(|| format!("cannot unpack {name} from {}", file.display()))?;
     }
     Ok(folder)
 }

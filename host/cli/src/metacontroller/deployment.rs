@@ -7,6 +7,8 @@ use windlass_input::{Document, Node};
 
 use super::controllers::Controller;
 
+const READS_ENVIRONMENT: [&str; 4] = ["os.environ", "import environ", "getenv", "process.env"];
+
 #[derive(Default)]
 pub struct Deployment {
     /// The container's `command` and `args`.
@@ -17,12 +19,13 @@ pub struct Deployment {
 impl Deployment {
     /// That behind the hook's Service, or else the file's only one. Empty if there is neither.
     pub fn find(
-        documents: &[Document],
+        documents: &[&Document],
         controllers: &[Controller],
         notes: &mut Vec<String>,
     ) -> Self {
         let of_kind = |kinds: &'static [&str]| {
-            documents.iter().filter(move |it| kinds.iter().any(|kind| it.value()["kind"] == *kind))
+            let is_one = move |it: &&Document| kinds.iter().any(|kind| it.value()["kind"] == *kind);
+            documents.iter().copied().filter(is_one)
         };
         let hook = controllers.iter().flat_map(|it| &it.hooks).next();
         let service = of_kind(&["Service"])
@@ -36,6 +39,14 @@ impl Deployment {
             [only] => Self::read(only.root().closest("spec.template.spec.containers[0]"), notes),
             _ => Self::default(),
         }
+    }
+
+    /// A hook with defaults for its variables would run, and make other children than before.
+    pub fn missing_environment(&self, mut sources: impl Iterator<Item = String>) -> Option<String> {
+        let reads = |text: String| READS_ENVIRONMENT.iter().any(|it| text.contains(it));
+        let note = "the hook reads environment variables, and no Deployment in these files gives \
+                    it any; put their values under hook.env in controller.json";
+        (self.env.is_empty() && sources.any(reads)).then(|| note.into())
     }
 
     fn read(container: Node<'_>, notes: &mut Vec<String>) -> Self {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
+use windlass_input::Document;
 
 use super::config_map;
 use super::controllers::Controller;
@@ -43,18 +44,24 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// `path` is a folder or a ConfigMap to take whole, or a file to take with those beside it that it
-    /// names.
-    pub fn read(path: &Path, controllers: &[Controller], deployment: &Deployment) -> Result<Self> {
-        let mount = || config_map::mount(path, |name| language_of(name).is_some());
-        let mounted = config_map::is_yaml(path).then(mount).transpose()?;
+    /// `path` is a folder to take whole, a file of `objects` with a ConfigMap to take whole, or a
+    /// source file to take with those beside it that it names.
+    pub fn read(
+        path: &Path,
+        objects: Option<&[Document]>,
+        controllers: &[Controller],
+        deployment: &Deployment,
+    ) -> Result<Self> {
+        let mount = |objects| config_map::mount(path, objects, |name| language_of(name).is_some());
+        let mounted = objects.map(mount).transpose()?;
         let whole = mounted.as_ref().map(|it| it.path()).or(path.is_dir().then_some(path));
         let mut hook = if let Some(folder) = whole {
             let mut hook = Self::empty(folder, String::new());
             hook.add("")?;
             hook.main = hook.find_main(controllers, deployment).with_context(|| {
                 format!(
-                    "cannot tell which file in {} is the Python or JavaScript hook; name that file",
+                    "cannot tell which file in {} is the Python or JavaScript hook; give that \
+                     source file as HOOK",
                     path.display()
                 )
             })?;
@@ -101,8 +108,9 @@ impl Hook {
         let run = words().find(|name| self.files.contains_key(*name)).map(str::to_owned);
         let serves = |text: &str| text.contains("serve_forever") || text.contains("createServer");
         let servers = Vec::from_iter(self.sources().filter(|(_, text)| serves(text)));
-        let only_server = if let [(name, _)] = servers[..] { Some(name.to_owned()) } else { None };
-        run.or_else(|| routes(controllers).find_map(|it| self.file_for(it))).or(only_server)
+        let candidates = if servers.is_empty() { self.sources().collect() } else { servers };
+        let only = if let [(name, _)] = candidates[..] { Some(name.to_owned()) } else { None };
+        run.or_else(|| routes(controllers).find_map(|it| self.file_for(it))).or(only)
     }
 
     /// Takes the file or folder of this name if there is one, and then what its code names.

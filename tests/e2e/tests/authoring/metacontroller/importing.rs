@@ -144,6 +144,29 @@ fn a_hook_may_be_taken_from_the_config_map_that_holds_it() {
 }
 
 #[test]
+fn a_config_map_in_a_file_of_its_own_brings_its_binary_data_and_the_deployment_beside_it() {
+    let config_map = "\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: site}
+data: {hook.js: module.exports = () => process.env.IMAGE}
+binaryData: {table.json: WzFd}
+";
+    let deployment = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: site}
+spec: {template: {spec: {containers: [{env: [{name: IMAGE, value: 'shop:1.2'}]}]}}}
+";
+    let import = |text: &str| Imported::new(CONTROLLER, &[("HOOK.YAML", text.as_bytes())], &[]);
+    let both = import(&format!("{config_map}---\n{deployment}"));
+    assert_eq!(both.description()["hook"]["env"], json!({"IMAGE": "shop:1.2"}));
+    assert_eq!(both.read("hooks/table.json"), "[1]");
+    assert!(!both.output.says("Deployment site").stderr.contains("environment variables"));
+    import(config_map).output.success().says("no Deployment in these files gives it any");
+}
+
+#[test]
 fn the_adapter_is_told_the_fields_of_a_built_in_child() {
     let schemas = Imported::new(CONTROLLER, &[SERVER], &[]).read("schemas.json");
     let schemas: Value = serde_json::from_str(&schemas).unwrap();
