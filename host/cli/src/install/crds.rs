@@ -25,7 +25,7 @@ pub struct CrdArgs {
     #[arg(long, value_name = "PATH", help_heading = "CRDs")]
     pub crd: Vec<PathBuf>,
 
-    /// Go ahead although a new schema lacks fields that stored objects hold; their values are lost
+    /// Go ahead although a new schema lacks fields or defaults that stored objects have; their values are lost
     #[arg(long, requires = "crd", help_heading = "CRDs")]
     pub drop_fields: bool,
 }

@@ -6,7 +6,7 @@ use windlass_model::Program;
 
 use super::definition::Crd;
 use super::files::Shipped;
-use super::review::{refuse, warn_of_lost_defaults};
+use super::review::{lost_defaults, refuse, unless_accepted};
 use super::schema::{Losses, name_some};
 use super::versions::{name_clash, needs_more_conversion, schemas_to_check, strandings};
 use crate::output::warn;
@@ -32,7 +32,7 @@ pub fn review(
                 program.name
             ));
         }
-        warn_of_lost_defaults(old, new);
+        reasons.extend(lost_defaults(old, new, drop_fields));
         for (from, to) in schemas_to_check(old, new, converts || new.has_webhook()) {
             let Some((was, is)) = old.schema(from).zip(new.schema(to)) else { continue };
             let Losses { pruned, retyped, .. } = Losses::between(was, is);
@@ -43,16 +43,13 @@ pub fn review(
                     name_some(retyped)
                 ));
             }
-            let fields = name_some(pruned);
-            let loss =
-                format!("the new schema of {to} cannot hold these fields of {from}: {fields}");
-            match (fields.is_empty(), drop_fields) {
-                (true, _) => {}
-                (false, true) => warn(format!("CRD {}: {loss}", new.name())),
-                (false, false) => reasons.push(format!(
-                    "{loss}. Keep them, let `pack` see in the cluster that no object holds one, or \
-                     accept the loss with --drop-fields"
-                )),
+            if !pruned.is_empty() {
+                let fields = name_some(pruned);
+                let loss =
+                    format!("the new schema of {to} cannot hold these fields of {from}: {fields}");
+                let fix = "Keep them, let `pack` see in the cluster that no object holds one, or \
+                           accept the loss with --drop-fields";
+                reasons.extend(unless_accepted(new.name(), loss, fix, drop_fields));
             }
         }
         reasons

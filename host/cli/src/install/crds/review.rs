@@ -73,19 +73,35 @@ pub(super) fn refuse(refused: &[(&Shipped, Vec<String>)]) -> Result<()> {
     Ok(())
 }
 
-/// The server fills in defaults as it lists, so no list shows which objects rely on one.
-pub(super) fn warn_of_lost_defaults(old: Crd, new: Crd) {
-    for version in old.stored() {
-        let Some((was, is)) = old.schema(version).zip(new.schema(version)) else { continue };
-        let (name, fields) = (old.name(), name_some(Losses::between(was, is).undefaulted));
-        if !fields.is_empty() {
-            warn(format!(
-                "CRD {name}: {version} requires {fields}, and loses the default. An object that is \
-                 older than the default becomes invalid, unless `windlass migrate {name}` has \
-                 stored the value while the CRD had it"
-            ));
-        }
+/// A reason to refuse a loss of fields, unless `--drop-fields` has made it a warning.
+pub(super) fn unless_accepted(
+    name: &str,
+    loss: String,
+    fix: &str,
+    drop_fields: bool,
+) -> Option<String> {
+    if drop_fields {
+        warn(format!("CRD {name}: {loss}"));
+        return None;
     }
+    Some(format!("{loss}. {fix}"))
+}
+
+/// The server fills in defaults as it lists, so no list shows which objects rely on one.
+pub(super) fn lost_defaults(old: Crd, new: Crd, drop_fields: bool) -> Vec<String> {
+    let name = old.name();
+    let reason_at = |version| {
+        let lost = Losses::between(old.schema(version)?, new.schema(version)?).undefaulted;
+        let fields = (!lost.is_empty()).then(|| name_some(lost))?;
+        let loss = format!(
+            "{version} would require {fields} with no default, which objects that are older than \
+             the default may rely on"
+        );
+        let fix =
+            format!("Run `windlass migrate {name}` to store the values, then add --drop-fields");
+        unless_accepted(name, loss, &fix, drop_fields)
+    };
+    old.stored().into_iter().filter_map(reason_at).collect()
 }
 
 impl Review<'_> {
@@ -211,6 +227,10 @@ impl Review<'_> {
         if reasons.is_empty() {
             let damage = objects::damage(cluster, old, new, is_later || new.has_webhook()).await?;
             reasons.extend(damage.iter().flat_map(|it| self.reasons_in(old.name(), it)));
+            let defaults = lost_defaults(old, new, self.drop_fields);
+            if !defaults.is_empty() && objects::any_exist(cluster, old).await? {
+                reasons.extend(defaults);
+            }
         }
         if !reasons.is_empty() {
             return Ok(Verdict::Refused(reasons));
@@ -265,12 +285,15 @@ impl Review<'_> {
                 "have the plugin convert the kind, ",
             ),
         };
-        let mut loss = pruned.describe().map(|it| format!("{schema} would drop fields of {it}"));
-        if let Some(loss) = loss.take_if(|_| self.drop_fields) {
-            warn(format!("CRD {name}: {loss}"));
-        }
-        let loss = loss.map(|loss| {
-            format!("{loss}. Keep those fields, {or_convert}or accept the loss with --drop-fields")
+        let loss = pruned.describe().and_then(|it| {
+            let fix =
+                format!("Keep those fields, {or_convert}or accept the loss with --drop-fields");
+            unless_accepted(
+                name,
+                format!("{schema} would drop fields of {it}"),
+                &fix,
+                self.drop_fields,
+            )
         });
         let refusal = invalid.describe().map(|it| {
             format!("{schema} would not accept {it}. Correct those first, {or_convert}or relax it")
@@ -287,7 +310,6 @@ impl Review<'_> {
                  migrate {name}` before you take a version out"
             ));
         }
-        warn_of_lost_defaults(old, new);
         if let Some(tool) = old.manager().filter(|_| !matches!(self.writer, Writer::Other)) {
             warn(format!(
                 "{tool} manages CRD {name} too, and may undo this; change its copy as well"

@@ -151,25 +151,26 @@ fn a_crd_that_helm_or_kubectl_installed_is_taken_on_and_keeps_what_another_plugi
 }
 
 #[test]
-fn taking_the_default_from_a_required_field_is_warned_of_and_safe_after_a_migration() {
+fn taking_the_default_from_a_required_field_is_refused_and_safe_after_a_migration() {
     let shop = Shop::new("undefaulted");
     let (gadgets, install) = (&shop.gadgets, &shop.fixture.install);
     cluster().apply_value("", &shop.crd(&[v1(true)]));
     shop.add_gadget("a", json!({"size": 1}));
-    let push = |default: Value| {
+    let push = |default: Value, flags: &[&str]| {
         let mut version = v1(true);
         let colour =
             json!({"required": ["colour"], "properties": {"colour": {"default": default}}});
         json_patch::merge(spec_of(&mut version), &colour);
-        shop.ship("push", json!({}), &shop.crd(&[version])).arg("--no-wait").run().success()
+        shop.ship("push", json!({}), &shop.crd(&[version])).arg("--no-wait").args(flags).run()
     };
     let objects = gadgets.at("v1", &shop.fixture.team);
-    assert!(!push(json!("red")).stderr.contains("loses the default"));
+    push(json!("red"), &[]).success();
+    push(Value::Null, &[]).failure().says("v1 would require spec.colour with no default");
     objects.wait("a", "its default", |it| it["spec"]["colour"] == "red");
     let before = objects.get("a")["metadata"]["resourceVersion"].take();
     install.windlass(["migrate", &gadgets.name()]).success();
     assert_ne!(objects.get("a")["metadata"]["resourceVersion"], before);
 
-    push(Value::Null).says("v1 requires spec.colour, and loses the default");
+    push(Value::Null, &["--drop-fields"]).success().says("updated CRD");
     assert_eq!(objects.get("a")["spec"]["colour"], "red");
 }
