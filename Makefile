@@ -11,7 +11,7 @@ HOST = --locked --release --workspace $(CARGO_FLAGS)
 GENERATOR = host/cli/generators/rust/Cargo.toml
 CARGO_DENY = PATH="$$(scripts/install-tools cargo-deny):$$PATH" $(CARGO) deny --locked
 
-.PHONY: build demo test test-oldest soak bench dist image test-release packages lint lint-host lint-rest fmt
+.PHONY: build build-tests demo test test-oldest soak bench dist image test-release packages lint lint-host lint-rest fmt
 
 build:
 	$(CARGO) build $(HOST) --bin windlass
@@ -23,14 +23,16 @@ build:
 demo: build
 	scripts/demo
 
-test: build
+build-tests: build
 	scripts/install-tools >/dev/null
-	$(GUEST_CARGO) test --locked --workspace
+	$(CARGO) test $(HOST) --no-run
+
+test: build-tests
 	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass $(CARGO) test $(HOST) --no-fail-fast
+	$(GUEST_CARGO) test --locked --workspace
 
 # The end-to-end tests, on the oldest Kubernetes that Windlass supports. .ci/run leaves this out.
-test-oldest: build
-	scripts/install-tools >/dev/null
+test-oldest: build-tests
 	WINDLASS_BIN=$(CURDIR)/dist/bin/windlass WINDLASS_KUBERNETES_VERSION=$(OLDEST_KUBERNETES) \
 		$(CARGO) test $(HOST) --no-fail-fast --test authoring --test operating --test reconciling --test soak
 
@@ -64,7 +66,7 @@ lint-host:
 	$(CARGO) clippy $(HOST) --all-targets -- -D warnings
 	$(CARGO) clippy --locked --manifest-path $(GENERATOR) --target-dir target $(CARGO_FLAGS) -- -D warnings
 
-# Nothing here waits for the host's build directory, so .ci/run does it meanwhile.
+# Nothing here waits for the host's build directory, so .ci/run does it during the build.
 lint-rest:
 	$(CARGO_DENY) check licenses sources
 	$(CARGO_DENY) --manifest-path plugins/Cargo.toml check licenses sources
